@@ -7,8 +7,8 @@ from pathlib import Path
 if Path(workflow.basedir, "src", "fewface").is_dir():
     sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
-from fewface.experiment.progress import Progress
-from fewface.experiment.workflow import Workflow
+from fewface.pipeline.progress import Progress
+from fewface.pipeline.workflow import Workflow
 
 flow = Workflow(str(config.get("params", "params.yaml")))
 if not workflow.remote_exec:

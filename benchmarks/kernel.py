@@ -7,9 +7,9 @@ from benchmarks.data import essex
 from benchmarks.page import speedup, table
 from benchmarks.timing import race
 from fewface import chi2_distances
-from fewface.search.jit import frozen, kernel
+from fewface.kernels.jit import frozen, kernel
+from fewface.kernels.simd import LANES, load, splat, total
 from fewface.search.metrics import pairwise
-from fewface.search.simd import LANES, load, splat, total
 
 _PROBES = 128
 _STEPS = 10**6

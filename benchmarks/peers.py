@@ -13,8 +13,8 @@ import numpy as np
 from pynndescent import NNDescent
 from sklearn.utils.extmath import randomized_svd
 
+from fewface.kernels.jit import kernel
 from fewface.search.base import SearchResult
-from fewface.search.jit import kernel
 from fewface.search.kernels import chi2, chi2_within
 
 _PCA_SAMPLE = 4096

@@ -1,5 +1,5 @@
 # A job's key is a hash of all that its result depends on, so an output that exists is right, whatever its age.
-from fewface.experiment.store import KEY_PATTERN
+from fewface.pipeline.store import KEY_PATTERN
 
 SPEC = str(flow.store.spec("{key}"))
 RUN = flow.command("worker") + " {params.spec:q} {log:q} {threads}"

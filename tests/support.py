@@ -21,14 +21,14 @@ from PIL import Image
 from ruamel.yaml import YAML
 from threadpoolctl import threadpool_limits
 
+from fewface.config.params import ParamsFile
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.faces import load_faces
-from fewface.experiment.lock import lock
-from fewface.experiment.params import ParamsFile
-from fewface.experiment.plan import make_plan
-from fewface.experiment.project import Project
-from fewface.experiment.publish import copy_report
-from fewface.experiment.workflow import Workflow
+from fewface.pipeline.lock import lock
+from fewface.pipeline.plan import make_plan
+from fewface.pipeline.project import Project
+from fewface.pipeline.publish import copy_report
+from fewface.pipeline.workflow import Workflow
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
@@ -87,7 +87,7 @@ def run_here(folder, name="params.yaml"):
         for job in flow.jobs.values():  # each was added after its inputs
             if not flow.store.manifest(job.output).exists():
                 with flow.store.writing(job.output) as out:
-                    import_module(f"fewface.experiment.steps.{job.step}").run(job, out)
+                    import_module(f"fewface.pipeline.steps.{job.step}").run(job, out)
                 ran.append(job.step)
         copy_report(Path(flow.report[0]).parent / "files", Project.reports(Path(name)))
     return ran

@@ -6,9 +6,9 @@ import pytest
 from fewface.datasets import faces
 from fewface.datasets.content import read_records
 from fewface.datasets.faces import load_faces
+from fewface.detectors.detect import find_face
 from fewface.errors import InputError
 from fewface.imaging.decode import read_image
-from fewface.imaging.detect import find_face
 from fewface.imaging.frames import GREY
 from fewface.imaging.geometry import scaled
 

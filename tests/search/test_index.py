@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from fewface import ChiSquareIndex, chi2_distances
 from fewface.errors import InputError
+from fewface.kernels.jit import frozen
 from fewface.search.codes import encode, learn_coder
-from fewface.search.jit import frozen
 
 KINDS = {
     "even": lambda rng, shape: rng.random(shape),

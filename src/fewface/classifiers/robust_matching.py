@@ -8,8 +8,8 @@ a margin of zeros that holds every shift, so the kernels check no bounds.
 import numpy as np
 from scipy.ndimage import uniform_filter
 
-from fewface.search.jit import frozen, inner, kernel
-from fewface.search.simd import LANES, fma, least, load, minimum, splat, store, total
+from fewface.kernels.jit import frozen, inner, kernel
+from fewface.kernels.simd import LANES, fma, least, load, minimum, splat, store, total
 
 _CELLS = 8
 _GRID = _CELLS - 1

@@ -6,7 +6,7 @@ import click
 
 from fewface.cli import clean, datasets, evaluate, gallery, init, run
 from fewface.errors import InputError
-from fewface.experiment.environment import prepare_environment
+from fewface.pipeline.environment import prepare_environment
 
 
 class Commands(click.Group):

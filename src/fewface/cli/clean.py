@@ -14,9 +14,9 @@ def clean(keep: tuple[Path, ...], dry_run: bool) -> None:
     It keeps what is needed by ./params.yaml, by every params file that has been run here and still exists,
     and by those named. Datasets, downloads, galleries, reports and MLflow runs are never removed.
     """
-    from fewface.experiment import cleaning
-    from fewface.experiment.lock import lock
-    from fewface.experiment.project import Project
+    from fewface.pipeline import cleaning
+    from fewface.pipeline.lock import lock
+    from fewface.pipeline.project import Project
 
     project = Project.here()
     if not (project.store.root / "jobs").is_dir():

@@ -12,7 +12,7 @@ def datasets() -> None:
     """List the benchmark sets: which are present, their terms, and how to get the rest."""
     from fewface.datasets.catalog import BUILTIN, MissingDataset, how_to_get, list_dataset
     from fewface.errors import InputError
-    from fewface.experiment.project import Project
+    from fewface.pipeline.project import Project
 
     downloads = Project.here().store.root / "sources"
     for name, benchmark in BUILTIN.items():

@@ -14,8 +14,8 @@ def evaluate(photos: str, cores: int | None) -> None:
     PHOTOS is a folder with a subfolder for each person, a manifest or a .mat file. The settings go into
     a params file, which you can edit; later calls use it as it is.
     """
-    from fewface.experiment.project import Project
-    from fewface.experiment.starter import params_for
+    from fewface.pipeline.project import Project
+    from fewface.pipeline.starter import params_for
 
     path, is_new = params_for(photos, Project.here())
     click.echo(

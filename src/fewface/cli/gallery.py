@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from fewface.enrolment.gallery import Gallery
+    from fewface.gallery.gallery import Gallery
 
 gallery_option = click.option(
     "--gallery",
@@ -48,9 +48,9 @@ def enroll(
 
     PHOTOS is a folder with a subfolder for each person, or a manifest.
     """
-    from fewface.enrolment import choice, editing, gallery
-    from fewface.enrolment.photos import Photos
-    from fewface.experiment.starter import starter_methods
+    from fewface.gallery import choice, editing, gallery
+    from fewface.gallery.photos import Photos
+    from fewface.pipeline.starter import starter_methods
 
     with _editing(path):
         old = gallery.load(path, trust_code) if path.exists() else None
@@ -74,7 +74,7 @@ def enroll(
 @trust_option
 def identify(images: tuple[str, ...], path: Path, as_json: bool, closed_set: bool, trust_code: bool) -> None:
     """Say who is in each photo, or "unknown". Higher scores are surer."""
-    from fewface.enrolment import gallery, lookup
+    from fewface.gallery import gallery, lookup
 
     results = lookup.identify(gallery.load(path, trust_code), list(images), closed_set)
     if as_json:
@@ -97,7 +97,7 @@ def identify(images: tuple[str, ...], path: Path, as_json: bool, closed_set: boo
 @trust_option
 def remove(people: tuple[str, ...], path: Path, trust_code: bool) -> None:
     """Take people out of a gallery, with all that it holds of them."""
-    from fewface.enrolment import editing, gallery
+    from fewface.gallery import editing, gallery
 
     with _editing(path):
         left = editing.without(gallery.load(path, trust_code), list(people))
@@ -124,8 +124,8 @@ def _editing(path: Path) -> Iterator[None]:
 
 
 def _state(gallery: "Gallery", path: Path) -> Iterator[str]:
-    from fewface.enrolment.calibration import DEFAULT_RATE, rate_of
     from fewface.evaluation.open_set import strangers_needed
+    from fewface.gallery.calibration import DEFAULT_RATE, rate_of
 
     yield f"{path} holds {len(gallery.people):,} people in {len(gallery.labels):,} photos."
     if len(gallery.stranger_scores):

@@ -13,10 +13,10 @@ from tqdm import tqdm
 from fewface.datasets.content import read_records
 from fewface.datasets.listing import Listing, Record
 from fewface.datasets.storage import unreadable
+from fewface.detectors.detect import find_face
 from fewface.files import replacing
 from fewface.imaging.copies import first_alike, first_equal, pixel_digest, sketch
 from fewface.imaging.decode import UnreadableImage, read_image
-from fewface.imaging.detect import find_face
 from fewface.imaging.geometry import scaled, shrunk, to_grey
 from fewface.imaging.threads import thread_count
 

@@ -1,1 +1,1 @@
-"""From a params file to keyed jobs, their results and MLflow."""
+"""What the Snakefile of a user's project imports."""

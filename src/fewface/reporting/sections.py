@@ -5,10 +5,11 @@ import textwrap
 import numpy as np
 
 from fewface.evaluation.case import Case
-from fewface.reporting import cnr_paper, dmlann_paper, open_set, overview, plots, search_curves, tables
+from fewface.reporting import open_set, overview, plots, search_curves, tables
 from fewface.reporting.document import Block, Section, Table
 from fewface.reporting.formats import printable, to_text
 from fewface.reporting.study import Study
+from fewface.studies import cnr_paper, dmlann_paper
 
 PAPERS = {"cnr": cnr_paper.section, "dmlann": dmlann_paper.section}
 SUMMARY_COLUMNS = ("method", "accuracy %", "95% interval", "optimistic %", "distances a probe", "ms a probe")

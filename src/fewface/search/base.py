@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewface.errors import InputError
 from fewface.hints import check_params
-from fewface.search.jit import frozen
+from fewface.kernels.jit import frozen
 from fewface.search.metrics import Metric, prepare
 
 

@@ -13,9 +13,9 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
-from fewface.search.jit import frozen, in_threads, inner, kernel
+from fewface.kernels.jit import frozen, in_threads, inner, kernel
+from fewface.kernels.simd import LANES, Vector, dot_pairs, load, splat, store
 from fewface.search.kernels import LARGEST
-from fewface.search.simd import LANES, Vector, dot_pairs, load, splat, store
 
 PANEL = 2 * LANES
 """Rows that `multiply` handles together, and the multiple to which codes are padded."""

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewface.hints import Count, CountOrZero, Fraction, NonNegative
+from fewface.kernels.jit import frozen
 from fewface.search.guided import GuidedSearch
-from fewface.search.jit import frozen
 from fewface.search.metrics import Metric
 from fewface.search.walk import Route
 

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from fewface.errors import InputError
 from fewface.hints import Count, CountOrZero, Flag, Fraction, NonNegative
+from fewface.kernels.jit import can_share_a_loop, frozen
 from fewface.search.clusters import cluster_gallery
 from fewface.search.guided import GuidedSearch
-from fewface.search.jit import can_share_a_loop, frozen
 from fewface.search.metrics import Metric, pairwise
 from fewface.search.walk import Route, walk, walk_clusters_in_parallel
 

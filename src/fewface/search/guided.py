@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewface.errors import InputError, suggest
 from fewface.hints import CountOrZero, Fraction, NonNegative, check_params
+from fewface.kernels.jit import frozen, in_threads
 from fewface.search.base import GallerySearch, SearchResult
-from fewface.search.jit import frozen, in_threads
 from fewface.search.matrix import gallery_distances
 from fewface.search.metrics import prepare
 from fewface.search.walk import Route, Scratch, walk

@@ -10,9 +10,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewface.errors import InputError
 from fewface.hints import Count, CountOrZero
+from fewface.kernels.jit import frozen, in_threads
 from fewface.search.base import GallerySearch, SearchResult
 from fewface.search.codes import encode, learn_coder
-from fewface.search.jit import frozen, in_threads
 from fewface.search.metrics import prepare
 from fewface.search.scan import CodeBook, Scratch, scan
 

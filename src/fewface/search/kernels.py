@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fewface.search.jit import inner, kernel
-from fewface.search.simd import LANES, Vector, fma, load, prefetch, splat, total
+from fewface.kernels.jit import inner, kernel
+from fewface.kernels.simd import LANES, Vector, fma, load, prefetch, splat, total
 
 LARGEST = np.float32(1e12)
 """The largest feature that χ² takes: `_add_terms` forms cubes, which must stay finite in float32."""

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from fewface.errors import InputError, suggest
-from fewface.search.jit import frozen, in_threads
+from fewface.kernels.jit import frozen, in_threads
 from fewface.search.kernels import LARGEST, fill_distances
 
 Metric = Literal["chi2", "cosine"]

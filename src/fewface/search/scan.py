@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewface.kernels.jit import frozen, inner, kernel
+from fewface.kernels.simd import LANES, least, load, minimum, splat, square_gaps, store, total
 from fewface.search.codes import GROUP, PANEL, Coder, Workspace, code_group, code_radius, multiply, to_panels
-from fewface.search.jit import frozen, inner, kernel
 from fewface.search.kernels import chi2_within
-from fewface.search.simd import LANES, least, load, minimum, splat, square_gaps, store, total
 
 _HEAD = 16  # pairs at the start of a code that are compared for every image
 _FAR = 2**30  # more than the squared distance of any two codes

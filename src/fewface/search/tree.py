@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from fewface.hints import Count, CountOrZero
+from fewface.kernels.jit import frozen, in_threads, kernel
 from fewface.search.base import GallerySearch, SearchResult
 from fewface.search.clusters import cluster_gallery
-from fewface.search.jit import frozen, in_threads, kernel
 from fewface.search.kernels import chi2
 from fewface.search.metrics import prepare
 

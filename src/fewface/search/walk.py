@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from fewface.search.jit import inner, kernel
+from fewface.kernels.jit import inner, kernel
+from fewface.kernels.simd import LANES, least, load, minimum, splat
 from fewface.search.kernels import chi2_fetching, cosine_distance, is_histogram
-from fewface.search.simd import LANES, least, load, minimum, splat
 
 _FLOOR = np.float32(1e-20)  # added to a stored distance before dividing by it, as duplicates make it zero
 _CHECKED = np.float32(np.nan)  # the cost of a checked image: it survives sums, and fails every comparison

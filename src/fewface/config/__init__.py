@@ -1,0 +1,1 @@
+"""The params schema, and building what it names."""

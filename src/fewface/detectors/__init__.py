@@ -1,0 +1,1 @@
+"""Finding faces in photos. One file a detector."""

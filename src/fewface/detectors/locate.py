@@ -1,0 +1,136 @@
+"""Where the main face of a photo is, and where its eyes are.
+
+A Haar cascade accepts many overlapping windows around a true face and few around a false one. So the
+windows' number says how sure a find is, and their mean is far steadier than any one of them. Points are
+complex numbers x + iy.
+"""
+
+from cmath import rect
+from collections.abc import Iterator
+from math import radians
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from fewface.detectors.cascades import hits
+from fewface.imaging.geometry import window
+
+_FACE = "frontalface_alt2"
+_EYES = ("eye", "eye_tree_eyeglasses")
+
+# Searches, cheapest first, until one is sure of a face: (pixels across the photo's short side, widest face
+# in those pixels, margin for faces that overflow the photo, tilt in degrees). The narrowest face is 20.
+_SEARCHES = ((100, 150, 25, 0), (400, 90, 0, 0), (100, 120, 10, -35), (100, 120, 10, 35))
+_SEARCH_SIDE = 1100  # a larger photo is searched at half its size
+# Closer looks at a box: (its width in pixels, the view's width, narrowest face, widest face, tilts). OpenCV
+# tries every position only for faces above 40 pixels, so the second, though slower, is the unbiased one.
+_QUICK_LOOK = (40, 60, 30, 52, (-30, -15, 0, 15, 30))
+_CLOSE_LOOK = (60, 84, 41, 76, (-20, -10, 0, 10, 20))
+_CANDIDATES = 6
+_FEWEST_VOTES, SURE_VOTES = 8, 25
+_BRIGHTER = np.sqrt(255 * np.arange(256)).astype(np.uint8)
+
+# The left and right eye in a face's box, from its centre, in box widths.
+_USUAL_EYES = np.array([-0.179 - 0.093j, 0.179 - 0.093j])
+# The cascades' eye windows are centred this far from the eyes, in box widths.
+_EYE_BIAS = -0.006 - 0.01j
+_EYE_REACH = 0.11
+_PRIOR_VOTES = 15
+
+
+class Box(NamedTuple):
+    """A face's square: its centre, its top edge as a vector (width and tilt), and the windows behind it."""
+
+    centre: complex
+    edge: complex
+    votes: int
+
+    @property
+    def usual_eyes(self) -> np.ndarray:
+        return self.centre + self.edge * _USUAL_EYES
+
+    def mirrored(self, width: int) -> "Box":
+        return Box(width - 1 - self.centre.conjugate(), self.edge.conjugate(), self.votes)
+
+
+def main_face(grey: np.ndarray) -> Box | None:
+    """The face that is largest and nearest the middle, or None."""
+    height, width = grey.shape
+    if max(height, width) > _SEARCH_SIDE and min(height, width) > 1:
+        box = main_face(cv2.pyrDown(grey))
+        return box and Box(2 * box.centre, 2 * box.edge, box.votes)
+    middle = complex(width - 1, height - 1) / 2
+
+    def off_centre(box: Box) -> float:
+        return abs(box.centre - middle) / max(height, width)
+
+    def prominence(box: Box) -> float:
+        return abs(box.edge) * min(box.votes, SURE_VOTES) ** 0.5 / (1 + 5 * off_centre(box))
+
+    faces: list[Box] = []
+    for search in _SEARCHES:
+        faces += _faces(grey, search)
+        if not any(box.votes >= SURE_VOTES and off_centre(box) < 0.2 for box in faces):
+            # The cascade is not symmetric, and misses more dark faces than light ones.
+            second_look = cv2.LUT(cv2.flip(grey, 1), _BRIGHTER)
+            faces += [box.mirrored(width) for box in _faces(second_look, search)]
+        if any(box.votes >= SURE_VOTES for box in faces):
+            break
+    return max(faces, key=prominence, default=None)
+
+
+def _faces(grey: np.ndarray, search: tuple[int, int, int, int]) -> list[Box]:
+    refined = (_refined(grey, box, *_QUICK_LOOK) for box in _candidates(grey, *search))
+    return [box for box in refined if box.votes >= _FEWEST_VOTES]
+
+
+def _candidates(grey: np.ndarray, pixels: int, widest: int, margin: int, tilt: int) -> Iterator[Box]:
+    height, width = grey.shape
+    middle = complex(width - 1, height - 1) / 2
+    scale = max(min(height, width), max(height, width) / 4) / pixels  # a panorama must not take for ever
+    if scale < 0.5 and not margin:
+        return  # faces this small would be under 10 pixels wide
+    step = rect(scale, radians(tilt))
+    shape = (round(height / scale) + 2 * margin + 1, round(width / scale) + 2 * margin + 1)
+    centres, widths = hits(_FACE, window(grey, middle, step, shape), 20, widest)
+    for _ in range(_CANDIDATES):
+        if not len(widths):
+            return
+        near = (abs(centres[:, None] - centres) < 0.2 * widths) & (
+            abs(np.log(widths[:, None] / widths)) < 0.3
+        )
+        group = near[:, near.sum(axis=0).argmax()]
+        yield Box(middle + step * centres[group].mean(), step * widths[group].mean(), group.sum())
+        centres, widths = centres[~group], widths[~group]
+
+
+def _refined(
+    grey: np.ndarray, box: Box, pixels: int, view: int, narrowest: int, widest: int, tilts: tuple[int, ...]
+) -> Box:
+    """Look again closely, at several tilts. Those nearest the face's own tilt gather the most votes."""
+    found = []
+    for tilt in tilts:
+        step = box.edge * rect(1 / pixels, radians(tilt))
+        centres, widths = hits(
+            _FACE, window(grey, box.centre, step, (view, view)), narrowest, widest, step=1.07
+        )
+        found.append(np.column_stack([box.centre + step * centres, step * widths]))
+    centres, edges = np.concatenate(found).T
+    if not len(edges):
+        return box._replace(votes=0)
+    return Box(centres.mean(), rect(abs(edges).mean(), np.angle(edges.sum())), len(edges))
+
+
+def find_eyes(grey: np.ndarray, box: Box) -> np.ndarray:
+    """The left and the right eye. Each stays near its usual place in the box unless the cascades see it."""
+    box = _refined(grey, box, *_CLOSE_LOOK)
+    pixels = 140
+    strip = window(grey, box.usual_eyes.mean(), box.edge / pixels, (62, 110))
+    seen = np.concatenate([hits(name, strip, 20, 42)[0] for name in _EYES]) / pixels - _EYE_BIAS
+    shifts = []
+    for usual in _USUAL_EYES.real:
+        near = seen[abs(seen - usual) < _EYE_REACH] - usual
+        middle = complex(np.median(near.real), np.median(near.imag)) if len(near) else 0
+        shifts.append(middle * len(near) / (len(near) + _PRIOR_VOTES))
+    return box.usual_eyes + box.edge * np.array(shifts)

@@ -1,0 +1,1 @@
+"""Inputs: each turns a face into a row. One file an input."""

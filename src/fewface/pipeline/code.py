@@ -1,0 +1,150 @@
+"""Digests of the code that a job runs: source files, followed through their imports, and library versions."""
+
+import ast
+import hashlib
+import json
+import platform
+import re
+import sys
+from contextlib import suppress
+from importlib import metadata
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from typing import Any
+
+import fewface
+from fewface.files import write_if_changed
+from fewface.pipeline.store import digest
+
+
+class CodeIndex:
+    """Finds what modules depend on without importing them, and remembers it in the file `memo`."""
+
+    def __init__(self, memo: Path) -> None:
+        self._path = memo
+        self._known: dict[str, Any] = {}
+        self._used: dict[str, Any] = {}
+        with suppress(OSError, ValueError):
+            self._known = json.loads(memo.read_text())
+        self._closures: dict[tuple[str, tuple[Path, ...]], dict[str, str]] = {}
+        installed = sorted(p.name for folder in sys.path for p in Path(folder).glob("*.dist-info"))
+        self._environment = digest(installed)
+        self.libraries = {"python": platform.python_version()}
+
+    def digest(self, *modules: str, folders: tuple[Path, ...] = ()) -> str:
+        """A key for these modules and all that they import, looked for first in `folders`."""
+        for module in modules:
+            if (module, folders) not in self._closures:
+                self._closures[module, folders] = self._closure(module, folders)
+        return digest(sys.version_info[:2], [self._closures[module, folders] for module in modules])
+
+    def save(self) -> None:
+        write_if_changed(self._path, json.dumps(self._used, sort_keys=True))
+
+    def _remembered(self, key: str, compute: Any) -> Any:
+        if key not in self._used:
+            self._used[key] = self._known[key] if key in self._known else compute()
+        return self._used[key]
+
+    def _closure(self, module: str, folders: tuple[Path, ...]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        pending, seen = [module], set()
+        while pending:
+            name = pending.pop()
+            if name in seen:
+                continue
+            seen.add(name)
+            name = _defining_module(name)
+            top = name.partition(".")[0]
+            spec = (
+                PathFinder.find_spec(top, [str(folder) for folder in folders]) if top != "fewface" else None
+            )
+            if spec is None or spec.origin is None:
+                if top in sys.stdlib_module_names or top == "__main__":
+                    continue
+                spec = find_spec(top) or spec
+            if spec is None:
+                continue
+            place = Path(spec.origin or next(iter(spec.submodule_search_locations or [""])))
+            if top != "fewface" and {"site-packages", "dist-packages"} & set(place.parts):
+                found |= self._versions(top)
+                continue
+            for part, file in _files_along(spec, name):
+                if part not in found:
+                    found[part], imports = self._read(file, part)
+                    pending += imports
+        return found
+
+    def _read(self, file: Path, module: str) -> tuple[str, list[str]]:
+        source = file.read_bytes()
+        key = digest(module, hashlib.sha256(source).hexdigest(), sys.version)
+        package = module if file.stem == "__init__" else module.rpartition(".")[0]
+        return tuple(self._remembered(key, lambda: _analyse(source, package) or (key, [])))
+
+    def _versions(self, top: str) -> dict[str, str]:
+        owners = self._remembered(self._environment, metadata.packages_distributions).get(top, [])
+        versions = self._remembered(digest(self._environment, top), lambda: _with_requirements(owners))
+        self.libraries |= {name: versions[name] for name in map(_canonical, owners)}
+        return {f"{name} (library)": version for name, version in versions.items()}
+
+
+def _defining_module(name: str) -> str:
+    """Follow the package's lazy public names: ``fewface.CNRClassifier`` is in ``fewface.classifiers.cnr``."""
+    package, _, attribute = name.partition(".")
+    if package == "fewface" and attribute in fewface.MODULES:
+        return f"fewface.{fewface.MODULES[attribute]}"
+    return name
+
+
+def _files_along(spec: ModuleSpec, name: str) -> list[tuple[str, Path]]:
+    """The files that importing a dotted name runs. Its tail may be an attribute, which has none."""
+    top, *rest = name.split(".")
+    files = [(top, Path(spec.origin))] if spec.origin and spec.has_location else []
+    folders = [Path(folder) for folder in spec.submodule_search_locations or []]
+    for part in rest:
+        top += f".{part}"
+        for folder in folders:
+            candidates = (folder / part / "__init__.py", folder / f"{part}.py", *folder.glob(f"{part}.*so"))
+            files += [(top, file) for file in candidates if file.is_file()]
+        folders = [folder / part for folder in folders]
+    return files
+
+
+def _analyse(source: bytes, package: str) -> tuple[str, list[str]] | None:
+    """A digest of Python source, blind to comments, docstrings and layout, and the names it imports."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return None
+    imports = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            imports += [f"{base}.{alias.name}" for alias in node.names]
+        elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+            imports += [f"fewface.{node.attr}"] * (node.attr in fewface.MODULES)
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
+            del node.body[0]
+    return digest(ast.dump(tree)), imports
+
+
+def _canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _with_requirements(names: list[str]) -> dict[str, str]:
+    """The versions of some installed distributions and of all that they require."""
+    versions: dict[str, str] = {}
+    pending = list(names)
+    while pending:
+        name = _canonical(pending.pop())
+        if name not in versions:
+            with suppress(metadata.PackageNotFoundError):
+                distribution = metadata.distribution(name)
+                versions[name] = distribution.version
+                required = (line for line in distribution.requires or [] if "extra ==" not in line)
+                pending += [re.split(r"[^\w.-]", line)[0] for line in required]
+    return versions

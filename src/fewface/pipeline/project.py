@@ -1,0 +1,46 @@
+"""The folders of a user's project."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from fewface.errors import InputError
+from fewface.pipeline.store import Store
+
+
+def require_outside(photos: Path) -> None:
+    """Refuse to work inside a folder of photos, where the reports would be read as another person."""
+    if Path.cwd().is_relative_to(photos.resolve()):
+        raise InputError(
+            f"The current folder is inside the photos ({photos.resolve()}), so the results would be too. "
+            "Run this from another folder."
+        )
+
+
+@dataclass(frozen=True)
+class Project:
+    """The current folder. `home` holds the cache and the MLflow database.
+
+    The two differ in a temporary or queued DVC experiment, which shares them with its parent repository.
+    """
+
+    home: Path
+
+    @classmethod
+    def here(cls) -> "Project":
+        parent = os.environ.get("DVC_ROOT")
+        if parent and Path.cwd().is_relative_to(Path(parent).resolve() / ".dvc" / "tmp"):
+            return cls(Path(parent).resolve())
+        return cls(Path())
+
+    @property
+    def is_experiment(self) -> bool:
+        return self.home != Path()
+
+    @property
+    def store(self) -> Store:
+        return Store(self.home / "work")
+
+    @staticmethod
+    def reports(params: Path) -> Path:
+        return Path("reports") if params.name == "params.yaml" else Path("reports", params.stem)

@@ -1,0 +1,94 @@
+"""A first params file for a user's own photos."""
+
+import itertools
+import json
+import os
+import re
+import statistics
+from collections import Counter
+from pathlib import Path
+
+from fewface.config.params import ParamsFile
+from fewface.datasets.catalog import list_dataset
+from fewface.datasets.listing import Listing
+from fewface.errors import InputError
+from fewface.files import write_if_changed
+from fewface.pipeline.project import Project, require_outside
+
+STARTER = Path(__file__).parents[1] / "config" / "starter.yaml"
+PROBE_BUDGET = 5_000  # fewer repeats for larger sets
+MIN_OPEN_SET_PEOPLE = 6
+
+
+def params_for(photos: str, project: Project) -> tuple[Path, bool]:
+    """The params file for these photos in the current folder, and whether it has just been written."""
+    source = source_of(photos)
+    require_outside(Path(source))
+    listing = list_dataset(source, Path(), project.store.area("sources"))
+    name = re.sub(r"\W+", "-", Path(source).resolve().stem).strip("-")[:60] or "photos"
+    for number in itertools.count(1):
+        path = Path(f"evaluate-{name}{f'-{number}' * (number > 1)}.yaml")
+        if not path.exists():
+            write_if_changed(path, starter_text(name, source, listing))
+            return path, True
+        if any(dataset.source == source for dataset in ParamsFile(path).params.datasets.values()):
+            return path, False
+    raise AssertionError
+
+
+def starter_methods(params: Path | None = None) -> ParamsFile:
+    """A user's params file or, without one, the methods that `fewface evaluate` compares."""
+    if params is not None:
+        return ParamsFile(params)
+    file = ParamsFile(STARTER)
+    file.folder = Path.cwd()
+    return file
+
+
+def repeats_for(n_photos: int) -> int:
+    return max(1, min(5, PROBE_BUDGET // n_photos))
+
+
+def source_of(photos: str) -> str:
+    """A dataset's `source` for what the user typed. A folder here wins over a built-in set of its name."""
+    location = Path(os.path.abspath(Path(photos).expanduser()))  # noqa: PTH100 (a link keeps its name)
+    if not location.exists():
+        return photos
+    return f"./{os.path.relpath(location)}" if location.is_relative_to(Path.cwd()) else str(location)
+
+
+def starter_text(name: str, source: str, listing: Listing) -> str:
+    def quoted(text: str) -> str:
+        return json.dumps(text, ensure_ascii=False)
+
+    methods = STARTER.read_text(encoding="utf-8").partition("\ninputs:")[2]
+    return (
+        "# Written by `fewface evaluate`. Edit it, and run it again with `fewface run`.\n\n"
+        f"datasets:\n  {quoted(name)}:\n    source: {quoted(source)}\n\n"
+        f"protocols:\n{_protocols(listing)}\ninputs:{methods}"
+    )
+
+
+def _protocols(listing: Listing) -> str:
+    if any(record.role for record in listing.records):
+        return "  as-listed:\n    gallery: roles  # as the manifest says\n    timed: true\n"
+    counts = Counter(person for person, _ in {(record.person, record.sha256) for record in listing.records})
+    if max(counts.values()) < 2:
+        raise InputError(
+            "To compare methods, some people need a second photo to be tested on, and everyone has one. "
+            "`fewface enroll` works with one photo a person."
+        )
+    few = min(int(statistics.median_low(counts.values())) - 1, 3)
+    repeats = repeats_for(len(listing.records))
+    text = (
+        "  known-people:\n    gallery: random\n"
+        f"    gallery_size: {[1, few] if few > 1 else [1]}  # photos a person; the others are probes\n"
+        f"    repeats: {repeats}\n    timed: true\n"
+    )
+    if sum(count > 1 for count in counts.values()) >= max(MIN_OPEN_SET_PEOPLE, len(counts) // 2 + 1):
+        text += (
+            "  with-strangers:\n    gallery: random\n"
+            "    strangers: 0.4  # the share of people who are left out of the gallery\n"
+            f"    repeats: {min(repeats, 3)}\n"
+        )
+    return text

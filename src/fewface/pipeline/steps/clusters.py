@@ -1,0 +1,11 @@
+"""Cluster each gallery."""
+
+from pathlib import Path
+
+from fewface.pipeline.job import Job
+from fewface.pipeline.steps.galleries import precompute
+from fewface.search.clusters import cluster_gallery
+
+
+def run(job: Job, out: Path) -> None:
+    precompute(job, out, cluster_gallery)

@@ -1,0 +1,1 @@
+"""Each paper's tables and claims, as report sections."""

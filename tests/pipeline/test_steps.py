@@ -1,0 +1,172 @@
+import json
+import textwrap
+from contextlib import chdir
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+from sklearn.decomposition import PCA
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+
+import fewface
+from fewface.cli import main
+from fewface.config.params import ParamsFile
+from fewface.datasets.catalog import list_dataset
+from fewface.datasets.faces import load_faces
+from fewface.errors import InputError
+from fewface.gallery.choice import candidates
+from fewface.imaging.hog import hog_features
+from fewface.imaging.resize import resize_images
+
+from support import CNR, SEARCH, accuracies, plan_of, results, run_here, write_params
+
+
+def stored(project, method):
+    plan = plan_of(project)
+    about = next(m for m in plan.jobs[plan.report].settings["cases"][0]["methods"] if m["name"] == method)
+    return [dict(np.load(project / "work/results" / f"{key}.npz")) for key in about["keys"]]
+
+
+def test_the_rules_the_estimators_and_enrolment_give_the_same_answers(tmp_path):
+    svm = {
+        "estimator": "sklearn.svm.SVC",
+        "transformers": {"pca": {"estimator": "sklearn.decomposition.PCA"}},
+        "grid": {"pca__n_components": [5], "C": [3]},
+    }
+    write_params(tmp_path, datasets="orl-sample", methods={"cnr": CNR, "ann": SEARCH, "svm": svm})
+    run_here(tmp_path)
+    listing = list_dataset("orl-sample", tmp_path, tmp_path / "cache")
+    faces = load_faces(listing, "none", tmp_path / "cache").images
+    person = np.array([int(record.person[1:]) - 1 for record in listing.records])
+    gallery = np.r_[True, np.diff(person) > 0]
+    pixels = resize_images(faces, (32, 32)).reshape(len(faces), -1).astype(np.float32)
+    hog = hog_features(resize_images(faces, (80, 80)), 10, 8)
+    direct = {
+        "cnr": (fewface.PatchCNRClassifier(ridge=1), pixels),
+        "ann": (fewface.DMLANNClassifier(threshold=0, max_iter=4), hog),
+        "svm": (make_pipeline(PCA(5, random_state=0), SVC(C=3)), pixels),
+    }
+    for name, (estimator, rows) in direct.items():
+        expected = estimator.fit(rows[gallery], person[gallery]).predict(rows[~gallery])
+        assert (stored(tmp_path, name)[-1]["answer"] == expected).all()
+        row = [row for row in results(tmp_path) if row["method"] == name][-1]
+        assert float(row["accuracy"]) == pytest.approx(np.mean(expected == person[~gallery]), abs=1e-6)
+        assert (row["distances_per_probe"] == "") == (name != "ann")
+        own = candidates(ParamsFile(tmp_path / "params.yaml"), name)[-1]
+        assert (own.answer(own.fit(faces[gallery], person[gallery]), faces[~gallery]).label == expected).all()
+    counts = direct["ann"][0].search(hog[~gallery]).n_distances
+    assert (stored(tmp_path, "ann")[-1]["n_distances"] == counts).all()
+
+
+SPY = """
+    from pathlib import Path
+    import numpy as np
+    from sklearn.base import BaseEstimator
+
+    class Spy(BaseEstimator):
+        def fit(self, X, y, generic=None):
+            np.savez("fit.npz", X=X, y=y, generic=generic[1])
+            self.label_ = y[0]
+            return self
+
+        def predict(self, X):
+            if len(X) > 2:
+                np.save("probes.npy", X)
+            return np.full(len(X), self.label_)
+"""
+
+
+def test_only_probes_are_occluded_and_generic_people_stay_outside(project):
+    (project / "spying.py").write_text(textwrap.dedent(SPY))
+    protocol = {"generic_people": 2, "occlusion": {"kind": "scarf", "fraction": 0.5}}
+    write_params(project, protocols={"p": protocol}, methods={"spy": {"estimator": "spying.py:Spy"}})
+    run_here(project)
+    listing = list_dataset("photos", project, project / "cache")
+    faces = load_faces(listing, "none", project / "cache").images.reshape(6, 4, 1024)
+    fit, probes = np.load(project / "fit.npz"), np.load(project / "probes.npy")
+    assert sorted([*fit["y"], *set(fit["generic"])]) == list(range(6))
+    assert (fit["X"] == faces[fit["y"], 0]).all()
+    clean = faces[fit["y"], 1:].reshape(-1, 1024)
+    assert (probes[:, :512] == clean[:, :512]).all()
+    assert (probes[:, 512:] != clean[:, 512:]).mean() > 0.9
+    assert [(row["protocol"], row["accuracy"]) for row in results(project)] == [
+        ("p/synthetic-scarf-50", "0.25")
+    ]
+
+
+def test_a_transformer_alone_is_followed_by_cosine_nearest_neighbour(project):
+    methods = {
+        "alone": {"estimator": "sklearn.preprocessing.Normalizer"},
+        "cosine": {"estimator": "fewface.CosineClassifier"},
+    }
+    write_params(project, methods=methods)
+    run_here(project)
+    assert (stored(project, "alone")[0]["rank"] == stored(project, "cosine")[0]["rank"]).all()
+
+
+def test_a_probe_with_no_face_is_a_counted_miss(project):
+    write_params(project, datasets={"mine": {"source": "photos", "crop": "detect"}})
+    for path in (project / "photos").glob("*/*.png"):  # too wide to pass as a tight crop
+        Image.open(path).resize((600, 200)).save(path)
+    run_here(project)
+    assert {(row["n_probes"], row["n_no_face"], row["accuracy"]) for row in results(project)} == {
+        ("18", "18", "0.0")
+    }
+    assert "18 with no face found" in (project / "reports/report.html").read_text()
+
+
+def test_source_that_is_edited_during_a_run_is_not_stored_under_the_old_key(project):
+    edit = "Path(__file__).write_text(Path(__file__).read_text() + '# edited')"
+    source = textwrap.dedent(SPY).replace('np.savez("fit.npz", X=X, y=y, generic=generic[1])', edit)
+    (project / "edited.py").write_text(source)
+    write_params(project, methods={"edited": {"estimator": "edited.py:Spy"}})
+    with pytest.raises(InputError, match="changed during the run"):
+        run_here(project)
+    assert not list(project.glob("work/results/*.npz"))
+
+
+def test_clean_keeps_what_any_params_file_needs_and_all_else_of_the_users(project):
+    write_params(project, "other.yaml", methods={"cnr": CNR | {"grid": {"ridge": [7]}}})
+    run_here(project, "other.yaml")
+    run_here(project)
+    (project / "photos/ann/3.png").unlink()
+    run_here(project, "other.yaml"), run_here(project)
+    for name in ("work/notes.txt", "work/report/mine.txt", "work/sources/downloads/orl", "people.gallery"):
+        (project / name).parent.mkdir(exist_ok=True)
+        (project / name).write_text("mine")
+    others = {path for path in project.rglob("*") if not path.is_relative_to(project / "work")}
+    expected = accuracies(project)
+    with chdir(project):
+        assert "Would remove" in CliRunner().invoke(main, ["clean", "-n"]).output
+        assert len(list(Path("work/results").glob("*.npz"))) == 6
+        assert CliRunner().invoke(main, ["clean"]).exit_code == 0
+    assert len(list(project.glob("work/results/*.npz"))) == 3
+    assert len(list(project.glob("work/photos/*/*/*.npz"))) == 23
+    assert all(path.exists() for path in others)
+    assert [
+        (project / name).read_text()
+        for name in ("work/notes.txt", "work/report/mine.txt", "work/sources/downloads/orl")
+    ] == ["mine"] * 3
+    assert run_here(project) == run_here(project, "other.yaml") == []
+    assert accuracies(project) == expected
+
+    (project / "other.yaml").write_text("methods: [")
+    with chdir(project):
+        assert "Nothing was removed" in CliRunner().invoke(main, ["clean"]).output
+
+
+def test_a_report_drops_the_files_of_the_one_before(project):
+    write_params(project, methods={"cnr": CNR, "ann": SEARCH})
+    run_here(project)
+    (project / "reports/plots/mine.png").write_text("mine")
+    assert list(project.glob("reports/plots/*distances*"))
+    write_params(project)
+    run_here(project)
+    assert not list(project.glob("reports/plots/*distances*"))
+    assert (project / "reports/plots/mine.png").exists()
+    record = json.loads((project / "reports/provenance.json").read_text())
+    assert record["data"] == {"mine": list_dataset("photos", project, project / "cache").digest}
+    assert (record["seed"], record["versions"]["numpy"]) == (0, np.__version__)
