@@ -51,7 +51,7 @@ def test_packed_and_unpacked_copies_list_and_load_alike(form, listed, data, writ
     hashes = sorted(hashlib.sha256(picture(name)).hexdigest() for name in ORL)
     assert names(listing) == ORL
     assert listing.digest == hashlib.sha256(("\n".join(hashes) + "\n").encode()).hexdigest()
-    assert "(3 people, 9 images) differs" in listing.notes[0]
+    assert "(3 people, 9 images) differs" in listing.notes[0].summary
     assert Listing.from_json(listing.to_json()) == listing
     assert load_faces(listing, "none", tmp_path).images.shape == (9, 30, 24)
 

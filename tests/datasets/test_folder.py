@@ -35,7 +35,7 @@ def test_the_unexpected_is_noted(listed, write, picture, tmp_path):
     write(folder, {"a/again.jpg": picture("a/1.jpg")})
     notes = listed(folder).notes
     expected = ["left out: group.jpg", "a/3.NEF", "person: a/2020", "no probe: solo", "a/1.jpg = a/again.jpg"]
-    assert all(part in note for part, note in zip(expected, notes, strict=True))
+    assert all(part in str(note) for part, note in zip(expected, notes, strict=True))
 
 
 @pytest.mark.parametrize(

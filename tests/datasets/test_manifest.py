@@ -85,7 +85,7 @@ def test_any_label_is_kept_exactly(read, tmp_path, label, separator):
 @pytest.mark.parametrize("other", ["zoë", "Zoe\u0308", "Zo\u00a0ë", "Zoë\u200b"])
 def test_names_that_look_alike_are_pointed_out(other, read, listed):
     read(CLEAN.replace("007", other))
-    assert "look alike" in listed("list.csv").notes[-1]
+    assert "look alike" in listed("list.csv").notes[-1].summary
 
 
 def test_all_bad_rows_are_named_at_once(read):

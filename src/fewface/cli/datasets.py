@@ -30,7 +30,7 @@ def datasets() -> None:
         else:
             state, details = (
                 "present",
-                [f"{len(listing.records):,} images in {listing.location}", *listing.notes],
+                [f"{len(listing.records):,} images in {listing.location}", *map(str, listing.notes)],
             )
         click.echo(f"{click.style(name, bold=True)}: {state}")
         for line in (

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from unicodedata import normalize
 
 from natsort import natsort_keygen
 
@@ -20,11 +19,12 @@ from fewface.datasets.builtin.orl_sample import ORL_SAMPLE
 from fewface.datasets.builtin.yaleb import YALEB
 from fewface.datasets.download import fetch
 from fewface.datasets.folder import list_folder
-from fewface.datasets.listing import Listing, Record
+from fewface.datasets.listing import Listing, Note, Record
 from fewface.datasets.manifest import MANIFEST_SUFFIXES, list_manifest
 from fewface.datasets.matlab import list_mat
+from fewface.datasets.names import plain_name
 from fewface.datasets.storage import ARCHIVE_SUFFIXES
-from fewface.datasets.wording import some
+from fewface.datasets.wording import counted, some
 from fewface.errors import InputError, suggest
 
 BUILTIN = {benchmark.name: benchmark for benchmark in (ORL_SAMPLE, ORL, YALEB, AR, FACES94, FACES96, LFW)}
@@ -37,7 +37,14 @@ class MissingDataset(InputError):
     """A built-in set of which there is no copy, and none could be downloaded."""
 
 
-def list_dataset(source: str, root: Path, cache: Path, download: bool = True, lone: bool = False) -> Listing:
+def list_dataset(
+    source: str,
+    root: Path,
+    cache: Path,
+    download: bool = True,
+    lone: bool = False,
+    pattern: str | None = None,
+) -> Listing:
     """List a built-in set by name, or a folder, manifest or .mat file by its path from `root`.
 
     `cache` keeps file hashes and downloads. `lone` allows a set of one person, who is to join a gallery.
@@ -103,7 +110,7 @@ def _list_builtin(benchmark: Benchmark, root: Path, cache: Path, download: bool)
     listing = Listing(benchmark.name, location, records, builtin=True, credit=benchmark.credit)
     if benchmark.digest in (None, listing.digest):
         return listing
-    note = (
+    note = Note(
         f"This copy of {benchmark.name} ({len({record.person for record in records})} people, "
         f"{len(records):,} images) differs from the known one ({benchmark.title}), so scores may differ too."
     )
@@ -133,24 +140,20 @@ def _list_own(source: str, root: Path, cache: Path, lone: bool) -> Listing:
     return Listing(source, location, tuple(records), builtin=False, notes=tuple(notes))
 
 
-def _remarks(records: Sequence[Record]) -> Iterator[str]:
+def _remarks(records: Sequence[Record]) -> Iterator[Note]:
     photos = Counter(record.person for record in records)
     if single := [r.person for r in records if photos[r.person] == 1 and r.role != "probe"]:
-        yield f"With only one photo, these people are in the gallery and have no probe: {some(single)}."
+        who = counted(len(single), "person has", "people have")
+        yield Note(f"{who} only one photo, which is in the gallery, and so no probe.", some(single))
     if copies := _groups((record.sha256, record.name) for record in records):
-        yield f"These files are copies of each other: {copies}."
-    if alike := _groups((_look(person), repr(person)) for person in photos):
-        yield f"These names look alike, but count as different people: {alike}."
+        yield Note(f"{counted(len(copies), 'file has', 'files have')} exact copies.", some(copies))
+    if alike := _groups((plain_name(person), repr(person)) for person in photos):
+        yield Note("Some names look alike, but count as different people.", some(alike))
 
 
-def _look(name: str) -> str:
-    """A name without what is easily overlooked: letter case, kinds of space and Unicode's variant forms."""
-    return "".join(filter(str.isprintable, "".join(normalize("NFKC", name).casefold().split())))
-
-
-def _groups(pairs: Iterable[tuple[str, str]]) -> str:
+def _groups(pairs: Iterable[tuple[str, str]]) -> list[str]:
     """Name the values that share their key with another."""
     groups = defaultdict(list)
     for key, value in pairs:
         groups[key].append(value)
-    return some([" = ".join(group) for group in groups.values() if len(group) > 1])
+    return [" = ".join(group) for group in groups.values() if len(group) > 1]

@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from fewface.datasets.catalog import BUILTIN
 from fewface.datasets.listing import Listing, Record
 from fewface.datasets.matlab import read_mat
@@ -39,3 +41,8 @@ def read_records(listing: Listing, records: Iterable[Record]) -> Iterator[tuple[
             f"Files in {listing.location} changed or went after they were listed: {some(list(waiting))}. "
             "Run the command again."
         )
+
+
+def read_rows(listing: Listing) -> np.ndarray:
+    """The dataset's own rows, unchanged: a float32 array with one for each record, in their order."""
+    raise InputError(f"{listing.source} holds photos, and no rows of its own.")

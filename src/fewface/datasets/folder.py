@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fewface.datasets.listing import Record
+from fewface.datasets.listing import Note, Record
 from fewface.datasets.storage import hash_files, walk
 from fewface.datasets.wording import some
 from fewface.errors import InputError
@@ -36,7 +36,7 @@ def _is_photo(folder: Path, name: str) -> bool:
         return bool(_IMAGE_START.match(file.read(256)))
 
 
-def list_folder(folder: Path, cache: Path, lone: bool) -> tuple[list[Record], list[str]]:
+def list_folder(folder: Path, cache: Path, lone: bool) -> tuple[list[Record], list[Note]]:
     """Give the folder's records, and notes on what the user may not expect."""
     files = sorted(walk(folder))
     photos = [name for name in files if _is_photo(folder, name)]
@@ -48,7 +48,9 @@ def list_folder(folder: Path, cache: Path, lone: bool) -> tuple[list[Record], li
         else:
             problem = "photos, but no subfolder for each person" if photos else "no photos"
         raise InputError(
-            " ".join([f"{folder} holds {problem}.", *(notes if people or not photos else []), _LAYOUT])
+            " ".join(
+                [f"{folder} holds {problem}.", *map(str, notes if people or not photos else []), _LAYOUT]
+            )
         )
     if garbled := [ascii(name) for name in people if re.search("[\ud800-\udfff]", name)]:
         raise InputError(f"These names in {folder} are not valid UTF-8. Rename them: {some(garbled)}.")
@@ -56,10 +58,10 @@ def list_folder(folder: Path, cache: Path, lone: bool) -> tuple[list[Record], li
     return [Record(name, person, hashes[name]) for name, person in people.items()], notes
 
 
-def _notes(files: list[str], photos: list[str]) -> Iterator[str]:
+def _notes(files: list[str], photos: list[str]) -> Iterator[Note]:
     if loose := [name for name in photos if "/" not in name]:
-        yield f"These photos are in no person's folder and were left out: {some(loose)}."
+        yield Note("Photos in no person's folder were left out.", some(loose))
     if raw := [name for name in files if _RAW_NAME.search(name)]:
-        yield f"Camera raw files were left out; export them as JPEG: {some(raw)}."
+        yield Note("Camera raw files were left out; export them as JPEG.", some(raw))
     if deeper := sorted({name.rpartition("/")[0] for name in photos if name.count("/") > 1}):
-        yield f"Photos in these deeper folders count as the top folder's person: {some(deeper)}."
+        yield Note("Photos in deeper folders count as the top folder's person.", some(deeper))

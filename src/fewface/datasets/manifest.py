@@ -7,7 +7,7 @@ import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from pathlib import Path
 
-from fewface.datasets.listing import Record, Role
+from fewface.datasets.listing import Note, Record, Role
 from fewface.datasets.memo import remembered
 from fewface.datasets.storage import hash_files
 from fewface.datasets.wording import some
@@ -33,7 +33,7 @@ _ROLES: dict[str, Role] = {
 Rows = list[list[str]]
 
 
-def list_manifest(path: Path, cache: Path) -> tuple[list[Record], list[str]]:
+def list_manifest(path: Path, cache: Path) -> tuple[list[Record], list[Note]]:
     """Give the manifest's records, and notes. Paths in it start from its own folder."""
     entries, problems = [], []
     for number, row in remembered(_read_table, [path], path, cache)[0]:
@@ -49,7 +49,7 @@ def list_manifest(path: Path, cache: Path) -> tuple[list[Record], list[str]]:
     ]
     repeated = len(entries) - len(records)
     return records, [
-        f"Rows of the manifest that repeat another were left out: {repeated}."
+        Note(f"Rows of the manifest that repeat another were left out: {repeated}.")
     ] if repeated else []
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from fewface.datasets.listing import Record
+from fewface.datasets.listing import Note, Record
 from fewface.datasets.memo import remembered
 from fewface.errors import InputError
 
 
-def list_mat(path: Path, cache: Path) -> tuple[list[Record], list[str]]:
+def list_mat(path: Path, cache: Path) -> tuple[list[Record], list[Note]]:
     """Give a record for each row. There are no notes."""
     return [Record(*fields) for fields in remembered(_hash_rows, [path], path, cache)[0]], []
 

@@ -11,3 +11,12 @@ def some(items: Sequence[str], limit: int = 10, separator: str = "; ") -> str:
     """
     rest = f" and {len(items) - limit:,} more" if len(items) > limit else ""
     return separator.join(items[:limit]) + rest
+
+
+def counted(number: int, one: str, many: str) -> str:
+    """A number with the words that agree with it.
+
+    >>> counted(1, "photo was", "photos were"), counted(1200, "photo was", "photos were")
+    ('1 photo was', '1,200 photos were')
+    """
+    return f"{number:,} {one if number == 1 else many}"

@@ -50,7 +50,7 @@ class Data:
     def notes(self) -> list[str]:
         """What the reader should know about the photos."""
         names = [record.name for record in self.listing.records]
-        notes = list(self.listing.notes)
+        notes = [str(note) for note in self.listing.notes]
         if missed := [names[i] for i in np.flatnonzero(~self.found)]:
             notes.append(f"No face was found in these photos, which fail as probes: {some(missed)}.")
         hashes = [record.sha256 for record in self.listing.records]  # the listing has named equal files
