@@ -6,7 +6,8 @@ import pytest
 from fewface.datasets import faces
 from fewface.datasets.content import read_records
 from fewface.datasets.faces import load_faces
-from fewface.detectors.detect import find_face
+from fewface.detectors.framing import frame
+from fewface.detectors.haar import detect
 from fewface.errors import InputError
 from fewface.imaging.decode import read_image
 from fewface.imaging.frames import GREY
@@ -40,7 +41,7 @@ def test_only_new_photos_are_decoded_for_grey_and_colour_alike(photos, load, dec
     grey, colour = load(photos, "detect"), load(photos, "detect", colour=True)
     assert decoded == [picture("b/2.png")]
     assert np.array_equal(grey.images[:3], first.images)
-    alone = find_face(read_image(photos / "b/2.png"))
+    alone = frame(read_image(photos / "b/2.png"), "detect", detect)
     assert np.array_equal(grey.images[3], alone.grey)
     assert np.array_equal(colour.images[3], alone.colour)
 
@@ -106,7 +107,7 @@ def test_threads_change_nothing(photos, listed, monkeypatch, tmp_path):
     results = []
     for threads in "13":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        results.append(load_faces(listed(photos), "detect", tmp_path / threads))
+        results.append(load_faces(listed(photos), "detect", tmp_path / threads)[:-1])
     assert all(map(np.array_equal, *results))
 
 
@@ -126,9 +127,9 @@ def test_video_frames_are_not_taken_for_copies(real, load, write, tmp_path):
 @pytest.mark.parametrize(("name", "step"), [("orl", 21), ("yaleb", 61)])
 def test_tight_crops_stay_as_they_are_even_in_the_dark(name, step, real, tmp_path):
     listing = real(name, slice(None, None, step))
-    detected, plain = (load_faces(listing, crop, tmp_path) for crop in ("detect", "none"))
+    detected, plain = (load_faces(listing, crop, tmp_path) for crop in ("auto", "none"))
     assert detected.found.all()
-    assert np.array_equal(detected.images, [scaled(image, GREY.shape) for image in plain.images])
+    assert np.array_equal(detected.images, plain.images)
 
 
 def test_lfw_faces_are_found(real, tmp_path):

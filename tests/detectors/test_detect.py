@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewface.datasets.builtin.orl_sample import ORL_SAMPLE
-from fewface.detectors.detect import find_face
+from fewface.detectors.framing import frame
+from fewface.detectors.haar import detect
 from fewface.imaging.decode import read_image
 from fewface.imaging.frames import COLOUR, GREY
 from fewface.imaging.geometry import scaled, window
@@ -27,9 +28,9 @@ def scene(*heads, shape=(360, 480)):
 
 
 def likeness(photo, person):
-    face = find_face(photo)
+    face = frame(photo, "detect", detect)
     assert face.found
-    upright = find_face(scene((person, 240, 180, 1.5, 0)))
+    upright = frame(scene((person, 240, 180, 1.5, 0)), "detect", detect)
     return np.corrcoef(face.grey.ravel(), upright.grey.ravel())[0, 1]
 
 
@@ -52,7 +53,7 @@ def test_the_main_face_is_the_large_central_one():
 @pytest.mark.parametrize("shape", [(112, 92), (32, 32), (448, 368)])
 def test_a_tight_crop_keeps_its_framing_at_any_size(shape):
     image = scaled(head(3), shape)
-    face = find_face(image)
+    face = frame(image, "none", detect)
     assert face.found
     assert np.array_equal(face.grey, scaled(image[..., 0], GREY.shape))
 
@@ -61,7 +62,7 @@ def test_a_tight_crop_keeps_its_framing_at_any_size(shape):
 @pytest.mark.parametrize("levels", [1, 256], ids=["blank", "noise"])
 def test_nothing_is_found_in_nothing(shape, levels):
     grey = np.random.default_rng(0).integers(0, levels, (*shape, 1), dtype=np.uint8)
-    face = find_face(grey.repeat(3, axis=2))
+    face = frame(grey.repeat(3, axis=2), "detect", detect)
     assert (face.found, face.grey.shape, face.colour.shape) == (False, GREY.shape, (*COLOUR.shape, 3))
 
 

@@ -1,5 +1,6 @@
 """Turning a listing into arrays of faces."""
 
+import time
 import zipfile
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,7 +14,10 @@ from tqdm import tqdm
 from fewface.datasets.content import read_records
 from fewface.datasets.listing import Listing, Record
 from fewface.datasets.storage import unreadable
-from fewface.detectors.detect import find_face
+from fewface.detectors import haar
+from fewface.detectors.base import Detector, main_face
+from fewface.detectors.framing import Crop, cut, evidence, weigh
+from fewface.detectors.own import OwnDetector
 from fewface.files import replacing
 from fewface.imaging.copies import first_alike, first_equal, pixel_digest, sketch
 from fewface.imaging.decode import UnreadableImage, read_image
@@ -23,6 +27,12 @@ from fewface.imaging.threads import thread_count
 MAX_SIDE = 256
 _MAX_THREADS = 8  # each may hold a whole decoded photo
 
+_AS_SET = {
+    "none": "Images are taken whole, since crop is set to none.",
+    "detect": "Faces are found and aligned, since crop is set to detect.",
+}
+
+# A photo's arrays by name. Its images are named as `_image` says.
 Entry = dict[str, Any]
 
 
@@ -30,29 +40,46 @@ class Faces(NamedTuple):
     """A row for each record of a listing.
 
     `images` is (n, height, width) grey or (n, height, width, 3) RGB, in uint8. `found` is False where no face
-    was found, and the row shows the whole image. `picture` is the first row that is the same picture.
+    was found, and the row shows the whole image. `picture` is the first row that is the same picture. `crop`
+    is the framing of all rows, and `why` tells users so. `seconds` is the time that finding and aligning each
+    face took, or 0 where the row is the whole image in grey, which needs no search.
     """
 
     images: np.ndarray
     found: np.ndarray
     picture: np.ndarray
+    crop: Crop
+    why: str
+    seconds: np.ndarray
 
 
 def load_faces(
-    listing: Listing, crop: Literal["none", "detect"], cache: Path | None, colour: bool = False
+    listing: Listing,
+    crop: Crop | Literal["auto"],
+    cache: Path | None,
+    colour: bool = False,
+    detector: Detector = haar.detect,
 ) -> Faces:
-    """Decode a dataset. Each photo's crops are kept under `cache`, if one is given.
+    """Decode a dataset. Each photo's crops are kept under `cache`, if given: a folder for this detector only.
 
     With ``crop="none"`` the images have the set's commonest size, at most `MAX_SIDE` pixels a side; with
-    ``"detect"`` they are `find_face`'s crops. ``colour=True`` gives `find_face`'s colour frames for either
-    `crop`, since face networks need the face in a known place.
+    ``"detect"`` they are `frame`'s crops; ``"auto"`` chooses one of the two for the whole set. For either,
+    ``colour=True`` gives `frame`'s colour frames, since face networks need the face in a known place.
     """
-    detect = crop == "detect" or colour
-    folder = cache / ("detect" if detect else "none") if cache and (detect or not listing.builtin) else None
-    entries = _entries(listing, detect, folder, unwanted="grey" if colour else "colour")
+    search = crop != "none" or colour
+    folder = (
+        cache / ("searched" if search else "whole") if cache and (search or not listing.builtin) else None
+    )
+    unwanted = {_image(each, hue) for each in _AS_SET for hue in (False, True)}
+    unwanted -= {_image(each, colour) for each in _AS_SET if crop in (each, "auto")}
+    entries = _entries(listing, detector if search else None, folder, unwanted)
     rows = [entries[record.sha256] for record in listing.records]
+    if crop == "auto":
+        crop, why = weigh([entry["evidence"] for entry in entries.values()])
+    else:
+        why = _AS_SET[crop]
 
-    images = [row["colour" if colour else "grey"] for row in rows]
+    images = [row[_image(crop, colour)] for row in rows]
     shapes = Counter(image.shape[:2] for image in images)
     shape = max(shapes, key=lambda shape: (shapes[shape], shape))
     picture = first_equal([row["pixels"] for row in rows])
@@ -62,31 +89,47 @@ def load_faces(
         images=np.stack([scaled(image, shape) for image in images]),
         found=np.array([crop == "none" or bool(row["found"]) for row in rows]),
         picture=picture,
+        crop=crop,
+        why=why,
+        seconds=np.array([float(row["seconds"]) if crop == "detect" or colour else 0.0 for row in rows]),
     )
 
 
-def _measure(content: bytes, detect: bool) -> Entry:
+def _image(crop: str, colour: bool) -> str:
+    return f"{crop}_{'colour' if colour else 'grey'}"
+
+
+def _measure(content: bytes, detector: Detector | None) -> Entry:
+    """With a detector, a photo is framed in both ways, so that it is searched once whatever its set needs."""
     rgb = read_image(content)
-    entry = find_face(rgb)._asdict() if detect else {"grey": to_grey(shrunk(rgb, MAX_SIDE))}
-    return entry | {"pixels": pixel_digest(rgb), "sketch": sketch(rgb), "size": rgb.shape[:2]}
+    entry: Entry = {"pixels": pixel_digest(rgb), "sketch": sketch(rgb), "size": rgb.shape[:2]}
+    entry["none_grey"] = to_grey(shrunk(rgb, MAX_SIDE))
+    if detector:
+        start = time.perf_counter()
+        face = main_face(detector(rgb), rgb.shape)
+        entry["detect_grey"], entry["detect_colour"], entry["found"] = cut(rgb, "detect", face)
+        entry["seconds"] = time.perf_counter() - start
+        entry["none_colour"], entry["evidence"] = cut(rgb, "none", face).colour, evidence(rgb, face)
+    return entry
 
 
-def _entries(listing: Listing, detect: bool, folder: Path | None, unwanted: str) -> dict[str, Entry]:
+def _entries(
+    listing: Listing, detector: Detector | None, folder: Path | None, unwanted: set[str]
+) -> dict[str, Entry]:
     """Measure each distinct file, or recall it from `folder`."""
     entries: dict[str, Entry] = {}
     problems: dict[str, str] = {}
 
     def work(record: Record, content: bytes) -> None:
         try:
-            entry = _measure(content, detect)
+            entry = _measure(content, detector)
         except UnreadableImage as error:
             problems[record.sha256] = error.problem
             return
         if folder:
             with replacing(folder / f"{record.sha256}.npz") as temporary, temporary.open("wb") as file:
                 np.savez(file, **entry)
-        entry.pop(unwanted, None)
-        entries[record.sha256] = entry
+        entries[record.sha256] = {key: entry[key] for key in entry.keys() - unwanted}
 
     new = []
     for record in {record.sha256: record for record in listing.records}.values():
@@ -94,8 +137,12 @@ def _entries(listing: Listing, detect: bool, folder: Path | None, unwanted: str)
             entries[record.sha256] = entry
         else:
             new.append(record)
-    done = _in_threads(work, read_records(listing, new))
-    for _ in tqdm(done, desc=listing.source, total=len(new), unit="photo", delay=1, mininterval=0.5):
+    # Threads would only wait for a user's detector, and the wait would count as its time.
+    threads = 1 if isinstance(detector, OwnDetector) else min(thread_count(), _MAX_THREADS)
+    done = _in_threads(work, read_records(listing, new), threads)
+    for _ in tqdm(
+        done, desc=listing.source, total=len(new), unit="photo", delay=1, mininterval=0.5, disable=None
+    ):
         pass
     if problems:
         named = {r.name: problems[r.sha256] for r in listing.records if r.sha256 in problems}
@@ -103,17 +150,16 @@ def _entries(listing: Listing, detect: bool, folder: Path | None, unwanted: str)
     return entries
 
 
-def _recall(path: Path, unwanted: str) -> Entry | None:
+def _recall(path: Path, unwanted: set[str]) -> Entry | None:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
-            return {key: saved[key] for key in saved if key != unwanted}
+            return {key: saved[key] for key in saved if key not in unwanted}
     except (OSError, ValueError, EOFError, zipfile.BadZipFile):
         return None
 
 
-def _in_threads(work: Callable[..., None], tasks: Iterable[tuple[Any, ...]]) -> Iterator[None]:
+def _in_threads(work: Callable[..., None], tasks: Iterable[tuple[Any, ...]], threads: int) -> Iterator[None]:
     """Run the tasks, yielding as each ends, and draw them no faster than they are done."""
-    threads = min(thread_count(), _MAX_THREADS)
     running: deque[Future[None]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for task in tasks:

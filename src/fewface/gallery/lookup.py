@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fewface.detectors.detect import find_face
+from fewface.detectors.framing import decide, frame
+from fewface.detectors.haar import detect
 from fewface.errors import InputError
 from fewface.gallery.calibration import calibrate, check_score, numbered, threshold_of
 from fewface.gallery.editing import require_same_model
@@ -54,7 +55,8 @@ def _read_faces(images: list[str], colour: bool) -> tuple[np.ndarray, list[bool]
     faces, found, problems = [], [], []
     for image in images:
         try:
-            face = find_face(read_image(Path(image).read_bytes()))
+            rgb = read_image(Path(image).read_bytes())
+            face = frame(rgb, decide([rgb], detect).crop, detect, colour)
         except (UnreadableImage, OSError) as error:
             problems.append(f"  {image}: {error.strerror if isinstance(error, OSError) else error.problem}")
         else:

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.faces import Faces, load_faces
 from fewface.gallery.identifier import Identifier
+from fewface.imaging.frames import GREY
+from fewface.imaging.geometry import scaled
 from fewface.pipeline.starter import source_of
 
 
@@ -24,7 +26,10 @@ class Photos:
 
     def faces(self, colour: bool = False) -> Faces:
         if colour not in self._faces:
-            self._faces[colour] = load_faces(self.listing, "detect", None, colour)
+            faces = load_faces(self.listing, "auto", None, colour)
+            if not colour:
+                faces = faces._replace(images=np.stack([scaled(image, GREY.shape) for image in faces.images]))
+            self._faces[colour] = faces
         return self._faces[colour]
 
     def samples(self, identifier: Identifier) -> NDArray[Any]:

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fewface.detectors.detect import find_face
+from fewface.detectors.framing import frame
+from fewface.detectors.haar import detect
 from fewface.pipeline.job import Job
 from fewface.pipeline.steps import arrays
 
 
 def run(job: Job, out: Path) -> None:
-    frames = [find_face(np.dstack([face] * 3)).colour for face in arrays.load(job.input("faces"))]
+    frames = [frame(np.dstack([face] * 3), "none", detect).colour for face in arrays.load(job.input("faces"))]
     arrays.save(out, samples=np.stack(frames))

@@ -1,4 +1,4 @@
-"""Where the main face of a photo is, and where its eyes are.
+"""Where the faces of a photo are, and where their eyes are.
 
 A Haar cascade accepts many overlapping windows around a true face and few around a false one. So the
 windows' number says how sure a find is, and their mean is far steadier than any one of them. Points are
@@ -13,7 +13,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from fewface.detectors.cascades import hits
+from fewface.detectors._haar.cascades import hits
+from fewface.detectors.base import USUAL_EYES, off_centre
 from fewface.imaging.geometry import window
 
 _FACE = "frontalface_alt2"
@@ -31,8 +32,6 @@ _CANDIDATES = 6
 _FEWEST_VOTES, SURE_VOTES = 8, 25
 _BRIGHTER = np.sqrt(255 * np.arange(256)).astype(np.uint8)
 
-# The left and right eye in a face's box, from its centre, in box widths.
-_USUAL_EYES = np.array([-0.179 - 0.093j, 0.179 - 0.093j])
 # The cascades' eye windows are centred this far from the eyes, in box widths.
 _EYE_BIAS = -0.006 - 0.01j
 _EYE_REACH = 0.11
@@ -48,36 +47,27 @@ class Box(NamedTuple):
 
     @property
     def usual_eyes(self) -> np.ndarray:
-        return self.centre + self.edge * _USUAL_EYES
+        return self.centre + self.edge * USUAL_EYES
 
     def mirrored(self, width: int) -> "Box":
         return Box(width - 1 - self.centre.conjugate(), self.edge.conjugate(), self.votes)
 
 
-def main_face(grey: np.ndarray) -> Box | None:
-    """The face that is largest and nearest the middle, or None."""
+def find_boxes(grey: np.ndarray) -> list[Box]:
+    """The finds of the searches, up to the first that is sure of a face. A face may have several."""
     height, width = grey.shape
     if max(height, width) > _SEARCH_SIDE and min(height, width) > 1:
-        box = main_face(cv2.pyrDown(grey))
-        return box and Box(2 * box.centre, 2 * box.edge, box.votes)
-    middle = complex(width - 1, height - 1) / 2
-
-    def off_centre(box: Box) -> float:
-        return abs(box.centre - middle) / max(height, width)
-
-    def prominence(box: Box) -> float:
-        return abs(box.edge) * min(box.votes, SURE_VOTES) ** 0.5 / (1 + 5 * off_centre(box))
-
+        return [Box(2 * box.centre, 2 * box.edge, box.votes) for box in find_boxes(cv2.pyrDown(grey))]
     faces: list[Box] = []
     for search in _SEARCHES:
         faces += _faces(grey, search)
-        if not any(box.votes >= SURE_VOTES and off_centre(box) < 0.2 for box in faces):
+        if not any(box.votes >= SURE_VOTES and off_centre(box.centre, grey.shape) < 0.2 for box in faces):
             # The cascade is not symmetric, and misses more dark faces than light ones.
             second_look = cv2.LUT(cv2.flip(grey, 1), _BRIGHTER)
             faces += [box.mirrored(width) for box in _faces(second_look, search)]
         if any(box.votes >= SURE_VOTES for box in faces):
             break
-    return max(faces, key=prominence, default=None)
+    return faces
 
 
 def _faces(grey: np.ndarray, search: tuple[int, int, int, int]) -> list[Box]:
@@ -101,7 +91,7 @@ def _candidates(grey: np.ndarray, pixels: int, widest: int, margin: int, tilt: i
             abs(np.log(widths[:, None] / widths)) < 0.3
         )
         group = near[:, near.sum(axis=0).argmax()]
-        yield Box(middle + step * centres[group].mean(), step * widths[group].mean(), group.sum())
+        yield Box(middle + step * centres[group].mean(), step * widths[group].mean(), int(group.sum()))
         centres, widths = centres[~group], widths[~group]
 
 
@@ -129,7 +119,7 @@ def find_eyes(grey: np.ndarray, box: Box) -> np.ndarray:
     strip = window(grey, box.usual_eyes.mean(), box.edge / pixels, (62, 110))
     seen = np.concatenate([hits(name, strip, 20, 42)[0] for name in _EYES]) / pixels - _EYE_BIAS
     shifts = []
-    for usual in _USUAL_EYES.real:
+    for usual in USUAL_EYES.real:
         near = seen[abs(seen - usual) < _EYE_REACH] - usual
         middle = complex(np.median(near.real), np.median(near.imag)) if len(near) else 0
         shifts.append(middle * len(near) / (len(near) + _PRIOR_VOTES))

@@ -1,0 +1,78 @@
+"""A user's function as a detector."""
+
+import reprlib
+import threading
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from fewface.detectors.base import Detection
+from fewface.errors import InputError
+
+_RETURNS = (
+    "It must return a list with an item for each face: a box (left, top, width, height) in pixels, "
+    "or a dict with 'box' and, if it has them, 'landmarks' and 'confidence'."
+)
+
+
+class OwnDetector:
+    """Calls the function from one thread at a time, on a copy of the photo, and checks what it returns."""
+
+    def __init__(self, name: str, function: Callable[[np.ndarray], Any]) -> None:
+        if isinstance(function, type) or not callable(function):
+            raise InputError(f"The detector {name} must be a function that takes a photo.")
+        self.name, self._function, self._lock = name, function, threading.Lock()
+
+    def __call__(self, rgb: np.ndarray) -> list[Detection]:
+        try:
+            with self._lock:
+                faces = self._function(rgb.copy())
+                listed = isinstance(faces, Iterable) and not isinstance(faces, str | bytes | Mapping)
+                items = list(faces) if listed else []  # a generator runs only now
+        except (Exception, SystemExit) as error:
+            raise InputError(f"The detector {self.name} failed: {type(error).__name__}: {error}") from error
+        try:
+            if not listed and faces is not None:  # OpenCV's networks give None for no face
+                raise ValueError("that is not a list")
+            return [_checked(item, rgb.shape) for item in items]
+        except ValueError as error:
+            shown = " ".join(reprlib.repr(items if listed else faces).split())
+            raise InputError(f"The detector {self.name} returned {shown}, but {error}. {_RETURNS}") from error
+
+
+def _checked(item: Any, shape: tuple[int, ...]) -> Detection:
+    if isinstance(item, Mapping):
+        if "box" not in item or not set(item) <= set(Detection._fields):
+            raise ValueError(f"a face has the keys {', '.join(map(repr, item))}")
+        item = Detection(**item)
+    elif not isinstance(item, Detection):
+        item = Detection(item)
+    left, top, width, height = _numbers(item.box, (4,), "a box is not four finite numbers").tolist()
+    if min(width, height) < 2:
+        raise ValueError("a box is under 2 pixels wide or high")
+    if not (-width < left < shape[1] and -height < top < shape[0]) or max(width, height) > 4 * max(shape):
+        raise ValueError(f"a box lies outside the photo, which is {shape[1]} wide and {shape[0]} high")
+    confidence = float(_numbers(item.confidence, (), "a confidence is not a finite number"))
+    if not 0 <= confidence <= 1:
+        raise ValueError("a confidence is not from 0 to 1")
+    face = Detection((left, top, width, height), None, confidence)
+    if item.landmarks is None:
+        return face
+    points = _numbers(item.landmarks, (-1, 2), "landmarks are not a list of (x, y) points")
+    eyes = points[:2] @ [1, 1j]
+    if len(eyes) < 2 or abs(eyes[1] - eyes[0]) < 1 or abs(eyes - face.centre).max() > max(width, height):
+        raise ValueError("the first two landmarks are not two eyes in the box")
+    return face._replace(landmarks=[(x, y) for x, y in points.tolist()])
+
+
+def _numbers(value: Any, shape: tuple[int, ...], problem: str) -> np.ndarray:
+    """`value` as an array of this shape, in which -1 stands for any length."""
+    try:
+        array = np.asarray(value, dtype=float)
+    except Exception as error:  # a tensor on a GPU, say, raises an error of its own
+        raise ValueError(problem) from error
+    fits = array.ndim == len(shape) and all(n in (-1, m) for n, m in zip(shape, array.shape, strict=True))
+    if not (fits and np.isfinite(array).all()):
+        raise ValueError(problem)
+    return array
