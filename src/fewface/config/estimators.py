@@ -4,51 +4,14 @@ A *recipe* is a mapping with ``estimator``, ``transformers`` and ``params``, as 
 """
 
 import inspect
-import pkgutil
-import sys
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from fewface.errors import InputError, suggest
 from fewface.hints import ParameterError
+from fewface.loading import load
 
 FOLLOWS_TRANSFORMER = "fewface.CosineClassifier"
-
-
-def locate(path: str, folder: Path) -> tuple[str, tuple[Path, ...]]:
-    """Turn ``package.Name`` or ``file.py:Name`` into a dotted name, and the folders to import it from."""
-    file, _, name = path.replace("\\", "/").rpartition(":")
-    if not file.endswith(".py"):
-        if path.endswith(".py"):
-            raise InputError(f"name what to take from the file, as in '{path}:MyClassifier'.")
-        return path.replace(":", "."), (folder,)
-    source = folder / Path(file).expanduser()
-    if not source.is_file():
-        raise InputError(f"no such file: {source}")
-    return f"{source.stem}.{name}", (source.parent,)
-
-
-def load(path: str, folder: Path) -> Any:
-    """Import the class, function or estimator that a path names."""
-    dotted, folders = locate(path, folder)
-    module, _, name = dotted.rpartition(".")
-    if not module:
-        raise InputError(
-            f"{path!r} is not an import path, such as 'fewface.CNRClassifier' or 'mine.py:Mine'."
-        )
-    added = [str(place) for place in folders if str(place) not in sys.path]
-    sys.path += added
-    try:
-        owner = import_module(module) if ".py:" in path else pkgutil.resolve_name(module)
-    except Exception as error:
-        raise InputError(f"cannot import {module!r}: {type(error).__name__}: {error}") from error
-    if ".py:" in path and Path(getattr(owner, "__file__", None) or "").parent != folders[0]:
-        raise InputError(f"another module is named {module!r} too. Rename the file.")
-    if not hasattr(owner, name):
-        public = [item for item in dir(owner) if not item.startswith("_")]
-        raise InputError(f"{module} has no {name!r}. {suggest(name, public)}")
-    return getattr(owner, name)
 
 
 def build(recipe: dict[str, Any], folder: Path, seed: int = 0, **offered: Any) -> Any:

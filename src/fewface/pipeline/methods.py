@@ -7,12 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from fewface.config.estimators import FOLLOWS_TRANSFORMER, build, locate
+from fewface.config.estimators import FOLLOWS_TRANSFORMER, build
 from fewface.config.params import ParamsFile
 from fewface.config.schema import Method
 from fewface.errors import InputError
 from fewface.files import write_if_changed
 from fewface.hints import ParameterError, check_params
+from fewface.loading import locate
 from fewface.pipeline.code import CodeIndex
 from fewface.pipeline.store import Store, digest
 
