@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from fewface.datasets import memo
 from fewface.errors import InputError
 
 
@@ -34,7 +35,7 @@ def test_the_unexpected_is_noted(listed, write, picture, tmp_path):
     folder = write(tmp_path / "photos", ["a/1.jpg", "a/2020/2.jpg", "a/3.NEF", "solo/1.jpg", "group.jpg"])
     write(folder, {"a/again.jpg": picture("a/1.jpg")})
     notes = listed(folder).notes
-    expected = ["left out: group.jpg", "a/3.NEF", "person: a/2020", "no probe: solo", "a/1.jpg = a/again.jpg"]
+    expected = ["left out: group.jpg", "person: a/2020", "a/3.NEF", "no probe: solo", "a/1.jpg = a/again.jpg"]
     assert all(part in str(note) for part, note in zip(expected, notes, strict=True))
 
 
@@ -67,3 +68,20 @@ def test_a_name_that_is_not_text_is_named(listed, write, tmp_path):
 def test_one_photo_is_not_a_dataset(listed, write, tmp_path):
     with pytest.raises(InputError, match="is not a dataset"):
         listed(write(tmp_path, ["me.jpg"]) / "me.jpg")
+
+
+def test_summaries_name_nobody_and_only_the_memo_is_kept(listed, write, picture, tmp_path, monkeypatch):
+    monkeypatch.setattr(memo, "SETTLE_NS", 0)
+    files = [
+        "train/Qq/1.jpg",
+        "train/qq/qq/1.jpg",
+        "train/qq/2.jpg",
+        "train/qq.jpg",
+        "test/qqq/1.jpg",
+        "qq.jpg",
+    ]
+    folder = write(tmp_path / "photos", [*files, "unknown/qq/1.jpg", "qq.nef"])
+    notes = listed(write(folder, {"train/qq/3.jpg": picture(files[0])})).notes
+    assert sum("qq" in note.details.lower() for note in notes) == 9
+    assert not any("qq" in note.summary.lower() for note in notes)
+    assert [path.name for path in (tmp_path / "cache").iterdir()] == ["memo"]

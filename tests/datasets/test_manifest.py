@@ -1,6 +1,9 @@
 import csv
+import io
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import pytest
+from capped import capped
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
@@ -112,3 +115,64 @@ def test_all_bad_rows_are_named_at_once(read):
 def test_an_unusable_manifest_names_the_cause(content, name, cause, read):
     with pytest.raises(InputError, match=cause):
         read(content, name)
+
+
+def test_strangers_need_no_name_and_never_take_a_persons(listed, write, tmp_path):
+    write(tmp_path, "abcd")
+    (tmp_path / "list.csv").write_text(
+        "path,person,role\na,unknown/c,train\nb,Bo,train\nc,,unknown\nd,,Strangers\n"
+    )
+    records = listed("list.csv").records
+    assert [(r.role, r.stranger) for r in records] == [("gallery", False)] * 2 + [("probe", True)] * 2
+    assert len({r.person for r in records}) == 4
+
+
+def test_the_labelled_digest_follows_labels_and_not_places(read, listed, tmp_path):
+    def digests(content, name="list.csv"):
+        read(content, name)
+        return listed(name).digest, listed(name).labelled_digest
+
+    edits = [("", ""), ("007", "008"), ("gallery", "probe"), ("hat", "cap"), ("007,", "007,gallery")]
+    plain, labelled = zip(*(digests(CLEAN.replace(*edit)) for edit in edits), strict=True)
+    assert (len(set(plain)), len(set(labelled))) == (1, len(edits))
+    (tmp_path / "a").rename(tmp_path / "moved")
+    assert digests(CLEAN.replace("a/", "moved/"), "other.csv")[1] == labelled[0]
+
+
+def test_far_cells_cost_nothing_and_huge_tables_are_refused(read, tmp_path):
+    def workbook(name, edit=lambda xml: xml, **cells):
+        book = Workbook()
+        for row in csv.reader(CLEAN.splitlines()):
+            book.active.append(row)
+        for place, value in cells.items():
+            book.active[place], book.active[place].number_format = value, "0.0"
+        book.save(plain := io.BytesIO())
+        with ZipFile(plain) as old, ZipFile(tmp_path / name, "w", ZIP_DEFLATED) as new:
+            for part in old.namelist():
+                new.writestr(part, edit(old.read(part)) if "worksheets" in part else old.read(part))
+
+    end = b"</sheetData>"
+    merged = b'<mergeCells><mergeCell ref="F9:XFD1048576"/></mergeCells>'
+    workbook("far.xlsx", Z1048576=None, XFD2="x", F1048575="checked")
+    workbook("merged.xlsx", lambda xml: xml.replace(end, end + merged))
+    workbook("beyond.xlsx", lambda xml: xml.replace(end, b'<row r="99999999999"/>' + end))
+    workbook("bomb.xlsx", lambda xml: xml.replace(end, b"<row>" + b"<c/>" * 3_000_000 + b"</row>" + end))
+    (tmp_path / "long.csv").write_text("path,person\n" + "a,b\n" * 500_001)
+    (tmp_path / "wide.csv").write_text("," * 20_000_000)
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(65_000_000)
+    expected = {
+        **dict.fromkeys(["far.xlsx", "merged.xlsx", "beyond.xlsx"], "['b/1.png', 'a/1.png', 'a/2.png']"),
+        "bomb.xlsx": "50 times its own size",
+        "long.csv": "500,000 rows",
+        "wide.csv": "1,000,000 characters",
+        "huge.csv": "64 MB",
+    }
+    said = capped(
+        "import openpyxl; from fewface.datasets.catalog import list_dataset",
+        "[r.name for r in list_dataset(path.name, path.parent, path.parent).records]",
+        [tmp_path / name for name in expected],
+        megabytes=150,
+    )
+    for line, part in zip(said, expected.values(), strict=True):
+        assert part in line

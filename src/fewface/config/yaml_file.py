@@ -18,6 +18,7 @@ MAX_DIGITS = 100
 
 _CORE = "tag:yaml.org,2002:"
 _TAGS = {None, "!", *(_CORE + kind for kind in ("str", "int", "float", "bool", "null", "seq", "map"))}
+_TEXT = {_CORE + kind for kind in ("str", "timestamp", "value", "merge")}
 _INTEGER = re.compile(r"[-+]?(0x[\da-fA-F_]+|(0[ob])?[\d_:]+)")
 
 
@@ -46,6 +47,8 @@ def read_yaml(path: Path) -> Any:
         hint = " Indent with spaces, not tabs." * ("'\\t'" in problem)
         hint += " The file has no-break spaces; type plain ones." * ("\xa0".encode() in content)
         hint += " Put a path with backslashes in single quotes." * ("escape" in problem)
+        line = b"".join(content.splitlines()[mark.line : mark.line + 1])
+        hint += " Put a pattern in quotes." * (b"{person}" in line)
         raise InputError(f"{path}:{mark.line + 1}: not valid YAML: {problem}.{hint}") from None
     except Exception as error:  # ruamel lets some through, as for an unknown version or character code
         raise InputError(f"{path}: not valid YAML: {error}.") from None
@@ -53,10 +56,10 @@ def read_yaml(path: Path) -> Any:
 
 
 class _Constructor(RoundTripConstructor):
-    """Leaves dates as text, and gives a line to the errors of Python's own conversions."""
+    """Leaves dates and a lone = or << as text, and gives a line to the errors of Python's own conversions."""
 
     def construct_object(self, node: Any, deep: bool = False) -> Any:
-        if node.tag == f"{_CORE}timestamp":
+        if isinstance(node.value, str) and node.tag in _TEXT:
             return node.value
         try:
             return super().construct_object(node, deep)

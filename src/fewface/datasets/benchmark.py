@@ -28,6 +28,7 @@ class Benchmark:
     tags : the probe subsets of a file, from its match of `pattern`.
     choose : the names to keep, given all of them in natural order.
     repair : a file's true content, or None to leave it out.
+    rank : where the set stands in lists, before those of a higher rank; then by name.
     installed : the folder of a copy that comes with the installation.
     """
 
@@ -45,6 +46,7 @@ class Benchmark:
     tags: Callable[[re.Match[str]], tuple[str, ...]] = lambda match: ()
     choose: Callable[[list[str]], list[str]] = list
     repair: Callable[[bytes], bytes | None] | None = None
+    rank: int = 100
     installed: Callable[[], Path | None] = lambda: None
 
     def match(self, path: str) -> re.Match[str] | None:

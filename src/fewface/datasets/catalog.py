@@ -4,33 +4,37 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 
 from natsort import natsort_keygen
 
+from fewface.datasets import builtin
+from fewface.datasets.array_file import ARRAY_SUFFIXES, list_arrays
 from fewface.datasets.benchmark import Benchmark
-from fewface.datasets.builtin.ar import AR
-from fewface.datasets.builtin.faces94 import FACES94
-from fewface.datasets.builtin.faces96 import FACES96
-from fewface.datasets.builtin.lfw import LFW
-from fewface.datasets.builtin.orl import ORL
-from fewface.datasets.builtin.orl_sample import ORL_SAMPLE
-from fewface.datasets.builtin.yaleb import YALEB
 from fewface.datasets.download import fetch
 from fewface.datasets.folder import list_folder
 from fewface.datasets.listing import Listing, Note, Record
 from fewface.datasets.manifest import MANIFEST_SUFFIXES, list_manifest
-from fewface.datasets.matlab import list_mat
 from fewface.datasets.names import plain_name
+from fewface.datasets.pattern import Pattern
 from fewface.datasets.storage import ARCHIVE_SUFFIXES
 from fewface.datasets.wording import counted, some
 from fewface.errors import InputError, suggest
 
-BUILTIN = {benchmark.name: benchmark for benchmark in (ORL_SAMPLE, ORL, YALEB, AR, FACES94, FACES96, LFW)}
+
+def _discover() -> dict[str, Benchmark]:
+    """Every set that a file in `builtin` describes."""
+    modules = [import_module(f"{builtin.__name__}.{file.name}") for file in iter_modules(builtin.__path__)]
+    found = [each for module in modules for each in vars(module).values() if isinstance(each, Benchmark)]
+    return {each.name: each for each in sorted(found, key=lambda each: (each.rank, each.name))}
+
+
+BUILTIN = _discover()
 SNAPSHOTS = Path("data", "snapshots")  # where a project keeps its versioned copies of built-in sets
 
-_READERS = dict.fromkeys(MANIFEST_SUFFIXES, list_manifest) | {".mat": list_mat}
+_READERS = dict.fromkeys(MANIFEST_SUFFIXES, list_manifest) | dict.fromkeys(ARRAY_SUFFIXES, list_arrays)
 
 
 class MissingDataset(InputError):
@@ -45,14 +49,17 @@ def list_dataset(
     lone: bool = False,
     pattern: str | None = None,
 ) -> Listing:
-    """List a built-in set by name, or a folder, manifest or .mat file by its path from `root`.
+    """List a built-in set by name, or a folder, manifest, .mat or .npz file by its path from `root`.
 
     `cache` keeps file hashes and downloads. `lone` allows a set of one person, who is to join a gallery.
+    `pattern` says where a path in a folder names the person.
     """
     if source in BUILTIN:
+        if pattern is not None:
+            raise InputError(f"A pattern is for a folder of your own, and {source!r} is a built-in dataset.")
         listing = _list_builtin(BUILTIN[source], root, cache, download)
     else:
-        listing = _list_own(source, root, cache, lone)
+        listing = _list_own(source, root, cache, 1 if lone else 2, pattern)
     return replace(listing, notes=(*listing.notes, *_remarks(listing.records)))
 
 
@@ -117,27 +124,41 @@ def _list_builtin(benchmark: Benchmark, root: Path, cache: Path, download: bool)
     return replace(listing, notes=(note,))
 
 
-def _list_own(source: str, root: Path, cache: Path, lone: bool) -> Listing:
+def _list_own(source: str, root: Path, cache: Path, least: int, pattern: str | None) -> Listing:
     location = Path(os.path.abspath(root / Path(source).expanduser()))  # noqa: PTH100 (a link keeps its name)
     if not source.strip() or not location.exists():
         raise InputError(
             f"{source!r} is not a built-in dataset, and there is no {location}. {suggest(source, BUILTIN)}"
         )
-    reader = partial(list_folder, lone=lone) if location.is_dir() else _READERS.get(location.suffix.lower())
-    if reader is None:
+    if not (location.is_dir() or (location.is_file() and location.suffix.lower() in _READERS)):
         raise InputError(
             f"{location} is not a dataset. Give a folder with a subfolder of photos for each person, "
             f"or a file that ends in {', '.join(_READERS)}."
         )
+    if pattern is not None and not location.is_dir():
+        raise InputError(f"A pattern is for a folder, and {location} names its people itself.")
     try:
-        records, notes = reader(location, cache)
+        if location.is_dir():
+            contents = list_folder(location, cache, None if pattern is None else Pattern(pattern), least)
+        else:
+            contents = _READERS[location.suffix.lower()](location, cache)
     except PermissionError as error:
         raise InputError(f"There is no permission to use {error.filename}.") from error
-    if len({record.person for record in records}) < 2 - lone:
+    records, notes, has_pictures, has_rows = contents
+    if len({record.person for record in records if not record.stranger}) < least:
         raise InputError(f"{location} lists fewer than two people, and identification needs at least two.")
     natural = natsort_keygen()  # it ties 1 with 01, so the plain text follows it
-    records.sort(key=lambda r: (natural(r.person), r.person, natural(r.name), r.name, r.tags, r.role or ""))
-    return Listing(source, location, tuple(records), builtin=False, notes=tuple(notes))
+    place = {person: (natural(person), person) for person in {record.person for record in records}}
+    records.sort(key=lambda r: (r.stranger, place[r.person], natural(r.name), r.name, r.tags, r.role or ""))
+    return Listing(
+        source,
+        location,
+        tuple(records),
+        builtin=False,
+        notes=tuple(notes),
+        has_pictures=has_pictures,
+        has_rows=has_rows,
+    )
 
 
 def _remarks(records: Sequence[Record]) -> Iterator[Note]:
@@ -145,9 +166,24 @@ def _remarks(records: Sequence[Record]) -> Iterator[Note]:
     if single := [r.person for r in records if photos[r.person] == 1 and r.role != "probe"]:
         who = counted(len(single), "person has", "people have")
         yield Note(f"{who} only one photo, which is in the gallery, and so no probe.", some(single))
+    enrolled = any(r.role == "gallery" for r in records)
+    known = dict.fromkeys(r.person for r in records if not r.stranger)
+    probed = {r.person for r in records if r.role == "probe"} - {
+        r.person for r in records if r.role != "probe"
+    }
+    if enrolled and (outside := [person for person in known if person in probed]):
+        who = counted(len(outside), "person has", "people have")
+        yield Note(f"{who} probes but no gallery photo, and so the right answer is 'unknown'.", some(outside))
+    if strangers := [r.person for r in records if r.stranger]:
+        yield Note(
+            f"{counted(len(strangers), 'photo is', 'photos are')} of strangers, who are never enrolled."
+        )
+        plain = set(map(plain_name, known))
+        if both := [name for name in dict.fromkeys(strangers) if plain_name(name.partition("/")[2]) in plain]:
+            yield Note("Some strangers have a known person's name, but count as other people.", some(both))
     if copies := _groups((record.sha256, record.name) for record in records):
         yield Note(f"{counted(len(copies), 'file has', 'files have')} exact copies.", some(copies))
-    if alike := _groups((plain_name(person), repr(person)) for person in photos):
+    if alike := _groups((plain_name(person), repr(person)) for person in known):
         yield Note("Some names look alike, but count as different people.", some(alike))
 
 
@@ -156,4 +192,4 @@ def _groups(pairs: Iterable[tuple[str, str]]) -> list[str]:
     groups = defaultdict(list)
     for key, value in pairs:
         groups[key].append(value)
-    return [" = ".join(group) for group in groups.values() if len(group) > 1]
+    return [some(group, separator=" = ") for group in groups.values() if len(group) > 1]

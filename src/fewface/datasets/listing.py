@@ -4,7 +4,7 @@ import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Role = Literal["gallery", "probe"]
 
@@ -37,6 +37,15 @@ class Note:
 
     def __str__(self) -> str:
         return f"{self.summary.removesuffix('.')}: {self.details}." if self.details else self.summary
+
+
+class Contents(NamedTuple):
+    """What a reader finds in a user's folder or file."""
+
+    records: list[Record]
+    notes: list[Note]
+    has_pictures: bool = True
+    has_rows: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,78 +1,114 @@
-"""The field's MATLAB files: `fea` holds an image a row, column by column, and `gnd` the labels."""
+"""The arrays of a MATLAB file up to version 7. SciPy reads them, once their headers have been measured."""
 
-import hashlib
-import math
+import io
+import struct
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from fewface.datasets.listing import Note, Record
-from fewface.datasets.memo import remembered
-from fewface.errors import InputError
+import numpy as np
+from scipy.io import loadmat, whosmat
+from scipy.io.matlab import matfile_version
+from scipy.sparse import issparse
 
+from fewface.datasets.allowance import ITEM_BYTES, Allowance, array_bytes
+from fewface.datasets.npz import Chooser, Variables
 
-def list_mat(path: Path, cache: Path) -> tuple[list[Record], list[Note]]:
-    """Give a record for each row. There are no notes."""
-    return [Record(*fields) for fields in remembered(_hash_rows, [path], path, cache)[0]], []
-
-
-def _hash_rows(path: Path) -> list[tuple[str, str, str]]:
-    return [(name, person, hashlib.sha256(image).hexdigest()) for name, person, image in read_mat(path)]
-
-
-def read_mat(path: Path) -> Iterator[tuple[str, str, bytes]]:
-    """Give each row's name, its person, and its image as a PGM file."""
-    from scipy.io import loadmat
-
-    try:
-        variables = loadmat(path, squeeze_me=True, variable_names=["fea", "gnd", "height"])
-    except Exception as error:  # scipy raises almost anything on damaged data
-        raise InputError(f"{path} is damaged, or in MATLAB's 7.3 format. Save it again with -v7.") from error
-    if not {"fea", "gnd"} <= variables.keys():
-        raise InputError(f"{path} must hold the variables fea (an image a row) and gnd (a label an image).")
-    people = _labels(variables["gnd"], path)
-    rows = _grey_rows(variables["fea"], len(people), path)
-    pixels = rows.shape[1]
-    height = variables.get("height", math.sqrt(pixels))
-    if not isinstance(height, int | float) or height < 1 or height % 1 or pixels % height:
-        raise InputError(
-            f"{path} has {pixels} pixels a row, which does not give the images' shape. "
-            "Save their height in it as a variable named height."
-        )
-    height, width = int(height), int(pixels // height)
-    header = f"P5\n{width} {height}\n255\n".encode()
-    for number, (person, row) in enumerate(zip(people, rows, strict=True), start=1):
-        yield f"row {number}", person, header + row.reshape(width, height).T.tobytes()
+# From MathWorks' "MAT-File Format": the file's header, the types of elements, and the classes of arrays.
+_FILE_HEADER = 128
+_MATRIX, _COMPRESSED = 14, 15
+_VALUE_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
+_CELL, _STRUCT, _SPARSE, _OPAQUE = 1, 2, 5, 17
+_PLAIN = range(4, 16)  # text and numbers
+_ENOUGH = 1024  # bytes that hold any array's header
 
 
-def _labels(gnd: Any, path: Path) -> list[str]:
-    import numpy as np
-
-    labels = np.atleast_1d(gnd)
-    if labels.ndim > 1 or (labels.dtype.kind == "f" and not np.isfinite(labels).all()):
-        raise InputError(f"gnd in {path} must be one label for each image, with none missing.")
-    return [str(int(x) if isinstance(x, float) and x.is_integer() else x).strip() for x in labels.tolist()]
+class _Header(NamedTuple):
+    kind: int
+    shape: tuple[int, ...]
+    name: str
 
 
-def _grey_rows(fea: Any, count: int, path: Path) -> Any:
-    import numpy as np
-    from scipy.sparse import issparse
+def read_mat(path: Path, choose: Chooser, allowance: Allowance) -> Variables:
+    """Read the variables that `choose` picks from the names of all."""
+    if matfile_version(path)[0] == 0:  # version 4, which has neither compression nor cells
+        shapes = {name: shape for name, shape, _ in whosmat(path)}
+        allowance.spend(sum(array_bytes(shapes[name], 8) for name in choose(shapes)))
+        loaded = loadmat(path, variable_names=list(choose(shapes)))
+        return {name: dense(loaded[name]) if name in loaded else "not read" for name in shapes}
 
-    rows = np.asarray(fea.toarray() if issparse(fea) else fea)
-    if (
-        rows.ndim != 2
-        or count not in rows.shape
-        or rows.dtype.kind not in "uif"
-        or not np.isfinite(rows).all()
-    ):
-        raise InputError(
-            f"fea in {path} must be finite numbers, a row for each of the {count} labels in gnd; "
-            f"its shape is {rows.shape}."
-        )
-    rows = (rows if len(rows) == count else rows.T).astype(np.float32)
-    low, peak = rows.min(), rows.max()
-    if low >= 0 and 0.5 < peak <= 1:
-        rows *= 255
-    elif low < 0 or peak > 255 or ((rows % 1).any() and peak < 32):
-        rows = (rows - low) * (255 / (peak - low or 1))  # normalised, centred or 16-bit values
-    return np.rint(rows).astype(np.uint8)
+    content = memoryview(path.read_bytes())
+    order = "<" if content[_FILE_HEADER - 2 : _FILE_HEADER] == b"IM" else ">"
+    stored = {}
+    for kind, body in _elements(content[_FILE_HEADER:], order, padded=False):
+        size, start = len(body), body
+        if kind == _COMPRESSED:
+            start = memoryview(zlib.decompressobj().decompress(body[: 64 * _ENOUGH], _ENOUGH))
+            size, start = struct.unpack_from(f"{order}I", start, 4)[0], start[8:]
+        if (header := _header(start, order)).name:
+            stored[header.name] = header, size, kind, body
+
+    variables: Variables = {
+        name: {_STRUCT: "a struct", _OPAQUE: "an object"}.get(header.kind, f"{header.shape} not read")
+        for name, (header, *_) in stored.items()
+    }
+    wanted = [name for name in choose(stored) if stored[name][0].kind in (_CELL, *_PLAIN)]
+    for header, size, *_ in map(stored.__getitem__, wanted):
+        each = ITEM_BYTES if header.kind == _CELL else 8 if header.kind == _SPARSE else 4
+        allowance.spend(max(size, array_bytes(header.shape, each)))
+    for name in wanted:
+        _, size, kind, body = stored[name]
+        if kind == _COMPRESSED:  # no further than its header said
+            body = memoryview(zlib.decompressobj().decompress(body, size + 9))[8:]
+        if _is_plain(body, order, allowance):
+            tag = struct.pack(f"{order}II", _MATRIX, len(body))
+            alone = io.BytesIO(b"".join((content[:_FILE_HEADER], tag, body)))
+            del body
+            variables[name] = dense(loadmat(alone)[name])
+    return variables
+
+
+def dense(array: Any) -> np.ndarray:
+    if not issparse(array):
+        return array
+    array = array.tocsc()
+    array.check_format()  # or a damaged index would be written to
+    return array.toarray()
+
+
+def _elements(content: memoryview, order: str, padded: bool = True) -> Iterator[tuple[int, memoryview]]:
+    """The type and data of each element."""
+    at = 0
+    while at + 8 <= len(content):
+        kind, size = struct.unpack_from(f"{order}II", content, at)
+        if kind >> 16:  # a small one, inside its tag
+            yield kind & 0xFFFF, content[at + 4 : at + 4 + (kind >> 16)]
+            size = 0
+        else:
+            yield kind, content[at + 8 : at + 8 + size]
+        at += 8 + size + (-size % 8 if padded else 0)
+
+
+def _header(body: memoryview, order: str) -> _Header:
+    parts = (bytes(data[:_ENOUGH]) for _, data in _elements(body, order))
+    kind = struct.unpack_from(f"{order}I", next(parts))[0] & 0xFF
+    shape = () if kind == _OPAQUE else tuple(np.frombuffer(next(parts), f"{order}i4").tolist())
+    return _Header(kind, shape, next(parts).decode("latin1"))
+
+
+def _is_plain(body: memoryview, order: str, allowance: Allowance, in_cell: bool = False) -> bool:
+    """Whether an array is of text or numbers, or is a cell array of such, whose sizes are then counted."""
+    if not body:
+        return True
+    header = _header(body, order)
+    if header.kind == _CELL and not in_cell:
+        cells = (data for kind, data in _elements(body, order) if kind == _MATRIX)
+        return all(_is_plain(cell, order, allowance, in_cell=True) for cell in cells)
+    if header.kind not in _PLAIN or (in_cell and header.kind == _SPARSE):
+        return False
+    if any(kind not in _VALUE_TYPES for kind, _ in _elements(body, order)):
+        raise ValueError("an unknown type of value, which would crash SciPy")
+    if in_cell:
+        allowance.spend(array_bytes(header.shape) - len(body))
+    return True

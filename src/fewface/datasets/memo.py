@@ -24,11 +24,11 @@ def remembered(learn: Callable[[Path], Any], paths: Sequence[Path], owner: Path,
     """Give ``learn(path)`` for each path, calling it only for new and changed files.
 
     The answers, which must survive JSON, are kept under `cache` in one memo for each function and `owner`
-    (the dataset that the files belong to). Editing the function's module discards them.
+    (the dataset that the files belong to). Editing a module beside the function's discards them.
     """
     key = hashlib.sha256(os.fsencode(f"{learn.__module__}.{learn.__name__}:{owner}")).hexdigest()
     memo = cache / "memo" / f"{key[:32]}.json"
-    code = _signature(Path(learn.__code__.co_filename))
+    code = [_signature(file) for file in sorted(Path(learn.__code__.co_filename).parent.glob("*.py"))]
     try:
         written_by, known = json.loads(memo.read_bytes())
     except (OSError, ValueError):

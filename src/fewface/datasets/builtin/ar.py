@@ -21,6 +21,7 @@ def _subsets(match: re.Match[str]) -> tuple[str, ...]:
 
 AR = Benchmark(
     name="ar",
+    rank=4,
     title="AR, cropped: 100 people, 2,600 images",
     credit="Martinez and Benavente 1998; cropped by Martinez and Kak 2001",
     terms="By signed agreement with its owner only.",

@@ -4,6 +4,7 @@ from fewface.datasets.benchmark import Benchmark
 
 FACES94 = Benchmark(
     name="faces94",
+    rank=5,
     title="Essex faces94: 152 people, 3,040 images",
     credit="Libor Spacek, University of Essex",
     terms="Research use; do not redistribute.",

@@ -5,6 +5,7 @@ from fewface.datasets.builtin.faces94 import FACES94
 
 FACES96 = Benchmark(
     name="faces96",
+    rank=6,
     title="Essex faces96: 151 people, 3,016 images",
     credit=FACES94.credit,
     terms=FACES94.terms,

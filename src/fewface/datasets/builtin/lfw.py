@@ -16,6 +16,7 @@ def _choose(names: list[str]) -> list[str]:
 
 LFW = Benchmark(
     name="lfw",
+    rank=7,
     title="Labeled Faces in the Wild, 6 photos each of 158 people: 948 images",
     credit="Huang, Ramesh, Berg and Learned-Miller 2007",
     terms="Research use, with credit; the photos stay their owners' copyright.",

@@ -4,6 +4,7 @@ from fewface.datasets.benchmark import Benchmark
 
 ORL = Benchmark(
     name="orl",
+    rank=2,
     title="ORL: 40 people, 400 images",
     credit="AT&T Laboratories Cambridge; Samaria and Harter 1994",
     terms="Free to use, with credit to AT&T Laboratories Cambridge.",

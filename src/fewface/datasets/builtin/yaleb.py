@@ -17,6 +17,7 @@ def _subset(match: re.Match[str]) -> tuple[str, ...]:
 
 YALEB = Benchmark(
     name="yaleb",
+    rank=3,
     title="Extended Yale B, cropped: 38 people, 2,414 images",
     credit="Georghiades, Belhumeur and Kriegman 2001; Lee, Ho and Kriegman 2005",
     terms="Research use, with credit.",
