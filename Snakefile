@@ -7,14 +7,18 @@ from pathlib import Path
 if Path(workflow.basedir, "src", "fewface").is_dir():
     sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
+from fewface.pipeline.invocation import params_path
 from fewface.pipeline.progress import Progress
-from fewface.pipeline.workflow import Workflow
+from fewface.pipeline.workflow import Workflow, exiting
 
-flow = Workflow(str(config.get("params", "params.yaml")))
+flow = Workflow()
 if not workflow.remote_exec:
-    flow.plan(dry_run=workflow.dryrun)
+    given = workflow.config_settings
+    with exiting():
+        path = params_path(config, given.config, given.configfiles, Path(workflow.main_snakefile))
+        flow.start(path)
     if not workflow.output_settings.verbose:
-        logger.addFilter(Progress(flow.job))
+        logger.addFilter(Progress(flow.label))
 
 
 include: "rules/common.smk"
@@ -25,17 +29,21 @@ include: "rules/evaluate.smk"
 include: "rules/report.smk"
 
 
+onstart:
+    flow.stop_jobs_on_signals()
+
+
 onerror:
-    flow.repeat_problems()
+    flow.after_failure(report_wanted=any(job.rule.name == "all" for job in workflow.dag.jobs))
 
 
-# It has no output, so it always runs, and refreshes reports/ and MLflow where they differ.
 rule all:
+    """Copy the report to reports/ and mirror it to MLflow. With no output, it always runs."""
     default_target: True
     localrule: True
     input:
-        ancient(flow.report),
+        report=the_report,
     params:
-        folder=lambda _: str(flow.project.reports(flow.params)),
+        file=lambda _: str(flow.params),
     shell:
-        flow.command("publish") + " {input:q} {params.folder:q}"
+        flow.command("publish") + " {input.report:q} {params.file:q}"

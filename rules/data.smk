@@ -1,64 +1,67 @@
-# Datasets, faces and splits. The other rules take their inputs, resources and command from `fetch`.
 rule fetch:
-    input:
-        upstream,
+    """Fix a dataset's list of photos, and copy a built-in set's usable files."""
     output:
-        flow.output("fetch"),
+        output_of("fetch"),
     log:
-        flow.log("fetch"),
-    params:
-        spec=SPEC,
-    threads: 1
+        log_of("fetch"),
     resources:
         mem_mb=memory,
         runtime=30,
     shell:
-        RUN
+        RUN_STEP
 
 
-use rule fetch as crop with:
+rule crop:
+    """Decode the photos, decide their framing, and find and align the faces."""
+    input:
+        photos=upstream("photos"),
     output:
-        flow.output("crop"),
+        output_of("crop"),
     log:
-        flow.log("crop"),
+        log_of("crop"),
+    threads: 4
     resources:
         mem_mb=memory,
         runtime=240,
-    threads: 4
+    shell:
+        RUN_STEP
 
 
-use rule fetch as occlude with:
+rule occlude:
+    """Cover part of each face, for the probes of an occlusion test."""
+    input:
+        faces=upstream("faces"),
     output:
-        flow.output("occlude"),
+        output_of("occlude"),
     log:
-        flow.log("occlude"),
+        log_of("occlude"),
+    resources:
+        mem_mb=memory,
+        runtime=240,
+    shell:
+        RUN_STEP
 
 
-use rule fetch as frame with:
+rule split:
+    """Choose the gallery, the probes and the strangers of every repeat."""
+    input:
+        photos=upstream("photos"),
+        faces=upstream("faces"),
     output:
-        flow.output("frame"),
+        output_of("split"),
     log:
-        flow.log("frame"),
+        log_of("split"),
+    resources:
+        mem_mb=memory,
+        runtime=30,
+    shell:
+        RUN_STEP
 
 
-use rule fetch as resize with:
-    output:
-        flow.output("resize"),
-    log:
-        flow.log("resize"),
-
-
-use rule fetch as split with:
-    output:
-        flow.output("split"),
-    log:
-        flow.log("split"),
-
-
-# DVC's data stage.
 rule data:
+    """DVC's data stage: put the built-in sets in use into data/snapshots/."""
     localrule: True
     input:
-        ancient(flow.snapshots),
+        datasets=ancient(flow.manifests(flow.plan.snapshots)),
     shell:
-        flow.command("snapshots") + " {input:q}"
+        flow.command("snapshots") + " {input.datasets:q}"

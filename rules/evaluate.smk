@@ -1,21 +1,19 @@
-# A timed sweep takes all the cores, so that it runs alone. It still computes on one.
-def cores_for(wildcards):
-    return workflow.cores if flow.job(wildcards.key).settings["timed"] else 1
-
-
-# If a method takes its whole process down, the report still runs, and names the results that are missing.
 rule evaluate:
+    """Fit a method on each gallery and identify the probes, at some or all of its grid points."""
     input:
-        upstream,
+        split=upstream("split"),
+        rows=upstream("rows"),
+        virtual=upstream("virtual"),
+        probes=upstream("probes"),
+        precomputed=upstream("precomputed"),
     output:
-        flow.output("evaluate"),
+        output_of("evaluate"),
     log:
-        flow.log("evaluate"),
-    params:
-        spec=SPEC,
-    threads: cores_for
+        log_of("evaluate"),
+    threads: cores
     resources:
         mem_mb=memory,
-        runtime=720,
+        runtime=minutes(720),
+        gpu=gpus,
     shell:
-        RUN + " || touch {output:q}"
+        RUN_STEP

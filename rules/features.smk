@@ -1,40 +1,31 @@
-# The rows that methods are given.
-use rule fetch as virtual with:
+rule features:
+    """Resize each face and turn it into a row: pixels, patches, HOG, an embedding or the user's own."""
+    input:
+        faces=upstream("faces"),
     output:
-        flow.output("virtual"),
+        output_of("features"),
     log:
-        flow.log("virtual"),
-
-
-use rule fetch as patches with:
-    output:
-        flow.output("patches"),
-    log:
-        flow.log("patches"),
-
-
-use rule fetch as hog with:
-    output:
-        flow.output("hog"),
-    log:
-        flow.log("hog"),
-
-
-use rule fetch as onnx with:
-    output:
-        flow.output("onnx"),
-    log:
-        flow.log("onnx"),
+        log_of("features"),
+    threads: cores
     resources:
         mem_mb=memory,
-        runtime=240,
+        runtime=minutes(240),
+        gpu=gpus,
+    shell:
+        RUN_STEP
 
 
-use rule fetch as dlib with:
+rule virtual:
+    """Add symmetric and blended samples to each gallery, and make their rows."""
+    input:
+        faces=upstream("faces"),
+        split=upstream("split"),
     output:
-        flow.output("dlib"),
+        output_of("virtual"),
     log:
-        flow.log("dlib"),
+        log_of("virtual"),
     resources:
         mem_mb=memory,
-        runtime=240,
+        runtime=30,
+    shell:
+        RUN_STEP

@@ -1,19 +1,32 @@
-# What D-ML-ANN and DEM work out ahead of time, once for all thresholds and limits.
-use rule fetch as distances with:
+rule distances:
+    """Compute each gallery's distance matrix, once for all of D-ML-ANN's and DEM's settings."""
+    input:
+        split=upstream("split"),
+        rows=upstream("rows"),
+        virtual=upstream("virtual"),
     output:
-        flow.output("distances"),
+        output_of("distances"),
     log:
-        flow.log("distances"),
+        log_of("distances"),
     resources:
         mem_mb=memory,
         runtime=240,
+    shell:
+        RUN_STEP
 
 
-use rule fetch as clusters with:
+rule clusters:
+    """Cluster each gallery, once for each of D-ML-ANN's K."""
+    input:
+        split=upstream("split"),
+        rows=upstream("rows"),
+        virtual=upstream("virtual"),
     output:
-        flow.output("clusters"),
+        output_of("clusters"),
     log:
-        flow.log("clusters"),
+        log_of("clusters"),
     resources:
         mem_mb=memory,
         runtime=240,
+    shell:
+        RUN_STEP

@@ -1,15 +1,25 @@
-# The report, and the digests by which DVC sees a change to data, code or libraries.
-use rule fetch as report with:
+rule report:
+    """Derive every table, plot and page from the per-probe answers."""
+    input:
+        faces=upstream("faces"),
+        splits=upstream("splits"),
+        results=upstream("results"),
     output:
-        flow.output("report"),
+        output_of("report"),
     log:
-        flow.log("report"),
+        log_of("report"),
+    resources:
+        mem_mb=memory,
+        runtime=30,
+    shell:
+        RUN_STEP
 
 
 rule fingerprint:
+    """Write the digests by which DVC sees a change to data, code or libraries."""
     localrule: True
     params:
-        **flow.fingerprints,
+        **flow.fingerprints(),
     shell:
         "mkdir -p reports/fingerprints && cd reports/fingerprints && "
         "echo {params.data} > data && echo {params.evaluate} > evaluate"

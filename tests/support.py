@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 from fewface.config.params import ParamsFile
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.faces import load_faces
+from fewface.pipeline.job import Job
 from fewface.pipeline.lock import lock
 from fewface.pipeline.plan import make_plan
 from fewface.pipeline.project import Project
@@ -81,15 +82,16 @@ def run_here(folder, name="params.yaml"):
     """Run the planned jobs in this process, which is quicker than Snakemake. Gives the steps that ran."""
     ran = []
     with chdir(folder), mock.patch.dict(os.environ), threadpool_limits(1):
-        flow = Workflow(name)
+        flow = Workflow()
         with lock(flow.project):
-            flow.prepare(ParamsFile(Path(name)), download=False)
-        for job in flow.jobs.values():  # each was added after its inputs
-            if not flow.store.manifest(job.output).exists():
+            flow.prepare(ParamsFile(Path(name)))
+        for planned in flow.plan.jobs.values():  # each was added after its inputs
+            if not flow.store.manifest(planned.output).exists():
+                job = Job.load(flow.store, planned.key)
                 with flow.store.writing(job.output) as out:
                     import_module(f"fewface.pipeline.steps.{job.step}").run(job, out)
                 ran.append(job.step)
-        copy_report(Path(flow.report[0]).parent / "files", Project.reports(Path(name)))
+        copy_report(flow.store.root / flow.plan.report / "files", Project.reports(Path(name)))
     return ran
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import fewface
 from fewface.errors import InputError, suggest
 
 
@@ -35,7 +36,7 @@ def load(path: str, folder: Path) -> Any:
     sys.path += added
     try:
         owner = import_module(module) if ".py:" in path else pkgutil.resolve_name(module)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"cannot import {module!r}: {type(error).__name__}: {error}") from error
     if ".py:" in path and Path(getattr(owner, "__file__", None) or "").parent != folders[0]:
         raise InputError(f"another module is named {module!r} too. Rename the file.")
@@ -45,7 +46,15 @@ def load(path: str, folder: Path) -> Any:
     return getattr(owner, name)
 
 
+def is_builtin(path: str) -> bool:
+    """Whether an import path is one of fewface's own public names."""
+    return path in {f"fewface.{name}" for name in fewface.MODULES}
+
+
 def modules_of(package: str) -> list[ModuleType]:
     """Import every module of a package, so that a new file needs no line in a registry."""
-    found = pkgutil.iter_modules(import_module(package).__path__)
-    return [import_module(f"{package}.{module.name}") for module in found]
+    return [import_module(f"{package}.{name}") for name in module_names(package)]
+
+
+def module_names(package: str) -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(import_module(package).__path__)]

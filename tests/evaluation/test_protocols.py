@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from fewface.datasets.listing import Record
 from fewface.errors import InputError
-from fewface.evaluation.protocols import Role, number_people, split
+from fewface.evaluation.roles import Role, number_people, split
 
 
 def records_of(counts):

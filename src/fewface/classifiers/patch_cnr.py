@@ -10,8 +10,8 @@ from fewface.classifiers.cnr import CNRClassifier
 from fewface.classifiers.fusion import Fusion
 from fewface.classifiers.residuals import ClassScore
 from fewface.hints import CountOrZero, Flag, Fraction, NonNegative, Shape
-from fewface.imaging.patches import Normalization, patch_rows
-from fewface.imaging.virtual import add_virtual_samples
+from fewface.imaging.patches import Normalization
+from fewface.imaging.virtual import Patching
 
 
 class PatchCNRClassifier(ImageClassifier):
@@ -70,18 +70,16 @@ class PatchCNRClassifier(ImageClassifier):
 
     def encode(self, X: ArrayLike) -> np.ndarray:
         """Give the codes, a row a probe: for each patch, a coefficient for each real and virtual sample."""
-        return self._in_blocks(lambda probes: self.cnr_.encode(self._rows(self._images(probes))), X)
+        return self._in_blocks(lambda probes: self.cnr_.encode(self._rows(probes)), X)
 
-    def _rows(self, images: np.ndarray) -> np.ndarray:
-        return patch_rows(images, self._grid(self.grid), self.normalize)
+    def _rows(self, probes: np.ndarray) -> np.ndarray:
+        return self.patching_.rows(self._images(probes))
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
-        images, people = add_virtual_samples(
-            self._images(gallery), people, self.symmetric, self.blends, self.blend_weight
-        )
-        n_patches = math.prod(self._grid(self.grid))
-        cnr = CNRClassifier(self.ridge, self.locality, self.class_score, n_patches, self.fusion)
-        self.cnr_ = cnr.fit(self._rows(images), people)
+        grid = self._grid(self.grid)
+        self.patching_ = Patching(grid, self.normalize, self.symmetric, self.blends, self.blend_weight)
+        cnr = CNRClassifier(self.ridge, self.locality, self.class_score, math.prod(grid), self.fusion)
+        self.cnr_ = cnr.fit(*self.patching_.gallery(self._images(gallery), people))
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        return self.cnr_.class_scores(self._rows(self._images(probes)))
+        return self.cnr_.class_scores(self._rows(probes))

@@ -2,22 +2,24 @@
 
 import click
 
+from fewface.cli.options import photo_options
 from fewface.cli.run import cores_option, run_workflow
 
 
 @click.command()
 @click.argument("photos")
+@photo_options
 @cores_option
-def evaluate(photos: str, cores: int | None) -> None:
+def evaluate(photos: str, cores: int | None, **options: str | None) -> None:
     """Rank the methods on your own photos.
 
-    PHOTOS is a folder with a subfolder for each person, a manifest or a .mat file. The settings go into
-    a params file, which you can edit; later calls use it as it is.
+    PHOTOS is a folder with a subfolder for each person, a manifest, or a .mat or .npz file. The settings go
+    into a params file, which you can edit; later calls use it as it is.
     """
+    from fewface.config.starter import params_for
     from fewface.pipeline.project import Project
-    from fewface.pipeline.starter import params_for
 
-    path, is_new = params_for(photos, Project.here())
+    path, is_new = params_for(photos, Project.here().store.sources, **options)
     click.echo(
         f"{'Wrote' if is_new else 'Using'} {path}. Edit it to try more, then: fewface run {path}", err=True
     )

@@ -48,9 +48,9 @@ def enroll(
 
     PHOTOS is a folder with a subfolder for each person, or a manifest.
     """
+    from fewface.config.starter import starter_methods
     from fewface.gallery import choice, editing, gallery
     from fewface.gallery.photos import Photos
-    from fewface.pipeline.starter import starter_methods
 
     with _editing(path):
         old = gallery.load(path, trust_code) if path.exists() else None

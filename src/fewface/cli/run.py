@@ -1,6 +1,5 @@
 """``fewface run``."""
 
-import json
 import os
 import sys
 from pathlib import Path
@@ -9,14 +8,16 @@ from typing import NoReturn
 import click
 
 from fewface.experiment.project import WORKFLOW
+from fewface.pipeline.invocation import NAMED
 
 cores_option = click.option("--cores", "-c", type=click.IntRange(min=1), help="Cores to use; all by default.")
 
 
-def run_workflow(params: Path, cores: int | None, *arguments: str) -> NoReturn:
+def run_workflow(params: Path | None, cores: int | None, *arguments: str) -> NoReturn:
     """Become Snakemake, so that its signals and exit status are this command's."""
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
-    command += ["--config", f"params={json.dumps(str(params), ensure_ascii=False)}"]
+    if params is not None:
+        os.environ[NAMED] = str(params)
     if cores or "--profile" not in arguments:
         command += ["--cores", str(cores or "all")]
     sys.stdout.flush()
@@ -34,13 +35,28 @@ def run(arguments: tuple[str, ...], cores: int | None, dry_run: bool, profile: s
     The default is ./params.yaml or, without one, the shipped comparison on orl-sample. The shipped
     experiments/*.yaml can be named from any folder too.
     """
-    named = bool(arguments) and not arguments[0].startswith("-")
-    params = Path(arguments[0] if named else "params.yaml")
-    shipped = not named or params.parent == Path("experiments")
-    if shipped and not params.exists() and (WORKFLOW / params).is_file():
-        params = WORKFLOW / params
-    options = [*arguments[named:], *["--dry-run"] * dry_run]
+    options, params = [*arguments, *["--dry-run"] * dry_run], None
+    names = [
+        position
+        for position, word in enumerate(arguments)
+        if not word.startswith("-")
+        and (position == 0 or (_is_yaml(word) and not arguments[position - 1].startswith("--configfile")))
+    ]
+    if len(names) > 1:
+        raise click.UsageError(f"Name one params file, not {' and '.join(arguments[i] for i in names)}.")
+    if names:
+        params = Path(options.pop(names[0]))
+        if params.parent == Path("experiments") and not params.exists() and (WORKFLOW / params).is_file():
+            params = WORKFLOW / params
+    elif not Path("params.yaml").exists() and not any(
+        word.startswith(("--config", "-C")) for word in arguments
+    ):
+        params = WORKFLOW / "params.yaml"
     if profile:
         folder = WORKFLOW / "profiles" / profile
         options += ["--profile", str(folder) if folder.is_dir() and not Path(profile).is_dir() else profile]
     run_workflow(params, cores, *options)
+
+
+def _is_yaml(word: str) -> bool:
+    return word.lower().endswith((".yaml", ".yml")) and (Path(word).is_file() or "=" not in word)

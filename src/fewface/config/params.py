@@ -1,20 +1,19 @@
 """Reading a params file, and pointing at the place in it where something is wrong."""
 
 import json
+import reprlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from pydantic import ValidationError
 
-from fewface.config.schema import INPUT_KINDS, Params
+from fewface.config.schema import MAX_RESULTS, Params
+from fewface.config.yaml_file import read_yaml
 from fewface.errors import InputError, suggest
+from fewface.evaluation.protocols.base import Protocol
 from fewface.hints import explain
-
-MAX_BYTES = 1_000_000
-MAX_VALUES = 200_000
 
 Place = tuple[str | int, ...]
 
@@ -24,11 +23,12 @@ class ParamsFile:
 
     def __init__(self, path: Path) -> None:
         self.path, self.folder = path, path.resolve().parent
-        self._tree = _parse(path)
+        self._tree = read_yaml(path)
         try:
             self.params = Params.model_validate(json.loads(json.dumps(self._tree, default=str)))
         except ValidationError as error:
-            raise InputError("\n".join(self._explain(problem) for problem in error.errors())) from None
+            problems = (str(self.error(*explained(problem))) for problem in error.errors())
+            raise InputError("\n".join(problems)) from None
         self._resolve_names()
 
     def error(self, place: Place, problem: str) -> InputError:
@@ -53,82 +53,61 @@ class ParamsFile:
         except InputError as error:
             raise self.error(place, str(error)) from None
 
-    def _explain(self, problem: Any) -> str:
-        place, value = problem["loc"], problem["input"]
-        match problem["type"]:
-            case "extra_forbidden":
-                text = f"unknown key. {suggest(place[-1], _keys_at(place[:-1]))}"
-            case "missing" if isinstance(place[-1], str):
-                text = f"the key {place[-1]!r} is missing."
-            case "union_tag_invalid":
-                text = f"unknown kind {value['kind']!r}. {suggest(value['kind'], INPUT_KINDS)}"
-            case "union_tag_not_found":
-                text = f"the key 'kind' is missing. The choices are: {', '.join(INPUT_KINDS)}."
-            case "value_error":
-                text = f"{str(problem['ctx']['error']).rstrip('.')}."
-            case "model_type" | "dict_type" | "model_attributes_type":
-                text = f"expected 'key: value' lines, and found {value!r}."
-            case _:
-                text = explain(problem)
-        return str(self.error(place, text))
-
     def _resolve_names(self) -> None:
         params = self.params
         for name, dataset in params.datasets.items():
-            self._known(dataset.protocols or [], params.protocols, "datasets", name, "protocols")
+            self.require_known(dataset.protocols or [], params.protocols, "datasets", name, "protocols")
         for name, protocol in params.protocols.items():
-            self._known(protocol.methods or [], params.methods, "protocols", name, "methods")
+            self.require_known(protocol.methods or [], params.methods, "protocols", name, "methods")
         bases = {name: method for name, method in params.methods.items() if method.variant_of is None}
         for name, method in params.methods.items():
             if method.variant_of is not None:
-                self._known([method.variant_of], bases, "methods", name, "variant_of")
+                self.require_known([method.variant_of], bases, "methods", name, "variant_of")
                 params.methods[name] = method = method.varied_from(bases[method.variant_of])
             if method.estimator is None:
                 raise self.error(("methods", name), "the key 'estimator' is missing.")
-            self._known([method.input], params.inputs, "methods", name, "input")
+            self.require_known([method.input], params.inputs, "methods", name, "input")
             for both in method.params.keys() & {key for grid in method.grid for key in grid}:
                 raise self.error(("methods", name, "params", both), "this is in the grid too. Keep one.")
+        self._check_size()
 
-    def _known(self, names: list[str], choices: Iterable[str], *place: str) -> None:
+    def protocols_of(self, dataset: str) -> dict[str, Protocol]:
+        params = self.params
+        return {
+            name: params.protocols[name] for name in params.datasets[dataset].protocols or params.protocols
+        }
+
+    def _check_size(self) -> None:
+        counts = {name: method.n_points() for name, method in self.params.methods.items()}
+        total = sum(
+            len(protocol.sizes) * len(protocol.covers) * counts[method]
+            for dataset in self.params.datasets
+            for protocol in self.protocols_of(dataset).values()
+            for method in protocol.methods or counts
+        )
+        if (total := max(total, *counts.values())) > MAX_RESULTS:
+            raise self.error(
+                ("methods", max(counts, key=counts.__getitem__), "grid"),
+                f"the file asks for {total:,} results, and the limit is {MAX_RESULTS:,}. "
+                "Sweep fewer values, or divide the work among several files.",
+            )
+
+    def require_known(self, names: list[str], choices: Iterable[str], *place: str | int) -> None:
         for name in names:
             if name not in choices:
                 raise self.error(place, f"{name!r} is not defined. {suggest(name, choices)}")
 
 
-def _parse(path: Path) -> Any:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file. `fewface init` writes a params file to start from.")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path}: a params file has at most {MAX_BYTES:,} bytes.")
-    try:
-        tree = YAML().load(path.read_bytes())
-    except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        if mark is None:
-            raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
-        problem = getattr(error, "problem", "")
-        hint = " Indent with spaces, not tabs." * ("'\\t'" in problem)
-        hint += " The file has no-break spaces; type plain ones." * ("\xa0".encode() in path.read_bytes())
-        hint += " Put a path with backslashes in single quotes." * ("escape" in problem)
-        raise InputError(f"{path}:{mark.line + 1}: not valid YAML: {problem}.{hint}") from None
-    pending = [tree]  # aliases can make a small file stand for a huge or endless tree
-    for _ in range(MAX_VALUES):
-        if not pending:
-            return {} if tree is None else tree
-        node = pending.pop()
-        pending += node.values() if isinstance(node, dict) else node if isinstance(node, list) else []
-    raise InputError(f"{path}: a params file has at most {MAX_VALUES:,} values.")
-
-
-def _keys_at(place: Place) -> list[str]:
-    """The keys that the schema allows at a place."""
-    if place[:1] == ("inputs",):
-        return list(INPUT_KINDS[str(place[2])].model_fields)
-    model: Any = Params
-    keys = iter(place)
-    for key in keys:
-        hint = model.model_fields[key].annotation
-        if get_args(hint)[:1] == (str,):  # a mapping, so the next key is a name of the user's
-            next(keys)
-        model = next(h for h in (hint, *get_args(hint)) if isinstance(h, type) and issubclass(h, BaseModel))
-    return list(model.model_fields)
+def explained(problem: Any) -> tuple[Place, str]:
+    """Where one of pydantic's error records points, and a sentence for it."""
+    place, value = problem["loc"], problem["input"]
+    match problem["type"]:
+        case "at_key":
+            return (*place, problem["ctx"]["key"]), problem["ctx"]["problem"]
+        case "missing" if isinstance(place[-1], str):
+            return place, f"the key {place[-1]!r} is missing."
+        case "value_error":
+            return place, f"{str(problem['ctx']['error']).rstrip('.')}."
+        case "model_type" | "dict_type" | "model_attributes_type":
+            return place, f"expected 'key: value' lines, and found {reprlib.repr(value)}."
+    return place, explain(problem)

@@ -12,6 +12,7 @@ from fewface.evaluation import open_set
 from fewface.evaluation.probes import Probes
 from fewface.evaluation.selection import best_point, held_out_choice
 from fewface.evaluation.statistics import holm, interval, paired_tests
+from fewface.features.base import Input
 
 ALPHA = 0.05
 
@@ -23,7 +24,7 @@ class Sweep:
     name: str
     variant_of: str | None
     estimator: str
-    input: dict[str, Any]
+    inputs: list[Input]  # of each grid point
     code: str
     fixed: dict[str, Any]
     swept: list[dict[str, Any]]
@@ -65,7 +66,24 @@ class Sweep:
 
     @cached_property
     def ms_per_probe(self) -> NDArray[np.float64]:
-        return np.array([1000 * result["seconds"].sum() for result in self.results]) / len(self.probes.image)
+        """The method's own time, for each grid point."""
+        return self._ms("seconds")
+
+    @cached_property
+    def ms_features(self) -> NDArray[np.float64]:
+        return self._ms("feature_seconds")
+
+    @cached_property
+    def ms_face_finding(self) -> NDArray[np.float64]:
+        return self._ms("finding_seconds")
+
+    @property
+    def ms_total(self) -> NDArray[np.float64]:
+        """Features and method together."""
+        return self.ms_features + self.ms_per_probe
+
+    def _ms(self, name: str) -> NDArray[np.float64]:
+        return np.array([1000 * result[name].sum() for result in self.results]) / len(self.probes.image)
 
     def cmc(self, n_ranks: int) -> NDArray[np.float64] | None:
         """The share of probes whose person is among the first 1, 2, ... answers."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.protocols import Role, probes_of
+from fewface.evaluation.roles import Role, probes_of
 from fewface.evaluation.selection import folds_by_person
 
 

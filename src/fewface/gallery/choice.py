@@ -5,14 +5,15 @@ from collections import Counter
 import numpy as np
 from tqdm import tqdm
 
+from fewface.config.checks import checked
 from fewface.config.params import ParamsFile
+from fewface.config.points import points_of
+from fewface.config.starter import repeats_for
 from fewface.errors import InputError, suggest
-from fewface.evaluation.protocols import Role, number_people, split
+from fewface.evaluation.protocols.drawn import Drawn
+from fewface.evaluation.roles import Role, number_people
 from fewface.gallery.identifier import Identifier
 from fewface.gallery.photos import Photos
-from fewface.pipeline.features import weights_digest
-from fewface.pipeline.methods import check_recipe, recipes
-from fewface.pipeline.starter import repeats_for
 
 
 def candidates(file: ParamsFile, method: str | None) -> list[Identifier]:
@@ -22,16 +23,15 @@ def candidates(file: ParamsFile, method: str | None) -> list[Identifier]:
         raise InputError(f"There is no method {method!r}. {suggest(method, params.methods)}")
     found = []
     for name in [method] if method else params.methods:
-        spec = params.inputs[params.methods[name].input]
-        try:
-            weights = weights_digest(spec, file.folder)
-        except InputError:
-            if method or not getattr(spec, "optional", False):
-                raise
-            continue
-        for recipe in recipes(params.methods[name]):
-            check_recipe(name, recipe, file)
-            found.append(Identifier(name, recipe, spec, file.folder, params.seed, weights))
+        for point in points_of(file, name):
+            try:
+                weights = point.input.weights_digest(file.folder)
+            except InputError:
+                if method or not point.input.optional:
+                    raise
+                continue
+            checked(point, file)
+            found.append(Identifier(name, point.recipe, point.input, file.folder, params.seed, weights))
     if not found:
         raise InputError(f"None of the methods of {file.path} is set up.")
     return found
@@ -46,9 +46,8 @@ def best_of(choices: list[Identifier], photos: Photos) -> tuple[Identifier, str]
     counts = Counter(person[np.unique(faces.picture)])
     if len(counts) < 2 or max(counts.values()) < 2:
         return first, "the first choice, since there are too few photos to compare methods"
-    roles = split(
-        records, faces.picture, gallery="random", repeats=repeats_for(len(records)), seed=first.seed
-    )
+    protocol = Drawn(gallery="random", repeats=repeats_for(len(records)))
+    roles = protocol.split(records, faces.picture, seed=first.seed)
     hits = np.zeros(len(choices))
     for i, choice in enumerate(tqdm(choices, "comparing methods", delay=2, leave=False)):
         samples = photos.samples(choice)

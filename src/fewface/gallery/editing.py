@@ -11,11 +11,10 @@ from fewface.gallery.calibration import calibrate
 from fewface.gallery.gallery import Gallery
 from fewface.gallery.identifier import Identifier
 from fewface.gallery.photos import Photos
-from fewface.pipeline.features import weights_digest
 
 
 def require_same_model(identifier: Identifier) -> None:
-    if weights_digest(identifier.input, identifier.folder) != identifier.weights:
+    if identifier.input.weights_digest(identifier.folder) != identifier.weights:
         raise InputError(
             "The face model's files have changed since this gallery was made, so its embeddings no longer "
             "compare. Restore them, or enroll everyone into a new gallery."
@@ -33,7 +32,11 @@ def add(
     """The gallery with these photos in it too, and what the user should know."""
     require_same_model(identifier)
     labels, samples = (list(old.labels), list(old.samples)) if old else ([], [])
-    if old and (old.identifier.is_deep or identifier.is_deep) and old.identifier.input != identifier.input:
+    if (
+        old
+        and (old.identifier.input.costly or identifier.input.costly)
+        and old.identifier.input != identifier.input
+    ):
         raise InputError(
             f"The gallery keeps only what {old.identifier.name} needs, which {identifier.name} cannot use. "
             "Enroll everyone into a new gallery."

@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.config.schema import INPUT_KINDS
+from fewface.config.schema import Recipe
 from fewface.errors import InputError
+from fewface.features.base import INPUTS
 from fewface.files import replacing
 from fewface.gallery.identifier import Identifier
 
@@ -42,7 +43,11 @@ class Gallery:
 def save(gallery: Gallery, path: Path) -> None:
     """Replace the file in one step. Only its owner may read it, and Git is told to ignore it."""
     own = gallery.identifier
-    method = vars(own) | {"input": own.input.model_dump(mode="json"), "folder": str(own.folder)}
+    method = {key: getattr(own, key) for key in ("name", "seed", "weights")} | {
+        "recipe": own.recipe.model_dump(),
+        "input": own.input.settings(),
+        "folder": str(own.folder),
+    }
     header = {"format": FORMAT, "version": VERSION, "method": method}
     header |= {"labels": gallery.labels, "rate": gallery.rate, "check_score": gallery.check_score}
     path = path.resolve()
@@ -87,8 +92,11 @@ def load(path: Path, trust_code: bool = False) -> Gallery:
                     "Upgrade fewface."
                 )
             method = header["method"]
-            spec = INPUT_KINDS[method["input"]["kind"]](**method["input"])
-            identifier = Identifier(**method | {"input": spec, "folder": Path(method["folder"])})
+            spec = INPUTS.build(method["input"])
+            identifier = Identifier(
+                **method
+                | {"recipe": Recipe(**method["recipe"]), "input": spec, "folder": Path(method["folder"])}
+            )
             foreign = identifier.foreign_code
             arrays = {name: stored[name] for name in ("samples", "stranger_scores")}
             gallery = Gallery(

@@ -21,7 +21,7 @@ def identify(gallery: Gallery, images: list[str], closed_set: bool = False) -> l
     """For each image file: its `label`, None for a stranger, the `score`, and the other likely people."""
     identifier, people = gallery.identifier, gallery.people
     require_same_model(identifier)
-    faces, found = _read_faces(images, identifier.is_deep)
+    faces, found = _read_faces(images, identifier.input.costly)
     fitted = identifier.fit(gallery.samples, numbered(gallery.labels))
     now = check_score(identifier, fitted, gallery.samples)
     if not math.isclose(now, gallery.check_score, rel_tol=1e-3, abs_tol=1e-6):  # the method has been edited

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewface.config.sources import source_of
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.faces import Faces, load_faces
 from fewface.gallery.identifier import Identifier
 from fewface.imaging.frames import GREY
 from fewface.imaging.geometry import scaled
-from fewface.pipeline.starter import source_of
 
 
 class Photos:
@@ -33,14 +33,14 @@ class Photos:
         return self._faces[colour]
 
     def samples(self, identifier: Identifier) -> NDArray[Any]:
-        key = identifier.input.model_dump_json() if identifier.is_deep else "grey"
+        key = identifier.input.model_dump_json() if identifier.input.costly else "grey"
         if key not in self._samples:
-            self._samples[key] = identifier.samples(self.faces(identifier.is_deep).images)
+            self._samples[key] = identifier.samples(self.faces(identifier.input.costly).images)
         return self._samples[key]
 
     def usable(self, identifier: Identifier) -> tuple[list[int], list[str]]:
         """The photos that can be enrolled, and a sentence for each of the others."""
-        faces, records = self.faces(identifier.is_deep), self.listing.records
+        faces, records = self.faces(identifier.input.costly), self.listing.records
         skipped = {int(i): "no face was found" for i in np.flatnonzero(~faces.found)}
         skipped |= {
             i: f"it is the same picture as {records[j].name}" for i, j in enumerate(faces.picture) if i != j

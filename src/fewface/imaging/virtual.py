@@ -1,10 +1,33 @@
 """Virtual gallery samples: symmetric faces, and blends with other people."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fewface.errors import InputError
+from fewface.imaging.patches import Normalization, patch_rows
 
 _BLOCK = 512  # images whose distances to the whole gallery are held at once
+
+
+class Patching(NamedTuple):
+    """CNR's way from images to rows: every image is cut into patches, and a gallery is extended first."""
+
+    grid: tuple[int, int]
+    normalize: Normalization
+    symmetric: bool
+    blends: int
+    blend_weight: float
+
+    def extended(self, images: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return add_virtual_samples(images, labels, self.symmetric, self.blends, self.blend_weight)
+
+    def rows(self, images: np.ndarray) -> np.ndarray:
+        return patch_rows(images, self.grid, self.normalize)
+
+    def gallery(self, images: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        images, labels = self.extended(images, labels)
+        return self.rows(images), labels
 
 
 def add_virtual_samples(

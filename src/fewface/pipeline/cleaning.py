@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from fewface.config.params import ParamsFile
-from fewface.datasets.listing import Listing
 from fewface.errors import InputError
 from fewface.experiment.project import PACKAGE
 from fewface.pipeline.plan import Plan, make_plan
 from fewface.pipeline.project import Project
+from fewface.pipeline.specs import Crop, Features, Fetch
 from fewface.pipeline.store import KEY_PATTERN, Store
 
 STEPS = [path.stem for path in (PACKAGE / "pipeline" / "steps").glob("*.py")]
@@ -42,16 +42,18 @@ def _unused(store: Store, plans: list[Plan]) -> Iterator[Path]:
     keys = {job.key for job in jobs} | {
         key for plan in plans for keys in plan.results.values() for key in keys
     }
-    caches = {store.root / job.context["photos"] for job in jobs if job.step == "crop"}
+    caches = {store.root / job.spec.cache for job in jobs if isinstance(job.spec, Crop | Features)}
     for area in AREAS:
         for path in sorted((store.root / area).glob("*")):
             ours = re.match(rf"\.?({KEY_PATTERN})(\.|$)", path.name)
             if ours and path not in caches and (ours[1] not in keys or path.suffix == ".tmp"):
                 yield path
-    listings = (Listing.from_json(job.context["listing"]) for job in jobs if job.step == "fetch")
+    listings = (job.spec.listing for job in jobs if isinstance(job.spec, Fetch))
     photos = {record.sha256 for listing in listings for record in listing.records}
     for cache in caches:
-        yield from (path for path in cache.rglob("*") if path.is_file() and path.stem not in photos)
+        yield from (
+            path for path in cache.rglob("*") if path.is_file() and path.name.partition(".")[0] not in photos
+        )
 
 
 def size_of(path: Path) -> int:

@@ -1,36 +1,76 @@
 """A growing set of keyed jobs."""
 
-from typing import Any
+import json
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from fewface.pipeline.code import CodeIndex
+from fewface.files import write_if_changed
+from fewface.loading import is_builtin, locate
 from fewface.pipeline.job import Job
+from fewface.pipeline.keys import CodeIndex
+from fewface.pipeline.specs import Output, Spec
 from fewface.pipeline.store import Store, digest
+from fewface.pipeline.tracing import Traces
+from fewface.settings import Resources
 
 BASE_MEMORY_MB = 1000
 
 
-class Graph:
-    """Jobs by output. Asking twice for the same work gives the same job."""
+class Code(NamedTuple):
+    """A digest of some code's source and, if it is not fewface's own, the trace of what else it reads."""
 
-    def __init__(self, store: Store) -> None:
-        self.store = store
-        self.code = CodeIndex(store.area("checks") / "code.json")
-        self.jobs: dict[str, Job] = {}
+    digest: str
+    trace: str | None
+
+
+class Graph:
+    """Jobs by output, each after those that it needs. Asking twice for the same work gives the same job."""
+
+    def __init__(self, store: Store, folder: Path) -> None:
+        self.store, self.folder = store, folder
+        store.area("checks")
+        self.index = CodeIndex(store.note("code"))
+        self.traces = Traces(store, folder)
+        self.jobs: dict[Output, Job[Spec]] = {}
 
     def step_code(self, step: str) -> str:
-        return self.code.digest(f"fewface.pipeline.steps.{step}")
+        return self.index.digest(f"fewface.pipeline.steps.{step}")
+
+    def code(self, paths: Iterable[str], settings: Any = None, *, own: Iterable[str] = ()) -> Code:
+        """That of import paths from a params file, run with `settings`, and of our `own` modules."""
+        located = {path: locate(path, self.folder) for path in paths}
+        named = [self.index.digest(name, folders=folders) for name, folders in located.values()]
+        source = digest(named, self.index.digest(*own))
+        foreign = not all(map(is_builtin, located))
+        return Code(source, self.traces.current(digest(source, list(located), settings)) if foreign else None)
+
+    def once(self, subject: Any, check: Callable[[], Any]) -> Any:
+        """What a check gives. One that imports an estimator is slow, so a passed one is remembered."""
+        with suppress(OSError, ValueError):
+            return json.loads(self.store.note(subject).read_text())
+        write_if_changed(self.store.note(subject), json.dumps(found := check()))
+        return found
 
     def add(
         self,
-        step: str,
+        spec: Spec,
         label: str,
-        settings: dict[str, Any],
-        inputs: dict[str, str],
-        context: dict[str, Any] | None = None,
+        code: Any = None,
+        *,
         n_bytes: int = 0,
-    ) -> str:
-        """Add a job whose largest array has about `n_bytes`, and give the name of its output."""
-        key = digest(step, settings, inputs, self.step_code(step))
-        mem_mb = BASE_MEMORY_MB + 3 * n_bytes // 2**20
-        job = Job(step, key, label, settings, inputs, self.store, context or {}, mem_mb)
-        return self.jobs.setdefault(job.output, job).output
+        asked: Resources | None = None,
+        alone: bool = False,
+    ) -> Output:
+        """Add a job that runs `code` besides its step's, and whose largest array has about `n_bytes`."""
+        key = digest(
+            spec.step(), spec.model_dump(exclude=set(spec.unkeyed)), self.step_code(spec.step()), code
+        )
+        asked = asked or Resources()
+        mem_mb = asked.mem_mb or BASE_MEMORY_MB + 3 * n_bytes // 2**20
+        threads = None if spec.any_threads else asked.threads
+        job = Job(key, label, spec, self.store, mem_mb, threads, asked.gpu, asked.runtime)
+        job = self.jobs.setdefault(job.output, job)
+        job.alone |= alone
+        return job.output

@@ -1,39 +1,50 @@
 """One job of the workflow, as the planner hands it to a worker."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Generic, TypeVar
 
 from fewface.files import write_if_changed
+from fewface.pipeline.specs import SPECS, Output, Spec
 from fewface.pipeline.store import Store
 
+S = TypeVar("S", bound=Spec, covariant=True)
 
-@dataclass(frozen=True)
-class Job:
-    """`settings`, `inputs` and the step's code make the key. `context` only says where things lie today."""
 
-    step: str
+@dataclass
+class Job(Generic[S]):
+    """Its arithmetic runs on `threads`, or on as many as it is granted if that is None."""
+
     key: str
     label: str
-    settings: dict[str, Any]
-    inputs: dict[str, str]
+    spec: S
     store: Store
-    context: dict[str, Any] = field(default_factory=dict)
-    mem_mb: int = 1000
+    mem_mb: int
+    threads: int | None = 1
+    gpu: int = 0
+    runtime: int | None = None
+    alone: bool = False  # it is timed, so no other job may run beside it
+    status: str = ""  # what it is doing, which a long job shows
 
     @property
-    def output(self) -> str:
+    def step(self) -> str:
+        return self.spec.step()
+
+    @property
+    def output(self) -> Output:
         return f"{self.step}/{self.key}"
 
-    def input(self, name: str) -> Path:
-        """The folder of an upstream job."""
-        return self.store.root / self.inputs[name]
+    def path(self, name: str) -> Path:
+        """The folder of an upstream job, or another place in the cache."""
+        return self.store.root / name
 
     def save(self) -> None:
-        fields = {name: value for name, value in vars(self).items() if name != "store"}
-        write_if_changed(self.store.spec(self.key), json.dumps(fields))
+        fields = vars(self) | {"step": self.step, "spec": self.spec.model_dump(), "store": None}
+        write_if_changed(self.store.spec(self.key), json.dumps(fields, default=str))
 
-    @classmethod
-    def load(cls, spec: Path) -> "Job":
-        return cls(store=Store(spec.parents[1]), **json.loads(spec.read_text()))
+    @staticmethod
+    def load(store: Store, key: str) -> "Job[Spec]":
+        fields = json.loads(store.spec(key).read_text())
+        spec = SPECS[fields.pop("step")].model_validate(fields["spec"])
+        return Job(**fields | {"spec": spec, "store": store})

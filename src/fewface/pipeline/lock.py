@@ -13,7 +13,8 @@ def lock(project: Project) -> BaseFileLock:
 
     Queued DVC experiments share one project, so they wait their turn.
     """
-    held = FileLock(project.store.area("locks") / "run", thread_local=False)
+    project.store.area("locks")
+    held = FileLock(project.store.lock("run"), thread_local=False)
     try:
         held.acquire(blocking=False)
     except Timeout:

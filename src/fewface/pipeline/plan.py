@@ -1,247 +1,170 @@
 """From a params file to keyed jobs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from fewface.config.params import ParamsFile
-from fewface.config.schema import MAX_RESULTS, Patches, Protocol
+from fewface.config.sources import require_outside
 from fewface.datasets.catalog import BUILTIN, MissingDataset, list_dataset
 from fewface.errors import InputError
 from fewface.evaluation.open_set import calibration_size, require_strangers
 from fewface.evaluation.probes import Probes
-from fewface.evaluation.protocols import Role, number_people, split
-from fewface.experiment.project import PACKAGE
-from fewface.pipeline import features
-from fewface.pipeline.features import Cover, DatasetJobs
+from fewface.evaluation.roles import Role, number_people
+from fewface.loading import module_names
+from fewface.pipeline.data_jobs import DatasetJobs
 from fewface.pipeline.graph import Graph
 from fewface.pipeline.job import Job
-from fewface.pipeline.methods import Point, grid_points
-from fewface.pipeline.project import Project, require_outside
-from fewface.pipeline.store import digest
-from fewface.search.limits import check_matrix_fits
-
-TEMPLATES = PACKAGE / "reporting" / "templates"
-SPLIT_SETTINGS = {"gallery", "repeats", "strangers", "generic_people", "only"}
+from fewface.pipeline.method_jobs import Galleries, MethodJobs
+from fewface.pipeline.project import Project
+from fewface.pipeline.specs import CaseSpec, DataSpec, Output, Report, Spec
 
 
 @dataclass(frozen=True)
 class Plan:
-    """All the jobs of a params file, the last of which is the `report`."""
+    """All the jobs of a params file, each after those that it needs. The last is the `report`."""
 
-    jobs: dict[str, Job]
-    report: str
-    results: dict[str, list[str]]  # the keys of the results of each evaluate job
-    snapshots: list[str]  # the fetch job of each built-in dataset
+    jobs: dict[Output, Job[Spec]]
+    report: Output
+    results: dict[Output, set[str]]  # the keys of the results that each job makes or shows
+    snapshots: list[Output]  # the fetch job of each built-in dataset
+    traces: list[str]
 
 
 def make_plan(file: ParamsFile, project: Project, download: bool = True) -> Plan:
     """Check a params file against its methods and its data, and work out its jobs."""
-    return _Planner(file, project, Graph(project.store), download).plan()
+    return _Planner(file, project, download).plan()
 
 
-def _covers(protocol: Protocol) -> list[Cover]:
-    if protocol.occlusion is None:
-        return [None]
-    kinds, fractions = protocol.occlusion.kind, protocol.occlusion.fraction
-    return list(dict.fromkeys((kind, part) if part else None for kind in kinds for part in fractions))
-
-
-@dataclass
 class _Planner:
-    file: ParamsFile
-    project: Project
-    graph: Graph
-    download: bool
-    points: dict[str, list[Point]] = field(default_factory=dict)
-    weights: dict[str, str] = field(default_factory=dict)
-    results: dict[str, list[str]] = field(default_factory=dict)
-    not_run: list[dict[str, str]] = field(default_factory=list)
-    report_inputs: dict[str, str] = field(default_factory=dict)
+    def __init__(self, file: ParamsFile, project: Project, download: bool) -> None:
+        self.file, self.params, self.project, self.download = file, file.params, project, download
+        self.graph = Graph(project.store, file.folder)
+        self.methods = {name: MethodJobs(self.graph, name, file) for name in self.params.methods}
+        self.not_run = {
+            name + ", in part" * bool(method.points): " ".join(sorted(method.not_set_up))
+            for name, method in self.methods.items()
+            if method.not_set_up
+        }
 
     def plan(self) -> Plan:
-        params, code = self.file.params, self.graph.code
-        self._check_size()
-        for name in params.methods:
-            self._prepare_method(name)
-        found = [data for name in params.datasets if (data := self._dataset(name))]
-        if not found or not self.points:
-            reasons = "\n".join(f"{item['name']}: {item['reason']}" for item in self.not_run)
+        graph, settings = self.graph, self.params.report
+        papers = [
+            name.removesuffix("_paper") for name in module_names("fewface.studies") if name.endswith("_paper")
+        ]
+        self.file.require_known([settings.paper] if settings.paper else [], papers, "report", "paper")
+        found = [data for name in self.params.datasets if (data := self._dataset(name))]
+        if not found or not any(method.points for method in self.methods.values()):
+            reasons = "\n".join(f"{name}: {reason}" for name, reason in self.not_run.items())
             raise self.file.error((), f"nothing can be run.\n{reasons}")
+        self._match_inputs(found)
         cases = [case for data in found for case in self._cases(data)]
-        datasets = {data.name: self._describe(data) for data in found}
-        self.graph.step_code("report")  # so that its libraries are listed too
-        settings = params.report.model_dump() | {
-            "seed": params.seed,
-            "datasets": datasets,
-            "cases": cases,
-            "not_run": self.not_run,
-            "templates": digest([path.read_text("utf-8") for path in sorted(TEMPLATES.glob("*.html"))]),
-            "versions": {"fewface": version("fewface")} | dict(sorted(code.libraries.items())),
-        }
-        report = self.graph.add("report", "tables, plots and pages", settings, self.report_inputs)
-        code.save()
-        snapshots = sorted({data.fetch for data in found if data.listing.builtin})
-        return Plan(self.graph.jobs, report, self.results, snapshots)
-
-    def _protocols(self, dataset: str) -> dict[str, Protocol]:
-        params = self.file.params
-        return {
-            name: params.protocols[name] for name in params.datasets[dataset].protocols or params.protocols
-        }
-
-    def _check_size(self) -> None:
-        params = self.file.params
-        counts = {name: method.n_points() for name, method in params.methods.items()}
-        total = sum(
-            len(protocol.gallery_size) * len(_covers(protocol)) * counts[method]
-            for dataset in params.datasets
-            for protocol in self._protocols(dataset).values()
-            for method in protocol.methods or counts
+        points = [point for case in cases for sweep in case.sweeps for point in sweep.points]
+        code = [graph.index.package("reporting"), graph.index.package("studies"), graph.step_code("report")]
+        spec = Report(
+            faces=[data.faces() for data in found],
+            splits=sorted({case.split for case in cases}),
+            results=sorted({point.job for point in points}),
+            settings=settings,
+            seed=self.params.seed,
+            datasets={data.name: DataSpec(listing=data.portable, faces=data.faces()) for data in found},
+            cases=cases,
+            not_run=self.not_run,
+            versions={"fewface": version("fewface")} | dict(sorted(graph.index.libraries.items())),
         )
-        if (total := max(total, *counts.values())) > MAX_RESULTS:
-            raise self.file.error(
-                ("methods", max(counts, key=counts.__getitem__), "grid"),
-                f"the file asks for {total:,} results, and the limit is {MAX_RESULTS:,}. "
-                "Sweep fewer values, or divide the work among several files.",
-            )
-
-    def _prepare_method(self, name: str) -> None:
-        input_name = self.file.params.methods[name].input
-        spec = self.file.params.inputs[input_name]
-        points = grid_points(name, self.file, self.graph.code, self.graph.store)
-        try:
-            if input_name not in self.weights:
-                self.weights[input_name] = features.weights_digest(spec, self.file.folder)
-            self.points[name] = points
-        except InputError as error:
-            if not getattr(spec, "optional", False):
-                raise self.file.error(("inputs", input_name), str(error)) from None
-            self.not_run.append({"name": name, "reason": str(error)})
+        report = graph.add(spec, "tables, plots and pages", code)
+        graph.index.save()
+        results = {report: {point.result for point in points}}
+        for point in points:
+            results.setdefault(point.job, set()).add(point.result)
+        snapshots = sorted({data.fetch for data in found if data.listing.builtin})
+        return Plan(graph.jobs, report, results, snapshots, sorted(graph.traces.in_use.values()))
 
     def _dataset(self, name: str) -> DatasetJobs | None:
-        dataset = self.file.params.datasets[name]
+        dataset = self.params.datasets[name]
         source = dataset.source or name
         root = Path() if source in BUILTIN else self.file.folder
         if self.project.is_experiment and source not in BUILTIN and not (root / source).exists():
             root = self.project.home / root.relative_to(Path.cwd())  # DVC copies only what is tracked
         try:
             require_outside(root / source)
-            listing = list_dataset(source, root, self.graph.store.area("sources"), self.download)
+            listing = list_dataset(
+                source, root, self.graph.store.sources, self.download, pattern=dataset.pattern
+            )
         except InputError as error:
             if not (dataset.optional and isinstance(error, MissingDataset)):
                 raise self.file.error(("datasets", name, "source"), str(error)) from None
-            self.not_run.append(
-                {"name": name, "reason": f"There is no copy of {source}; see `fewface datasets`."}
-            )
+            self.not_run[name] = f"There is no copy of {source}; see `fewface datasets`."
             return None
         return DatasetJobs(self.graph, name, listing, self.file)
 
-    def _for_report(self, output: str) -> str:
-        self.report_inputs[output] = output
-        return output
+    def _match_inputs(self, found: list[DatasetJobs]) -> None:
+        """Photos and vectors may share a file, as long as each method suits some dataset."""
+        for name, method in self.methods.items():
+            unsuited = [data for data in found if method.points and not method.points_for(data)]
+            for data in unsuited:
+                holds = (
+                    "photos, and no vectors of its own"
+                    if data.listing.has_pictures
+                    else "vectors, and no photos"
+                )
+                reason = f"The dataset {data.name} holds {holds}."
+                if len(unsuited) == len(found):
+                    advice = (
+                        "Give the method another input."
+                        if data.listing.has_pictures
+                        else "Set `input: vectors`."
+                    )
+                    raise self.file.error(("methods", name, "input"), f"{reason} {advice}")
+                self.not_run[f"{name} on {data.name}"] = reason
 
-    def _describe(self, data: DatasetJobs) -> dict[str, Any]:
-        """What the report needs to know of a dataset."""
-        params = self.file.params
-        inputs = (params.inputs[params.methods[name].input] for name in self.points)
-        patches = next((spec for spec in inputs if isinstance(spec, Patches)), None)
-        return {
-            "fetch": self._for_report(data.fetch),
-            "crop": self._for_report(data.crop()),
-            "patches": patches and patches.model_dump(exclude={"kind"}),
-        }
-
-    def _cases(self, data: DatasetJobs) -> list[dict[str, Any]]:
+    def _cases(self, data: DatasetJobs) -> list[CaseSpec]:
         """A case is one set of probes, on which methods are compared."""
         cases = []
-        for name, protocol in self._protocols(data.name).items():
-            methods = [m for m in dict.fromkeys(protocol.methods or self.points) if m in self.points]
-            for size in dict.fromkeys(protocol.gallery_size if protocol.gallery != "roles" else [1]):
-                settings = protocol.model_dump(include=SPLIT_SETTINGS)
-                settings |= {"gallery_size": size, "seed": self.file.params.seed}
-                per_person = self._try_split(data, name, settings)
+        for name, protocol in self.file.protocols_of(data.name).items():
+            methods = [self.methods[own] for own in dict.fromkeys(protocol.methods or self.methods)]
+            methods = [method for method in methods if method.points_for(data)]
+            views = {checked.point.input.view for method in methods for checked in method.points_for(data)}
+            if "rows" in views and any(protocol.covers):
+                problem = (
+                    f"the vectors of {data.name} cannot be covered. Leave out the methods that take them."
+                )
+                raise self.file.error(("protocols", name, "occlusion"), problem)
+            for size in protocol.sizes:
+                per_person = self._try_split(data, name, size)
                 label = f"{data.name}, {name}, {per_person.max()} a person"
-                output = self.graph.add("split", label, settings, {"fetch": data.fetch, "crop": data.crop()})
-                sweeps = {
-                    m: self._sweep(data, protocol, output, m, label, int(per_person.sum())) for m in methods
-                }
-                case = {
-                    "dataset": data.name,
-                    "protocol": name,
-                    "gallery_size": int(per_person.max()) if protocol.gallery == "roles" else size,
-                    "split": self._for_report(output),
-                    "rates": protocol.false_positive_rates,
-                    "timed": protocol.timed,
-                }
-                for cover in _covers(protocol):
-                    cases.append(case | {"cover": cover, "methods": [sweeps[m][cover] for m in methods]})
+                on = Galleries(
+                    data, protocol, data.split(protocol, size, label), label, int(per_person.sum())
+                )
+                sweeps = [method.sweep(on) for method in methods]
+                cases += [
+                    CaseSpec(
+                        dataset=data.name,
+                        protocol_name=name,
+                        protocol=protocol,
+                        gallery_size=protocol.size_shown(size, int(per_person.max())),
+                        cover=cover,
+                        split=on.split,
+                        sweeps=[sweep[cover] for sweep in sweeps],
+                    )
+                    for cover in protocol.covers
+                ]
         return cases
 
-    def _try_split(self, data: DatasetJobs, name: str, settings: dict[str, Any]) -> np.ndarray:
+    def _try_split(self, data: DatasetJobs, name: str, size: int) -> np.ndarray:
         """Refuse a protocol that the data cannot support. Gives each person's number of gallery images."""
-        records, protocol = data.listing.records, self.file.params.protocols[name]
+        records, protocol = data.listing.records, self.params.protocols[name]
         picture = np.unique([record.sha256 for record in records], return_inverse=True)[1]
         person = number_people(records)[1]
         place: tuple[str, ...] = ("protocols", name)
         try:
-            roles = split(records, picture, **settings)
+            roles = protocol.split(records, picture, size, self.params.seed)
             place += ("false_positive_rates",)
-            probes = Probes.of(roles, person, np.ones(len(person), bool), settings["seed"])
-            for rate in protocol.false_positive_rates:
+            probes = Probes.of(roles, person, np.ones(len(person), bool), self.params.seed)
+            for rate in protocol.false_positive_rates or []:
                 require_strangers(calibration_size(probes), rate)
         except InputError as error:
             raise self.file.error(place, f"on {data.name}, {error}") from None
         return np.bincount(person[roles[0] == Role.GALLERY])
-
-    def _sweep(
-        self, data: DatasetJobs, protocol: Protocol, split_job: str, name: str, label: str, n_images: int
-    ) -> dict[Cover, dict[str, Any]]:
-        """Add the job that sweeps one method on one split, and describe its results for each cover."""
-        method = self.file.params.methods[name]
-        spec, weights = self.file.params.inputs[method.input], self.weights[method.input]
-        n_rows = n_images * features.samples_per_image(spec)
-        n_bytes = n_rows * features.row_bytes(spec)
-        gallery = data.gallery(spec, weights, split_job, protocol.repeats)
-        probes = {cover: data.features(spec, weights, cover) for cover in _covers(protocol)}
-        inputs = gallery | {"clean": data.features(spec, weights)} | {job: job for job in probes.values()}
-        shared = {
-            "seed": self.file.params.seed,
-            "timed": protocol.timed,
-            "offered": features.offered_by(spec),
-        }
-        points: list[dict[str, Any]] = []
-        for point in self.points[name]:
-            if "distances" in point.needs:
-                with self.file.at("methods", name):
-                    check_matrix_fits(n_rows)
-                n_bytes = max(n_bytes, 4 * n_rows**2)
-            needs = {
-                step: self.graph.add(step, label, settings, gallery, n_bytes=n_bytes)
-                for step, settings in point.needs.items()
-            }
-            inputs |= {job: job for job in needs.values()}
-            base = digest(point.recipe, point.code, shared, gallery, needs, self.graph.step_code("evaluate"))
-            results = {job: digest(base, job) for job in probes.values()}
-            points.append({"recipe": point.recipe, "needs": needs, "results": results})
-        context = {"folder": str(self.file.folder)}
-        job = self.graph.add(
-            "evaluate", f"{label}: {name}", shared | {"points": points}, inputs, context, n_bytes
-        )
-        self.results[job] = [key for point in points for key in point["results"].values()]
-        about = {
-            "name": name,
-            "variant_of": method.variant_of,
-            "estimator": method.estimator,
-            "input": spec.model_dump(mode="json"),
-            "fixed": method.params,
-            "swept": [point.swept for point in self.points[name]],
-            "code": digest(self.points[name][0].code, self.graph.step_code("evaluate")),
-            "job": self._for_report(job),
-        }
-        return {
-            cover: about | {"keys": [p["results"][rows] for p in points]} for cover, rows in probes.items()
-        }

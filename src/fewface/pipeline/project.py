@@ -4,17 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from fewface.errors import InputError
 from fewface.pipeline.store import Store
-
-
-def require_outside(photos: Path) -> None:
-    """Refuse to work inside a folder of photos, where the reports would be read as another person."""
-    if Path.cwd().is_relative_to(photos.resolve()):
-        raise InputError(
-            f"The current folder is inside the photos ({photos.resolve()}), so the results would be too. "
-            "Run this from another folder."
-        )
 
 
 @dataclass(frozen=True)

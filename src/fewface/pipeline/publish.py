@@ -1,4 +1,4 @@
-"""Bringing a finished report to the user: ``python -m fewface.pipeline.publish REPORT FOLDER``."""
+"""Bringing a finished report to the user: ``python -m fewface.pipeline.publish REPORT PARAMS``."""
 
 import json
 import sys
@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from fewface.files import write_if_changed
+from fewface.git import keep_from_git
 from fewface.pipeline.project import Project
-from fewface.pipeline.store import keep_from_git
 from fewface.pipeline.tracking import TrackingError, mirror
 
 INDEX = "provenance.json"
@@ -45,4 +45,4 @@ def main(report: Path, folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]).parent, Path(sys.argv[2])))
+    sys.exit(main(Path(sys.argv[1]).parent, Project.reports(Path(sys.argv[2]))))

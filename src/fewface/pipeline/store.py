@@ -14,6 +14,7 @@ from typing import Any
 
 from fewface.errors import InputError
 from fewface.files import write_if_changed
+from fewface.git import keep_from_git
 
 MANIFEST = "done.json"
 PARTIAL = "partial"  # a file that marks an output as good for this run only
@@ -22,13 +23,7 @@ KEY_PATTERN = "[0-9a-f]{20}"
 
 def digest(*parts: Any) -> str:
     """A key for anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]
-
-
-def keep_from_git(folder: Path) -> Path:
-    """Make a folder that Git ignores, in whichever repository it lies."""
-    write_if_changed(folder / ".gitignore", "*\n")
-    return folder
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:20]
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,23 @@ class Store:
     root: Path
 
     def area(self, name: str) -> Path:
-        return keep_from_git(self.root / name)
+        """A folder that Git ignores. It may be the user's too, so all that we put in it starts with a key."""
+        key = "[0-9a-f]" * 20
+        return keep_from_git(self.root / name, f"{key}*", f".{key}*")
+
+    def note(self, *subject: Any) -> Path:
+        """A file in which to remember something that is slow to find out."""
+        return self.root / "checks" / digest(*subject)
+
+    def lock(self, name: str) -> Path:
+        return self.root / "locks" / f"{digest(name)}.{name}"
+
+    @property
+    def sources(self) -> Path:
+        """Where datasets keep their downloads, and what they remember of files."""
+        for name in ("memo", "downloads"):
+            keep_from_git(self.root / "sources" / name)
+        return self.root / "sources"
 
     def manifest(self, output: str) -> Path:
         return self.root / output / MANIFEST
@@ -77,8 +88,12 @@ class Store:
         return zipfile.is_zipfile(self.result(key))
 
     def failure(self, key: str) -> Path:
-        """Why the result with this key could not be computed."""
-        return self.root / "results" / f"{key}.txt"
+        """Why the job or result with this key could not be computed."""
+        return self.root / "logs" / f"{key}.txt"
+
+    def log(self, output: str) -> Path:
+        step, key = output.split("/")
+        return self.root / "logs" / f"{key}.{step}.log"
 
     def spec(self, key: str) -> Path:
         return self.root / "jobs" / f"{key}.json"
@@ -86,7 +101,7 @@ class Store:
     @property
     def planned(self) -> Path:
         """A file as old as the current run's plan."""
-        return self.root / "locks" / "planned"
+        return self.lock("planned")
 
     def require_planned_code(self) -> None:
         """Refuse to store what was computed by source that has been edited since its key was made."""

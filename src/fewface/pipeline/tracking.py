@@ -30,7 +30,7 @@ def mirror(runs: list[Run], experiment: str, project: Project) -> str:
     """Give the experiment one finished run for each key, and say where to see them."""
     server = os.environ.get("MLFLOW_TRACKING_URI")
     try:
-        with FileLock(project.store.area("locks") / "mlflow"):
+        with FileLock(project.store.lock("mlflow")):
             if server:
                 _log_runs(runs, experiment, server)
             else:
@@ -46,7 +46,7 @@ def mirror(runs: list[Run], experiment: str, project: Project) -> str:
 
 def _mirror_locally(runs: list[Run], experiment: str, project: Project) -> None:
     """Importing MLflow takes seconds, so a stamp records that an untouched database has these runs."""
-    stamp = project.store.area("checks") / f"mlflow-{digest(experiment)}"
+    stamp = project.store.note("mlflow", experiment)
 
     def state() -> bytes:
         info = DATABASE.stat()

@@ -1,6 +1,7 @@
-"""Running one job: ``python -m fewface.pipeline.worker SPEC LOG THREADS``."""
+"""Running one job: ``python -m fewface.pipeline.worker MANIFEST LOG THREADS``."""
 
 import gc
+import json
 import logging
 import os
 import signal
@@ -8,8 +9,10 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from fewface.errors import InputError
-from fewface.pipeline.job import Job
+from fewface.errors import InputError, described
+from fewface.files import write_if_changed
+from fewface.pipeline.store import Store
+from fewface.pipeline.watch import watch
 
 THREAD_LIMITS = (
     "OMP_NUM_THREADS",
@@ -19,35 +22,42 @@ THREAD_LIMITS = (
     "NUMBA_NUM_THREADS",
     "OPENCV_FOR_THREADS_NUM",
 )
-PROBLEM = "problem: "  # starts the part of a log that is meant for the user
 
 
-def main(spec: Path, log: Path, threads: int) -> int:
+def main(manifest: Path, log: Path, granted: int) -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C needs no traceback
-    job = Job.load(spec)
-    # Sums can differ with the number of threads, so all arithmetic gets one. Photos decode independently.
-    os.environ.update(dict.fromkeys(THREAD_LIMITS, str(threads if job.step == "crop" else 1)))
+    store, key = Store(manifest.parents[2]), manifest.parent.name
+    # Sums can differ with the number of threads, so it is the plan's and not the machine's. Libraries read it
+    # when they are imported.
+    threads = json.loads(store.spec(key).read_text())["threads"] or granted
+    os.environ.update(dict.fromkeys(THREAD_LIMITS, str(threads)))
     logging.basicConfig(filename=log, filemode="w", encoding="utf-8", format="%(message)s")
     logging.captureWarnings(True)
+    gc.disable()  # imports are most of a short job, and collecting their objects finds nothing
+    from fewface.pipeline.job import Job
+
+    job = Job.load(store, key)
+    watch(lambda: f"{job.label}{': ' * bool(job.status)}{job.status}")
     try:
-        gc.disable()  # imports are most of a short job, and collecting their objects finds nothing
         step = import_module(f"fewface.pipeline.steps.{job.step}")
         gc.freeze()
         gc.enable()
-        with job.store.writing(job.output) as out:
+        with store.writing(job.output) as out:
             step.run(job, out)
-    except Exception as error:
-        if isinstance(error, InputError | OSError):
-            short_write = isinstance(error, OSError) and str(error).endswith(" written")  # NumPy's words
-            problem = f"{job.label}: {'the disk is full' if short_write else error}"
+    except (Exception, SystemExit) as error:
+        logging.exception("The job failed.")
+        if isinstance(error, OSError) and str(error).endswith(" written"):  # NumPy's words
+            problem = "the disk is full"
         else:
-            logging.exception("unexpected error")
-            problem = f"{job.step} {job.label}: {type(error).__name__}: {error} (details in {log})"
+            problem = (
+                str(error)
+                if isinstance(error, InputError | OSError)
+                else f"{described(error)} (details in {log})"
+            )
         try:
-            with log.open("a", encoding="utf-8", errors="backslashreplace") as file:
-                file.write(f"{PROBLEM}{problem}\n")
+            write_if_changed(store.failure(key), problem)
         except OSError:  # the disk is full
-            print(f"Error: {problem}", file=sys.stderr)
+            print(f"Error: {job.label}: {problem}", file=sys.stderr)
         return 1
     return 0
 

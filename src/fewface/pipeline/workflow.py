@@ -2,91 +2,147 @@
 
 import os
 import shlex
+import shutil
+import signal
+import subprocess
 import sys
-import time
+import uuid
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from fewface.config.params import ParamsFile
 from fewface.errors import InputError
 from fewface.experiment.project import PACKAGE
+from fewface.git import keep_from_git
+from fewface.pipeline import watch
 from fewface.pipeline.environment import prepare_environment
 from fewface.pipeline.job import Job
 from fewface.pipeline.lock import lock
-from fewface.pipeline.plan import make_plan
+from fewface.pipeline.plan import Plan, make_plan
 from fewface.pipeline.project import Project
+from fewface.pipeline.specs import Crop, Evaluate, Features, Output, Spec
 from fewface.pipeline.store import digest
-from fewface.pipeline.worker import PROBLEM
+from fewface.pipeline.tracing import content_of
+
+
+@contextmanager
+def exiting() -> Iterator[None]:
+    """End with a message on bad input. Snakemake would add a traceback to any exception."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr, flush=True)
+        os._exit(2)
 
 
 class Workflow:
-    """Rules know a job by its key alone, and read the rest from the spec that `plan` has written."""
+    """Rules know a job by its key alone. On a cluster's node there is no plan, only the job's spec."""
 
-    def __init__(self, params: str) -> None:
+    def __init__(self) -> None:
         prepare_environment()
+        os.environ[watch.RUN] = str(os.getpid())
         if (PACKAGE.parents[1] / "pyproject.toml").is_file():  # jobs run the same copy of the source as this
             paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-        self.params, self.project = Path(params), Project.here()
+        self.project = Project.here()
         self.store = self.project.store
-        self.report: list[str] = []
-        self.snapshots: list[str] = []
-        self.fingerprints: dict[str, str] = {}
-        self.jobs: dict[str, Job] = {}
-        self._start = time.time()
+        self.params, self.plan = Path(), Plan({}, "", {}, [], [])
+        self._jobs: dict[str, Job[Spec]] = {}
+        self._stopped = self._forced = False
 
-    def plan(self, dry_run: bool) -> None:
-        """Lock the project and prepare the run, or exit with a message."""
-        try:
-            file = ParamsFile(self.params)
-            self._lock = lock(self.project)
-            self.prepare(file, download=not dry_run)
-        except (InputError, OSError) as error:
-            print(f"Error: {error}", file=sys.stderr, flush=True)
-            os._exit(2)  # Snakemake would add a traceback to any exception
+    def start(self, params: Path) -> None:
+        """Lock the project, and prepare the run."""
+        keep_from_git(Path(".snakemake"))
+        file = ParamsFile(params)
+        self._lock = lock(self.project)
+        self.prepare(file, download=True)
 
-    def prepare(self, file: ParamsFile, download: bool) -> None:
+    def prepare(self, file: ParamsFile, download: bool = False) -> None:
         """Write the jobs' specs, and drop the outputs that are damaged or lack a result."""
-        self.store.planned.touch()
-        plan = make_plan(file, self.project, download)
-        for area in {job.step for job in plan.jobs.values()} | {"jobs", "logs", "results", "photos"}:
-            self.store.area(area)
-        self.store.remember_params(self.params)
-        keys = {key for keys in plan.results.values() for key in keys}
-        missing = {key for key in keys if not self.store.has_result(key)}
-        for key in missing:
-            self.store.failure(key).unlink(missing_ok=True)
-        for output, job in plan.jobs.items():
+        store = self.store
+        store.planned.touch()
+        self.params, self.plan = file.path, make_plan(file, self.project, download)
+        jobs, results = self.plan.jobs, self.plan.results
+        self._jobs = {job.key: job for job in jobs.values()}
+        for area in {job.step for job in jobs.values()} | {"jobs", "logs", "results", "photos", "traces"}:
+            store.area(area)
+        store.remember_params(file.path)
+        missing = {key for key in results[self.plan.report] if not store.has_result(key)}
+        for key in missing | self._jobs.keys():
+            store.failure(key).unlink(missing_ok=True)
+        for output, job in jobs.items():
             job.save()
-            needs = keys if output == plan.report else plan.results.get(output, ())
-            if missing.intersection(needs) or not self.store.is_whole(output):
+            if missing & results.get(output, set()) or not store.is_whole(output):
+                store.manifest(output).unlink(missing_ok=True)
+        counts = f"{len(results[self.plan.report]):,} results, {len(missing):,} to compute"
+        print(f"{file.path}: {counts}.", file=sys.stderr)
+
+    def force(self, rules: Collection[str], dry_run: bool) -> None:
+        """Forget all that these rules and the ones after them have cached, so that they compute it again."""
+        forced: set[Output] = set()
+        keys: set[str] = set()
+        for output, job in self.plan.jobs.items():
+            if job.step in rules or forced.intersection(job.spec.outputs()):
+                forced.add(output)
+                keys |= self.plan.results[output] if isinstance(job.spec, Evaluate) else set()
+        if forced and not self._forced:
+            self._forced = True
+            print(f"Forced: {len(keys):,} results to compute again.", file=sys.stderr)
+            for output in () if dry_run else forced:
                 self.store.manifest(output).unlink(missing_ok=True)
-        self.jobs = {job.key: job for job in plan.jobs.values()}
-        self.report = [str(self.store.manifest(plan.report))]
-        self.snapshots = [str(self.store.manifest(job)) for job in plan.snapshots]
-        self.fingerprints = {"data": digest(plan.snapshots), "evaluate": digest(plan.report)}
-        print(f"{self.params}: {len(keys):,} results, {len(missing):,} to compute.", file=sys.stderr)
+                if isinstance(spec := self.plan.jobs[output].spec, Crop | Features):
+                    shutil.rmtree(self.store.root / spec.cache, ignore_errors=True)
+            for key in () if dry_run else keys:
+                self.store.result(key).unlink(missing_ok=True)
 
-    def job(self, key: str) -> Job:
-        return self.jobs.get(key) or Job.load(self.store.spec(key))
+    def job(self, key: str) -> Job[Spec]:
+        if key not in self._jobs:
+            self._jobs[key] = Job.load(self.store, key)
+        return self._jobs[key]
 
-    def inputs(self, key: str) -> list[str]:
-        return [str(self.store.manifest(output)) for output in dict.fromkeys(self.job(key).inputs.values())]
+    def label(self, rule: str, key: str) -> str:
+        job = self.plan.jobs.get(f"{rule}/{key}")
+        return job.label if job else ""
 
-    def output(self, step: str) -> str:
-        return str(self.store.manifest(f"{step}/{{key}}"))
+    def manifests(self, outputs: Iterable[Output]) -> list[str]:
+        return [str(self.store.manifest(output)) for output in dict.fromkeys(outputs) if output]
 
-    def log(self, step: str) -> str:
-        return str(self.store.root / "logs" / f"{{key}}.{step}.log")
+    def fingerprints(self) -> dict[str, str]:
+        """Digests by which DVC sees a change. Until a user's code has run, what it reads is unknown."""
+        traces = [self.store.root / trace for trace in self.plan.traces]
+        read = content_of(traces) if all(map(Path.exists, traces)) else uuid.uuid4().hex
+        return {"data": digest(self.plan.snapshots), "evaluate": digest(self.plan.report, read)}
 
-    def command(self, module: str, *arguments: object) -> str:
+    def command(self, module: str) -> str:
         """A shell command that runs one of our modules, with braces left for Snakemake to fill."""
-        words = [sys.executable, "-P", "-m", f"fewface.pipeline.{module}", *map(str, arguments)]
-        return shlex.join(words).replace("{", "{{").replace("}", "}}")
+        return shlex.join(_python(module)).replace("{", "{{").replace("}", "}}")
 
-    def repeat_problems(self) -> None:
-        """Print what this run's jobs had to tell the user, so that it comes after Snakemake's own account."""
-        for log in (self.store.root / "logs").glob("*.log"):
-            if log.stat().st_mtime >= self._start:
-                _, _, problem = log.read_text(encoding="utf-8", errors="replace").partition(PROBLEM)
-                if problem:
-                    print(f"\nError: {problem.rstrip()}", file=sys.stderr)
+    def stop_jobs_on_signals(self) -> None:
+        """Snakemake would let running jobs go on, for hours perhaps."""
+
+        def stop(*_: object) -> None:
+            self._stopped = True
+            watch.stop_children()
+            raise KeyboardInterrupt
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
+
+    def after_failure(self, report_wanted: bool) -> None:
+        """Say what the failed jobs had to say and, if some methods failed, report on the others."""
+        if self._stopped:
+            return
+        store, report = self.store, self.plan.jobs[self.plan.report]
+        for job in self.plan.jobs.values():
+            if store.failure(job.key).is_file():
+                print(f"\nError: {job.label}: {store.failure(job.key).read_text('utf-8')}", file=sys.stderr)
+        has_data = all(map(store.is_whole, report.spec.outputs("faces", "splits")))
+        if report_wanted and has_data and not all(map(store.is_whole, report.spec.outputs("results"))):
+            manifest = store.manifest(report.output)
+            if not subprocess.call(_python("worker", manifest, store.log(report.output), 1)):
+                subprocess.call(_python("publish", manifest, self.params))
+
+
+def _python(module: str, *arguments: object) -> list[str]:
+    return [sys.executable, "-P", "-m", f"fewface.pipeline.{module}", *map(str, arguments)]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from fewface.evaluation.case import Case
-from fewface.evaluation.protocols import Role
+from fewface.evaluation.roles import Role
 from fewface.imaging.patches import grid_cells
 from fewface.reporting.canvas import finish, panels
 from fewface.reporting.document import Figure, Table, slug
@@ -23,9 +23,9 @@ MAX_FAILURES = 24
 def virtual_samples(data: Data, case: Case) -> Figure:
     """Three gallery faces, each with its virtual samples and the patch grid."""
     assert data.patches is not None
-    person, size = data.person[case.roles[0] == Role.GALLERY], tuple(data.patches["size"])
+    person, size = data.person[case.roles[0] == Role.GALLERY], data.patches.size
     samples = data.virtual_gallery(case)[0].reshape(-1, len(person), *size)[:8]
-    titles = ["gallery", *["left mirrored", "right mirrored"] * data.patches["symmetric"]]
+    titles = ["gallery", *["left mirrored", "right mirrored"] * data.patches.symmetric]
     titles += [f"blend {n + 1}" for n in range(len(samples) - len(titles))]
     shown = np.unique(person, return_index=True)[1][:3]
     axes = panels(
@@ -34,7 +34,7 @@ def virtual_samples(data: Data, case: Case) -> Figure:
     for position, ax in enumerate(axes):
         row, kind = divmod(position, len(samples))
         ax.imshow(samples[kind, shown[row]], cmap="gray", vmin=0, vmax=255)
-        for down, across in grid_cells(size, tuple(data.patches["grid"])):
+        for down, across in grid_cells(size, data.patches.grid):
             corner, extent = (
                 (across.start - 0.5, down.start - 0.5),
                 (across.stop - across.start, down.stop - down.start),
@@ -77,6 +77,7 @@ def mistakes(data: Data, case: Case) -> Mistakes:
     ]
 
     def photo(image: int) -> Photo:
+        assert data.faces is not None
         return Photo(people[person[image]], data.listing.records[image].name, _png(data.faces[image]))
 
     def enrolled(who: int, repeat: int) -> Photo:

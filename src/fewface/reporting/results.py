@@ -22,6 +22,7 @@ def _measures(case: Case, sweep: Sweep, point: int, subset: str) -> dict[str, An
         "distances_per_probe": result["n_distances"][among].mean() if "n_distances" in result else None,
         "threshold_used": result["threshold"].mean() if "threshold" in result else None,
         "ms_per_probe": sweep.ms_per_probe[point] if subset == "all" else None,
+        "ms_total": sweep.ms_total[point] if subset == "all" else None,
         "fit_seconds": result["fit_seconds"].mean() if subset == "all" else None,
     }
     return {
@@ -76,7 +77,7 @@ def runs(study: Study) -> list[dict[str, Any]]:
                     measures[f"accuracy.{subset}"] = case.estimate(
                         sweep.correct[point], case.subsets[subset]
                     ).value
-                inputs = {f"input.{name}": value for name, value in sweep.input.items()}
+                inputs = {f"input.{name}": value for name, value in sweep.inputs[point].settings().items()}
                 own = {f"estimator.{k}" if k in names else k: v for k, v in (sweep.fixed | swept).items()}
                 records.append(
                     {

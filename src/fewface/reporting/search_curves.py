@@ -79,7 +79,7 @@ def curves_of(case: Case) -> list[Curve]:
 
 def brute_force(case: Case, curve: Curve) -> Sweep | None:
     """The exhaustive search on the same features, if it was run."""
-    same = (sweep for sweep in case.sweeps.values() if sweep.input == curve.sweep.input)
+    same = (sweep for sweep in case.sweeps.values() if sweep.inputs[0] == curve.sweep.inputs[curve.points[0]])
     return next((sweep for sweep in same if sweep.estimator.endswith("BruteForceClassifier")), None)
 
 

@@ -46,7 +46,7 @@ def _about(study: Study) -> Section:
         {
             "dataset": name,
             "people": len(data.people),
-            "photos": len(data.faces),
+            "photos": len(data.listing.records),
             "credit": data.listing.credit,
             "digest": data.listing.digest,
         }
@@ -64,7 +64,7 @@ def _about(study: Study) -> Section:
 
 
 def _missing(study: Study) -> list[str]:
-    return [f"{item['name']}: not run. {item['reason']}" for item in study.not_run]
+    return [f"{name}: not run. {reason}" for name, reason in study.not_run.items()]
 
 
 def sections(study: Study, pictures: list[Block]) -> list[Section]:

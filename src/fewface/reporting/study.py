@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +9,10 @@ from numpy.typing import NDArray
 from fewface.datasets.listing import Listing
 from fewface.datasets.wording import some
 from fewface.evaluation.case import Case
-from fewface.evaluation.protocols import Role, number_people
+from fewface.evaluation.roles import Role, number_people
+from fewface.features.base import Input
+from fewface.features.patches import Patches
 from fewface.imaging.resize import resize_images
-from fewface.imaging.virtual import add_virtual_samples
 
 PUBLIC_FACES = ("orl", "orl-sample")  # the only sets whose terms allow a face in a published figure
 
@@ -22,10 +22,15 @@ class Data:
     """A dataset's photos, and their faces as the methods saw them."""
 
     listing: Listing
-    faces: NDArray[np.uint8]
+    faces: NDArray[np.uint8] | None  # a dataset of vectors has none
     found: NDArray[np.bool_]
     picture: NDArray[np.int64]
-    patches: dict[str, Any] | None  # the settings of the first `patches` input in use
+    framing: str  # a sentence on how the faces were framed, and why
+    inputs: list[Input]  # those in use
+
+    @property
+    def patches(self) -> Patches | None:
+        return next((spec for spec in self.inputs if isinstance(spec, Patches)), None)
 
     @property
     def people(self) -> list[str]:
@@ -41,16 +46,16 @@ class Data:
 
     def virtual_gallery(self, case: Case) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
         """The first gallery of a case with its virtual samples, and their labels."""
-        assert self.patches is not None
+        assert self.patches is not None and self.faces is not None
         gallery = case.roles[0] == Role.GALLERY
-        options = {name: self.patches[name] for name in ("symmetric", "blends", "blend_weight")}
-        images = resize_images(self.faces[gallery], tuple(self.patches["size"]))
-        return add_virtual_samples(images, self.person[gallery], **options)
+        return self.patches.patching.extended(
+            resize_images(self.faces[gallery], self.patches.size), self.person[gallery]
+        )
 
     def notes(self) -> list[str]:
         """What the reader should know about the photos."""
         names = [record.name for record in self.listing.records]
-        notes = [str(note) for note in self.listing.notes]
+        notes = [self.framing, *map(str, self.listing.notes)]
         if missed := [names[i] for i in np.flatnonzero(~self.found)]:
             notes.append(f"No face was found in these photos, which fail as probes: {some(missed)}.")
         hashes = [record.sha256 for record in self.listing.records]  # the listing has named equal files
@@ -71,7 +76,7 @@ class Study:
     versions: dict[str, str]
     datasets: dict[str, Data]
     cases: list[Case]
-    not_run: list[dict[str, str]]
+    not_run: dict[str, str]  # the reason for each dataset or method
     failures: list[str]
 
     def by_protocol(self) -> list[list[Case]]:

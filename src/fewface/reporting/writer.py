@@ -28,7 +28,11 @@ def write_report(study: Study, folder: Path) -> None:
     parts = _with_distinct_names(sections(study, public))
     rows = results.result_rows(study)
     firsts = [cases[0] for cases in study.by_protocol() if not any(case.cover for case in cases)]
-    mistakes = [faces.mistakes(study.datasets[case.dataset], case) for case in firsts]
+    mistakes = [
+        faces.mistakes(study.datasets[case.dataset], case)
+        for case in firsts
+        if study.datasets[case.dataset].faces is not None
+    ]
     pages = _pages()
     files: dict[str, str | bytes] = {
         "results.csv": to_csv(list(rows[0]) if rows else COLUMNS, (row.values() for row in rows)),

@@ -25,21 +25,21 @@ class Coefficients:
     def __init__(self, data: Data, case: Case) -> None:
         from fewface.classifiers.cnr import CNRClassifier  # slow, and no other report needs scikit-learn
 
-        assert data.patches is not None
+        assert data.patches is not None and data.faces is not None
         self._data, self._case, sweep = data, case, case.sweeps["cnr"]
-        self._size, self._grid = tuple(data.patches["size"]), tuple(data.patches["grid"])
+        self._size, self._grid = data.patches.size, data.patches.grid
         best = sweep.fixed | sweep.swept[sweep.best]
         self._penalties: dict[str, Any] = {name: best[name] for name in ("ridge", "locality") if name in best}
         samples, labels = data.virtual_gallery(case)
         order = np.argsort(labels, kind="stable")
         self._labels = labels[order]
         cnr = CNRClassifier(n_patches=math.prod(self._grid), **self._penalties)
-        cnr.fit(patch_rows(samples[order], self._grid, data.patches["normalize"]), self._labels)
+        cnr.fit(patch_rows(samples[order], self._grid, data.patches.normalize), self._labels)
 
         faces, rng = data.faces[case.probes.image], np.random.default_rng(case.seed)
         scarves = np.stack([occlude(face, "scarf", COVERED, rng) for face in faces])
         images = resize_images(np.concatenate([faces, scarves]), self._size)
-        codes = cnr.encode(patch_rows(images, self._grid, data.patches["normalize"]))
+        codes = cnr.encode(patch_rows(images, self._grid, data.patches.normalize))
         self._images = images.reshape(2, len(faces), *self._size)
         self._codes = codes.reshape(2, len(faces), -1, len(labels))  # clean or covered, probe, patch, sample
 

@@ -7,17 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def save(folder: Path, **arrays: NDArray[Any]) -> None:
+def save(folder: Path, **arrays: Any) -> None:
     for name, array in arrays.items():
         np.save(folder / f"{name}.npy", array, allow_pickle=False)
 
 
-def load(folder: Path, name: str = "samples") -> NDArray[Any]:
-    """Map an array into memory, read-only. ``samples`` has an image or a row of features for each photo."""
+def load(folder: Path, name: str) -> NDArray[Any]:
+    """Map an array into memory, read-only."""
     return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
 
 
-def take(samples: NDArray[Any], which: Any) -> NDArray[np.float32]:
-    """A copy of some samples as rows, which an estimator is free to change."""
-    chosen = samples[which]
-    return np.require(chosen.reshape(len(chosen), -1), np.float32, ["C", "W"])
+def take(rows: NDArray[Any], which: Any) -> NDArray[np.float32]:
+    """A copy of some rows, which an estimator is free to change."""
+    return np.require(rows[which], np.float32, ["C", "W"])

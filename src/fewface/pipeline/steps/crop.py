@@ -1,18 +1,34 @@
-"""Decode the photos, and find and crop the faces if asked to."""
+"""Decode the photos, and frame their faces. A dataset of vectors has its rows in their place."""
 
 from dataclasses import replace
 from pathlib import Path
 
-from fewface.datasets.faces import load_faces
+import numpy as np
+
+from fewface.datasets.content import read_rows
+from fewface.datasets.faces import Faces, load_faces
 from fewface.pipeline.job import Job
+from fewface.pipeline.specs import Crop
 from fewface.pipeline.steps import arrays
 from fewface.pipeline.steps.fetch import fetched
+from fewface.pipeline.steps.finding import detector_of
 
 
-def run(job: Job, out: Path) -> None:
-    listing = fetched(job)
+def run(job: Job[Crop], out: Path) -> None:
+    spec, listing = job.spec, fetched(job.path(job.spec.photos))
     if not listing.builtin:  # users' photos are read where they lie
-        listing = replace(listing, location=Path(job.context["location"]))
-    cache = job.store.root / job.context["photos"]
-    faces = load_faces(listing, job.settings["crop"], cache, colour=job.settings["colour"])
-    arrays.save(out, samples=faces.images, found=faces.found, picture=faces.picture)
+        listing = replace(listing, location=spec.location)
+    hashes = np.array([record.sha256 for record in listing.records], "S")
+    if spec.view == "rows":
+        _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
+        why = "The vectors are used as they are."
+        faces = Faces(
+            read_rows(listing), np.ones(len(which), bool), first[which], "none", why, np.zeros(len(which))
+        )
+    else:
+        root = spec.location if spec.location.is_dir() else spec.location.parent
+        with detector_of(
+            job, [spec.location, *(root / record.name for record in listing.records)]
+        ) as detector:
+            faces = load_faces(listing, spec.crop, job.path(spec.cache), spec.view != "grey", detector)
+    arrays.save(out, hashes=hashes, **faces._asdict())

@@ -1,16 +1,31 @@
 """Cover part of every face with a synthetic occluder. Only probes are taken from the result."""
 
 from pathlib import Path
+from time import perf_counter
 
 import numpy as np
 
+from fewface.detectors.framing import frame
 from fewface.imaging.occlusion import occlude
 from fewface.pipeline.job import Job
+from fewface.pipeline.specs import Occlude
 from fewface.pipeline.steps import arrays
+from fewface.pipeline.steps.finding import detector_of
 
 
-def run(job: Job, out: Path) -> None:
-    seed, cover = job.settings["seed"], job.settings["cover"]
-    faces = arrays.load(job.input("faces"))
-    covered = [occlude(face, rng=np.random.default_rng([seed, i]), **cover) for i, face in enumerate(faces)]
-    arrays.save(out, samples=np.stack(covered))
+def run(job: Job[Occlude], out: Path) -> None:
+    spec, clean = job.spec, job.path(job.spec.faces)
+    seconds = np.array(arrays.load(clean, "seconds"))
+    images = [
+        occlude(face, spec.kind, spec.fraction, np.random.default_rng([spec.seed, i]), spec.eye_level)
+        for i, face in enumerate(arrays.load(clean, "images"))
+    ]
+    if spec.view != "grey":
+        images = [np.dstack([face] * 3) for face in images]
+    if spec.view == "head" or (spec.view == "colour" and arrays.load(clean, "crop") == "detect"):
+        with detector_of(job) as detector:  # the head is framed anew, around the covered face
+            for i, face in enumerate(images):
+                start = perf_counter()
+                images[i] = frame(face, "none", detector).colour
+                seconds[i] = perf_counter() - start
+    arrays.save(out, images=np.stack(images), seconds=seconds, hashes=arrays.load(clean, "hashes"))

@@ -1,53 +1,44 @@
 """Gather the results that the plan names, and write the report."""
 
 import json
-from collections import defaultdict
+from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from fewface.evaluation.case import Case, Sweep
 from fewface.evaluation.probes import Probes
 from fewface.pipeline.job import Job
+from fewface.pipeline.specs import CaseSpec, PointSpec, Report, SweepSpec
 from fewface.pipeline.steps import arrays
-from fewface.pipeline.steps.fetch import fetched
-from fewface.pipeline.store import PARTIAL
+from fewface.pipeline.store import PARTIAL, Store, digest
+from fewface.pipeline.tracing import content_of
 from fewface.reporting.formats import printable
 from fewface.reporting.results import runs
 from fewface.reporting.sections import summary
 from fewface.reporting.study import Data, Study
 from fewface.reporting.writer import write_report
 
-Failures = dict[tuple[str, str, str], int]  # grid points, by method, dataset and reason
+Failures = Counter[tuple[str, str, str]]  # grid points, by method, dataset and reason
 
 
-def run(job: Job, out: Path) -> None:
-    plan = job.settings
-    datasets = {
-        name: Data(
-            fetched(job, about["fetch"]),
-            faces=arrays.load(job.input(about["crop"])),
-            found=arrays.load(job.input(about["crop"]), "found"),
-            picture=arrays.load(job.input(about["crop"]), "picture"),
-            patches=about["patches"],
-        )
-        for name, about in plan["datasets"].items()
-    }
-    failed: Failures = defaultdict(int)
-    cases = [_case(job, about, datasets[about["dataset"]], failed) for about in plan["cases"]]
+def run(job: Job[Report], out: Path) -> None:
+    spec = job.spec
+    datasets = {name: _data(job, name) for name in spec.datasets}
+    failed: Failures = Counter()
+    cases = [_case(job, case, datasets[case.dataset], failed) for case in spec.cases]
     failures = [
         printable(f"{method} on {dataset}, {n} result{'s' * (n > 1)}: {reason}")
         for (method, dataset, reason), n in failed.items()
     ]
     study = Study(
-        plan["title"],
-        plan["paper"],
-        plan["seed"],
-        plan["versions"],
+        spec.settings.title,
+        spec.settings.paper,
+        spec.seed,
+        spec.versions,
         datasets,
         cases,
-        plan["not_run"],
+        spec.not_run,
         failures,
     )
     write_report(study, out / "files")
@@ -57,20 +48,37 @@ def run(job: Job, out: Path) -> None:
         (out / PARTIAL).touch()
 
 
-def _case(job: Job, about: dict[str, Any], data: Data, failed: Failures) -> Case:
-    roles, seed = arrays.load(job.input(about["split"]), "roles"), job.settings["seed"]
+def _data(job: Job[Report], name: str) -> Data:
+    listing, faces = job.spec.datasets[name].listing, job.path(job.spec.datasets[name].faces)
+    sweeps = (sweep for case in job.spec.cases if case.dataset == name for sweep in case.sweeps)
+    return Data(
+        listing,
+        faces=arrays.load(faces, "images") if listing.has_pictures else None,
+        found=arrays.load(faces, "found"),
+        picture=arrays.load(faces, "picture"),
+        framing=str(arrays.load(faces, "why")),
+        inputs=[point.input for sweep in sweeps for point in sweep.points],
+    )
+
+
+def _case(job: Job[Report], case: CaseSpec, data: Data, failed: Failures) -> Case:
+    roles, seed = arrays.load(job.path(case.split), "roles"), job.spec.seed
     probes = Probes.of(roles, data.person, data.found, seed)
     records = data.listing.records
     subsets = {"all": np.ones(len(records), bool)}
     for tag in sorted({tag for record in records for tag in record.tags}):
         subsets["tag all" if tag == "all" else tag] = np.array([tag in record.tags for record in records])
-    if job.settings["halves"]:
+    if job.spec.settings.halves:
         subsets |= {"development-half": data.person % 2 == 0, "other-half": data.person % 2 == 1}
     among = {name: images[probes.image] & probes.known for name, images in subsets.items()}
-    sweeps = (_sweep(job, method, probes, about["dataset"], failed) for method in about["methods"])
+    sweeps = (_sweep(job.store, sweep, probes, case.dataset, failed) for sweep in case.sweeps)
     return Case(
-        **{name: about[name] for name in ("dataset", "protocol", "gallery_size", "timed", "rates")},
-        cover=about["cover"] and tuple(about["cover"]),
+        dataset=case.dataset,
+        protocol=case.protocol_name,
+        gallery_size=case.gallery_size,
+        cover=case.cover,
+        timed=case.protocol.timed,
+        rates=case.protocol.false_positive_rates or [],
         seed=seed,
         roles=roles,
         probes=probes,
@@ -79,17 +87,35 @@ def _case(job: Job, about: dict[str, Any], data: Data, failed: Failures) -> Case
     )
 
 
-def _sweep(job: Job, method: dict[str, Any], probes: Probes, dataset: str, failed: Failures) -> Sweep:
-    about = {name: method[name] for name in ("name", "variant_of", "estimator", "input", "code", "fixed")}
-    sweep = Sweep(**about, swept=[], keys=[], results=[], probes=probes)
-    for swept, key in zip(method["swept"], method["keys"], strict=True):
-        if job.store.has_result(key):
-            with np.load(job.store.result(key)) as stored:
-                sweep.results.append(dict(stored))
-            sweep.swept.append(swept)
-            sweep.keys.append(key)
+def _sweep(store: Store, sweep: SweepSpec, probes: Probes, dataset: str, failed: Failures) -> Sweep:
+    points, results = [], []
+    for point in sweep.points:
+        if store.has_result(point.result):
+            points.append(point)
+            with np.load(store.result(point.result)) as stored:
+                results.append(dict(stored))
         else:
-            note = job.store.failure(key)
-            reason = note.read_text(encoding="utf-8") if note.is_file() else "its job ended without a result"
-            failed[sweep.name, dataset, reason[:500]] += 1
-    return sweep
+            failed[sweep.name, dataset, _reason(store, point)[:500]] += 1
+    return Sweep(
+        name=sweep.name,
+        variant_of=sweep.variant_of,
+        estimator=sweep.estimator,
+        inputs=[point.input for point in points],
+        code=digest(sweep.code, content_of(store.root / trace for trace in sweep.traces)),
+        fixed=sweep.fixed,
+        swept=[point.swept for point in points],
+        keys=[point.result for point in points],
+        results=results,
+        probes=probes,
+    )
+
+
+def _reason(store: Store, point: PointSpec) -> str:
+    """Why a result is missing: what its method said, or else the nearest job that failed."""
+    keys = [point.result, point.job.partition("/")[2]]
+    for key in keys:
+        if store.failure(key).is_file():
+            return store.failure(key).read_text(encoding="utf-8")
+        if key != point.result:
+            keys += [output.partition("/")[2] for output in Job.load(store, key).spec.outputs()]
+    return "its job ended without a result"

@@ -14,8 +14,37 @@ from pathlib import Path
 from typing import Any
 
 import fewface
-from fewface.files import write_if_changed
+from fewface.files import sha256_of, write_if_changed
 from fewface.pipeline.store import digest
+
+# No result depends on these, nor on what they import.
+UNKEYED = (
+    # Messages, checks and plumbing.
+    *(
+        "fewface.errors",
+        "fewface.files",
+        "fewface.git",
+        "fewface.hints",
+        "fewface.loading",
+        "pydantic",
+        "tqdm",
+    ),
+    *("fewface.pipeline.job", "fewface.pipeline.store", "fewface.pipeline.tracing"),
+    # Settings, whose values are in the key.
+    *("fewface.settings", "fewface.config.schema", "fewface.pipeline.specs"),
+    # Listing and reading datasets: what is read is checked against the hashes in the key.
+    *(f"fewface.datasets.{name}" for name in ("catalog", "content", "listing", "snapshot", "storage")),
+)
+
+
+def is_keyed(name: str) -> bool:
+    return not any(f"{name}.".startswith(f"{prefix}.") for prefix in UNKEYED)
+
+
+def source_digest(file: Path) -> str:
+    """A digest of a Python file, blind to comments, docstrings, layout and the words of errors."""
+    source = file.read_bytes()
+    return (_analyse(source, "") or [hashlib.sha256(source).hexdigest()])[0]
 
 
 class CodeIndex:
@@ -29,7 +58,7 @@ class CodeIndex:
             self._known = json.loads(memo.read_text())
         self._closures: dict[tuple[str, tuple[Path, ...]], dict[str, str]] = {}
         installed = sorted(p.name for folder in sys.path for p in Path(folder).glob("*.dist-info"))
-        self._environment = digest(installed)
+        self._environment, self._analyser = digest(installed), sha256_of(Path(__file__))
         self.libraries = {"python": platform.python_version()}
 
     def digest(self, *modules: str, folders: tuple[Path, ...] = ()) -> str:
@@ -38,6 +67,19 @@ class CodeIndex:
             if (module, folders) not in self._closures:
                 self._closures[module, folders] = self._closure(module, folders)
         return digest(sys.version_info[:2], [self._closures[module, folders] for module in modules])
+
+    def package(self, name: str) -> str:
+        """A key for all the modules and templates of one of our packages, and all that they import."""
+        root = Path(fewface.__file__).parent
+        files = sorted(
+            path.relative_to(root) for path in (root / name).rglob("*") if path.suffix in (".py", ".html")
+        )
+        modules = (
+            ".".join(("fewface", *path.with_suffix("").parts)) for path in files if path.suffix == ".py"
+        )
+        return digest(
+            self.digest(*modules), [sha256_of(root / path) for path in files if path.suffix != ".py"]
+        )
 
     def save(self) -> None:
         write_if_changed(self._path, json.dumps(self._used, sort_keys=True))
@@ -52,7 +94,7 @@ class CodeIndex:
         pending, seen = [module], set()
         while pending:
             name = pending.pop()
-            if name in seen:
+            if name in seen or not is_keyed(name):
                 continue
             seen.add(name)
             name = _defining_module(name)
@@ -71,14 +113,14 @@ class CodeIndex:
                 found |= self._versions(top)
                 continue
             for part, file in _files_along(spec, name):
-                if part not in found:
+                if part not in found and (top, file.stem) != ("fewface", "__init__"):  # ours are registries
                     found[part], imports = self._read(file, part)
                     pending += imports
         return found
 
     def _read(self, file: Path, module: str) -> tuple[str, list[str]]:
         source = file.read_bytes()
-        key = digest(module, hashlib.sha256(source).hexdigest(), sys.version)
+        key = digest(module, hashlib.sha256(source).hexdigest(), sys.version, self._analyser)
         package = module if file.stem == "__init__" else module.rpartition(".")[0]
         return tuple(self._remembered(key, lambda: _analyse(source, package) or (key, [])))
 
@@ -112,7 +154,7 @@ def _files_along(spec: ModuleSpec, name: str) -> list[tuple[str, Path]]:
 
 
 def _analyse(source: bytes, package: str) -> tuple[str, list[str]] | None:
-    """A digest of Python source, blind to comments, docstrings and layout, and the names it imports."""
+    """`source_digest` of some source, and the names that it imports."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
@@ -128,7 +170,13 @@ def _analyse(source: bytes, package: str) -> tuple[str, list[str]] | None:
             imports += [f"fewface.{node.attr}"] * (node.attr in fewface.MODULES)
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
             del node.body[0]
+        elif isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+            node.exc.args = [part for part in node.exc.args if not _is_text(part)]
     return digest(ast.dump(tree)), imports
+
+
+def _is_text(node: ast.AST) -> bool:
+    return isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str))
 
 
 def _canonical(name: str) -> str:

@@ -2,36 +2,45 @@
 
 import itertools
 import json
-import os
 import re
 import statistics
 from collections import Counter
 from pathlib import Path
 
 from fewface.config.params import ParamsFile
+from fewface.config.sources import require_outside, source_of
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.listing import Listing
+from fewface.detectors.catalog import load_detector
 from fewface.errors import InputError
 from fewface.files import write_if_changed
-from fewface.pipeline.project import Project, require_outside
 
-STARTER = Path(__file__).parents[1] / "config" / "starter.yaml"
+STARTER = Path(__file__).with_name("starter.yaml")
+FOR_VECTORS = STARTER.with_name("starter-vectors.yaml")
 PROBE_BUDGET = 5_000  # fewer repeats for larger sets
 MIN_OPEN_SET_PEOPLE = 6
 
 
-def params_for(photos: str, project: Project) -> tuple[Path, bool]:
-    """The params file for these photos in the current folder, and whether it has just been written."""
+def params_for(photos: str, cache: Path, **options: str | None) -> tuple[Path, bool]:
+    """The params file for these photos in the current folder, and whether it has just been written.
+
+    `options` are keys of the dataset. A file that exists serves if it agrees with those that are given.
+    """
     source = source_of(photos)
     require_outside(Path(source))
-    listing = list_dataset(source, Path(), project.store.area("sources"))
+    keys = {"source": source} | {key: value for key, value in options.items() if value}
     name = re.sub(r"\W+", "-", Path(source).resolve().stem).strip("-")[:60] or "photos"
     for number in itertools.count(1):
         path = Path(f"evaluate-{name}{f'-{number}' * (number > 1)}.yaml")
         if not path.exists():
-            write_if_changed(path, starter_text(name, source, listing))
+            if "detector" in keys:
+                load_detector(keys["detector"], Path.cwd())
+            listing = list_dataset(source, Path(), cache, pattern=keys.get("pattern"))
+            write_if_changed(path, starter_text(name, keys, listing))
             return path, True
-        if any(dataset.source == source for dataset in ParamsFile(path).params.datasets.values()):
+        if any(
+            keys.items() <= dict(dataset).items() for dataset in ParamsFile(path).params.datasets.values()
+        ):
             return path, False
     raise AssertionError
 
@@ -49,29 +58,23 @@ def repeats_for(n_photos: int) -> int:
     return max(1, min(5, PROBE_BUDGET // n_photos))
 
 
-def source_of(photos: str) -> str:
-    """A dataset's `source` for what the user typed. A folder here wins over a built-in set of its name."""
-    location = Path(os.path.abspath(Path(photos).expanduser()))  # noqa: PTH100 (a link keeps its name)
-    if not location.exists():
-        return photos
-    return f"./{os.path.relpath(location)}" if location.is_relative_to(Path.cwd()) else str(location)
-
-
-def starter_text(name: str, source: str, listing: Listing) -> str:
+def starter_text(name: str, keys: dict[str, str], listing: Listing) -> str:
     def quoted(text: str) -> str:
         return json.dumps(text, ensure_ascii=False)
 
-    methods = STARTER.read_text(encoding="utf-8").partition("\ninputs:")[2]
+    starter = STARTER if listing.has_pictures else FOR_VECTORS
+    methods = starter.read_text(encoding="utf-8").partition("\ninputs:")[2]
+    dataset = "".join(f"    {key}: {quoted(value)}\n" for key, value in keys.items())
     return (
         "# Written by `fewface evaluate`. Edit it, and run it again with `fewface run`.\n\n"
-        f"datasets:\n  {quoted(name)}:\n    source: {quoted(source)}\n\n"
+        f"datasets:\n  {quoted(name)}:\n{dataset}\n"
         f"protocols:\n{_protocols(listing)}\ninputs:{methods}"
     )
 
 
 def _protocols(listing: Listing) -> str:
     if any(record.role for record in listing.records):
-        return "  as-listed:\n    gallery: roles  # as the manifest says\n    timed: true\n"
+        return "  as-listed:\n    gallery: roles  # as the folders or the file say\n    timed: true\n"
     counts = Counter(person for person, _ in {(record.person, record.sha256) for record in listing.records})
     if max(counts.values()) < 2:
         raise InputError(

@@ -1,0 +1,43 @@
+"""Refusing, at its place in the file, a grid point that cannot be built."""
+
+import inspect
+import re
+from typing import Any
+
+from fewface.config.estimators import build
+from fewface.config.params import ParamsFile
+from fewface.config.points import Point, place_of
+from fewface.errors import InputError
+from fewface.evaluation.model import Model
+from fewface.hints import ParameterError, check_params
+
+
+def checked(point: Point, file: ParamsFile) -> Model:
+    if point.input.code:
+        with file.at("inputs", point.input_name):
+            point.input.extractor(file.folder)
+    try:
+        model = build(point.recipe, point.input.row_layout, file.folder, file.params.seed)
+        for step in model.steps:
+            for part in (step.estimator, *step.estimator.get_params().values()):
+                if hasattr(part, "get_params") and not inspect.isclass(part):
+                    _check_values(part)
+    except ParameterError as error:
+        place = place_of(file, point.method, error.name)
+        raise file.error(place, error.problem if len(place) > 2 else str(error)) from None
+    except InputError as error:
+        raise file.error(("methods", point.method, "estimator"), str(error)) from None
+    with file.at("methods", point.method, "input"):
+        model.steps[0].for_rows(model.layout)
+    return model
+
+
+def _check_values(estimator: Any) -> None:
+    if type(estimator).__module__.startswith("fewface."):
+        check_params(estimator)
+    elif hasattr(estimator, "_parameter_constraints"):  # scikit-learn has no public check short of fit
+        try:
+            estimator._validate_params()
+        except ValueError as error:
+            named = re.search(r"'(\w+)' parameter", str(error))
+            raise ParameterError(named[1] if named else "params", str(error)) from None

@@ -1,0 +1,63 @@
+"""A method's grid points: each an input and an estimator."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from fewface.config.params import ParamsFile, Place, explained
+from fewface.config.schema import Recipe
+from fewface.features.base import INPUTS, Input
+
+
+@dataclass(frozen=True)
+class Point:
+    """`swept` is what the grid sets. `input` is the input named `input_name`, with the grid's changes."""
+
+    method: str
+    swept: dict[str, Any]
+    recipe: Recipe
+    input_name: str
+    input: Input
+
+
+def points_of(file: ParamsFile, name: str) -> list[Point]:
+    method, points = file.params.methods[name], []
+    inputs: dict[str, Input] = {}
+    for swept in method.points():
+        params = method.params | swept
+        input_name = str(params.pop("input", method.input))
+        file.require_known([input_name], file.params.inputs, *place_of(file, name, "input"))
+        changes = {key: params.pop(key) for key in list(params) if key.startswith("input.")}
+        if (which := json.dumps([input_name, changes])) not in inputs:
+            inputs[which] = _changed(file, name, input_name, changes)
+        recipe = Recipe(estimator=str(method.estimator), transformers=method.transformers, params=params)
+        points.append(Point(name, swept, recipe, input_name, inputs[which]))
+    return points
+
+
+def place_of(file: ParamsFile, name: str, key: str) -> Place:
+    """Where a method sets a parameter, or else the method itself."""
+    method = file.params.methods[name]
+    places: list[Place] = [("grid", n, own) for n, grid in enumerate(method.grid) for own in grid]
+    places += [("params", own) for own in method.params]
+    matching = (place for place in places if key in (place[-1], str(place[-1]).rpartition("__")[2]))
+    return ("methods", name, *next(matching, ()))
+
+
+def _changed(file: ParamsFile, method: str, name: str, changes: dict[str, Any]) -> Input:
+    settings = file.params.inputs[name].model_dump()
+    for key, value in changes.items():
+        *outer, last = key.split(".")[1:]
+        section: Any = settings
+        for part in outer:
+            if not isinstance(section := section.get(part), dict):
+                raise file.error(place_of(file, method, key), f"the input {name!r} has no settings {part!r}.")
+        section[last] = value
+    try:
+        return INPUTS.classes[file.params.inputs[name].kind].model_validate(settings)
+    except ValidationError as error:
+        place, problem = explained(error.errors()[0])
+        key = next((key for key in changes if key.split(".")[1:2] == list(place[:1])), next(iter(changes)))
+        raise file.error(place_of(file, method, key), f"for the input {name!r}, {problem}") from None

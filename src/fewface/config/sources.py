@@ -1,0 +1,35 @@
+"""Where a dataset lies, and how it is framed."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+from fewface.config.schema import Dataset
+from fewface.datasets.listing import Listing
+from fewface.errors import InputError
+
+
+def source_of(photos: str) -> str:
+    """A dataset's `source` for what the user typed. A folder here wins over a built-in set of its name."""
+    location = Path(os.path.abspath(Path(photos).expanduser()))  # noqa: PTH100 (a link keeps its name)
+    if not location.exists():
+        return photos
+    return f"./{os.path.relpath(location)}" if location.is_relative_to(Path.cwd()) else str(location)
+
+
+def require_outside(photos: Path) -> None:
+    """Refuse to work inside a folder of photos, where the reports would be read as another person."""
+    if Path.cwd().is_relative_to(photos.resolve()):
+        raise InputError(
+            f"The current folder is inside the photos ({photos.resolve()}), so the results would be too. "
+            "Run this from another folder."
+        )
+
+
+def crop_of(dataset: Dataset, listing: Listing) -> Literal["auto", "none", "detect"]:
+    """The framing that was asked for, or else the one that the kind of dataset implies."""
+    if dataset.crop or dataset.detector:
+        return dataset.crop or "detect"
+    if listing.builtin:
+        return "detect" if listing.source == "lfw" else "none"
+    return "none" if listing.location.suffix.lower() in (".mat", ".npz") else "auto"

@@ -1,0 +1,177 @@
+"""The link from rows to answers: any transformers, then a classifier."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from fewface.errors import InputError
+from fewface.evaluation.abilities import Abilities
+from fewface.evaluation.answers import Answers
+from fewface.features.base import Layout
+
+Labelled = tuple[NDArray[Any], NDArray[np.int64]]
+_CALLED = {"image": "images", "patches": "patches", "histogram": "histograms", "vector": "feature vectors"}
+
+
+class Step(NamedTuple):
+    """An estimator, and the parameters that the user has set, which a layout leaves alone."""
+
+    estimator: Any
+    fixed: Collection[str] = ()
+
+    def unpacked(self) -> Iterator["Step"]:
+        """The steps of a pipeline, or else this one."""
+        if type(self.estimator) is not Pipeline:
+            yield self
+            return
+        for name, part in self.estimator.steps:
+            if part not in (None, "passthrough"):
+                fixed = [key.partition("__")[2] for key in self.fixed if key.startswith(f"{name}__")]
+                yield from Step(part, fixed).unpacked()
+
+    def for_rows(self, layout: Layout) -> Any:
+        """A new estimator that knows the layout of its rows. Refuses rows that it would misread."""
+        estimator = clone(self.estimator)
+        params = estimator.get_params()
+        parts = {"": estimator} | {f"{name}__": value for name, value in params.items()}
+        transformed = tuple(
+            f"{prefix}{name}__"
+            for prefix, part in parts.items()
+            if isinstance(part, Pipeline)
+            for name, _ in part.steps[1:]
+        )
+        own = {key: key.rpartition("__")[2] for key in params if not key.startswith(transformed)}
+        accepts = Abilities.of(estimator).accepts
+        if accepts is None and (shapes := [params[key] for key in own if own[key] == "image_shape"]):
+            accepts = ("image",) if any(shape is None for shape in shapes) else ("image", "vector")
+        if accepts is not None and layout.rows not in accepts:
+            advice = " If these are flattened images, give their `image_shape` in `params`."
+            takes = " or ".join(_CALLED.get(rows, rows) for rows in accepts)
+            raise InputError(
+                f"{type(estimator).__name__} takes {takes}, and would get {_CALLED[layout.rows]}. "
+                "Give it another input, such as `pixels` for images."
+                + advice
+                * (layout.rows == "vector" and "image" in accepts)
+            )
+        known = {name: value for name, value in layout._asdict().items() if name != "rows" and value}
+        told = {key: known[name] for key, name in own.items() if name in known and key not in self.fixed}
+        return estimator.set_params(**told) if told else estimator
+
+
+@dataclass(frozen=True)
+class Model:
+    """A method that is not yet fitted, for rows of one layout."""
+
+    steps: list[Step]
+    layout: Layout
+
+    @property
+    def classifier(self) -> Any:
+        return self.steps[-1].estimator
+
+    @property
+    def needs(self) -> dict[str, dict[str, Any]]:
+        """What can be worked out ahead from the gallery's rows, which a transformer would change."""
+        return Abilities.of(self.classifier).needs if len(self.steps) == 1 else {}
+
+    @property
+    def query_params(self) -> tuple[str, ...]:
+        return Abilities.of(self.classifier).query_params
+
+    def fit(
+        self, rows: NDArray[Any], labels: NDArray[np.int64], generic: Labelled | None = None, **ready: Any
+    ) -> "Fitted":
+        """`ready` holds what `needs` names. A step learns the layout only if the columns are as they were."""
+        layout, transformers = self.layout, []
+        learns = generic is not None and Abilities.of(self.classifier).learns_generic
+        for step in self.steps[:-1]:
+            transformers.append(transformer := step.for_rows(layout))
+            width = np.shape(rows)[1:]
+            rows = Pipeline([("only", transformer)]).fit_transform(rows, labels)
+            if np.shape(rows)[1:] != width or _renames_columns(transformer):
+                layout = Layout("vector")
+            if generic and learns:
+                generic = transformer.transform(generic[0]), generic[1]
+        classifier, people = self.steps[-1].for_rows(layout), np.unique(labels)
+        classifier.fit(rows, labels, **ready, **{"generic": generic} if learns else {})
+        return Fitted(transformers, classifier, np.asarray(getattr(classifier, "classes_", people)))
+
+
+def _renames_columns(transformer: Any) -> bool:
+    """Whether scikit-learn says that the columns are new ones, as PCA's are even if there are as many."""
+    if not hasattr(transformer, "get_feature_names_out"):
+        return False
+    return any(name != f"x{i}" for i, name in enumerate(transformer.get_feature_names_out()))
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A fitted method. `classes` are the labels of the columns of its scores."""
+
+    transformers: list[Any]
+    classifier: Any
+    classes: NDArray[Any]
+
+    @cached_property
+    def abilities(self) -> Abilities:
+        return Abilities.of(self.classifier)
+
+    def ask(self, rows: NDArray[Any]) -> Answers:
+        """Identify the probes. The time is that of naming them, without scores that only we ask for."""
+        scorer = self.abilities.scorer
+        start = perf_counter()
+        n, rows = len(rows), self._transformed(rows)
+        seconds = perf_counter() - start
+        by_scores = scorer == "class_scores" and not self.abilities.searches
+        own = rows.copy() if scorer and not by_scores else rows  # a method may change its rows
+        start = perf_counter()
+        if self.abilities.searches:
+            answers = self._from_search(self.classifier.search(own))
+        elif by_scores:
+            scores = self._scores(own, n)
+            answers = Answers(self.classes[scores.argmax(axis=1)], scores.max(axis=1), scores)
+        else:
+            answers = Answers(np.asarray(self.classifier.predict(own)))
+        answers = answers._replace(seconds=seconds + perf_counter() - start)
+        if answers.label.shape != (n,):
+            raise InputError(f"predict gave shape {answers.label.shape} for {n} probes, not one label each.")
+        if not np.issubdtype(answers.label.dtype, np.number) or np.any(answers.label % 1):
+            raise InputError("predict must give the labels that fit was given.")
+        if scorer and not by_scores:
+            scores = self._scores(rows, n)
+            answers = answers._replace(confidence=scores.max(axis=1), scores=scores)
+        return answers
+
+    def sweep(self, rows: NDArray[Any], settings: list[dict[str, Any]]) -> list[Answers]:
+        """The answers at each setting of the query parameters, from one search of each probe."""
+        return list(map(self._from_search, self.classifier.sweep(self._transformed(rows), settings)))
+
+    def _transformed(self, rows: Any) -> Any:
+        for transformer in self.transformers:
+            rows = transformer.transform(rows)
+        return rows
+
+    def _from_search(self, found: Any) -> Answers:
+        if np.isnan(found.distance).any():
+            raise InputError("search gave distances that are NaN.")
+        return Answers(self.classifier.labels_[found.index], -found.distance, None, found.n_distances)
+
+    def _scores(self, rows: Any, n: int) -> NDArray[np.floating]:
+        name, wanted = str(self.abilities.scorer), (n, len(self.classes))
+        scores = np.asarray(getattr(self.classifier, name)(rows), np.float64)
+        if name == "decision_function" and scores.shape == (n,) and wanted[1] == 2:  # scikit-learn's form
+            scores = np.column_stack([-scores, scores])
+        if scores.shape != wanted:
+            raise InputError(
+                f"{name} gave shape {scores.shape}, not {wanted}: a score for each probe and person."
+            )
+        if np.isnan(scores).any():
+            raise InputError(f"{name} gave scores that are NaN.")
+        return scores

@@ -1,0 +1,1 @@
+"""Protocols: who is enrolled, and which photos are probes. One file a protocol."""

@@ -1,0 +1,85 @@
+"""What an input is: the link from faces to rows."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from fewface.files import sha256_of
+from fewface.hints import Flag
+from fewface.settings import Kinds, Resources, Section
+
+View = Literal["grey", "colour", "head", "rows"]
+"""What an input is given of each photo: the face in grey or in colour, the aligned head, or a ready row."""
+
+Rows = Literal["image", "patches", "histogram", "vector"]
+Extractor = Callable[[np.ndarray], np.ndarray]
+
+
+class Layout(NamedTuple):
+    """What the rows are. An estimator with a parameter named as one of the other fields is told its value."""
+
+    rows: Rows
+    image_shape: tuple[int, int] | None = None
+    n_patches: int | None = None
+
+
+class Input(Section):
+    """One kind of input. A subclass in this package narrows `kind` to a literal, and adds its settings."""
+
+    kind: str
+    optional: Flag = False
+    resources: Resources | None = None
+
+    costly: ClassVar[bool] = False
+    """Whether rows are cached photo by photo, and kept by a gallery in place of the faces."""
+
+    def extractor(self, folder: Path) -> Extractor:
+        """A function from a stack of faces to a row for each, where no row depends on another face."""
+        raise NotImplementedError
+
+    @property
+    def view(self) -> View:
+        return "grey"
+
+    @property
+    def row_layout(self) -> Layout:
+        return Layout("vector")
+
+    @property
+    def row_bytes(self) -> int:
+        """About how large a row is, for a job's request of memory."""
+        return 4 * 4096
+
+    @property
+    def n_virtual(self) -> int:
+        """How many virtual samples `gallery` adds for each photo."""
+        return 0
+
+    def gallery(self, faces: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and labels of a gallery with its virtual samples. Only called where there are some."""
+        raise NotImplementedError
+
+    @property
+    def code(self) -> list[str]:
+        """The import paths of the user's code that it runs."""
+        return []
+
+    def model_files(self, folder: Path) -> list[Path]:
+        """The files that the rows depend on. Raises `InputError` if the input is not set up."""
+        return []
+
+    def weights_digest(self, folder: Path) -> str:
+        """The SHA-256s of the model files."""
+        return "+".join(map(sha256_of, self.model_files(folder)))
+
+    def settings(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude={"optional", "resources"})
+
+    def row_settings(self) -> dict[str, Any]:
+        """Those of the settings that a photo's own row depends on."""
+        return self.settings()
+
+
+INPUTS = Kinds(Input, "kind")

@@ -1,0 +1,57 @@
+"""Normalised patches side by side, and a gallery that gains virtual samples."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from fewface.features.base import Extractor, Input, Layout
+from fewface.hints import CountOrZero, Flag, Fraction
+from fewface.imaging.patches import Normalization
+from fewface.imaging.resize import resize_images
+from fewface.imaging.virtual import Patching
+from fewface.settings import Size
+
+
+class Patches(Input):
+    kind: Literal["patches"]
+    size: Size = (32, 32)
+    grid: Size = (2, 2)
+    normalize: Normalization = "unit"
+    symmetric: Flag = True
+    blends: Annotated[CountOrZero, Field(le=100)] = 3
+    blend_weight: Fraction = 0.9
+
+    @model_validator(mode="after")
+    def _grid_fits(self) -> Self:
+        if any(parts > side for parts, side in zip(self.grid, self.size, strict=True)):
+            raise ValueError(f"the grid {list(self.grid)} is finer than the size {list(self.size)}")
+        return self
+
+    @property
+    def patching(self) -> Patching:
+        return Patching(self.grid, self.normalize, self.symmetric, self.blends, self.blend_weight)
+
+    def extractor(self, folder: Path) -> Extractor:
+        return lambda faces: self.patching.rows(resize_images(faces, self.size))
+
+    def gallery(self, faces: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.patching.gallery(resize_images(faces, self.size), labels)
+
+    def row_settings(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include={"kind", "size", "grid", "normalize"})
+
+    @property
+    def n_virtual(self) -> int:
+        return 2 * self.symmetric + self.blends
+
+    @property
+    def row_layout(self) -> Layout:
+        n_patches = math.prod(self.grid)
+        return Layout("image", self.size, 1) if n_patches == 1 else Layout("patches", None, n_patches)
+
+    @property
+    def row_bytes(self) -> int:
+        return 4 * math.prod(self.size)

@@ -1,0 +1,25 @@
+"""Grey values."""
+
+import math
+from pathlib import Path
+from typing import Literal
+
+from fewface.features.base import Extractor, Input, Layout
+from fewface.imaging.resize import resize_images
+from fewface.settings import Size
+
+
+class Pixels(Input):
+    kind: Literal["pixels"]
+    size: Size = (32, 32)
+
+    def extractor(self, folder: Path) -> Extractor:
+        return lambda faces: resize_images(faces, self.size).reshape(len(faces), -1)
+
+    @property
+    def row_layout(self) -> Layout:
+        return Layout("image", image_shape=self.size)
+
+    @property
+    def row_bytes(self) -> int:
+        return 4 * math.prod(self.size)

@@ -1,0 +1,117 @@
+"""The jobs that lead from a dataset to the rows that a method is given."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from fewface.config.params import ParamsFile
+from fewface.config.sources import crop_of
+from fewface.datasets.listing import Listing
+from fewface.detectors.catalog import builtin_detectors, load_detector
+from fewface.evaluation.protocols.base import Cover, Protocol
+from fewface.features.base import Input, View
+from fewface.pipeline.graph import Code, Graph
+from fewface.pipeline.specs import Crop, Features, Fetch, Occlude, Output, Split, Virtual
+from fewface.pipeline.store import digest
+
+FACE_BYTES = 250 * 250 * 3  # about the largest crop
+
+
+class Prepared(NamedTuple):
+    """An input that is set up, with a key for all that a photo's row depends on."""
+
+    spec: Input
+    code: Code
+    key: str
+
+
+class DatasetJobs:
+    """Adds the jobs of one dataset to a graph, as they are asked for."""
+
+    def __init__(self, graph: Graph, name: str, listing: Listing, file: ParamsFile) -> None:
+        self.graph, self.name, self.listing = graph, name, listing
+        self._seed, self._dataset = file.params.seed, file.params.datasets[name]
+        self._detector = self._dataset.detector or "haar"
+        with file.at("datasets", name, "detector"):
+            if self._detector in builtin_detectors():
+                self._finder = graph.code([], own=[f"fewface.detectors.{self._detector}"])
+            else:
+                self._finder = graph.code([self._detector])
+                graph.once(
+                    [self._detector, self._finder], lambda: bool(load_detector(self._detector, file.folder))
+                )
+        content = digest(replace(self.portable, notes=(), credit="").to_json())
+        self.fetch = graph.add(Fetch(listing=listing, content=content), name)
+
+    @property
+    def portable(self) -> Listing:
+        """The listing, without where the photos lie."""
+        return replace(
+            self.listing, location=Path(), source=self.listing.source if self.listing.builtin else "photos"
+        )
+
+    def has(self, view: View) -> bool:
+        return self.listing.has_rows if view == "rows" else self.listing.has_pictures
+
+    def faces(self, view: View | None = None, cover: Cover = None) -> Output:
+        """The job with every photo in one view; by default the one that splits and reports go by."""
+        view = view or ("grey" if self.listing.has_pictures else "rows")
+        label, n_bytes = self.name + f", {view}" * (view != "grey"), len(self.listing.records) * FACE_BYTES
+        spec: Crop | Occlude
+        if cover:
+            label += f", {cover[0]} {cover[1]:.0%}"
+            spec = Occlude(
+                faces=self.faces(),
+                view=view,
+                kind=cover[0],
+                fraction=cover[1],
+                eye_level=self._dataset.eye_level,
+                seed=self._seed,
+                detector=self._detector,
+                trace=self._finder.trace,
+                folder=self.graph.folder,
+            )
+        else:
+            spec = Crop(
+                photos=self.fetch,
+                view=view,
+                crop=crop_of(self._dataset, self.listing),
+                detector=self._detector,
+                trace=self._finder.trace,
+                cache=f"photos/{digest(self.graph.step_code('crop'), self._detector, self._finder)}",
+                location=self.listing.location,
+                folder=self.graph.folder,
+            )
+        return self.graph.add(spec, label, self._finder, n_bytes=n_bytes)
+
+    def split(self, protocol: Protocol, size: int, label: str) -> Output:
+        spec = Split(
+            photos=self.fetch,
+            faces=self.faces(),
+            protocol=protocol,
+            settings=protocol.split_settings(),
+            size=size,
+            seed=self._seed,
+        )
+        return self.graph.add(spec, label, self.graph.index.digest(type(protocol).__module__))
+
+    def rows(self, source: Prepared, timed: bool, cover: Cover = None) -> Output:
+        """The job with a row for every photo. No row depends on another photo."""
+        spec = Features(
+            faces=self.faces(source.spec.view, cover),
+            input=source.spec,
+            trace=source.code.trace,
+            cache=f"photos/{source.key}",
+            folder=self.graph.folder,
+        )
+        label = f"{self.graph.jobs[spec.faces].label}: {source.spec.kind}"
+        n_bytes = len(self.listing.records) * source.spec.row_bytes
+        return self.graph.add(spec, label, n_bytes=n_bytes, asked=source.spec.resources, alone=timed)
+
+    def virtual(self, source: Prepared, split: Output, label: str, n_bytes: int) -> Output | None:
+        """The job with each repeat's gallery and its virtual samples, if the input makes any."""
+        if not source.spec.n_virtual:
+            return None
+        faces = self.faces(source.spec.view)
+        spec = Virtual(faces=faces, split=split, input=source.spec, settings=source.spec.settings())
+        return self.graph.add(spec, label, source.key, n_bytes=n_bytes)

@@ -1,0 +1,181 @@
+"""The jobs that sweep a method over its grid."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from fewface.config.params import ParamsFile
+from fewface.config.points import Point, points_of
+from fewface.errors import InputError
+from fewface.evaluation.protocols.base import Cover, Protocol
+from fewface.pipeline.data_jobs import DatasetJobs, Prepared
+from fewface.pipeline.graph import Code, Graph
+from fewface.pipeline.specs import SPECS, Evaluate, Fit, Output, PointSpec, SweepSpec, Trial
+from fewface.pipeline.store import digest
+from fewface.search.limits import check_matrix_fits
+from fewface.settings import Resources
+
+MAX_SHARES = 8  # the jobs of one sweep of an outside method that states no resources
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A grid point that can be run. Points with equal `fit` share one."""
+
+    point: Point
+    source: Prepared
+    code: Code
+    needs: dict[str, dict[str, Any]]
+    fit: str
+
+
+class Galleries(NamedTuple):
+    """The galleries of one split job, each of `n_photos`."""
+
+    data: DatasetJobs
+    protocol: Protocol
+    split: Output
+    label: str
+    n_photos: int
+
+
+class MethodJobs:
+    """Adds the jobs of one method to a graph. `not_set_up` has the reasons why any points are left out."""
+
+    def __init__(self, graph: Graph, name: str, file: ParamsFile) -> None:
+        self.graph, self.name, self.file, self.method = graph, name, file, file.params.methods[name]
+        self.points: list[Checked] = []
+        self.not_set_up: set[str] = set()
+        sources: dict[int, Prepared | None] = {}
+        for point in points_of(file, name):
+            if id(point.input) not in sources:
+                sources[id(point.input)] = self._prepare(point)
+            if source := sources[id(point.input)]:
+                self.points.append(self._check(point, source))
+
+    def _prepare(self, point: Point) -> Prepared | None:
+        spec = point.input
+        with self.file.at("inputs", point.input_name):
+            code = self.graph.code(spec.code, spec.row_settings(), own=[type(spec).__module__])
+            try:
+                weights = spec.weights_digest(self.file.folder)
+            except InputError as error:
+                if not spec.optional:
+                    raise
+                self.not_set_up.add(str(error))
+                return None
+        threads = (spec.resources or Resources()).threads
+        return Prepared(
+            spec, code, digest(spec.row_settings(), weights, code, threads, self.graph.step_code("features"))
+        )
+
+    def _check(self, point: Point, source: Prepared) -> Checked:
+        recipe = point.recipe.model_dump()
+        with self.file.at("methods", self.name, "estimator"):
+            code = self.graph.code(point.recipe.code, recipe)
+
+        def check() -> Any:
+            from fewface.config.checks import checked  # slow, as it imports scikit-learn
+
+            model = checked(point, self.file)
+            return model.needs, model.query_params
+
+        checker = self.graph.index.digest("fewface.config.checks")
+        needs, at_query = self.graph.once([recipe, code, source.key, self.file.params.seed, checker], check)
+        at_fit = {name: value for name, value in point.recipe.params.items() if name not in at_query}
+        return Checked(point, source, code, needs, json.dumps([at_fit, needs], sort_keys=True))
+
+    def points_for(self, data: DatasetJobs) -> list[Checked]:
+        """Those whose input can be made from what the dataset holds."""
+        return [checked for checked in self.points if data.has(checked.point.input.view)]
+
+    def sweep(self, on: Galleries) -> dict[Cover, SweepSpec]:
+        """Add the jobs for one split, and describe their results for each cover."""
+        points = self.points_for(on.data)
+        by_input: dict[int, list[Checked]] = defaultdict(list)
+        for checked in points:
+            by_input[id(checked.source)].append(checked)
+        found = {id(c): specs for group in by_input.values() for c, specs in self._evaluate(on, group)}
+        codes = [code for checked in points for code in (checked.code, checked.source.code)]
+        return {
+            cover: SweepSpec(
+                name=self.name,
+                variant_of=self.method.variant_of,
+                estimator=str(self.method.estimator),
+                fixed=self.method.params,
+                code=digest(sorted({code.digest for code in codes}), self.graph.step_code("evaluate")),
+                traces=sorted({code.trace for code in codes if code.trace}),
+                points=[found[id(checked)][cover] for checked in points],
+            )
+            for cover in on.protocol.covers
+        }
+
+    def _evaluate(self, on: Galleries, points: list[Checked]) -> list[tuple[Checked, dict[Cover, PointSpec]]]:
+        """Add the jobs of the grid points that have one input."""
+        graph, source, timed, asked = self.graph, points[0].source, on.protocol.timed, self.method.resources
+        n_rows = on.n_photos * (1 + source.spec.n_virtual)
+        n_bytes = n_rows * source.spec.row_bytes
+        gallery: dict[str, Any] = {
+            "split": on.split,
+            "rows": on.data.rows(source, timed),
+            "virtual": on.data.virtual(source, on.split, on.label, n_bytes),
+        }
+        probes = {cover: on.data.rows(source, timed, cover) for cover in on.protocol.covers}
+        if any("distances" in checked.needs for checked in points):
+            with self.file.at("methods", self.name):
+                check_matrix_fits(n_rows)
+            n_bytes = max(n_bytes, 4 * n_rows**2)
+        shared = [
+            gallery,
+            self.file.params.seed,
+            timed,
+            (asked or Resources()).threads,
+            graph.step_code("evaluate"),
+        ]
+
+        def fit_of(group: list[Checked]) -> Fit:
+            ready = {
+                step: graph.add(
+                    SPECS[step].model_validate(gallery | {"settings": settings}), on.label, n_bytes=n_bytes
+                )
+                for step, settings in group[0].needs.items()
+            }
+            trials = []
+            for checked in group:
+                base = digest(checked.point.recipe.model_dump(), checked.code, ready, shared)
+                results = {rows: digest(base, rows) for rows in probes.values()}
+                trials.append(Trial(recipe=checked.point.recipe, results=results, trace=checked.code.trace))
+            return Fit(trials=trials, ready=ready)
+
+        by_fit: dict[str, list[Checked]] = defaultdict(list)
+        for checked in points:
+            by_fit[checked.fit].append(checked)
+        groups, is_ours = list(by_fit.values()), points[0].code.trace is None
+        # A job's start takes longer than a fit of ours, and timed jobs run one after another anyway.
+        n_jobs = len(groups) if asked else 1 if is_ours or timed else min(len(groups), MAX_SHARES)
+        described = []
+        for number in range(n_jobs):
+            fits = [fit_of(group) for group in groups[number::n_jobs]]
+            spec = Evaluate(
+                **gallery,
+                probes=list(probes.values()),
+                precomputed=sorted({job for fit in fits for job in fit.ready.values()}),
+                fits=fits,
+                layout=source.spec.row_layout,
+                seed=self.file.params.seed,
+                warm_up=timed and is_ours and not asked,
+                folder=graph.folder,
+            )
+            label = f"{on.label}: {self.name}" + f", part {number + 1} of {n_jobs}" * (n_jobs > 1)
+            job = graph.add(spec, label, n_bytes=n_bytes, asked=asked, alone=timed)
+            for group, fit in zip(groups[number::n_jobs], fits, strict=True):
+                for checked, trial in zip(group, fit.trials, strict=True):
+                    specs = {
+                        cover: PointSpec(
+                            swept=checked.point.swept, input=source.spec, result=trial.results[rows], job=job
+                        )
+                        for cover, rows in probes.items()
+                    }
+                    described.append((checked, specs))
+        return described

@@ -1,0 +1,196 @@
+"""What each rule is asked to do: the typed records that pass from the plan to the steps."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from fewface.config.schema import AnyInput, AnyProtocol, Recipe
+from fewface.config.schema import Report as ReportSettings
+from fewface.datasets.listing import Listing
+from fewface.evaluation.protocols.base import Cover
+from fewface.features.base import Layout, View
+from fewface.imaging.occlusion import Occluder
+
+Output = str
+"""The name of a job's output, ``<step>/<key>``."""
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Spec(Record):
+    """A subclass is run by the module of `steps` that has its name in lower case."""
+
+    upstream: ClassVar[tuple[str, ...]] = ()
+    """The fields that name other jobs' outputs. They are the rule's inputs."""
+
+    unkeyed: ClassVar[tuple[str, ...]] = ()
+    """The fields that only say where things lie today, or that another field stands for."""
+
+    any_threads: ClassVar[bool] = False
+    """Whether its result is the same on any number of threads."""
+
+    @classmethod
+    def step(cls) -> str:
+        return cls.__name__.lower()
+
+    def outputs(self, *fields: str) -> Iterator[Output]:
+        """The outputs that some of the upstream fields name; by default all."""
+        for value in (getattr(self, field) for field in fields or self.upstream):
+            yield from [value] if isinstance(value, str) else value or []
+
+
+class Fetch(Spec):
+    unkeyed = ("listing",)
+    listing: Listing
+    content: str
+
+
+class Crop(Spec):
+    upstream, unkeyed = ("photos",), ("location", "folder")
+    any_threads = True
+    photos: Output
+    view: View
+    crop: Literal["auto", "none", "detect"]
+    detector: str
+    trace: str | None
+    cache: str  # the folder of each photo's crops
+    location: Path
+    folder: Path
+
+
+class Occlude(Spec):
+    upstream, unkeyed = ("faces",), ("folder",)
+    faces: Output
+    view: View
+    kind: Occluder
+    fraction: float
+    eye_level: float
+    seed: int
+    detector: str
+    trace: str | None
+    folder: Path
+
+
+class Split(Spec):
+    upstream, unkeyed = ("photos", "faces"), ("protocol",)
+    photos: Output
+    faces: Output
+    protocol: AnyProtocol
+    settings: dict[str, Any]
+    size: int
+    seed: int
+
+
+class Features(Spec):
+    upstream, unkeyed = ("faces",), ("input", "folder")
+    faces: Output
+    input: AnyInput
+    trace: str | None
+    cache: str  # the folder of each photo's row, named by all that the input's rows depend on
+    folder: Path
+
+
+class Virtual(Spec):
+    upstream, unkeyed = ("faces", "split"), ("input",)
+    faces: Output
+    split: Output
+    input: AnyInput
+    settings: dict[str, Any]
+
+
+class OnGalleries(Spec):
+    """A job that reads each repeat's gallery: from `virtual` if there is one, and else from `rows`."""
+
+    upstream: ClassVar[tuple[str, ...]] = ("split", "rows", "virtual")
+    split: Output
+    rows: Output
+    virtual: Output | None
+
+
+class Distances(OnGalleries):
+    settings: dict[str, Any]
+
+
+class Clusters(OnGalleries):
+    settings: dict[str, Any]
+
+
+class Trial(Record):
+    """A grid point, and the key of its result for each features job that holds probes."""
+
+    recipe: Recipe
+    results: dict[Output, str]
+    trace: str | None
+
+
+class Fit(Record):
+    """The grid points that one fit serves, and the job behind each ready-made argument of ``fit``."""
+
+    trials: list[Trial]
+    ready: dict[str, Output]
+
+
+class Evaluate(OnGalleries):
+    upstream, unkeyed = (*OnGalleries.upstream, "probes", "precomputed"), ("folder",)
+    probes: list[Output]
+    precomputed: list[Output]
+    fits: list[Fit]
+    layout: Layout
+    seed: int
+    warm_up: bool
+    folder: Path
+
+
+class PointSpec(Record):
+    swept: dict[str, Any]
+    input: AnyInput
+    result: str
+    job: Output
+
+
+class SweepSpec(Record):
+    name: str
+    variant_of: str | None
+    estimator: str
+    fixed: dict[str, Any]
+    code: str
+    traces: list[str]
+    points: list[PointSpec]
+
+
+class CaseSpec(Record):
+    dataset: str
+    protocol_name: str
+    protocol: AnyProtocol
+    gallery_size: int
+    cover: Cover
+    split: Output
+    sweeps: list[SweepSpec]
+
+
+class DataSpec(Record):
+    listing: Listing
+    faces: Output
+
+
+class Report(Spec):
+    upstream = ("faces", "splits", "results")
+    faces: list[Output]
+    splits: list[Output]
+    results: list[Output]
+    settings: ReportSettings
+    seed: int
+    datasets: dict[str, DataSpec]
+    cases: list[CaseSpec]
+    not_run: dict[str, str]
+    versions: dict[str, str]
+
+
+SPECS: dict[str, type[Spec]] = {
+    spec.step(): spec
+    for spec in (Fetch, Crop, Occlude, Split, Features, Virtual, Distances, Clusters, Evaluate, Report)
+}

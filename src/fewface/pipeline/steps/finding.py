@@ -1,0 +1,35 @@
+"""A dataset's detector, as the steps that look for faces use it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fewface.detectors.base import Detector
+from fewface.detectors.catalog import load_detector
+from fewface.detectors.own import OwnDetector
+from fewface.loading import load
+from fewface.pipeline.job import Job
+from fewface.pipeline.specs import Crop, Occlude
+from fewface.pipeline.tracing import recording
+
+
+@contextmanager
+def detector_of(job: Job[Crop | Occlude], photos: Iterable[Path] = ()) -> Iterator[Detector]:
+    """What a user's detector reads, other than `photos`, is recorded before each answer can be cached."""
+    spec = job.spec
+    if spec.trace is None:
+        yield load_detector(spec.detector, spec.folder)
+        return
+    with recording(job.store, spec.folder) as recorder:
+        recorder.ignored |= set(map(os.path.abspath, photos))
+        function = load(spec.detector, spec.folder)
+
+        def recorded(rgb: Any) -> Any:
+            faces = function(rgb)
+            faces = list(faces) if isinstance(faces, Iterator) else faces
+            recorder.save(spec.trace)
+            return faces
+
+        yield OwnDetector(spec.detector, recorded)
