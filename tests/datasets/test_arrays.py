@@ -1,3 +1,4 @@
+import contextlib
 import struct
 import subprocess
 import sys
@@ -8,6 +9,8 @@ import h5py
 import numpy as np
 import pytest
 from capped import capped
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from scipy.io import savemat
 from scipy.sparse import csc_array
 
@@ -218,6 +221,17 @@ def test_a_damaged_file_is_named(name, listed, tmp_path):
     (tmp_path / name).write_text("not arrays")
     with pytest.raises(InputError, match=f"{name} is damaged"):
         listed(name)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=150)
+@given(st.integers(16, 70), st.sampled_from([0, 1, 4]), st.sampled_from([0, 1, 5, 8, 14, 255]))
+def test_an_altered_header_is_refused_or_read_but_never_crashes(listed, tmp_path, element, byte, value):
+    savemat(path := tmp_path / "set.mat", {"y": cell("abc"), "X": csc_array(np.eye(3, 4))})
+    content = bytearray(path.read_bytes())
+    content[min(8 * element + byte, len(content) - 1)] = value
+    path.write_bytes(content)
+    with contextlib.suppress(InputError):
+        assert len(listed("set.mat").records) == 3
 
 
 def test_a_file_is_remembered_without_numpy(npz, tmp_path, monkeypatch):

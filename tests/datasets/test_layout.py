@@ -141,6 +141,11 @@ def test_the_suggested_pattern_reads_the_folder(template, people, pattern):
     assert {part for _, part in found.values()} == ({"gallery", "probe"} if "role" in template else {None})
 
 
+def test_flat_probes_must_be_of_someone_in_the_gallery():
+    with pytest.raises(InputError, match=r"'\{person\}_\*' reads all the photos, as 2 people: ada; bo"):
+        labels(["gallery/ada.png", "gallery/bo.png", "probe/ada_hat.png", "probe/bo_dark.png"])
+
+
 def test_role_folders_further_down_are_pointed_to():
     with pytest.raises(InputError, match="Give its subfolder 'data'"):
         labels(under(["data/train", "data/test"]))

@@ -85,10 +85,16 @@ def test_any_label_is_kept_exactly(read, tmp_path, label, separator):
     assert {person for _, person, *_ in read()} == {label, f"not {label}"}
 
 
-@pytest.mark.parametrize("other", ["zoë", "Zoe\u0308", "Zo\u00a0ë", "Zoë\u200b"])
+@pytest.mark.parametrize("other", ["zoë", "Zo\u00a0ë", "Zoë\u200b"])
 def test_names_that_look_alike_are_pointed_out(other, read, listed):
     read(CLEAN.replace("007", other))
     assert "look alike" in listed("list.csv").notes[-1].summary
+
+
+@pytest.mark.parametrize("other", ["Zoe\u0308 Ng", "Zoë\u00a0Ng", "Zoë  Ng", "Zoë Ng\0", '"Zoë\nNg"'])
+def test_spellings_that_are_typed_alike_are_one_person(other, read):
+    rows = read(f"path,person\na/1.png,Zoë Ng\na/2.png,{other}\nb/1.png,Bo")
+    assert [person for _, person, *_ in rows] == ["Bo", "Zoë Ng", "Zoë Ng"]
 
 
 def test_all_bad_rows_are_named_at_once(read):

@@ -51,16 +51,18 @@ def advice(paths: Collection[str], read: Callable[[Pattern], Iterable[str]], lea
         if len(people) >= least and 2 * photos >= len(paths) and (order < 2 or len(people) < photos):
             several = 2 * sum(n for n in people.values() if n > 1) >= photos
             ranked.append(((photos, several, -order, len(people)), text, people))
-    lines: dict[frozenset[str], str] = {}
-    for (photos, *_), text, people in sorted(ranked, key=lambda reading: reading[0], reverse=True):
-        if not (lines and all(map(str.isdecimal, people))):
-            share = "all the" if photos >= len(paths) else f"{photos:,} of the {len(paths):,}"
-            who = f"{counted(len(people), 'person', 'people')}: {some(list(people), 3)}"
-            lines.setdefault(frozenset(people), f"\n  --pattern '{text}' reads {share} photos, as {who}")
-    if not lines:
+    if not ranked:
         return ""
-    intro = "Say where a path names the person, with --pattern or with the key 'pattern' in a params file:"
-    return intro + "".join(list(lines.values())[:2])
+    ranked.sort(key=lambda reading: reading[0], reverse=True)
+    best = ranked[0][0]
+    # A reading that is as good, but takes far larger groups for people, may be the right one instead.
+    coarser = [each for each in ranked if each[0][:3] == best[:3] and 2 * each[0][3] <= best[3]]
+    lines = ["Say where a path names the person, with --pattern or with the key 'pattern' in a params file:"]
+    for (photos, *_), text, people in [ranked[0], *coarser[:1]]:
+        share = "all the" if photos >= len(paths) else f"{photos:,} of the {len(paths):,}"
+        who = f"{counted(len(people), 'person', 'people')}: {some(list(people), 3)}"
+        lines.append(f"--pattern '{text}' reads {share} photos, as {who}")
+    return "\n  ".join(lines)
 
 
 def _candidates(paths: Collection[str]) -> Iterator[tuple[int, str]]:

@@ -49,8 +49,13 @@ def read_layout(photos: list[str], pattern: Pattern | None, least: int) -> tuple
     roles = _role_folders(photos, pattern)
     reading = _read(photos, roles, pattern)
     people = set(reading.people())
-    if reading.by_file and not pattern and several_a_person(people):
-        reading.doubt = "photos in no subfolder of their person, with numbered or recurring names"
+    if reading.by_file and not pattern:
+        enrolled = {entry.person for entry in reading.entries if entry.part == "gallery"}
+        probed = {entry.person for entry in reading.entries if entry.part == "probe"}
+        if several_a_person(people):
+            reading.doubt = "photos in no subfolder of their person, with numbered or recurring names"
+        elif probed and not probed & enrolled:
+            reading.doubt = "photos in no subfolder of their person, and no probe has a gallery photo's name"
     if not reading.doubt and len(people) >= least:
         notes = [
             Note(text, some(list(dict.fromkeys(names)))) for text, names in reading.remarks.items() if names
@@ -61,6 +66,8 @@ def read_layout(photos: list[str], pattern: Pattern | None, least: int) -> tuple
         cause = reading.doubt
     elif people:
         cause = f"photos of only one person, {people.pop()!r}"
+        if loose := reading.remarks[_LOOSE]:
+            cause += f", and others in no person's folder: {some(loose, 3)}"
     else:
         cause = "no photo of a known person"
     if pattern:

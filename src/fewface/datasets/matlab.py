@@ -1,9 +1,11 @@
 """The arrays of a MATLAB file up to version 7. SciPy reads them, once their headers have been measured."""
 
 import io
+import math
 import struct
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,6 +23,7 @@ _MATRIX, _COMPRESSED = 14, 15
 _VALUE_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, 16, 17, 18}
 _CELL, _STRUCT, _SPARSE, _OPAQUE = 1, 2, 5, 17
 _PLAIN = range(4, 16)  # text and numbers
+_COMPLEX = 0x800
 _ENOUGH = 1024  # bytes that hold any array's header
 
 
@@ -28,6 +31,7 @@ class _Header(NamedTuple):
     kind: int
     shape: tuple[int, ...]
     name: str
+    complex: bool
 
 
 def read_mat(path: Path, choose: Chooser, allowance: Allowance) -> Variables:
@@ -74,6 +78,8 @@ def dense(array: Any) -> np.ndarray:
         return array
     array = array.tocsc()
     array.check_format()  # or a damaged index would be written to
+    if (np.diff(array.indptr) < 0).any():  # which that skips where there are no values
+        raise ValueError("a sparse array's columns overlap")
     return array.toarray()
 
 
@@ -92,23 +98,29 @@ def _elements(content: memoryview, order: str, padded: bool = True) -> Iterator[
 
 def _header(body: memoryview, order: str) -> _Header:
     parts = (bytes(data[:_ENOUGH]) for _, data in _elements(body, order))
-    kind = struct.unpack_from(f"{order}I", next(parts))[0] & 0xFF
+    flags, _ = struct.unpack(f"{order}II", next(parts))
+    kind = flags & 0xFF
     shape = () if kind == _OPAQUE else tuple(np.frombuffer(next(parts), f"{order}i4").tolist())
-    return _Header(kind, shape, next(parts).decode("latin1"))
+    if kind != _OPAQUE and len(shape) < 2:
+        raise ValueError("an array without a shape")
+    return _Header(kind, shape, next(parts).decode("latin1"), bool(flags & _COMPLEX))
 
 
 def _is_plain(body: memoryview, order: str, allowance: Allowance, in_cell: bool = False) -> bool:
-    """Whether an array is of text or numbers, or is a cell array of such, whose sizes are then counted."""
+    """Whether an array is of text or real numbers, or is a cell array of such, whose sizes are then counted.
+
+    SciPy crashes the process if a part is missing or of an unknown type, so that is an error here.
+    """
     if not body:
         return True
     header = _header(body, order)
-    if header.kind == _CELL and not in_cell:
-        cells = (data for kind, data in _elements(body, order) if kind == _MATRIX)
-        return all(_is_plain(cell, order, allowance, in_cell=True) for cell in cells)
-    if header.kind not in _PLAIN or (in_cell and header.kind == _SPARSE):
+    if header.complex or header.kind not in (_CELL, *_PLAIN) or (in_cell and header.kind in (_CELL, _SPARSE)):
         return False
-    if any(kind not in _VALUE_TYPES for kind, _ in _elements(body, order)):
-        raise ValueError("an unknown type of value, which would crash SciPy")
+    count = {_CELL: math.prod(header.shape), _SPARSE: 3}.get(header.kind, 1)
+    parts = list(islice(_elements(body, order), 3, 3 + count + 1))
+    types = {_MATRIX} if header.kind == _CELL else _VALUE_TYPES
+    if len(parts) != count or any(kind not in types for kind, _ in parts):
+        raise ValueError("an array's parts do not fit its class")
     if in_cell:
         allowance.spend(array_bytes(header.shape) - len(body))
-    return True
+    return header.kind != _CELL or all(_is_plain(cell, order, allowance, in_cell=True) for _, cell in parts)

@@ -20,3 +20,12 @@ def plain_name(name: str) -> str:
     seen = "".join(c for c in normalize("NFKD", name) if category(c) not in ("Cc", "Cf", "Zs", "Zl", "Zp"))
     folded = normalize("NFKD", _BLANK.sub("", seen)).casefold().upper().casefold()  # upper joins ı with i
     return normalize("NFKC", re.sub("i\u0307+", "i", folded))
+
+
+def typed_name(name: str) -> str:
+    """A stricter key: equal only for names that a user would type with the same keys.
+
+    >>> typed_name("Zoe\\u0308\\u00a0Ng") == typed_name("Zoë Ng") != typed_name("zoë ng")
+    True
+    """
+    return " ".join(normalize("NFC", name).replace("\0", "").split())

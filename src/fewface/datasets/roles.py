@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from fewface.datasets.listing import Note, Record, Role
-from fewface.datasets.names import plain_name
+from fewface.datasets.names import plain_name, typed_name
 from fewface.datasets.wording import counted
 from fewface.errors import InputError, suggest
 
@@ -50,7 +50,10 @@ def entry_of(name: str, person: str, role: str, tags: str) -> Entry:
 
 
 def records_of(entries: Sequence[Entry], hashes: dict[str, str]) -> tuple[list[Record], list[Note]]:
-    """Give strangers names of their own, and let validation photos be probes only if there are no others."""
+    """Give strangers names of their own, and let validation photos be probes only if there are no others.
+
+    Spellings that differ only in kinds of space or in Unicode form are one person, spelt as first seen.
+    """
     notes = []
     kept = entries
     if any(entry.part == "probe" for entry in entries):
@@ -63,9 +66,12 @@ def records_of(entries: Sequence[Entry], hashes: dict[str, str]) -> tuple[list[R
     while any(person.startswith(prefix) for person in people):
         prefix = f"({prefix[:-1]})/"
     records = []
+    spellings: dict[str, str] = {}
     for name, person, part, tags in kept:
         if part == "unknown":
             named = person and part_of(person) != "unknown"
             person = prefix + (person if named else name.removeprefix("unknown/"))
+        else:
+            person = spellings.setdefault(typed_name(person), person)
         records.append(Record(name, person, hashes[name], tags, _ROLES.get(part, "probe"), part == "unknown"))
     return records, notes

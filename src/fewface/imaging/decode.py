@@ -41,6 +41,7 @@ _TURNS: dict[object, tuple[Image.Transpose, bool, bool]] = {
 }
 
 register_heif_opener()
+Image.core.set_block_size(64 * 2**20)  # glibc keeps smaller blocks, once freed, for the thread that had them
 Image.MAX_IMAGE_PIXELS = max(MAX_MEGAPIXELS.values()) * 10**6  # Pillow's own limit is below today's cameras
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg|Png)ImagePlugin")  # metadata
