@@ -28,7 +28,7 @@ from fewface.pipeline.job import Job
 from fewface.pipeline.lock import lock
 from fewface.pipeline.plan import make_plan
 from fewface.pipeline.project import Project
-from fewface.pipeline.publish import copy_report
+from fewface.pipeline.report_folder import copy_report
 from fewface.pipeline.workflow import Workflow
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -91,7 +91,7 @@ def run_here(folder, name="params.yaml"):
                 with flow.store.writing(job.output) as out:
                     import_module(f"fewface.pipeline.steps.{job.step}").run(job, out)
                 ran.append(job.step)
-        copy_report(flow.store.root / flow.plan.report / "files", Project.reports(Path(name)))
+        copy_report(flow.store.root / flow.plan.report / "files", Path(name))
     return ran
 
 

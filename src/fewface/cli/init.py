@@ -9,6 +9,7 @@ import click
 from fewface.errors import InputError
 from fewface.experiment.project import WORKFLOW
 from fewface.files import write_if_changed
+from fewface.git import append_lines
 
 COPIED = ("params.yaml", "dvc.yaml", ".dvcignore", "experiments/*.yaml", "profiles/*/*.yaml")
 SNAKEFILE = """\
@@ -27,26 +28,25 @@ IGNORED = ("__pycache__/", ".venv/", "/.snakemake/", "/work/", "/mlflow.db*", "/
 @click.command()
 @click.argument("folder", metavar="[DIR]", default=".", type=click.Path(file_okay=False, path_type=Path))
 def init(folder: Path) -> None:
-    """Write a starter project, with Git and DVC set up. Files that exist are kept."""
+    """Write a starter project, with Git and DVC set up. Files that exist are kept.
+
+    In a repository that has no commit yet, it commits the files that it wrote.
+    """
     files = {
         path.relative_to(WORKFLOW): path.read_bytes()
         for name in COPIED
         for path in sorted(WORKFLOW.glob(name))
     }
+    written = []
     for name, content in (files | {Path("Snakefile"): SNAKEFILE.encode()}).items():
         if not (folder / name).exists():
             write_if_changed(folder / name, content)
+            written.append(str(name))
         elif (folder / name).read_bytes() != content:
             click.echo(f"Kept your {folder / name}")
-    ignore = folder / ".gitignore"
-    present = ignore.read_bytes().splitlines() if ignore.exists() else []
-    absent = [line.encode() for line in IGNORED if line.encode() not in present]
-    if absent:
-        write_if_changed(ignore, b"\n".join([*present, *absent, b""]))
+    append_lines(folder / ".gitignore", [line.encode() for line in IGNORED])
 
-    inside = subprocess.run(
-        ["git", "rev-parse", "--show-prefix"], cwd=folder, capture_output=True, check=False
-    )
+    inside = _git(folder, "rev-parse", "--show-prefix")
     if inside.returncode:
         _call(folder, "git", "init", "--quiet")
     if not (folder / ".dvc").exists():
@@ -54,8 +54,24 @@ def init(folder: Path) -> None:
         _call(folder, *dvc, "init", "--quiet", *["--subdir"] * bool(inside.stdout.strip()))
         write_if_changed(folder / ".dvc" / "config", (WORKFLOW / ".dvc" / "config").read_bytes())
         _call(folder, "git", "add", ".dvc/config")  # DVC has staged its empty one
+    if _git(folder, "rev-parse", "--verify", "HEAD").returncode:
+        _first_commit(folder, [*written, ".gitignore", ".dvc/config", ".dvc/.gitignore"])
     click.echo(f"A project is ready in {folder.resolve()}.")
     click.echo("Edit params.yaml, then run `snakemake --cores all` or `dvc repro` there.")
+
+
+def _first_commit(folder: Path, names: list[str]) -> None:
+    """DVC's experiments branch from a commit. It holds the starter's files, and none of the user's."""
+    unknown = _git(folder, "var", "GIT_COMMITTER_IDENT").returncode
+    author = ["-c", "user.name=fewface", "-c", "user.email=fewface@localhost"] * bool(unknown)
+    _git(folder, "add", "--", *names)
+    done = _git(folder, *author, "commit", "--quiet", "--message", "Start a fewface project", "--", *names)
+    if done.returncode:
+        click.echo(f"`dvc exp run` needs a first commit, which Git did not make: {done.stderr.strip()}")
+
+
+def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True, check=False)
 
 
 def _call(folder: Path, *command: str) -> None:

@@ -41,7 +41,7 @@ class DatasetJobs:
                     [self._detector, self._finder], lambda: bool(load_detector(self._detector, file.folder))
                 )
         content = digest(replace(self.portable, notes=(), credit="").to_json())
-        self.fetch = graph.add(Fetch(listing=listing, content=content), name)
+        self.fetch = graph.add(Fetch(listing=listing, pattern=self._dataset.pattern, content=content), name)
 
     @property
     def portable(self) -> Listing:

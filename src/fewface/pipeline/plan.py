@@ -28,9 +28,15 @@ class Plan:
 
     jobs: dict[Output, Job[Spec]]
     report: Output
-    results: dict[Output, set[str]]  # the keys of the results that each job makes or shows
     snapshots: list[Output]  # the fetch job of each built-in dataset
-    traces: list[str]
+
+    @property
+    def results(self) -> set[str]:
+        return {key for job in self.jobs.values() for key in job.spec.result_keys()}
+
+    @property
+    def traces(self) -> set[str]:
+        return {trace for job in self.jobs.values() for trace in job.spec.traces()}
 
 
 def make_plan(file: ParamsFile, project: Project, download: bool = True) -> Plan:
@@ -76,11 +82,8 @@ class _Planner:
         )
         report = graph.add(spec, "tables, plots and pages", code)
         graph.index.save()
-        results = {report: {point.result for point in points}}
-        for point in points:
-            results.setdefault(point.job, set()).add(point.result)
         snapshots = sorted({data.fetch for data in found if data.listing.builtin})
-        return Plan(graph.jobs, report, results, snapshots, sorted(graph.traces.in_use.values()))
+        return Plan(graph.jobs, report, snapshots)
 
     def _dataset(self, name: str) -> DatasetJobs | None:
         dataset = self.params.datasets[name]

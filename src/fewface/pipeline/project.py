@@ -30,7 +30,3 @@ class Project:
     @property
     def store(self) -> Store:
         return Store(self.home / "work")
-
-    @staticmethod
-    def reports(params: Path) -> Path:
-        return Path("reports") if params.name == "params.yaml" else Path("reports", params.stem)

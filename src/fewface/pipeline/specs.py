@@ -1,6 +1,6 @@
 """What each rule is asked to do: the typed records that pass from the plan to the steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -42,10 +42,19 @@ class Spec(Record):
         for value in (getattr(self, field) for field in fields or self.upstream):
             yield from [value] if isinstance(value, str) else value or []
 
+    def result_keys(self) -> Iterable[str]:
+        """The keys of the results that the job makes or shows."""
+        return ()
+
+    def traces(self) -> Iterable[str]:
+        """The traces of the users' code that the job runs."""
+        return filter(None, [getattr(self, "trace", None)])
+
 
 class Fetch(Spec):
-    unkeyed = ("listing",)
+    unkeyed = ("listing", "pattern")
     listing: Listing
+    pattern: str | None
     content: str
 
 
@@ -144,6 +153,12 @@ class Evaluate(OnGalleries):
     warm_up: bool
     folder: Path
 
+    def result_keys(self) -> Iterable[str]:
+        return (key for fit in self.fits for trial in fit.trials for key in trial.results.values())
+
+    def traces(self) -> Iterable[str]:
+        return (trial.trace for fit in self.fits for trial in fit.trials if trial.trace)
+
 
 class PointSpec(Record):
     swept: dict[str, Any]
@@ -188,6 +203,9 @@ class Report(Spec):
     cases: list[CaseSpec]
     not_run: dict[str, str]
     versions: dict[str, str]
+
+    def result_keys(self) -> Iterable[str]:
+        return (point.result for case in self.cases for sweep in case.sweeps for point in sweep.points)
 
 
 SPECS: dict[str, type[Spec]] = {

@@ -2,12 +2,11 @@
 
 import hashlib
 import json
-import os
 import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -112,10 +111,16 @@ class Store:
             if own and Path(file).stat().st_ctime_ns > planned:
                 raise InputError(f"{file} changed during the run. Run again.")
 
-    def remember_params(self, path: Path) -> None:
-        """Note that a params file uses this cache."""
-        write_if_changed(self.area("params") / digest(str(path)), os.fsencode(path))
+    def params_note(self, path: Path) -> Path:
+        return self.root / "params" / digest(str(path))
 
-    def remembered_params(self) -> list[Path]:
-        notes = sorted((self.root / "params").glob("[0-9a-f]*"))
-        return [Path(os.fsdecode(note.read_bytes())) for note in notes]
+    def remember_params(self, path: Path, report: str) -> None:
+        """Note that a params file uses this cache, and the report that it last asked for."""
+        self.area("params")
+        write_if_changed(self.params_note(path), json.dumps([str(path), report]))
+
+    def remembered_params(self) -> Iterator[tuple[Path, str]]:
+        for note in sorted((self.root / "params").glob("[0-9a-f]*")):
+            with suppress(ValueError):
+                path, report = json.loads(note.read_bytes())
+                yield Path(path), report

@@ -80,11 +80,11 @@ class Traces:
     def __init__(self, store: Store, folder: Path) -> None:
         self._store, self._folder = store, folder
         self._state = cache(lambda path: _state(path, store))
-        self.in_use: dict[str, str] = {}
+        self._current: dict[str, str] = {}
 
     def current(self, key: str) -> str:
         """The trace that holds today for the code and settings with this key."""
-        if key not in self.in_use:
+        if key not in self._current:
             known = {
                 trace.name: reads_of(trace) for trace in sorted(self._store.root.glob(f"traces/{key}/*"))
             }
@@ -92,8 +92,8 @@ class Traces:
             today = sorted(
                 str(self._state(Path(read.absolute))) for reads in known.values() for read in reads
             )
-            self.in_use[key] = f"traces/{key}/{next(valid, None) or digest(list(known), today)}"
-        return self.in_use[key]
+            self._current[key] = f"traces/{key}/{next(valid, None) or digest(list(known), today)}"
+        return self._current[key]
 
     def _holds(self, read: Read) -> bool:
         """In a project that was moved or copied, the code may reach a file by either path."""

@@ -1,10 +1,13 @@
 """Mirroring results to MLflow. Only numbers and settings are sent: no image, and no person's name."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
 import tempfile
+import time
+from collections import defaultdict
 from contextlib import chdir, suppress
 from pathlib import Path
 from typing import Any
@@ -12,14 +15,14 @@ from typing import Any
 from filelock import FileLock
 
 from fewface.files import write_if_changed
+from fewface.git import ignore
+from fewface.pipeline.outcome import Run
 from fewface.pipeline.project import Project
 from fewface.pipeline.store import digest
 
 DATABASE = Path("mlflow.db")  # where a bare `mlflow ui` looks
-KEY_TAG = "fewface.key"
+KEY_TAG, OWNER_TAG = "fewface.key", "fewface.project"
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # the page of runs, not of traces
-
-Run = dict[str, Any]  # key, name, params, metrics and tags
 
 
 class TrackingError(Exception):
@@ -32,7 +35,8 @@ def mirror(runs: list[Run], experiment: str, project: Project) -> str:
     try:
         with FileLock(project.store.lock("mlflow")):
             if server:
-                _log_runs(runs, experiment, server)
+                owner = digest(platform.node(), Path.home(), project.home.resolve())
+                _log_runs(runs, experiment, server, owner)
             else:
                 with chdir(project.home):
                     _mirror_locally(runs, experiment, Project(Path()))
@@ -50,8 +54,9 @@ def _mirror_locally(runs: list[Run], experiment: str, project: Project) -> None:
 
     def state() -> bytes:
         info = DATABASE.stat()
-        return digest([run["key"] for run in runs], info.st_ino, info.st_size, info.st_ctime_ns).encode()
+        return digest(runs, info.st_ino, info.st_size, info.st_ctime_ns).encode()
 
+    ignore(Path(), f"{DATABASE}*")
     with suppress(OSError):
         if stamp.read_bytes() == state():
             return
@@ -75,7 +80,8 @@ def _create_database(scratch: Path) -> None:
         staged.replace(DATABASE)
 
 
-def _log_runs(runs: list[Run], name: str, uri: str) -> None:
+def _log_runs(runs: list[Run], name: str, uri: str, owner: str | None = None) -> None:
+    """On a shared server, only the runs of `owner` are ever changed. In a project's database, all may be."""
     from mlflow import MlflowClient
     from mlflow.entities import Metric, Param
 
@@ -88,30 +94,46 @@ def _log_runs(runs: list[Run], name: str, uri: str) -> None:
         identifier = experiment.experiment_id
         if experiment.lifecycle_stage == "deleted":
             client.restore_experiment(identifier)
-    known: dict[str | None, Any] = {}
+    known: dict[str | None, list[Any]] = defaultdict(list)
     page = None
     while page is None or page.token:
         page = client.search_runs([identifier], page_token=page.token if page is not None else None)
-        known |= {run.data.tags.get(KEY_TAG): run.info for run in page}
-    wanted = {run["key"]: run for run in runs}
-    for key, info in known.items():  # begun by a run that was stopped, and no longer asked for
-        if key and key not in wanted and info.status != "FINISHED":
-            client.delete_run(info.run_id)
-    commit = _git_commit()
-    for key, run in wanted.items():
-        info = known.get(key)
-        if info is None:
-            tags = run["tags"] | commit | {KEY_TAG: key, "mlflow.source.name": "fewface"}
-            info = client.create_run(identifier, tags=tags, run_name=run["name"]).info
-        if info.status != "FINISHED":
-            metrics = [Metric(_valid(k), v, info.start_time, 0) for k, v in run["metrics"].items()]
-            params = [Param(_valid(k), str(v)) for k, v in run["params"].items()]
-            client.log_batch(info.run_id, metrics, params)
-            client.set_terminated(info.run_id)
+        for logged in page:
+            known[logged.data.tags.get(KEY_TAG)].append(logged)
+    own = {
+        key: run
+        for key, same in known.items()
+        for run in same
+        if key and owner in (None, run.data.tags.get(OWNER_TAG))
+    }
+    for key in own.keys() - {run.key for run in runs}:
+        if own[key].info.status != "FINISHED":  # begun by a run that was stopped, and no longer asked for
+            client.delete_run(own[key].info.run_id)
+    shared = _git_commit() | {"mlflow.source.name": "fewface"} | ({OWNER_TAG: owner} if owner else {})
+    for run in runs:
+        metrics = {_valid(name): value for name, value in run.metrics.items()}
+        if any(
+            same.info.status == "FINISHED" and metrics.items() <= same.data.metrics.items()
+            for same in known[run.key]
+        ):
+            continue
+        tags = run.tags | shared | {KEY_TAG: run.key}
+        logged = own.get(run.key) or client.create_run(identifier, tags=tags, run_name=run.name)
+        now = time.time_ns() // 1_000_000  # of a metric's values, MLflow shows the latest
+        changed = [Metric(k, v, now, 0) for k, v in metrics.items() if logged.data.metrics.get(k) != v]
+        params = [Param(_valid(k), v) for k, v in run.params.items() if _valid(k) not in logged.data.params]
+        client.log_batch(logged.info.run_id, changed, params)
+        client.set_terminated(logged.info.run_id)
 
 
-def _valid(key: str) -> str:
-    return re.sub(r"[^\w.\- ]", "_", key)[:250]
+def _valid(name: str) -> str:
+    """A name that MLflow allows, and that no other name gives.
+
+    >>> [_valid(name) for name in ("accuracy.glasses", "accuracy.age<30")]
+    ['accuracy.glasses', 'accuracy.age_lt_30-efeabc']
+    """
+    allowed = re.sub(r"[^\w.\- ]", "_", name.replace("<", "_lt_").replace(">", "_gt_"))[:240]
+    return name if allowed == name else f"{allowed}-{digest(name)[:6]}"
 
 
 def _git_commit() -> dict[str, str]:

@@ -47,7 +47,7 @@ class Workflow:
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         self.project = Project.here()
         self.store = self.project.store
-        self.params, self.plan = Path(), Plan({}, "", {}, [], [])
+        self.params, self.plan = Path(), Plan({}, "", [])
         self._jobs: dict[str, Job[Spec]] = {}
         self._stopped = self._forced = False
 
@@ -57,6 +57,8 @@ class Workflow:
         file = ParamsFile(params)
         self._lock = lock(self.project)
         self.prepare(file, download=True)
+        if "DVC_ROOT" in os.environ and "${" in file.params.model_dump_json():
+            print(f"Note: `dvc exp run -S` cannot read ${{NAME}} in {params}. Write $NAME.", file=sys.stderr)
 
     def prepare(self, file: ParamsFile, download: bool = False) -> None:
         """Write the jobs' specs, and drop the outputs that are damaged or lack a result."""
@@ -67,15 +69,15 @@ class Workflow:
         self._jobs = {job.key: job for job in jobs.values()}
         for area in {job.step for job in jobs.values()} | {"jobs", "logs", "results", "photos", "traces"}:
             store.area(area)
-        store.remember_params(file.path)
-        missing = {key for key in results[self.plan.report] if not store.has_result(key)}
+        store.remember_params(file.path, self.plan.report)
+        missing = {key for key in results if not store.has_result(key)}
         for key in missing | self._jobs.keys():
             store.failure(key).unlink(missing_ok=True)
         for output, job in jobs.items():
             job.save()
-            if missing & results.get(output, set()) or not store.is_whole(output):
+            if missing.intersection(job.spec.result_keys()) or not store.is_whole(output):
                 store.manifest(output).unlink(missing_ok=True)
-        counts = f"{len(results[self.plan.report]):,} results, {len(missing):,} to compute"
+        counts = f"{len(results):,} results, {len(missing):,} to compute"
         print(f"{file.path}: {counts}.", file=sys.stderr)
 
     def force(self, rules: Collection[str], dry_run: bool) -> None:
@@ -85,7 +87,7 @@ class Workflow:
         for output, job in self.plan.jobs.items():
             if job.step in rules or forced.intersection(job.spec.outputs()):
                 forced.add(output)
-                keys |= self.plan.results[output] if isinstance(job.spec, Evaluate) else set()
+                keys.update(job.spec.result_keys() if isinstance(job.spec, Evaluate) else ())
         if forced and not self._forced:
             self._forced = True
             print(f"Forced: {len(keys):,} results to compute again.", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""The machine-readable results: rows for results.csv, metrics.json and MLflow."""
+"""The machine-readable results: rows for results.csv and metrics.json."""
 
 import json
 from typing import Any
@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 
 from fewface.evaluation.case import Case, Sweep
-from fewface.reporting.document import settings
 from fewface.reporting.study import Study
 
 
-def _measures(case: Case, sweep: Sweep, point: int, subset: str) -> dict[str, Any]:
+def measures(case: Case, sweep: Sweep, point: int, subset: str) -> dict[str, Any]:
     among, result = case.subsets[subset], sweep.results[point]
     accuracy = case.estimate(sweep.correct[point], among)
-    measures = {
+    found = {
         "accuracy": accuracy.value,
         "n_probes": int(among.sum()),
         "accuracy_low": accuracy.low,
@@ -26,21 +25,21 @@ def _measures(case: Case, sweep: Sweep, point: int, subset: str) -> dict[str, An
         "fit_seconds": result["fit_seconds"].mean() if subset == "all" else None,
     }
     return {
-        name: round(float(v), 6) if isinstance(v, float | np.floating) else v for name, v in measures.items()
+        name: round(float(v), 6) if isinstance(v, float | np.floating) else v for name, v in found.items()
     }
 
 
-def _names(case: Case, subset: str, sweep: Sweep) -> dict[str, Any]:
-    names = {"dataset": case.dataset, "protocol": case.full_protocol, "subset": subset}
-    return names | {"gallery_size": case.gallery_size, "method": sweep.name}
+def names(case: Case, subset: str, sweep: Sweep) -> dict[str, Any]:
+    which = {"dataset": case.dataset, "protocol": case.full_protocol, "subset": subset}
+    return which | {"gallery_size": case.gallery_size, "method": sweep.name}
 
 
 def result_rows(study: Study) -> list[dict[str, Any]]:
     """A row for each case, subset, method and grid point. What a method cannot tell is None, never 0."""
     return [
-        _names(case, subset, sweep)
+        names(case, subset, sweep)
         | {"params": json.dumps(sweep.fixed | swept, ensure_ascii=False)}
-        | _measures(case, sweep, point, subset)
+        | measures(case, sweep, point, subset)
         | {"ran_alone": case.timed}
         for case in study.cases
         for subset in case.subsets
@@ -62,36 +61,6 @@ def metrics(study: Study) -> dict[str, Any]:
             for name, sweep in case.sweeps.items()
         }
     return tree
-
-
-def runs(study: Study) -> list[dict[str, Any]]:
-    """One record for each grid point of each case, for a tracking server."""
-    records = []
-    for case in study.cases:
-        data_digest = study.datasets[case.dataset].listing.digest
-        for sweep in case.sweeps.values():
-            for point, swept in enumerate(sweep.swept):
-                names = {k: v for k, v in _names(case, "all", sweep).items() if k != "subset"}
-                measures = _measures(case, sweep, point, "all")
-                for subset in list(case.subsets)[1:]:
-                    measures[f"accuracy.{subset}"] = case.estimate(
-                        sweep.correct[point], case.subsets[subset]
-                    ).value
-                inputs = {f"input.{name}": value for name, value in sweep.inputs[point].settings().items()}
-                own = {f"estimator.{k}" if k in names else k: v for k, v in (sweep.fixed | swept).items()}
-                records.append(
-                    {
-                        "key": "|".join(map(str, [sweep.keys[point], *names.values()])),
-                        "name": f"{sweep.name} {settings(swept)}".strip(),
-                        "params": names | {"estimator": sweep.estimator, "seed": study.seed} | inputs | own,
-                        "metrics": {name: value for name, value in measures.items() if value is not None},
-                        "tags": {
-                            "data_digest": data_digest,
-                            "code_version": f"{study.versions['fewface']}+{sweep.code}",
-                        },
-                    }
-                )
-    return records
 
 
 def provenance(study: Study) -> dict[str, Any]:

@@ -80,8 +80,9 @@ class Protocol(Section):
         """
         _, person = number_people(records)
         usable = self._usable(records, picture)
+        outsider = usable & np.array([record.stranger for record in records])
         own: dict[int, list[int]] = {}
-        for image in np.flatnonzero(usable).tolist():
+        for image in np.flatnonzero(usable & ~outsider).tolist():
             own.setdefault(int(person[image]), []).append(image)
         n_strangers = max(1, round(self.strangers * len(own))) if self.strangers else 0
         if len(own) - n_strangers - self.generic_people < 2:
@@ -95,7 +96,7 @@ class Protocol(Section):
                 rng = np.random.default_rng([seed, repeat, who])
                 role[images] = self.divide([records[i] for i in images], size, rng)
             outside = np.random.default_rng([seed, repeat, len(records)]).permutation(sorted(own))
-            role[usable & np.isin(person, outside[:n_strangers])] = Role.STRANGER
+            role[outsider | (usable & np.isin(person, outside[:n_strangers]))] = Role.STRANGER
             role[usable & np.isin(person, outside[n_strangers:][: self.generic_people])] = Role.GENERIC
             if len(np.unique(person[role == Role.GALLERY])) < 2:
                 raise InputError(f"'gallery: {self.gallery}' needs gallery photos of two people or more.")

@@ -1,6 +1,5 @@
 """Gather the results that the plan names, and write the report."""
 
-import json
 from collections import Counter
 from pathlib import Path
 
@@ -9,12 +8,13 @@ import numpy as np
 from fewface.evaluation.case import Case, Sweep
 from fewface.evaluation.probes import Probes
 from fewface.pipeline.job import Job
+from fewface.pipeline.outcome import Outcome
+from fewface.pipeline.runs import runs
 from fewface.pipeline.specs import CaseSpec, PointSpec, Report, SweepSpec
 from fewface.pipeline.steps import arrays
 from fewface.pipeline.store import PARTIAL, Store, digest
 from fewface.pipeline.tracing import content_of
 from fewface.reporting.formats import printable
-from fewface.reporting.results import runs
 from fewface.reporting.sections import summary
 from fewface.reporting.study import Data, Study
 from fewface.reporting.writer import write_report
@@ -42,8 +42,7 @@ def run(job: Job[Report], out: Path) -> None:
         failures,
     )
     write_report(study, out / "files")
-    outcome = {"summary": summary(study), "failures": failures, "runs": runs(study)}
-    (out / "outcome.json").write_text(json.dumps(outcome))
+    Outcome(summary(study), failures, list(runs(study))).save(out)
     if failures:
         (out / PARTIAL).touch()
 

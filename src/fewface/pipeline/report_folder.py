@@ -1,0 +1,122 @@
+"""Where a params file's report lies. Only what fewface wrote there for that file is ever replaced."""
+
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from fewface.errors import InputError
+from fewface.experiment.project import WORKFLOW
+from fewface.files import write_if_changed
+from fewface.git import keep_from_git
+
+ROOT, PRIVATE = Path("reports"), "private"
+MAIN = "params.yaml"
+CLAIM = ".fewface.json"
+_PARTS_OF_MAIN = {
+    "tables",
+    "plots",
+    PRIVATE,
+    "fingerprints",
+    "results.csv",
+    "report.html",
+    "metrics.json",
+    "provenance.json",
+}
+
+
+class Claim(NamedTuple):
+    """The files that fewface has written into a folder, and the params file that they are for, if known."""
+
+    params: str | None
+    files: set[str]
+
+    def save(self, folder: Path) -> None:
+        fields = {"params": self.params, "files": sorted(self.files)}
+        write_if_changed(folder / CLAIM, json.dumps(fields, indent=1) + "\n")
+
+
+def claim_on(folder: Path) -> Claim | None:
+    """A report that has no claim beside it still lists its files, in its provenance."""
+    for index in (CLAIM, "provenance.json"):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            fields = json.loads((folder / index).read_bytes())
+            inside = (
+                name for name in fields["files"] if not Path(name).anchor and ".." not in Path(name).parts
+            )
+            if index == CLAIM or {"seed", "versions", "data", "code"} <= fields.keys():
+                return Claim(fields.get("params"), {"provenance.json", *inside})
+    return None
+
+
+def identity(params: Path) -> str:
+    """A params file's path from the project. A shipped file stands for the project's own of its name."""
+    path = params.parent.resolve() / params.name
+    shipped = path.parent in (WORKFLOW, WORKFLOW / "experiments")
+    return Path(os.path.relpath(path, WORKFLOW if shipped else Path.cwd())).as_posix()
+
+
+def _candidates(params: str) -> Iterator[Path]:
+    path = Path(params)
+    if path.name == MAIN and (params == MAIN or not Path(MAIN).exists()):
+        yield ROOT
+    longer = "-".join([*(part for part in path.parent.parts[-2:] if part != ".."), path.stem]).lstrip(".")
+    for name in itertools.chain([path.stem, longer], (f"{longer}-{n}" for n in itertools.count(2))):
+        if name and not name.startswith(".") and name.casefold() not in _PARTS_OF_MAIN:
+            yield ROOT / name
+
+
+def _in_the_way(folder: Path, contents: dict[str, bytes], claim: Claim | None) -> list[Path]:
+    """The user's own files where the report's would go."""
+    paths = {
+        folder / name: content for name, content in contents.items() if not claim or name not in claim.files
+    }
+    taken = [
+        path
+        for path, content in paths.items()
+        if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content)
+    ]
+    return taken + sorted({up for name in contents for up in (folder / name).parents if up.is_file()})
+
+
+def folder_for(params: str, contents: dict[str, bytes]) -> Path:
+    """The folder that this params file has, or else the first that is free for these files."""
+    if ROOT.is_file():
+        raise InputError(f"{ROOT} is a file, and must be a folder. Rename it.")
+    for folder in reports():
+        if (claim := claim_on(folder)) and claim.params == params:
+            if taken := _in_the_way(folder, contents, claim):
+                raise InputError(f"{taken[0]} is not fewface's, and stands where a new file goes. Move it.")
+            return folder
+    free = (
+        folder
+        for folder in _candidates(params)
+        if not ((claim := claim_on(folder)) and claim.params) and not _in_the_way(folder, contents, claim)
+    )
+    return next(free)
+
+
+def reports() -> list[Path]:
+    """The folders that hold a report."""
+    return [folder for folder in [ROOT, *sorted(ROOT.glob("*/"))] if claim_on(folder)]
+
+
+def copy_report(source: Path, params: Path) -> Path:
+    """Give a params file's folder this report, and nothing of the one before it. Other files stay."""
+    files = (path for path in sorted(source.rglob("*")) if path.is_file())
+    contents = {path.relative_to(source).as_posix(): path.read_bytes() for path in files}
+    owner = identity(params)
+    folder = folder_for(owner, contents)
+    before = claim.files if (claim := claim_on(folder)) else set()
+    Claim(owner, before | contents.keys()).save(folder)  # first, so that a killed run disowns no file
+    private = [Path(name).name for name in contents if name.startswith(f"{PRIVATE}/")]
+    keep_from_git(folder / PRIVATE, *private, ".*.tmp")
+    for name in before - contents.keys():
+        (folder / name).unlink(missing_ok=True)
+    for name, content in contents.items():
+        write_if_changed(folder / name, content)
+    Claim(owner, set(contents)).save(folder)
+    return folder
