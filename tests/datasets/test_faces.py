@@ -8,6 +8,7 @@ from fewface.datasets.content import read_records
 from fewface.datasets.faces import load_faces
 from fewface.detectors.framing import frame
 from fewface.detectors.haar import detect
+from fewface.detectors.own import OwnDetector
 from fewface.errors import InputError
 from fewface.imaging.decode import read_image
 from fewface.imaging.frames import GREY
@@ -44,6 +45,33 @@ def test_only_new_photos_are_decoded_for_grey_and_colour_alike(photos, load, dec
     alone = frame(read_image(photos / "b/2.png"), "detect", detect)
     assert np.array_equal(grey.images[3], alone.grey)
     assert np.array_equal(colour.images[3], alone.colour)
+
+
+def test_a_photo_is_searched_once_whatever_is_asked_of_it(photos, load, decoded, write, listed, tmp_path):
+    searched = []
+    detector = OwnDetector("mine", lambda rgb: searched.append(rgb) or [(5, 5, 10, 10)])
+    first = load(photos, "auto", detector=detector)
+    write(photos, ["b/2.png"])
+    later = [
+        load(photos, crop, colour=hue, detector=detector) for crop in ("auto", "detect") for hue in (0, 1)
+    ]
+    assert len(searched) == len(decoded) == 4
+    assert {each.crop for each in later} == {"detect"}
+    assert "4 of 4 images" in later[0].why == later[1].why
+    assert (first.seconds > 0).all()
+    assert np.array_equal(later[0].seconds[:3], first.seconds)
+    cached = {file.name.split(".")[0] for file in (tmp_path / "crops").rglob("*") if file.is_file()}
+    assert cached == {record.sha256 for record in listed(photos).records}
+
+
+def test_a_set_found_to_be_prepared_is_as_if_the_user_had_said_so(photos, load):
+    filling = OwnDetector("mine", lambda rgb: [(-5, -5, 36, 36)])
+    for colour in False, True:
+        chosen = load(photos, "auto", colour=colour, detector=filling)
+        told = load(photos, "none", colour=colour, detector=filling)
+        assert chosen.crop == "none"
+        assert np.array_equal(chosen.images, told.images)
+        assert chosen.seconds.any() == told.seconds.any() == colour
 
 
 @pytest.mark.parametrize("kept", [0, 3, 500, -1])
@@ -133,4 +161,6 @@ def test_tight_crops_stay_as_they_are_even_in_the_dark(name, step, real, tmp_pat
 
 
 def test_lfw_faces_are_found(real, tmp_path):
-    assert load_faces(real("lfw", slice(None, None, 9)), "detect", tmp_path).found.mean() >= 0.98
+    loaded = load_faces(real("lfw", slice(None, None, 9)), "auto", tmp_path)
+    assert loaded.crop == "detect"
+    assert loaded.found.mean() >= 0.99

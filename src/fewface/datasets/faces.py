@@ -16,7 +16,7 @@ from fewface.datasets.listing import Listing, Record
 from fewface.datasets.storage import unreadable
 from fewface.detectors import haar
 from fewface.detectors.base import Detector, main_face
-from fewface.detectors.framing import Crop, cut, evidence, weigh
+from fewface.detectors.framing import Crop, Evidence, cut, evidence, weigh
 from fewface.detectors.own import OwnDetector
 from fewface.files import replacing
 from fewface.imaging.copies import first_alike, first_equal, pixel_digest, sketch
@@ -75,7 +75,7 @@ def load_faces(
     entries = _entries(listing, detector if search else None, folder, unwanted)
     rows = [entries[record.sha256] for record in listing.records]
     if crop == "auto":
-        crop, why = weigh([entry["evidence"] for entry in entries.values()])
+        crop, why = weigh([Evidence(*(entry[key] for key in Evidence._fields)) for entry in entries.values()])
     else:
         why = _AS_SET[crop]
 
@@ -109,7 +109,8 @@ def _measure(content: bytes, detector: Detector | None) -> Entry:
         face = main_face(detector(rgb), rgb.shape)
         entry["detect_grey"], entry["detect_colour"], entry["found"] = cut(rgb, "detect", face)
         entry["seconds"] = time.perf_counter() - start
-        entry["none_colour"], entry["evidence"] = cut(rgb, "none", face).colour, evidence(rgb, face)
+        entry["none_colour"] = cut(rgb, "none", face).colour
+        entry |= evidence(rgb, face)._asdict()
     return entry
 
 

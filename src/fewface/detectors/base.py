@@ -9,6 +9,7 @@ Point = tuple[float, float]
 
 # The left and right eye in a face's box, from its centre, in box widths, as complex numbers x + iy.
 USUAL_EYES = np.array([-0.179 - 0.093j, 0.179 - 0.093j])
+SURE = 0.5  # a face with this confidence is not in doubt
 
 
 class Detection(NamedTuple):
@@ -51,7 +52,7 @@ def off_centre(point: complex, shape: tuple[int, ...]) -> float:
 
 
 def prominence(face: Detection, shape: tuple[int, ...]) -> float:
-    return float(face.size * face.confidence**0.5 / (1 + 5 * off_centre(face.centre, shape)))
+    return float(face.size * min(face.confidence, SURE) ** 0.5 / (1 + 5 * off_centre(face.centre, shape)))
 
 
 def main_face(faces: Sequence[Detection], shape: tuple[int, ...]) -> Detection | None:

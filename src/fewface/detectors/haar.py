@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 
 from fewface.detectors._haar.locate import SURE_VOTES, Box, find_boxes, find_eyes
-from fewface.detectors.base import Detection, Point, prominence
+from fewface.detectors.base import SURE, Detection, Point, prominence
 from fewface.imaging.geometry import to_grey
+
+_SAME = 0.4  # finds whose centres are this close, in box widths, are of one face
 
 
 def detect(rgb: np.ndarray) -> list[Detection]:
@@ -17,7 +19,7 @@ def detect(rgb: np.ndarray) -> list[Detection]:
     finds = [_detection(grey, box) for box in find_boxes(grey)]
     faces: list[Detection] = []
     for find in sorted(finds, key=lambda find: -prominence(find, grey.shape)):
-        if all(abs(find.centre - face.centre) > 0.4 * max(find.size, face.size) for face in faces):
+        if all(abs(find.centre - face.centre) > _SAME * max(find.size, face.size) for face in faces):
             faces.append(find)
     return faces
 
@@ -25,11 +27,11 @@ def detect(rgb: np.ndarray) -> list[Detection]:
 def _detection(grey: np.ndarray, box: Box) -> Detection:
     side = float(abs(box.edge))
     left, top = float(box.centre.real) - (side - 1) / 2, float(box.centre.imag) - (side - 1) / 2
-    return Detection((left, top, side, side), _Eyes(grey, box), min(1.0, box.votes / SURE_VOTES))
+    return Detection((left, top, side, side), _Eyes(grey, box), min(1.0, SURE * box.votes / SURE_VOTES))
 
 
 class _Eyes(Sequence[Point]):
-    """Looked for when first read, since that takes as long as finding the face, and bystanders need none."""
+    """Looked for when first read, since that takes time, and bystanders need none."""
 
     def __init__(self, grey: np.ndarray, box: Box) -> None:
         self._grey, self._box = grey, box

@@ -2,7 +2,7 @@
 
 import reprlib
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ class OwnDetector:
         try:
             with self._lock:
                 faces = self._function(rgb.copy())
-                listed = isinstance(faces, Iterable) and not isinstance(faces, str | bytes | Mapping)
+                listed = np.iterable(faces) and not isinstance(faces, str | bytes | Mapping)
                 items = list(faces) if listed else []  # a generator runs only now
         except (Exception, SystemExit) as error:
             raise InputError(f"The detector {self.name} failed: {type(error).__name__}: {error}") from error
@@ -63,6 +63,8 @@ def _checked(item: Any, shape: tuple[int, ...]) -> Detection:
     eyes = points[:2] @ [1, 1j]
     if len(eyes) < 2 or abs(eyes[1] - eyes[0]) < 1 or abs(eyes - face.centre).max() > max(width, height):
         raise ValueError("the first two landmarks are not two eyes in the box")
+    if abs(np.angle(eyes[1] - eyes[0])) > 0.75 * np.pi:  # the face would be framed upside down
+        raise ValueError("the eye on the picture's left must come first")
     return face._replace(landmarks=[(x, y) for x, y in points.tolist()])
 
 

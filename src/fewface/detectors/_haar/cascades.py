@@ -27,6 +27,6 @@ def hits(
     boxes = cascades[name].detectMultiScale(
         grey, step, minNeighbors=0, minSize=(round(smallest),) * 2, maxSize=(round(largest),) * 2
     )
-    # Sorted, since OpenCV's threads report in any order.
-    x, y, width, height = np.array(sorted(map(tuple, boxes)), dtype=float).reshape(-1, 4).T
+    rows = np.asarray(boxes, dtype=float).reshape(-1, 4)
+    x, y, width, height = rows[np.lexsort(rows.T[::-1])].T  # OpenCV's threads report in any order
     return x + (width - grey.shape[1]) / 2 + 1j * (y + (height - grey.shape[0]) / 2), width

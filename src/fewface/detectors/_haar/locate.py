@@ -7,6 +7,7 @@ complex numbers x + iy.
 
 from cmath import rect
 from collections.abc import Iterator
+from itertools import accumulate
 from math import radians
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from fewface.detectors._haar.cascades import hits
 from fewface.detectors.base import USUAL_EYES, off_centre
 from fewface.imaging.geometry import window
 
-_FACE = "frontalface_alt2"
+_FACE, _OTHER_FACE, _PROFILE = "frontalface_alt2", "frontalface_alt", "profileface"
 _EYES = ("eye", "eye_tree_eyeglasses")
 
 # Searches, cheapest first, until one is sure of a face: (pixels across the photo's short side, widest face
@@ -30,11 +31,13 @@ _QUICK_LOOK = (40, 60, 30, 52, (-30, -15, 0, 15, 30))
 _CLOSE_LOOK = (60, 84, 41, 76, (-20, -10, 0, 10, 20))
 _CANDIDATES = 6
 _FEWEST_VOTES, SURE_VOTES = 8, 25
+_BACKING, _MOST_BACKING = 10, 50  # the votes of all cascades that confirm a face filling the photo, and any
 _BRIGHTER = np.sqrt(255 * np.arange(256)).astype(np.uint8)
 
 # The cascades' eye windows are centred this far from the eyes, in box widths.
 _EYE_BIAS = -0.006 - 0.01j
 _EYE_REACH = 0.11
+_EYE_PIXELS = 140  # the width at which a box is searched for eyes
 _PRIOR_VOTES = 15
 
 
@@ -62,17 +65,43 @@ def find_boxes(grey: np.ndarray) -> list[Box]:
     for search in _SEARCHES:
         faces += _faces(grey, search)
         if not any(box.votes >= SURE_VOTES and off_centre(box.centre, grey.shape) < 0.2 for box in faces):
-            # The cascade is not symmetric, and misses more dark faces than light ones.
-            second_look = cv2.LUT(cv2.flip(grey, 1), _BRIGHTER)
-            faces += [box.mirrored(width) for box in _faces(second_look, search)]
+            faces += [box.mirrored(width) for box in _faces(_second_look(grey), search)]
         if any(box.votes >= SURE_VOTES for box in faces):
             break
     return faces
 
 
+def _second_look(grey: np.ndarray) -> np.ndarray:
+    """Mirrored and brighter: the cascades are not symmetric, and miss more dark faces than light ones."""
+    return cv2.LUT(cv2.flip(grey, 1), _BRIGHTER)
+
+
 def _faces(grey: np.ndarray, search: tuple[int, int, int, int]) -> list[Box]:
     refined = (_refined(grey, box, *_QUICK_LOOK) for box in _candidates(grey, *search))
-    return [box for box in refined if box.votes >= _FEWEST_VOTES]
+    return [box for box in refined if box.votes >= _FEWEST_VOTES and _confirmed(grey, box)]
+
+
+def _confirmed(grey: np.ndarray, box: Box) -> bool:
+    """Whether other cascades back a find enough. Few places in a photo could hold a large face near the
+    middle, and very many a small one, so chance finds are mostly small, and small finds need more backing.
+    """
+    prominence = abs(box.edge) / min(grey.shape) / (1 + 3 * off_centre(box.centre, grey.shape))
+    needed = min(_MOST_BACKING, _BACKING / prominence)
+    return any(total >= needed for total in accumulate(_backing(grey, box)))
+
+
+def _backing(grey: np.ndarray, box: Box) -> Iterator[float]:
+    """Votes for a find: its own, then those of a second frontal cascade, of eyes and of profiles."""
+    yield box.votes
+    pixels, side, narrowest, widest, _ = _CLOSE_LOOK
+    # Equalised, since OpenCV turns down any window with little contrast.
+    view = cv2.equalizeHist(window(grey, box.centre, box.edge / pixels, (side, side)))
+    views = view, _second_look(view)
+    for view in views:
+        yield len(hits(_OTHER_FACE, view, narrowest, widest, step=1.07)[1]) / 2
+    yield len(_eye_hits(cv2.equalizeHist(_eye_strip(grey, box))))
+    for view in views:
+        yield len(hits(_PROFILE, view, narrowest, widest, step=1.07)[1])
 
 
 def _candidates(grey: np.ndarray, pixels: int, widest: int, margin: int, tilt: int) -> Iterator[Box]:
@@ -112,12 +141,19 @@ def _refined(
     return Box(centres.mean(), rect(abs(edges).mean(), np.angle(edges.sum())), len(edges))
 
 
+def _eye_strip(grey: np.ndarray, box: Box) -> np.ndarray:
+    return window(grey, box.usual_eyes.mean(), box.edge / _EYE_PIXELS, (62, 110))
+
+
+def _eye_hits(strip: np.ndarray) -> np.ndarray:
+    """Where the cascades see an eye, from the strip's middle, in box widths."""
+    return np.concatenate([hits(name, strip, 20, 42)[0] for name in _EYES]) / _EYE_PIXELS - _EYE_BIAS
+
+
 def find_eyes(grey: np.ndarray, box: Box) -> np.ndarray:
     """The left and the right eye. Each stays near its usual place in the box unless the cascades see it."""
     box = _refined(grey, box, *_CLOSE_LOOK)
-    pixels = 140
-    strip = window(grey, box.usual_eyes.mean(), box.edge / pixels, (62, 110))
-    seen = np.concatenate([hits(name, strip, 20, 42)[0] for name in _EYES]) / pixels - _EYE_BIAS
+    seen = _eye_hits(_eye_strip(grey, box))
     shifts = []
     for usual in USUAL_EYES.real:
         near = seen[abs(seen - usual) < _EYE_REACH] - usual

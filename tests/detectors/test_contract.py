@@ -1,0 +1,102 @@
+"""What every built-in detector must do."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_sample_images
+
+from fewface.detectors.base import Detection
+from fewface.detectors.catalog import builtin_detectors, load_detector
+from fewface.detectors.framing import frame
+from fewface.imaging.frames import COLOUR, GREY
+from fewface.imaging.geometry import scaled
+
+
+@pytest.fixture(params=builtin_detectors())
+def detector(request):
+    return load_detector(request.param, Path())
+
+
+@pytest.fixture
+def likeness(detector, scene):
+    def measure(photo, person):
+        face, upright = (
+            frame(each, "detect", detector) for each in (photo, scene((person, 240, 180, 1.5, 0)))
+        )
+        assert face.found
+        return np.corrcoef(face.grey.ravel(), upright.grey.ravel())[0, 1]
+
+    return measure
+
+
+def test_detectors_are_listed_without_being_imported():
+    code = "import sys, fewface.detectors.catalog as c; print(*c.builtin_detectors(), 'cv2' in sys.modules)"
+    words = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "haar" in words
+    assert words[-1] == "False"
+
+
+def test_each_face_is_given_once_with_its_eyes(detector, scene):
+    heads = (5, 70, 100, 1, 0), (1, 250, 190, 1.6, 0), (13, 415, 250, 1.1, 0)
+    photo = scene(*heads)
+    photo.flags.writeable = False
+    faces = sorted(detector(photo), key=lambda face: face.box)
+    for face, (_, x, y, scale, _) in zip(faces, heads, strict=True):
+        assert isinstance(face, Detection)
+        assert abs(face.centre - complex(x, y)) < 20 * scale
+        assert 60 * scale < face.size < 120 * scale
+        assert 0 < face.confidence <= 1
+        left, right = face.eyes
+        assert face.box[0] < left.real < face.centre.real < right.real < face.box[0] + face.box[2]
+        assert face.box[1] < left.imag < face.centre.imag
+
+
+@pytest.mark.parametrize(
+    "place", [(120, 130, 1, 0), (300, 200, 2, 15), (240, 180, 1.5, -35), (400, 80, 0.5, 0)]
+)
+def test_the_crop_is_the_same_wherever_the_face_is(place, likeness, scene):
+    assert likeness(scene((1, *place)), 1) > 0.85
+
+
+def test_a_large_photo_gives_the_same_crop(likeness, scene):
+    assert likeness(scene((1, 1200, 500, 4, 0), shape=(1200, 1600)), 1) > 0.9
+
+
+@pytest.mark.parametrize("shape", [(112, 92), (56, 46), (448, 368)])
+def test_a_tight_crop_is_aligned_like_any_photo(shape, likeness, head):
+    assert likeness(scaled(head(1), shape), 1) > 0.85
+
+
+def test_the_main_face_is_the_large_central_one(likeness, scene):
+    photo = scene((5, 70, 100, 1, 0), (1, 250, 190, 1.6, 0), (13, 415, 250, 1.1, 0))
+    assert likeness(photo, 1) > 0.9 > 0.7 > likeness(photo, 5)
+
+
+def test_threads_may_share_a_detector(detector, head):
+    photos = [head(person) for person in range(1, 5)]
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(detector, photos)) == list(map(detector, photos))
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 900), (900, 3), (32, 32), (112, 92), (240, 320)])
+@pytest.mark.parametrize("levels", [1, 256], ids=["blank", "noise"])
+def test_nothing_is_found_in_nothing(shape, levels, detector):
+    grey = np.random.default_rng(0).integers(0, levels, (*shape, 1), dtype=np.uint8)
+    face = frame(grey.repeat(3, axis=2), "detect", detector)
+    assert (face.found, face.grey.shape, face.colour.shape) == (False, GREY.shape, (*COLOUR.shape, 3))
+
+
+def test_nothing_is_found_in_scenery(detector, scenery):
+    temple, flower = load_sample_images().images
+    # One Haar cascade alone sees a face in each of these.
+    lures = (
+        temple[191:404, 376:91:-1],
+        flower[53:421, :277],
+        flower[20:206, 116:302],
+        flower[275:381, 189:379],
+    )
+    assert not any(frame(photo.copy(), "detect", detector).found for photo in (*scenery, *lures))
