@@ -29,7 +29,7 @@ def heads(head):
 @pytest.fixture
 def cheeks(heads):
     """Faces cut from cheek to cheek."""
-    return [scaled(frame(image, "detect", detect).colour[58:135, 46:114], (96, 84)) for image in heads]
+    return [scaled(frame(image, "detect", detect).colour[48:142, 39:121], (96, 84)) for image in heads]
 
 
 @pytest.mark.parametrize(

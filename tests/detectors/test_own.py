@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from fewface.detectors.base import Detection
 from fewface.detectors.catalog import load_detector
 from fewface.detectors.framing import frame
-from fewface.detectors.haar import detect
 from fewface.detectors.own import OwnDetector
 from fewface.errors import InputError
 from fewface.imaging.frames import GREY
@@ -93,12 +92,12 @@ def test_calls_never_overlap_and_cannot_change_the_photo():
     assert not PHOTO.any()
 
 
-def test_without_eyes_a_face_is_framed_by_its_box(scene):
-    photo = scene((1, 240, 180, 1.5, 0))
-    boxed, aligned = (
-        frame(photo, "detect", each).grey for each in (returning([detect(photo)[0].box]), detect)
-    )
-    assert np.corrcoef(boxed.ravel(), aligned.ravel())[0, 1] > 0.8
+@pytest.mark.parametrize("box", [(200, 150, 90, 90), (209, 139, 72, 112)], ids=["square", "tall"])
+def test_without_eyes_a_face_is_framed_by_its_box(box):
+    photo = np.zeros((360, 480, 3), dtype=np.uint8)
+    photo[185:189, 227:231] = photo[185:189, 259:263] = 255  # where a face in the box has its eyes
+    grey = frame(photo, "detect", returning([box])).grey
+    assert [grey[round(eye.imag), round(eye.real)] for eye in (GREY.left, GREY.right)] == [255, 255]
 
 
 def test_a_detector_is_loaded_by_file_or_refused(tmp_path, monkeypatch):

@@ -149,9 +149,10 @@ def _fill_of_mean(photos: Sequence[Evidence]) -> float:
     """Faces too dark to be seen one by one still add up to a face, once mirroring has evened their light."""
     mean = np.mean([photo.thumbnail for photo in photos], axis=0)
     even = cv2.normalize(mean + mean[:, ::-1], mean, 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
-    rgb = np.dstack([scaled(even, GREY.shape)] * 3)
+    grey = scaled(even, GREY.shape)
+    rgb = np.dstack([np.pad(grey, 16, mode="edge")] * 3)  # the face may reach beyond its image
     face = main_face(haar.detect(rgb), rgb.shape)
-    return evidence(rgb, face).fill
+    return face.size / grey.size**0.5 if face else 0.0
 
 
 def looks_aligned(crops: np.ndarray) -> bool:
