@@ -157,8 +157,8 @@ def _fill_of_mean(photos: Sequence[Evidence]) -> float:
 
 def looks_aligned(crops: np.ndarray) -> bool:
     """Whether a stack of grey crops was aligned by Haar, as `frame` does, rather than taken whole."""
-    misses = []
+    in_place = []
     for crop in crops[:: 1 + len(crops) // _SAMPLE]:
-        face = main_face(haar.detect(np.dstack([crop] * 3)), crop.shape)
-        misses.append(abs(face.eyes - [GREY.left, GREY.right]).mean() if face else np.inf)
-    return bool(np.median(misses) < _ALIGNED)
+        if face := main_face(haar.detect(np.dstack([crop] * 3)), crop.shape):
+            in_place.append(abs(face.eyes - [GREY.left, GREY.right]).mean() < _ALIGNED)
+    return bool(in_place and np.mean(in_place) >= 0.5)
