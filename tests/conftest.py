@@ -1,8 +1,11 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from support import write_params, write_photos
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -26,3 +29,24 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs the real datasets: point FEWFACE_DATA at their archives")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def project(tmp_path):
+    """Patterns in ./photos, and a params file that runs CNR on them."""
+    write_photos(tmp_path / "photos")
+    write_params(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(autouse=True)
+def _forget_users_modules(tmp_path_factory):
+    """So that two tests may each have a mine.py."""
+    path, before = list(sys.path), set(sys.modules)
+    yield
+    sys.path[:] = path
+    for name in sys.modules.keys() - before:
+        if str(getattr(sys.modules[name], "__dict__", {}).get("__file__")).startswith(
+            str(tmp_path_factory.getbasetemp())
+        ):
+            del sys.modules[name]

@@ -8,10 +8,12 @@ import socket
 import sqlite3
 import subprocess
 import sys
+import textwrap
 import time
 import urllib.request
 from contextlib import chdir, closing, contextmanager, suppress
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
 
@@ -71,6 +73,38 @@ def write_params(folder, name="params.yaml", **sections):
     defaults = {"datasets": {"mine": {"source": "photos", "crop": "none"}}, "methods": {"cnr": CNR}}
     YAML().dump(defaults | sections, folder / name)
     return folder / name
+
+
+def save_model(path, shape=(1, 3, 112, 112), axes=(2, 3), gains=None):
+    """An ONNX model that answers with the mean of each channel. `gains` scale them, from a file beside it."""
+    import onnx
+    from onnx import TensorProto, helper, numpy_helper
+
+    weights = numpy_helper.from_array(np.float32(gains or 1).reshape(-1, 1, 1), "gains")
+    graph = helper.make_graph(
+        [
+            helper.make_node("ReduceMean", ["image"], ["plain"], axes=axes),
+            helper.make_node("Mul", ["plain", "gains"], ["means"]),
+        ],
+        "means",
+        [helper.make_tensor_value_info("image", TensorProto.FLOAT, shape)],
+        [helper.make_tensor_value_info("means", TensorProto.FLOAT, None)],
+        [weights],
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
+    onnx.save(model, path, save_as_external_data=bool(gains), location="gains.bin", size_threshold=0)
+
+
+def dlib_weights():
+    pytest.importorskip("dlib", reason="needs dlib and its weights: `make dlib` installs them")
+    return str(Path(find_spec("face_recognition_models").origin).parent / "models")
+
+
+def write_code(folder, **files):
+    """Python files by their stems."""
+    for stem, source in files.items():
+        (folder / f"{stem}.py").write_text(textwrap.dedent(source))
 
 
 def plan_of(folder, name="params.yaml"):

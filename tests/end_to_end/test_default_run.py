@@ -52,7 +52,7 @@ def guard(tmp_path_factory):
 def project(tmp_path_factory, guard):
     folder = copy_checkout(tmp_path_factory.mktemp("default"))
     output = sh(folder, "snakemake --cores 2", PYTHONPATH=str(guard), CI="")
-    chain = "fetch crop resize split virtual patches hog distances clusters evaluate report"
+    chain = "fetch crop split virtual features distances clusters evaluate report"
     assert steps_run(output) == sorted(chain.split())
     assert "reports/report.html" in output
     return folder

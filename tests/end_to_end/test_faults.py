@@ -5,11 +5,13 @@ import os
 import random
 import shutil
 import signal
+import sqlite3
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from support import (
@@ -19,9 +21,11 @@ from support import (
     environment,
     free_port,
     mlflow_server,
+    results,
     sh,
     steps_run,
     tracked,
+    write_code,
     write_params,
     write_photos,
 )
@@ -34,7 +38,9 @@ from sklearn.dummy import DummyClassifier
 class Broken(DummyClassifier):
     def fit(self, X, y):
         if "FAULT" in os.environ:
-            raise RuntimeError("out of luck") if self.strategy == "prior" else os._exit(139)
+            if self.strategy == "uniform":
+                os.kill(os.getpid(), 9)
+            raise RuntimeError("out of luck") if self.strategy == "prior" else SystemExit(0)
         return super().fit(X, y)
 """
 
@@ -119,9 +125,9 @@ def test_kill_after_a_job_has_ended_and_before_snakemake_has_seen_it(clean, tmp_
 
 def test_a_second_run_is_told_to_wait_and_a_dead_runs_lock_is_free(clean, tmp_path):
     folder = copy(clean, tmp_path / "p")
-    (folder / "work/locks/planned").unlink()
+    (planned := next(folder.glob("work/locks/*.planned"))).unlink()
     with running(folder) as process:
-        wait_for((folder / "work/locks/planned").exists, process)
+        wait_for(planned.exists, process)
         os.killpg(process.pid, signal.SIGSTOP)
         assert "Another run is using" in sh(folder, RUN, fails=True)
         assert "Another run is using" in sh(folder, "fewface clean", fails=True)
@@ -140,7 +146,7 @@ def test_every_file_of_the_cache_cut_short(clean, tmp_path):
 def test_a_moved_project_with_a_part_deleted(clean, tmp_path, thorough, name):
     if name != "reports" and not thorough:
         pytest.skip("`make faults` runs this")
-    output = recovers(clean, copy(clean, tmp_path / "Zoë's {new} 100% $HOME?", name))
+    output = recovers(clean, copy(clean, tmp_path / 'Zoë\'s {new} "100%" $HOME?', name))
     assert bool(steps_run(output)) == (name == "work")
 
 
@@ -177,16 +183,19 @@ def test_a_method_that_raises_or_crashes_leaves_the_others_and_is_tried_again(cl
     folder = copy(clean, tmp_path / "p", "reports")
     (folder / "broken.py").write_text(BROKEN)
     own = {
-        name: {"estimator": "broken.py:Broken", "params": {"strategy": name}} for name in ("prior", "uniform")
+        name: {"estimator": "broken.py:Broken", "params": {"strategy": name}}
+        for name in ("prior", "uniform", "stratified")
     }
     write_params(folder, methods={"cnr": CNR} | own)
     output = sh(folder, RUN, fails=True, FAULT="1")
     for text in (output, (folder / "reports/report.html").read_text()):
         assert "prior on mine, 1 result: RuntimeError: out of luck" in text
         assert "uniform on mine, 1 result: its job ended without a result" in text
+        assert "stratified on mine, 1 result: SystemExit: 0" in text
+    assert output.count("Error in rule evaluate") >= 3
     assert {key[4] for key in accuracies(folder)} == {"cnr"}
-    assert "2 to compute" in sh(folder, RUN)
-    assert {key[4] for key in accuracies(folder)} == {"cnr", "prior", "uniform"}
+    assert "3 to compute" in sh(folder, RUN)
+    assert {key[4] for key in accuracies(folder)} == {"cnr", *own}
 
 
 def test_unreadable_photos_are_named_together(clean, tmp_path):
@@ -196,3 +205,56 @@ def test_unreadable_photos_are_named_together(clean, tmp_path):
     message = sh(folder, RUN, fails=True).rpartition("Error: ")[2]
     assert "ann/1.png" in message
     assert "bob/2.png" in message
+
+
+SLOW = """
+    import os, time
+    from pathlib import Path
+    from sklearn.dummy import DummyClassifier
+
+    class Slow(DummyClassifier):
+        def fit(self, X, y):
+            Path("started").write_text(f"{os.getpid()} {os.environ['OMP_NUM_THREADS']}.")
+            time.sleep(600)
+"""
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_slow_method_gets_its_threads_and_does_not_outlive_the_run(clean, tmp_path, how):
+    folder = copy(clean, tmp_path / "p")
+    write_code(folder, slow=SLOW)
+    write_params(
+        folder, methods={"slow": {"estimator": "slow.py:Slow", "resources": {"threads": 3, "gpu": 1}}}
+    )
+    with running(folder) as process:
+        wait_for(
+            lambda: (folder / "started").exists() and (folder / "started").read_text()[-1:] == ".", process
+        )
+        pid, threads = (folder / "started").read_text().split()
+        worker = psutil.Process(int(pid))
+        process.send_signal(how)
+        assert process.wait(60) != 0
+        with suppress(psutil.NoSuchProcess):
+            for _ in range(600):
+                if worker.status() == psutil.STATUS_ZOMBIE:
+                    break
+                time.sleep(0.1)
+            assert worker.status() == psutil.STATUS_ZOMBIE
+    assert threads == "3."
+
+
+def test_forcing_computes_again_and_mlflow_follows(clean, tmp_path):
+    folder = copy(clean, tmp_path / "p")
+    made = {
+        path: path.stat().st_mtime_ns
+        for area in ("results", "photos")
+        for path in folder.glob(f"work/{area}/**/*.npz")
+    }
+    assert "to compute again" in sh(folder, f"{RUN} --forceall --dry-run")
+    assert made == {path: path.stat().st_mtime_ns for path in made}
+    sh(folder, f"{RUN} --forceall")
+    assert all(path.stat().st_mtime_ns > then for path, then in made.items())
+    assert tracked(folder / "mlflow.db") == clean.runs
+    with closing(sqlite3.connect(folder / "mlflow.db")) as database:
+        logged = database.execute("select value from latest_metrics where key = 'fit_seconds'").fetchall()
+    assert sorted(logged) == sorted((float(row["fit_seconds"]),) for row in results(folder))

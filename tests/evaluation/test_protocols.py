@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,7 +7,12 @@ from hypothesis import strategies as st
 
 from fewface.datasets.listing import Record
 from fewface.errors import InputError
-from fewface.evaluation.roles import Role, number_people, split
+from fewface.evaluation.protocols.base import PROTOCOLS
+from fewface.evaluation.roles import Role, number_people
+
+
+def split(records, picture, gallery_size=1, seed=0, **settings):
+    return PROTOCOLS.build(settings).split(records, picture, gallery_size, seed)
 
 
 def records_of(counts):
@@ -22,7 +29,7 @@ def test_galleries_have_their_size_and_grow_by_adding(counts, gallery, size, see
     records = records_of([*counts, 5])
     person, picture = number_people(records)[1], np.arange(len(records))
     small, large = (
-        split(records, picture, gallery=gallery, gallery_size=n, repeats=2, seed=seed)
+        split(records, picture, gallery=gallery, gallery_size=n, repeats=1 + (gallery != "first"), seed=seed)
         for n in (size, size + 1)
     )
     for roles in small:
@@ -73,3 +80,23 @@ def test_roles_of_a_manifest_are_kept_and_the_gallery_wins_a_copy():
 def test_impossible_splits_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         split(records_of([3, 3, 3]), np.arange(9), **settings)
+
+
+@pytest.mark.parametrize("gallery", PROTOCOLS.classes)
+@given(counts=st.lists(st.integers(3, 5), min_size=5, max_size=8), seed=st.integers(0, 99))
+def test_every_protocol_keeps_the_contract(gallery, counts, seed):
+    """Repeatable; a picture has one role; known probes are enrolled, and strangers never."""
+    records = [replace(r, role="gallery" if r.name.endswith("/0") else "probe") for r in records_of(counts)]
+    records = (*records, Record("x", "unknown/x", "", role="probe", stranger=True))
+    person, picture = number_people(records)[1], np.arange(len(records))
+    picture[1] = 0
+    settings = {"gallery": gallery, "strangers": 0.3, "repeats": 2, "seed": seed}
+    repeats = split(records, picture, **settings)
+    assert repeats.shape == (2, len(records))
+    assert (repeats == split(records, picture, **settings)).all()
+    for roles in repeats:
+        enrolled = set(person[roles == Role.GALLERY])
+        assert Role.UNUSED in roles[:2]
+        assert roles[-1] == Role.STRANGER
+        assert set(person[roles == Role.PROBE]) <= enrolled
+        assert not set(person[roles == Role.STRANGER]) & enrolled

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from fewface.errors import InputError
-from fewface.pipeline.code import CodeIndex
+from fewface.pipeline.keys import CodeIndex
 from fewface.search import limits
 
 from support import CNR, SEARCH, plan_of, write_params, write_photos
@@ -16,10 +16,6 @@ def new_steps(project, before):
     }
 
 
-def keys(plan):
-    return {key for batch in plan.results.values() for key in batch}
-
-
 @pytest.mark.parametrize(
     ("change", "steps"),
     [
@@ -29,10 +25,10 @@ def keys(plan):
         ),
         ({"methods": {"cnr": CNR, "ann": SEARCH | {"params": {"n_clusters": 2}}}}, {"clusters", "evaluate"}),
         ({"methods": {"renamed": CNR, "ann": SEARCH}}, set()),
-        ({"inputs": {"hog": {"bins": 9}}}, {"hog", "distances", "clusters", "evaluate"}),
-        ({"inputs": {"patches": {"grid": 4}}}, {"patches", "evaluate"}),
-        ({"inputs": {"patches": {"blends": 1}}}, {"virtual", "patches", "evaluate"}),
-        ({"seed": 1}, {"split", "virtual", "patches", "distances", "clusters", "evaluate"}),
+        ({"inputs": {"hog": {"bins": 9}}}, {"features", "distances", "clusters", "evaluate"}),
+        ({"inputs": {"patches": {"grid": 4}}}, {"features", "virtual", "evaluate"}),
+        ({"inputs": {"patches": {"blends": 1}}}, {"virtual", "evaluate"}),
+        ({"seed": 1}, {"split", "virtual", "distances", "clusters", "evaluate"}),
     ],
 )
 def test_a_setting_renews_just_the_jobs_that_depend_on_it(project, change, steps):
@@ -43,22 +39,22 @@ def test_a_setting_renews_just_the_jobs_that_depend_on_it(project, change, steps
 
 
 def test_a_new_sweep_value_is_one_new_result(project):
-    before = keys(plan_of(project))
+    before = plan_of(project).results
     write_params(project, methods={"cnr": CNR | {"grid": {"ridge": [5, 1, 0.01]}}})
-    assert len(keys(plan_of(project)) - before) == 1
+    assert len(plan_of(project).results - before) == 1
 
 
 def test_results_follow_the_photos_and_their_labels_and_not_their_place(project, tmp_path_factory):
-    before = keys(plan_of(project))
-    assert keys(plan_of(shutil.copytree(project, tmp_path_factory.mktemp("moved") / "é x"))) == before
+    before = plan_of(project).results
+    assert plan_of(shutil.copytree(project, tmp_path_factory.mktemp("moved") / "é x")).results == before
     a, b = project / "photos/ann/0.png", project / "photos/bob/0.png"
     first, second = a.read_bytes(), b.read_bytes()
     a.write_bytes(second), b.write_bytes(first)
-    assert not keys(plan_of(project)) & before
+    assert not plan_of(project).results & before
     a.write_bytes(first), b.write_bytes(second)
-    assert keys(plan_of(project)) == before
+    assert plan_of(project).results == before
     write_photos(project / "photos", ["gus"], seed=9)
-    assert not keys(plan_of(project)) & before
+    assert not plan_of(project).results & before
 
 
 def test_a_digest_follows_imports_and_library_versions_but_not_comments(tmp_path, monkeypatch):
@@ -74,7 +70,7 @@ def test_a_digest_follows_imports_and_library_versions_but_not_comments(tmp_path
 
     def digest(text):
         (tmp_path / "parts/b.py").write_text(text)
-        code = CodeIndex(tmp_path / "memo.json")
+        code = CodeIndex(tmp_path / "memo.json", sys.path)
         key = code.digest("mine.Mine", folders=(tmp_path,))
         code.save()
         return key
@@ -90,7 +86,7 @@ def test_a_digest_follows_imports_and_library_versions_but_not_comments(tmp_path
 
 def test_a_matrix_that_cannot_fit_is_refused_before_any_job(project, monkeypatch):
     monkeypatch.setattr(
-        "fewface.pipeline.plan.check_matrix_fits", lambda n: limits.check_matrix_fits(n * 10**6)
+        "fewface.pipeline.method_jobs.check_matrix_fits", lambda n: limits.check_matrix_fits(n * 10**6)
     )
     write_params(project, methods={"ann": SEARCH})
     with pytest.raises(InputError, match=r"methods.ann: .*ChiSquareIndex"):
@@ -105,4 +101,22 @@ def test_a_missing_set_stops_the_run_unless_it_is_optional(project, monkeypatch)
         plan_of(project)
     write_params(project, datasets=mine | {"ar": {"optional": True}})
     plan = plan_of(project)
-    assert [item["name"] for item in plan.jobs[plan.report].settings["not_run"]] == ["ar"]
+    assert list(plan.jobs[plan.report].spec.not_run) == ["ar"]
+
+
+def evaluations(project):
+    return [job for job in plan_of(project).jobs.values() if job.step == "evaluate"]
+
+
+def test_a_slow_methods_grid_points_are_jobs_of_their_own_with_its_resources(project):
+    svm = {"estimator": "sklearn.svm.SVC", "grid": {"C": list(range(1, 13))}}
+    write_params(project, methods={"svm": svm})
+    assert [len(job.spec.fits) for job in evaluations(project)] == [2] * 4 + [1] * 4
+    before = plan_of(project).results
+    asked = {"mem_mb": 9000, "gpu": 1, "runtime": 5}
+    write_params(project, methods={"svm": svm | {"resources": asked}})
+    assert [(job.mem_mb, job.gpu, job.runtime) for job in evaluations(project)] == [(9000, 1, 5)] * 12
+    assert plan_of(project).results == before
+    write_params(project, methods={"svm": svm | {"resources": {"threads": 3}}})
+    assert {job.threads for job in evaluations(project)} == {3}
+    assert not plan_of(project).results & before  # sums may differ with the threads

@@ -1,18 +1,13 @@
-import json
 import textwrap
-from contextlib import chdir
-from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from PIL import Image
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import fewface
-from fewface.cli import main
 from fewface.config.params import ParamsFile
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.faces import load_faces
@@ -21,13 +16,13 @@ from fewface.gallery.choice import candidates
 from fewface.imaging.hog import hog_features
 from fewface.imaging.resize import resize_images
 
-from support import CNR, SEARCH, accuracies, plan_of, results, run_here, write_params
+from support import CNR, SEARCH, plan_of, results, run_here, write_params
 
 
 def stored(project, method):
     plan = plan_of(project)
-    about = next(m for m in plan.jobs[plan.report].settings["cases"][0]["methods"] if m["name"] == method)
-    return [dict(np.load(project / "work/results" / f"{key}.npz")) for key in about["keys"]]
+    sweep = next(sweep for sweep in plan.jobs[plan.report].spec.cases[0].sweeps if sweep.name == method)
+    return [dict(np.load(project / "work/results" / f"{point.result}.npz")) for point in sweep.points]
 
 
 def test_the_rules_the_estimators_and_enrolment_give_the_same_answers(tmp_path):
@@ -126,47 +121,3 @@ def test_source_that_is_edited_during_a_run_is_not_stored_under_the_old_key(proj
     with pytest.raises(InputError, match="changed during the run"):
         run_here(project)
     assert not list(project.glob("work/results/*.npz"))
-
-
-def test_clean_keeps_what_any_params_file_needs_and_all_else_of_the_users(project):
-    write_params(project, "other.yaml", methods={"cnr": CNR | {"grid": {"ridge": [7]}}})
-    run_here(project, "other.yaml")
-    run_here(project)
-    (project / "photos/ann/3.png").unlink()
-    run_here(project, "other.yaml"), run_here(project)
-    for name in ("work/notes.txt", "work/report/mine.txt", "work/sources/downloads/orl", "people.gallery"):
-        (project / name).parent.mkdir(exist_ok=True)
-        (project / name).write_text("mine")
-    others = {path for path in project.rglob("*") if not path.is_relative_to(project / "work")}
-    expected = accuracies(project)
-    with chdir(project):
-        assert "Would remove" in CliRunner().invoke(main, ["clean", "-n"]).output
-        assert len(list(Path("work/results").glob("*.npz"))) == 6
-        assert CliRunner().invoke(main, ["clean"]).exit_code == 0
-    assert len(list(project.glob("work/results/*.npz"))) == 3
-    assert len(list(project.glob("work/photos/*/*/*.npz"))) == 23
-    assert all(path.exists() for path in others)
-    assert [
-        (project / name).read_text()
-        for name in ("work/notes.txt", "work/report/mine.txt", "work/sources/downloads/orl")
-    ] == ["mine"] * 3
-    assert run_here(project) == run_here(project, "other.yaml") == []
-    assert accuracies(project) == expected
-
-    (project / "other.yaml").write_text("methods: [")
-    with chdir(project):
-        assert "Nothing was removed" in CliRunner().invoke(main, ["clean"]).output
-
-
-def test_a_report_drops_the_files_of_the_one_before(project):
-    write_params(project, methods={"cnr": CNR, "ann": SEARCH})
-    run_here(project)
-    (project / "reports/plots/mine.png").write_text("mine")
-    assert list(project.glob("reports/plots/*distances*"))
-    write_params(project)
-    run_here(project)
-    assert not list(project.glob("reports/plots/*distances*"))
-    assert (project / "reports/plots/mine.png").exists()
-    record = json.loads((project / "reports/provenance.json").read_text())
-    assert record["data"] == {"mine": list_dataset("photos", project, project / "cache").digest}
-    assert (record["seed"], record["versions"]["numpy"]) == (0, np.__version__)

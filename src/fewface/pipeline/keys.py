@@ -6,10 +6,11 @@ import json
 import platform
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import metadata
 from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec, resolve_name
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
@@ -50,14 +51,15 @@ def source_digest(file: Path) -> str:
 class CodeIndex:
     """Finds what modules depend on without importing them, and remembers it in the file `memo`."""
 
-    def __init__(self, memo: Path) -> None:
-        self._path = memo
+    def __init__(self, memo: Path, search_path: Sequence[str] = tuple(sys.path)) -> None:
+        """`search_path` is as it was before any code of the user's could add to it."""
+        self._path, self._search_path = memo, list(search_path)
         self._known: dict[str, Any] = {}
         self._used: dict[str, Any] = {}
         with suppress(OSError, ValueError):
             self._known = json.loads(memo.read_text())
         self._closures: dict[tuple[str, tuple[Path, ...]], dict[str, str]] = {}
-        installed = sorted(p.name for folder in sys.path for p in Path(folder).glob("*.dist-info"))
+        installed = sorted(p.name for folder in search_path for p in Path(folder).glob("*.dist-info"))
         self._environment, self._analyser = digest(installed), sha256_of(Path(__file__))
         self.libraries = {"python": platform.python_version()}
 
@@ -105,7 +107,7 @@ class CodeIndex:
             if spec is None or spec.origin is None:
                 if top in sys.stdlib_module_names or top == "__main__":
                     continue
-                spec = find_spec(top) or spec
+                spec = self._installed(top) or spec
             if spec is None:
                 continue
             place = Path(spec.origin or next(iter(spec.submodule_search_locations or [""])))
@@ -117,6 +119,10 @@ class CodeIndex:
                     found[part], imports = self._read(file, part)
                     pending += imports
         return found
+
+    def _installed(self, top: str) -> ModuleSpec | None:
+        specs = (f.find_spec(top, self._search_path if f is PathFinder else None) for f in sys.meta_path)
+        return next(filter(None, specs), None)
 
     def _read(self, file: Path, module: str) -> tuple[str, list[str]]:
         source = file.read_bytes()

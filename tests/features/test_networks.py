@@ -1,36 +1,29 @@
 import sys
 from dataclasses import replace
-from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, helper
 from pydantic import ValidationError
 
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.faces import load_faces
 from fewface.errors import InputError
-from fewface.features import dlib_embedding, onnx_embedding
-from fewface.features.embedding_settings import DlibSettings, OnnxSettings
+from fewface.features.base import INPUTS
 from fewface.imaging.frames import COLOUR
+
+from support import dlib_weights, save_model
 
 FACES = np.broadcast_to(
     np.array([[30, 60, 90], [200, 10, 0]], np.uint8)[:, None, None], (2, *COLOUR.shape, 3)
 )
 
 
-def save_model(path, shape=(1, 3, 112, 112), axes=(2, 3)):
-    """A model that answers with the mean of each channel."""
-    graph = helper.make_graph(
-        [helper.make_node("ReduceMean", ["image"], ["means"], axes=axes)],
-        "means",
-        [helper.make_tensor_value_info("image", TensorProto.FLOAT, shape)],
-        [helper.make_tensor_value_info("means", TensorProto.FLOAT, None)],
-    )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)]), path)
+def onnx_input(**settings):
+    return INPUTS.build({"kind": "onnx"} | settings)
+
+
+def dlib_input(**settings):
+    return INPUTS.build({"kind": "dlib"} | settings)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +41,7 @@ def save_model(path, shape=(1, 3, 112, 112), axes=(2, 3)):
 )
 def test_an_onnx_model_gets_the_preprocessing_asked_for(settings, model, expected, tmp_path):
     save_model(tmp_path / "m.onnx", **model)
-    rows = onnx_embedding.embed(FACES, OnnxSettings(path="m.onnx", **settings), tmp_path)
+    rows = onnx_input(path="m.onnx", **settings).extractor(tmp_path)(FACES)
     assert (rows.dtype, len(rows)) == (np.float32, 2)
     assert rows[0] == pytest.approx(expected / np.linalg.norm(expected), abs=1e-5)
 
@@ -56,7 +49,7 @@ def test_an_onnx_model_gets_the_preprocessing_asked_for(settings, model, expecte
 def test_the_eyes_land_on_the_arcface_template():
     y, x = np.mgrid[: COLOUR.shape[0], : COLOUR.shape[1]]
     ramps = np.dstack([x, y, x]).astype(np.uint8)
-    seen = onnx_embedding.model_input(ramps, OnnxSettings(path="m.onnx"))
+    seen = onnx_input(path="m.onnx").model_input(ramps)
     assert complex(*seen[:2, 52, 38]) == pytest.approx(COLOUR.left, abs=1.5)
     assert complex(*seen[:2, 52, 73]) == pytest.approx(COLOUR.right, abs=1.5)
 
@@ -74,7 +67,7 @@ def test_a_wrong_onnx_setting_is_named(settings, cause, tmp_path):
     save_model(tmp_path / "m.onnx")
     (tmp_path / "page.onnx").write_text("<html>")
     with pytest.raises(InputError, match=cause):
-        onnx_embedding.embed(FACES, OnnxSettings(**settings), tmp_path)
+        onnx_input(**settings).extractor(tmp_path)(FACES)
 
 
 @pytest.mark.parametrize(
@@ -82,7 +75,7 @@ def test_a_wrong_onnx_setting_is_named(settings, cause, tmp_path):
 )
 def test_a_model_has_one_source(settings):
     with pytest.raises(ValidationError, match="give either"):
-        OnnxSettings(**settings)
+        onnx_input(**settings)
 
 
 def test_the_hub_is_asked_only_for_what_is_not_cached(tmp_path, monkeypatch):
@@ -91,7 +84,7 @@ def test_the_hub_is_asked_only_for_what_is_not_cached(tmp_path, monkeypatch):
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    settings = OnnxSettings(repository="some/model", file="m.onnx")
+    settings = onnx_input(repository="some/model", file="m.onnx")
     with pytest.raises(InputError, match=r"404 Not Found.*`path`"):
         settings.model_files(tmp_path)
     cached = tmp_path / "models--some--model/snapshots/abc/m.onnx"
@@ -101,32 +94,56 @@ def test_the_hub_is_asked_only_for_what_is_not_cached(tmp_path, monkeypatch):
     assert settings.model_files(tmp_path) == [cached]
 
 
+def test_external_weights_are_part_of_the_model(tmp_path):
+    save_model(tmp_path / "m.onnx", gains=[1, 1, 1])
+    model = onnx_input(path="m.onnx")
+    before = model.weights_digest(tmp_path)
+    (tmp_path / "gains.bin").write_bytes(np.float32([0, 0, 1]).tobytes())
+    assert model.weights_digest(tmp_path) != before
+    assert model.extractor(tmp_path)(FACES)[0].tolist() == [0, 0, 1]
+    (tmp_path / "gains.bin").unlink()
+    with pytest.raises(InputError, match=r"gains.bin, which is missing"):
+        model.model_files(tmp_path)
+
+
+def test_external_weights_are_downloaded_from_the_models_own_commit(tmp_path, monkeypatch):
+    snapshot = tmp_path / "models--some--model/snapshots/abc"
+    save_model(snapshot / "onnx/m.onnx", gains=[1, 1, 1])
+    asked = []
+
+    def download(repository, file, revision):
+        asked.append((file, revision))
+        return str(snapshot / file)
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
+    onnx_input(repository="some/model", file="onnx/m.onnx").model_files(tmp_path)
+    assert asked == [("onnx/m.onnx", None), ("onnx/gains.bin", "abc")]
+
+
 def test_a_missing_package_says_how_to_install_it(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(InputError, match=r"pip install onnxruntime"):
-        OnnxSettings(path="m.onnx").model_files(tmp_path)
+        onnx_input(path="m.onnx").model_files(tmp_path)
 
 
 def test_dlib_says_how_to_set_up_its_weights(monkeypatch, tmp_path):
     monkeypatch.delenv("FEWFACE_DLIB", raising=False)
     with pytest.raises(InputError, match=r"\$FEWFACE_DLIB .* not set"):
-        DlibSettings().model_files(tmp_path)
+        dlib_input().model_files(tmp_path)
     with pytest.raises(InputError, match=r"not in .*shape_predictor_5"):
-        DlibSettings(weights=".").model_files(tmp_path)
+        dlib_input(weights=".").model_files(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["orl-sample", "lfw"])
 def test_dlib_identifies_people_from_one_photo(name, request, monkeypatch, tmp_path):
-    pytest.importorskip("dlib", reason="needs dlib and its weights: `make dlib` installs them")
     if name == "lfw":
         request.getfixturevalue("real_data")
-    monkeypatch.setenv(
-        "FEWFACE_DLIB", str(Path(find_spec("face_recognition_models").origin).parent / "models")
-    )
+    monkeypatch.setenv("FEWFACE_DLIB", dlib_weights())
     listing = list_dataset(name, tmp_path, tmp_path, download=False)
     people = list(dict.fromkeys(record.person for record in listing.records))[:5]
     pairs = [record for person in people for record in [r for r in listing.records if r.person == person][:2]]
     faces = load_faces(replace(listing, records=tuple(pairs)), "none", tmp_path, colour=True)
-    rows = dlib_embedding.embed(faces.images, DlibSettings(), tmp_path)
+    rows = dlib_input().extractor(tmp_path)(faces.images)
     assert np.linalg.norm(rows, axis=1) == pytest.approx(np.ones(10))
     assert (rows[1::2] @ rows[::2].T).argmax(axis=1).tolist() == list(range(5))

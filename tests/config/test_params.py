@@ -1,9 +1,10 @@
 import pytest
 
+from fewface.config.checks import checked
 from fewface.config.params import ParamsFile
+from fewface.config.points import points_of
+from fewface.config.starter import FOR_VECTORS, STARTER
 from fewface.errors import InputError
-from fewface.pipeline.methods import check_recipe, recipes
-from fewface.pipeline.starter import STARTER
 
 from support import ROOT, plan_of
 
@@ -65,6 +66,24 @@ methods:
             f"{list(range(200))}\n      locality: {list(range(200))}",
             r"40,000 results.* limit is 20,000",
         ),
+        (
+            GOOD[GOOD.index("CNRClassifier") :],
+            "LBPClassifier\n    input: patches",
+            r":12: methods.cnr.input: LBPClassifier takes images, and would get patches",
+        ),
+        ("input: patches", "input: vectors", r":12: methods.cnr.input: .* no vectors of its own"),
+        ("ridge: [0.001]", "input: [patches, hogg]", r":16: methods.cnr.grid.input: .* 'hog'"),
+        ("ridge: [0.001]", "input.grd: [1, 2]", r":16: methods.cnr.grid.input.grd: .* Did you mean 'grid'"),
+        (
+            "ridge: [0.001]",
+            "input.grid: [1, 64]",
+            r":16: methods.cnr.grid.input.grid: .* finer than the size",
+        ),
+        ("  patches:", "  patches:\n    kind: patch", r":8: inputs.patches.kind: .* Did you mean 'patches'"),
+        ("  patches:", "  mine:", r":7: inputs.mine: the key 'kind' is missing"),
+        ("gallery_size: [1]", "gallery: randm", r":5: protocols.one.gallery: .* Did you mean 'random'"),
+        ("crop: none", "detector: har", r":2: datasets.mine.detector: .* Did you mean 'haar'"),
+        ("methods:", "report: {paper: cnn}\nmethods:", r":9: report.paper: .* Did you mean 'cnr'"),
         ("[0.001]", "&loop [*loop]", r"params.yaml"),
     ],
 )
@@ -100,22 +119,17 @@ def test_a_file_as_people_save_it_plans_the_same_results(project, saved):
 
 def test_a_variant_inherits_what_it_leaves_unsaid(project):
     (project / "params.yaml").write_text(GOOD + "  other: {variant_of: cnr, params: {ridge: 5}}\n")
-    other = ParamsFile(project / "params.yaml").params.methods["other"]
-    assert (other.input, [recipe["params"] for recipe in recipes(other)]) == (
-        "patches",
-        [{"fusion": "sum", "ridge": 5}],
-    )
+    (other,) = points_of(ParamsFile(project / "params.yaml"), "other")
+    assert (other.input_name, other.recipe.params) == ("patches", {"fusion": "sum", "ridge": 5})
 
 
 @pytest.mark.parametrize(
-    "path", [ROOT / "params.yaml", STARTER, *sorted(ROOT.glob("experiments/*.yaml"))], ids=lambda p: p.name
+    "path",
+    [ROOT / "params.yaml", STARTER, FOR_VECTORS, *sorted(ROOT.glob("experiments/*.yaml"))],
+    ids=lambda p: p.name,
 )
 def test_shipped_files_describe_methods_that_can_be_built(path):
     file = ParamsFile(path)
-    needs = [
-        check_recipe(name, recipe, file)
-        for name, method in file.params.methods.items()
-        for recipe in recipes(method)
-    ]
+    needs = [checked(point, file).needs for name in file.params.methods for point in points_of(file, name)]
     assert needs
     assert {name for need in needs for name in need} <= {"distances", "clusters"}
