@@ -15,6 +15,7 @@ rule crop:
     """Decode the photos, decide their framing, and find and align the faces."""
     input:
         photos=upstream("photos"),
+        after=upstream("after"),
     output:
         output_of("crop"),
     log:

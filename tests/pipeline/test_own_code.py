@@ -266,5 +266,7 @@ def test_results_follow_all_that_the_code_reads_and_nothing_else(tmp_path, use):
     assert {name: renewed(name, content) for name, content in edits.items()} == dict.fromkeys(edits, 1)
     harmless = {"lib/helper.py": b"x = 1  # one", "calls.log": b"", "notes.txt": b""}
     assert not any(renewed(name, content) for name, content in harmless.items())
+    del sys.modules["mine"]  # the copy is planned as by a new process
+    sys.path.remove(str(project))
     assert renewed("shift.txt", b"2", shutil.copytree(project, tmp_path / "copy")) == 1
     assert plan_of(project.rename(tmp_path / "moved")).results == before

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Literal
 
 from fewface.config.schema import Dataset
+from fewface.datasets.array_file import ARRAY_SUFFIXES
+from fewface.datasets.catalog import BUILTIN
 from fewface.datasets.listing import Listing
 from fewface.errors import InputError
 
@@ -31,5 +33,5 @@ def crop_of(dataset: Dataset, listing: Listing) -> Literal["auto", "none", "dete
     if dataset.crop or dataset.detector:
         return dataset.crop or "detect"
     if listing.builtin:
-        return "detect" if listing.source == "lfw" else "none"
-    return "none" if listing.location.suffix.lower() in (".mat", ".npz") else "auto"
+        return "none" if BUILTIN[listing.source].cropped else "detect"
+    return "none" if listing.location.suffix.lower() in ARRAY_SUFFIXES else "auto"

@@ -29,6 +29,7 @@ class Benchmark:
     choose : the names to keep, given all of them in natural order.
     repair : a file's true content, or None to leave it out.
     rank : where the set stands in lists, before those of a higher rank; then by name.
+    cropped : whether the images are prepared crops, which are taken whole unless the params say otherwise.
     installed : the folder of a copy that comes with the installation.
     """
 
@@ -47,6 +48,7 @@ class Benchmark:
     choose: Callable[[list[str]], list[str]] = list
     repair: Callable[[bytes], bytes | None] | None = None
     rank: int = 100
+    cropped: bool = True
     installed: Callable[[], Path | None] = lambda: None
 
     def match(self, path: str) -> re.Match[str] | None:

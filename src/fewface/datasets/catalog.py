@@ -4,13 +4,10 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
 
 from natsort import natsort_keygen
 
-from fewface.datasets import builtin
 from fewface.datasets.array_file import ARRAY_SUFFIXES, list_arrays
 from fewface.datasets.benchmark import Benchmark
 from fewface.datasets.download import fetch
@@ -22,11 +19,12 @@ from fewface.datasets.pattern import Pattern
 from fewface.datasets.storage import ARCHIVE_SUFFIXES
 from fewface.datasets.wording import counted, some
 from fewface.errors import InputError, suggest
+from fewface.loading import modules_of
 
 
 def _discover() -> dict[str, Benchmark]:
     """Every set that a file in `builtin` describes."""
-    modules = [import_module(f"{builtin.__name__}.{file.name}") for file in iter_modules(builtin.__path__)]
+    modules = modules_of("fewface.datasets.builtin")
     found = [each for module in modules for each in vars(module).values() if isinstance(each, Benchmark)]
     return {each.name: each for each in sorted(found, key=lambda each: (each.rank, each.name))}
 

@@ -1,7 +1,6 @@
 """Turning a listing into arrays of faces."""
 
 import time
-import zipfile
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,11 +17,11 @@ from fewface.detectors import haar
 from fewface.detectors.base import Detector, main_face
 from fewface.detectors.framing import Crop, Evidence, cut, evidence, weigh
 from fewface.detectors.own import OwnDetector
-from fewface.files import replacing
 from fewface.imaging.copies import first_alike, first_equal, pixel_digest, sketch
 from fewface.imaging.decode import UnreadableImage, read_image
 from fewface.imaging.geometry import scaled, shrunk, to_grey
 from fewface.imaging.threads import thread_count
+from fewface.saved import recall_arrays, save_arrays
 
 MAX_SIDE = 256
 _MAX_THREADS = 8  # each may hold a whole decoded photo
@@ -128,13 +127,12 @@ def _entries(
             problems[record.sha256] = error.problem
             return
         if folder:
-            with replacing(folder / f"{record.sha256}.npz") as temporary, temporary.open("wb") as file:
-                np.savez(file, **entry)
+            save_arrays(folder / f"{record.sha256}.npz", entry)
         entries[record.sha256] = {key: entry[key] for key in entry.keys() - unwanted}
 
     new = []
     for record in {record.sha256: record for record in listing.records}.values():
-        if folder and (entry := _recall(folder / f"{record.sha256}.npz", unwanted)):
+        if folder and (entry := recall_arrays(folder / f"{record.sha256}.npz", unwanted)):
             entries[record.sha256] = entry
         else:
             new.append(record)
@@ -149,14 +147,6 @@ def _entries(
         named = {r.name: problems[r.sha256] for r in listing.records if r.sha256 in problems}
         raise unreadable(named, listing.location)
     return entries
-
-
-def _recall(path: Path, unwanted: set[str]) -> Entry | None:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
-            return {key: saved[key] for key in saved if key not in unwanted}
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-        return None
 
 
 def _in_threads(work: Callable[..., None], tasks: Iterable[tuple[Any, ...]], threads: int) -> Iterator[None]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from fewface.datasets.memo import remembered
 from fewface.errors import InputError
+from fewface.files import sha256_of
 
 ARCHIVE_SUFFIXES = (".zip", ".tgz", ".tar.gz", ".tar")
 _SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "icon\r"}
@@ -70,14 +71,9 @@ def hash_archive(archive: Path, cache: Path) -> dict[str, str]:
     return remembered(_hash_members, [archive], archive, cache)[0]
 
 
-def _hash_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def hash_files(folder: Path, names: Iterable[str], owner: Path, cache: Path) -> dict[str, str]:
     """The SHA-256 of the named files of a folder."""
     paths = {name: folder / name for name in names}
     if closed := sorted(name for name, path in paths.items() if not os.access(path, os.R_OK)):
         raise unreadable(dict.fromkeys(closed, "no permission, or a link to nothing"), folder)
-    return dict(zip(paths, remembered(_hash_file, list(paths.values()), owner, cache), strict=True))
+    return dict(zip(paths, remembered(sha256_of, list(paths.values()), owner, cache), strict=True))

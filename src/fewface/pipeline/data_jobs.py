@@ -74,6 +74,7 @@ class DatasetJobs:
         else:
             spec = Crop(
                 photos=self.fetch,
+                after=self.faces() if view not in ("grey", "rows") else None,
                 view=view,
                 crop=crop_of(self._dataset, self.listing),
                 detector=self._detector,

@@ -27,6 +27,7 @@ UNKEYED = (
         "fewface.git",
         "fewface.hints",
         "fewface.loading",
+        "fewface.saved",
         "pydantic",
         "tqdm",
     ),

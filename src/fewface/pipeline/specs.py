@@ -59,9 +59,10 @@ class Fetch(Spec):
 
 
 class Crop(Spec):
-    upstream, unkeyed = ("photos",), ("location", "folder")
+    upstream, unkeyed = ("photos", "after"), ("location", "folder")
     any_threads = True
     photos: Output
+    after: Output | None  # the job of the grey faces, whose search of each photo this one finds in the cache
     view: View
     crop: Literal["auto", "none", "detect"]
     detector: str

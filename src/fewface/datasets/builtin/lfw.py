@@ -27,4 +27,5 @@ LFW = Benchmark(
     url_sha256="055f7d9c632d7370e6fb4afc7468d40f970c34a80d4c6f50ffec63f5a8d536c0",
     digest="628a1f28246206e6e90593d32860ba1f50abeaf5c2602c0889319159ed574ce4",
     choose=_choose,
+    cropped=False,
 )

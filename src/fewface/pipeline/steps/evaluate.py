@@ -12,12 +12,13 @@ from fewface.config.estimators import build
 from fewface.errors import InputError, described
 from fewface.evaluation.roles import Role, probes_of
 from fewface.evaluation.trial import Columns, join, run_probes, sweep_probes
-from fewface.files import replacing, write_if_changed
+from fewface.files import write_if_changed
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Evaluate, Fit
 from fewface.pipeline.steps import arrays
 from fewface.pipeline.steps.galleries import galleries
 from fewface.pipeline.tracing import recording
+from fewface.saved import save_arrays
 
 
 def run(job: Job[Evaluate], out: Path) -> None:
@@ -40,8 +41,7 @@ def run(job: Job[Evaluate], out: Path) -> None:
             for trial in fit.trials if results else []:
                 recorder.save(trial.trace)
             for key, columns in results.items():
-                with replacing(store.result(key)) as temporary, temporary.open("wb") as file:
-                    np.savez_compressed(file, allow_pickle=False, **columns)
+                save_arrays(store.result(key), columns, compress=True)
     if reasons:
         raise InputError(f"{reasons[0]} (details in {store.log(job.output)})")
 
