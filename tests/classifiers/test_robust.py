@@ -150,6 +150,40 @@ def test_flat_and_repeated_images_give_finite_scores(params):
     assert scores[2, 2] > 0.2
 
 
+SCALES = {
+    "8 bits": lambda x: x,
+    "12 bits": lambda x: (x * 16).astype(np.uint16),
+    "16 bits": lambda x: (x * 257).astype(np.uint16),
+    "0 to 1": lambda x: x / 255,
+    "unit length": lambda x: x / np.linalg.norm(x, axis=1, keepdims=True),
+    "-1 to 1": lambda x: x / 127.5 - 1,
+    "standardised": lambda x: (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True),
+}
+
+
+@pytest.mark.parametrize("scale", SCALES.values(), ids=SCALES)
+def test_gallery_and_probes_may_each_be_on_any_scale(scale):
+    gallery, probes = rows(GALLERY), rows([turned(image) for image in GALLERY])
+    expected = fitted(gallery).class_scores(probes)
+    for ours, theirs in ((scale(gallery), scale(probes)), (gallery, scale(probes)), (scale(gallery), probes)):
+        np.testing.assert_allclose(fitted(ours).class_scores(theirs), expected, atol=0.1 * expected.max())
+
+
+def test_shares_of_white_may_overshoot():
+    expected = fitted().class_scores(rows(GALLERY))
+    np.testing.assert_allclose(fitted(GALLERY / 240).class_scores(rows(GALLERY / 240)), expected, atol=0.02)
+
+
+def test_a_probes_scale_does_not_depend_on_its_batch():
+    model, probes = fitted(), np.vstack([scale(rows(GALLERY[:1])) for scale in SCALES.values()])
+    np.testing.assert_array_equal(model.class_scores(probes), [model.class_scores([p])[0] for p in probes])
+
+
+@pytest.mark.parametrize("image", [GALLERY[0], GALLERY[0] / 200, GALLERY[0] // 128, 0 * GALLERY[0]])
+def test_grey_levels_are_left_alone_however_dark(image):
+    np.testing.assert_array_equal(to_frame(image, fitted().faint_), image.astype(np.float32))
+
+
 @pytest.mark.parametrize(
     ("params", "message"),
     [

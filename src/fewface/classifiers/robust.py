@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.robust_features import SIDE, gradient_maps, to_frame
+from fewface.classifiers.robust_features import SIDE, faint_limit, gradient_maps, to_frame
 from fewface.classifiers.robust_matching import PatchMatcher, shift_agreement
 from fewface.hints import Count, Flag, NonNegative, Positive, Shape
 
@@ -29,8 +29,8 @@ class RobustCNRClassifier(ImageClassifier):
     Parameters
     ----------
     image_shape : (height, width) or None
-        The shape of the grey images, 0 to 255, that the rows hold. None means square. Any size will do:
-        images are resized to 64x64.
+        The shape of the grey images that the rows hold. None means square. Any size and scale will do:
+        each image is resized to 64x64, and brought to grey levels from 0 to 255 if it has others.
     ridge : float
         λ, which shrinks all codes.
     locality : float
@@ -85,7 +85,8 @@ class RobustCNRClassifier(ImageClassifier):
         self.reliability = reliability
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
-        frames = [to_frame(image) for image in self._images(gallery)]
+        self.faint_ = faint_limit(gallery)
+        frames = [to_frame(image, self.faint_) for image in self._images(gallery)]
         if self.mirror:
             frames += [np.fliplr(frame) for frame in frames]
         maps = [gradient_maps(frame, self.light_invariant) for frame in frames]
@@ -95,7 +96,7 @@ class RobustCNRClassifier(ImageClassifier):
         return np.array([self._score_one(image) for image in self._images(probes)])
 
     def _score_one(self, image: np.ndarray) -> np.ndarray:
-        coarse, fine = gradient_maps(to_frame(image), self.light_invariant)
+        coarse, fine = gradient_maps(to_frame(image, self.faint_), self.light_invariant)
         matches, shifts = self.matcher_.search(coarse)
         weights = shift_agreement(shifts) if self.reliability else np.ones_like(matches)
 

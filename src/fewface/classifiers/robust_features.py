@@ -32,10 +32,34 @@ def _even_contrast(field: np.ndarray) -> np.ndarray:
     return field * (1 / (_blur(np.abs(field), _CONTRAST_WIDTH) + _FLAT))
 
 
-def to_frame(image: np.ndarray) -> np.ndarray:
+def faint_limit(gallery: np.ndarray) -> float:
+    """The level up to which fractions are shares of white, and not the grey levels of a dark photo.
+
+    In a gallery of such shares it is above 1, since resizing overshoots.
+    """
+    return 1 if np.median(gallery.max(axis=1)) > 2 else 2
+
+
+def grey_levels(image: np.ndarray, faint: float = 1) -> np.ndarray:
+    """Bring an image on any scale to grey levels from 0 to 255. One that has them is left as it is.
+
+    The darkest pixel of a signed image is taken for black, and the next power of two for white. That is
+    the true white of most images of 10 to 16 bits or from 0 to 1, and the maps hardly depend on it.
+
+    >>> [grey_levels(np.array(image)).round().tolist() for image in ([0, 1], [0, 0.8], [0, 4095], [-1, 1])]
+    [[0, 1], [0.0, 204.0], [0.0, 255.0], [0.0, 255.0]]
+    """
+    low, high = image.min(), image.max()
+    if low >= 0 and high <= 255 and (high > faint or not np.any(image % 1)):
+        return image
+    levels = image / 2 - min(low, 0) / 2  # halved, so that no difference overflows
+    return 255 * (levels / 2 ** np.ceil(np.log2(levels.max() or 1)))
+
+
+def to_frame(image: np.ndarray, faint: float = 1) -> np.ndarray:
     """Resize a grey image of any shape to float32 ``(SIDE, SIDE)``, without rounding its grey levels."""
     height, width = image.shape
-    levels = image.clip(0, 255).astype(np.float32)
+    levels = grey_levels(image, faint).astype(np.float32)
     shrunk = cv2.resize(levels, (min(width, SIDE), min(height, SIDE)), interpolation=cv2.INTER_AREA)
     return cv2.resize(shrunk, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC).clip(0, 255)
 
