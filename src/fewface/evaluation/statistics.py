@@ -1,7 +1,9 @@
 """Intervals and tests that treat the person, not the probe, as the independent unit."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 CONFIDENCE = 0.95
@@ -9,24 +11,32 @@ N_FLIPS = 19_999
 
 
 def interval(correct: NDArray[np.bool_], person: NDArray[np.int64], n_distinct: int) -> tuple[float, float]:
-    """A 95% interval for an accuracy, after Korn and Graubard (1998).
-
-    It is the Clopper-Pearson interval at the sample size that would give the variance seen between people.
-    That size is at most `n_distinct`, the number of different images, since repeats reuse them.
-    """
+    """A 95% interval for an accuracy. `n_distinct` counts the different images, since repeats reuse them."""
     _, group = np.unique(person, return_inverse=True)
-    counts, hits = np.bincount(group), np.bincount(group, correct)
-    people, accuracy = len(counts), correct.mean()
-    if people < 2:
-        return 0.0, 1.0
-    variance = people / (people - 1) * np.sum((hits - accuracy * counts) ** 2) / len(correct) ** 2
-    size = min(accuracy * (1 - accuracy) / variance, n_distinct) if variance > 0 else n_distinct
-    tail = (1 - CONFIDENCE) / 2
-    size *= (special.stdtrit(n_distinct - 1, tail) / special.stdtrit(people - 1, tail)) ** 2
-    right, wrong = size * accuracy, size * (1 - accuracy)
-    low = special.betaincinv(right, wrong + 1, tail) if right else 0.0
-    high = special.betaincinv(right + 1, wrong, 1 - tail) if wrong else 1.0
+    low, high = bounds(np.bincount(group, correct), np.bincount(group), n_distinct)
     return float(low), float(high)
+
+
+def bounds(hits: NDArray[Any], counts: NDArray[Any], n_distinct: ArrayLike) -> tuple[NDArray[Any], ...]:
+    """`interval`, from each person's hits and probes along the last axis."""
+    return _lower_bound(hits, counts, n_distinct), 1 - _lower_bound(counts - hits, counts, n_distinct)
+
+
+def _lower_bound(hits: NDArray[Any], counts: NDArray[Any], n_distinct: ArrayLike) -> NDArray[Any]:
+    """A quantile of the Bayesian bootstrap over people, with one more person who always fails.
+
+    A sample may hold no such person by luck, and then shows no variance to warn of them. The quantile is
+    that of the beta distribution with the bootstrap's mean and variance, and with one probe a person it is
+    Clopper and Pearson's bound.
+    """
+    probes = counts.sum(axis=-1)
+    added = (counts**2).sum(axis=-1) / probes  # the probes of a typical probe's person
+    total = probes + added
+    mean, people = hits.sum(axis=-1) / total, total / added
+    squares = ((hits - mean[..., None] * counts) ** 2).sum(axis=-1) + (mean * added) ** 2
+    variance = squares / total**2 * people / (people + 1)
+    size = np.minimum(mean * (1 - mean) / np.where(mean > 0, variance, 1) - 1, np.add(n_distinct, 1))
+    return np.where(mean > 0, special.betaincinv(size * mean, size * (1 - mean), (1 - CONFIDENCE) / 2), 0)
 
 
 def paired_tests(
