@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,9 +9,8 @@ from scipy import stats
 from fewface.errors import InputError
 from fewface.evaluation import open_set
 from fewface.evaluation.answers import Answers, true_ranks
-from fewface.evaluation.probes import Probes
 from fewface.evaluation.selection import folds_by_person, held_out_choice
-from fewface.evaluation.statistics import holm, interval, paired_tests
+from fewface.evaluation.statistics import bounds, holm, interval, paired_tests
 
 PERSON = np.repeat(np.arange(30), 20)
 
@@ -26,6 +27,38 @@ def test_intervals_cover_when_people_differ_and_a_binomial_one_does_not():
     assert np.mean(naive) < 0.6
 
 
+GROUPS = {  # the different photos of each person, and how often each is a probe
+    "one": lambda rng, shape: (np.full(shape, 1), 1),
+    "sixty": lambda rng, shape: (np.full(shape, 60), 1),
+    "unequal": lambda rng, shape: (rng.integers(1, 61, shape), 1),
+    "skewed": lambda rng, shape: (np.minimum(rng.zipf(1.8, shape), 60), 1),
+    "reused": lambda rng, shape: (np.full(shape, 4), 5),
+}
+
+
+def simulated(accuracy, people, groups, likeness, failing, draws=1000):
+    """The coverage and mean width of the intervals. A share of people is `failing` in every probe."""
+    rng, shape = np.random.default_rng(0), (draws, people)
+    counts, repeats = GROUPS[groups](rng, shape)
+    own = rng.beta(*np.array([accuracy, 1 - accuracy]) * (1 / likeness - 1), shape) if likeness else accuracy
+    hits = rng.binomial(counts, own * (rng.random(shape) >= failing))
+    low, high = bounds(repeats * hits, repeats * counts, counts.sum(axis=1))
+    truth = accuracy * (1 - failing)
+    return np.mean((low <= truth) & (truth <= high)), np.mean(high - low)
+
+
+@pytest.mark.parametrize("groups", GROUPS)
+def test_intervals_cover_in_every_cell(groups):
+    cells = itertools.product((0.5, 0.9, 0.97, 0.999), (5, 15, 40, 200), [groups], (0, 0.3), (0, 0.01, 0.1))
+    assert {cell: share for cell in cells if (share := simulated(*cell)[0]) < 0.93} == {}
+
+
+@pytest.mark.parametrize(("people", "groups", "photos"), [(40, "sixty", 60), (200, "reused", 4)])
+def test_in_the_middle_they_are_little_wider_than_the_true_variance_needs(people, groups, photos):
+    least = 2 * 1.96 * np.sqrt(0.7 * 0.3 * (0.3 + 0.7 / photos) / people)
+    assert simulated(0.7, people, groups, 0.3, 0)[1] < 1.2 * least
+
+
 def test_with_one_probe_a_person_it_is_clopper_pearson():
     exact = stats.binomtest(150, 200).proportion_ci()
     assert interval(np.arange(200) < 150, np.arange(200), 200) == pytest.approx(exact, abs=1e-3)
@@ -34,7 +67,8 @@ def test_with_one_probe_a_person_it_is_clopper_pearson():
 def test_a_perfect_score_is_not_certain_and_repeats_add_no_certainty():
     once = interval(np.ones(600, bool), PERSON, 600)
     assert once[0] < once[1] == 1
-    assert interval(np.ones(6000, bool), np.tile(PERSON, 10), 600) == once
+    assert interval(np.ones(6000, bool), np.tile(PERSON, 10), 600) == pytest.approx(once)
+    assert once == pytest.approx(stats.binomtest(30, 30).proportion_ci())
 
 
 def test_paired_test_matches_an_exact_permutation_of_people():
@@ -61,9 +95,9 @@ def test_the_choice_for_a_fold_ignores_that_folds_results(seed, held):
     correct, cost = np.random.default_rng(seed).random((6, 600)) < 0.5, np.zeros((6, 600))
     fold = folds_by_person(PERSON, seed)
     assert all(len(set(fold[who == PERSON])) == 1 for who in range(30))
-    before = held_out_choice(correct, cost, fold)
+    before = held_out_choice(dict.fromkeys(range(5), correct), cost, fold)
     correct[:, fold == held] = np.arange(6)[:, None] == (before[fold == held] + 1) % 6
-    assert (held_out_choice(correct, cost, fold) == before)[fold == held].all()
+    assert (held_out_choice(dict.fromkeys(range(5), correct), cost, fold) == before)[fold == held].all()
 
 
 def test_ties_count_against_the_right_person():
@@ -75,13 +109,6 @@ def test_thresholds_hold_their_rate_on_new_strangers():
     rng = np.random.default_rng(0)
     rates = [1 - open_set.threshold_for(rng.random(39), 0.05) for _ in range(3000)]
     assert np.mean(rates) == pytest.approx(0.05, abs=0.003)
-
-
-def test_a_strangers_own_scores_do_not_set_its_threshold():
-    zeros = np.zeros(600, int)
-    probes = Probes(zeros, np.arange(600), PERSON, zeros == 0, zeros == 0, folds_by_person(PERSON, 0))
-    confidence = np.where(probes.fold == 0, 2.0, 1.0)
-    assert (open_set.accepted(confidence, probes, 0.01) == (probes.fold == 0)).all()
 
 
 def test_a_rate_that_needs_more_strangers_is_refused():

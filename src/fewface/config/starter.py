@@ -5,7 +5,11 @@ import json
 import re
 import statistics
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from fewface.config.params import ParamsFile
 from fewface.config.sources import require_outside, source_of
@@ -13,12 +17,17 @@ from fewface.datasets.catalog import list_dataset
 from fewface.datasets.listing import Listing
 from fewface.detectors.catalog import load_detector
 from fewface.errors import InputError
+from fewface.evaluation.open_set import DEFAULT_RATE, supports
+from fewface.evaluation.probes import Probes
+from fewface.evaluation.protocols.drawn import Drawn
+from fewface.evaluation.protocols.listed import Listed
+from fewface.evaluation.roles import number_people
 from fewface.files import write_if_changed
 
 STARTER = Path(__file__).with_name("starter.yaml")
 FOR_VECTORS = STARTER.with_name("starter-vectors.yaml")
 PROBE_BUDGET = 5_000  # fewer repeats for larger sets
-MIN_OPEN_SET_PEOPLE = 6
+STRANGER_SHARES = (0.4, 0.5, 0.6)
 
 
 def params_for(photos: str, cache: Path, **options: str | None) -> tuple[Path, bool]:
@@ -73,8 +82,13 @@ def starter_text(name: str, keys: dict[str, str], listing: Listing) -> str:
 
 
 def _protocols(listing: Listing) -> str:
+    repeats = repeats_for(len(listing.records))
     if any(record.role for record in listing.records):
-        return "  as-listed:\n    gallery: roles  # as the folders or the file say\n    timed: true\n"
+        text = "  as-listed:\n    gallery: roles  # as the folders or the file say\n    timed: true\n"
+        enrolled = {record.person for record in listing.records if record.role == "gallery"}
+        if any(record.person not in enrolled for record in listing.records):
+            return text
+        return text + _with_strangers(listing, min(repeats, 3), gallery="roles")
     counts = Counter(person for person, _ in {(record.person, record.sha256) for record in listing.records})
     if max(counts.values()) < 2:
         raise InputError(
@@ -82,16 +96,28 @@ def _protocols(listing: Listing) -> str:
             "`fewface enroll` works with one photo a person."
         )
     few = min(int(statistics.median_low(counts.values())) - 1, 3)
-    repeats = repeats_for(len(listing.records))
-    text = (
-        "  known-people:\n    gallery: random\n"
-        f"    gallery_size: {[1, few] if few > 1 else [1]}  # photos a person; the others are probes\n"
+    sizes = [1, few] if few > 1 else [1]
+    return (
+        "  known-people:  # every probe gets a name, as with `fewface identify --closed-set`\n"
+        f"    gallery: random\n    gallery_size: {sizes}  # photos a person; the others are probes\n"
         f"    repeats: {repeats}\n    timed: true\n"
-    )
-    if sum(count > 1 for count in counts.values()) >= max(MIN_OPEN_SET_PEOPLE, len(counts) // 2 + 1):
-        text += (
-            "  with-strangers:\n    gallery: random\n"
-            "    strangers: 0.4  # the share of people who are left out of the gallery\n"
-            f"    repeats: {min(repeats, 3)}\n"
-        )
-    return text
+    ) + _with_strangers(listing, min(repeats, 3), gallery="random", gallery_size=sizes)
+
+
+def _with_strangers(listing: Listing, repeats: int, **keys: Any) -> str:
+    """A protocol that leaves some people out, if they are enough for the default false-positive rate."""
+    records, person = listing.records, number_people(listing.records)[1]
+    picture = np.unique([record.sha256 for record in records], return_inverse=True)[1]
+    kind = Listed if keys["gallery"] == "roles" else Drawn
+    for share in STRANGER_SHARES:
+        protocol = kind(**keys, strangers=share, repeats=repeats)
+        with suppress(InputError):  # too few people, or no probe, are left
+            roles = protocol.split(records, picture, max(protocol.sizes))
+            if supports(Probes.of(roles, person, np.ones(len(person), bool), seed=0), DEFAULT_RATE):
+                return (
+                    "  with-strangers:  # strangers are turned away, as with `fewface identify`\n"
+                    + "".join(f"    {key}: {value}\n" for key, value in keys.items())
+                    + f"    strangers: {share}  # the share of people who are left out of the gallery\n"
+                    + f"    repeats: {repeats}\n"
+                )
+    return f"  # Too few people for a test with strangers, at a false-positive rate of {DEFAULT_RATE:.0%}.\n"

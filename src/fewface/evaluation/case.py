@@ -1,6 +1,6 @@
 """The results of several methods on the same probes, and the figures derived from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -19,7 +19,10 @@ ALPHA = 0.05
 
 @dataclass(frozen=True)
 class Sweep:
-    """One method's grid points, and the per-probe `results` of each."""
+    """One method's grid points, and the per-probe `results` of each.
+
+    With a `rate`, a probe gets a name only above the threshold for that false-positive rate.
+    """
 
     name: str
     variant_of: str | None
@@ -31,16 +34,57 @@ class Sweep:
     keys: list[str]
     results: list[dict[str, NDArray[Any]]]
     probes: Probes
+    rate: float | None = None
+
+    def at(self, rate: float | None) -> "Sweep":
+        """The same results at another false-positive rate. Settings are chosen anew."""
+        return self if rate == self.rate else replace(self, rate=rate)
+
+    def only(self, points: list[int]) -> "Sweep":
+        lists = ("inputs", "swept", "keys", "results")
+        kept: dict[str, Any] = {name: [getattr(self, name)[i] for i in points] for name in lists}
+        return replace(self, **kept)
+
+    @cached_property
+    def closed(self) -> "Sweep":
+        """The same results when every probe gets a name."""
+        return self.at(None)
 
     def column(self, name: str) -> NDArray[Any] | None:
         """A result for every grid point and probe, if the method gives it."""
         known = all(name in result for result in self.results)
         return np.stack([result[name] for result in self.results]) if known else None
 
+    @property
+    def has_confidence(self) -> bool:
+        return all("confidence" in result for result in self.results)
+
+    @property
+    def keeps_rate(self) -> bool:
+        """Without a confidence, a method cannot turn strangers away except by naming nobody."""
+        return self.rate is None or self.has_confidence
+
+    @cached_property
+    def _right(self) -> NDArray[np.bool_]:
+        return (self.column("answer") == self.probes.person) & self.probes.known
+
+    @cached_property
+    def _named_without(self) -> dict[int, NDArray[np.bool_]]:
+        """Who gets a name, by the fold that has no part in the thresholds."""
+        if self.rate is not None and (confidence := self.column("confidence")) is not None:
+            return open_set.accepted(confidence, self.probes, self.rate)
+        named = np.broadcast_to(self.probes.found & self.keeps_rate, self._right.shape)
+        return dict.fromkeys(np.unique(self.probes.fold).tolist(), named)
+
+    @cached_property
+    def named(self) -> NDArray[np.bool_]:
+        """By grid point and probe: a face was found, and passes a threshold that was set on other people."""
+        return np.any([own & (self.probes.fold == fold) for fold, own in self._named_without.items()], axis=0)
+
     @cached_property
     def correct(self) -> NDArray[np.bool_]:
-        """By grid point and probe. A probe in which no face was found counts as a miss."""
-        return (self.column("answer") == self.probes.person) & self.probes.found
+        """By grid point and probe: it is named, and rightly."""
+        return self.named & self._right
 
     @cached_property
     def _cost(self) -> NDArray[Any]:
@@ -54,7 +98,10 @@ class Sweep:
 
     @cached_property
     def choice(self) -> NDArray[np.int64]:
-        return held_out_choice(self.correct, self._cost, self.probes.fold)
+        if not self.keeps_rate:
+            return self.closed.choice
+        correct = {fold: named & self._right for fold, named in self._named_without.items()}
+        return held_out_choice(correct, self._cost, self.probes.fold)
 
     def held_out(self, values: NDArray[Any]) -> NDArray[Any]:
         """From (grid points, probes), each probe's value at the point that was chosen on other people."""
@@ -89,19 +136,8 @@ class Sweep:
         """The share of probes whose person is among the first 1, 2, ... answers."""
         if (ranks := self.column("rank")) is None:
             return None
-        rank = np.where(self.probes.found, self.held_out(ranks), n_ranks + 1)[self.probes.known]
+        rank = np.where(self.probes.found, self.closed.held_out(ranks), n_ranks + 1)[self.probes.known]
         return (rank[:, None] <= np.arange(1, n_ranks + 1)).mean(axis=0)
-
-    def accepted(self, rate: float) -> NDArray[np.bool_] | None:
-        """Which probes get a name, at thresholds set on other people for this false-positive rate."""
-        if (confidence := self.column("confidence")) is None:
-            return None
-        passed = np.zeros(confidence.shape, bool)
-        for point in np.unique(self.choice):
-            passed[point] = open_set.accepted(
-                np.where(self.probes.found, confidence[point], -np.inf), self.probes, rate
-            )
-        return self.held_out(passed)
 
 
 class Estimate(NamedTuple):
@@ -138,6 +174,35 @@ class Case:
     subsets: dict[str, NDArray[np.bool_]]  # over the probes, `all` first; none holds a stranger
     sweeps: dict[str, Sweep]
 
+    def __post_init__(self) -> None:
+        rate = None if self.lacks_strangers else self.rate
+        object.__setattr__(self, "sweeps", {name: sweep.at(rate) for name, sweep in self.sweeps.items()})
+
+    @property
+    def rate(self) -> float | None:
+        """The stated false-positive rate, wherever there are strangers."""
+        return [*self.rates, open_set.DEFAULT_RATE][0] if self.probes.stranger.any() else None
+
+    @cached_property
+    def lacks_strangers(self) -> bool:
+        """Whether they are too few for the stated rate. The sweeps are then closed-set, and no headline."""
+        return self.rate is not None and not open_set.supports(self.probes, self.rate)
+
+    def accuracy(
+        self, sweep: Sweep, point: int | None = None, among: NDArray[np.bool_] | None = None
+    ) -> Estimate | None:
+        """The share named rightly at the stated rate, at a grid point or held out. None if none can tell."""
+        if self.lacks_strangers or not sweep.keeps_rate:
+            return None
+        return self.estimate(sweep.headline if point is None else sweep.correct[point], among)
+
+    def strangers_named(self, sweep: Sweep, point: int | None = None) -> float | None:
+        """The false-positive rate that was measured beside `accuracy`."""
+        if sweep.rate is None or not sweep.keeps_rate:
+            return None
+        named = sweep.held_out(sweep.named) if point is None else sweep.named[point]
+        return float(named[self.probes.impostor].mean())
+
     @property
     def full_protocol(self) -> str:
         if self.cover is None:
@@ -156,18 +221,23 @@ class Case:
     def ranking(self) -> list[Sweep]:
         """The methods, most accurate first, without those that are variants of another."""
         main = [sweep for sweep in self.sweeps.values() if sweep.variant_of not in self.sweeps]
-        return sorted(main, key=lambda sweep: -sweep.headline.sum())
+        return sorted(main, key=lambda sweep: (not sweep.keeps_rate, -sweep.headline.sum()))
+
+    @property
+    def ranked(self) -> list[Sweep]:
+        """The `ranking` without those at its end that cannot keep the rate."""
+        return [sweep for sweep in self.ranking if sweep.keeps_rate]
 
     @cached_property
     def pairs(self) -> dict[tuple[str, str], Comparison]:
         """Each ranked method against each one below it, as one family of tests."""
-        return self.compare_all([(a.name, b.name) for a, b in combinations(self.ranking, 2)])
+        return self.compare_all([(a.name, b.name) for a, b in combinations(self.ranked, 2)])
 
     @cached_property
     def ablations(self) -> dict[tuple[str, str], Comparison]:
         """Each variant against its base, as one family of tests."""
-        variants = self.sweeps.values()
-        return self.compare_all([(s.name, s.variant_of) for s in variants if s.variant_of in self.sweeps])
+        able = {name: sweep for name, sweep in self.sweeps.items() if sweep.keeps_rate}
+        return self.compare_all([(name, s.variant_of) for name, s in able.items() if s.variant_of in able])
 
     def compare(self, a: str, b: str) -> Comparison:
         """The test of `a` against `b`, from whichever family holds it."""

@@ -33,3 +33,8 @@ class Probes:
     @property
     def known(self) -> NDArray[np.bool_]:
         return ~self.stranger
+
+    @property
+    def impostor(self) -> NDArray[np.bool_]:
+        """The strangers who could get a name. Those without a face would only dilute a rate."""
+        return self.stranger & self.found

@@ -1,5 +1,7 @@
 """Choosing settings on other people than those they are scored on."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,11 +20,14 @@ def best_point(correct: NDArray[np.bool_], cost: NDArray[np.floating]) -> int:
 
 
 def held_out_choice(
-    correct: NDArray[np.bool_], cost: NDArray[np.floating], fold: NDArray[np.int64]
+    correct: Mapping[int, NDArray[np.bool_]], cost: NDArray[np.floating], fold: NDArray[np.int64]
 ) -> NDArray[np.int64]:
-    """For each probe, the grid point that is best on the probes of all the other folds."""
+    """For each probe, the grid point that is best on the probes of all the other folds.
+
+    `correct` has the hits as they are judged without each fold, whose strangers then set no threshold.
+    """
     choice = np.zeros(len(fold), np.int64)
-    for held in np.unique(fold):
+    for held, hits in correct.items():
         others = fold != held
-        choice[~others] = best_point(correct[:, others], cost[:, others])
+        choice[~others] = best_point(hits[:, others], cost[:, others])
     return choice

@@ -2,6 +2,7 @@
 
 import io
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,13 +15,21 @@ from fewface.evaluation.roles import Role
 from fewface.imaging.patches import grid_cells
 from fewface.reporting.canvas import finish, panels
 from fewface.reporting.document import Figure, Table, slug
-from fewface.reporting.study import Data
+from fewface.reporting.study import Data, Study
+from fewface.reporting.wording import photos, title_of
 
 MAX_PAIRS = 10
 MAX_FAILURES = 24
 
 
-def virtual_samples(data: Data, case: Case) -> Figure:
+def virtual_samples(study: Study, public: bool) -> Iterator[Figure]:
+    """For the datasets that may be published, or for the others."""
+    for name, data in study.datasets.items():
+        if data.patches and data.may_be_shown == public:
+            yield _virtual_samples(data, next(case for case in study.cases if case.dataset == name))
+
+
+def _virtual_samples(data: Data, case: Case) -> Figure:
     """Three gallery faces, each with its virtual samples and the patch grid."""
     assert data.patches is not None
     person, size = data.person[case.roles[0] == Role.GALLERY], data.patches.size
@@ -55,22 +64,24 @@ class Photo:
 
 @dataclass(frozen=True)
 class Mistakes:
-    """Where the most accurate method of a case goes wrong."""
+    """Where the first method of a case goes wrong. A dataset of vectors has no `examples`."""
 
     title: str
     confused: Table
     n_failed: int
+    n_turned_away: int  # of the failed probes, those whose best match was right
     examples: list[tuple[Photo, Photo | None, Photo]]  # the probe, its match, and the right person
 
 
 def mistakes(data: Data, case: Case) -> Mistakes:
-    sweep, probes = case.ranking[0], case.probes
+    sweep, probes = case.ranked[0] if case.ranked else case.ranking[0].closed, case.probes
     answers = sweep.column("answer")
     assert answers is not None
     answer, people, person = sweep.held_out(answers), data.people, data.person
     failed = np.flatnonzero(probes.known & ~sweep.headline)
     matched = probes.found & np.isin(answer, person)
-    pairs = Counter((probes.person[i], answer[i]) for i in failed if matched[i])
+    turned_away = matched & (answer == probes.person)
+    pairs = Counter((probes.person[i], answer[i]) for i in failed if matched[i] and not turned_away[i])
     rows = [
         {"person": people[a], "taken for": people[b], "times": n}
         for (a, b), n in pairs.most_common(MAX_PAIRS)
@@ -84,7 +95,9 @@ def mistakes(data: Data, case: Case) -> Mistakes:
         return photo(int(np.argmax((person == who) & (case.roles[repeat] == Role.GALLERY))))
 
     distinct = failed[np.unique(probes.image[failed], return_index=True)[1]]
-    shown = distinct[np.linspace(0, len(distinct) - 1, min(MAX_FAILURES, len(distinct))).astype(int)]
+    wrong = distinct[~turned_away[distinct]]
+    n_shown = 0 if data.faces is None else min(MAX_FAILURES, len(wrong))
+    shown = wrong[np.linspace(0, len(wrong) - 1, n_shown).astype(int)]
     examples = [
         (
             photo(probes.image[i]),
@@ -93,8 +106,9 @@ def mistakes(data: Data, case: Case) -> Mistakes:
         )
         for i in shown
     ]
-    title = f"{case.dataset}, {case.protocol}, gallery of {case.gallery_size} a person: {sweep.name}"
-    return Mistakes(title, Table("confused", "The most confused people.", rows), len(distinct), examples)
+    title = f"{title_of([case])}, {photos(case.gallery_size)}: {sweep.name}"
+    confused = Table("confused", "The most confused people, by each probe's best match.", rows)
+    return Mistakes(title, confused, len(distinct), len(distinct) - len(wrong), examples)
 
 
 def _png(face: NDArray[np.uint8]) -> bytes:

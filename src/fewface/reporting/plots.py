@@ -2,52 +2,45 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from fewface.evaluation.case import Case, Sweep
+from fewface.evaluation.case import Case
 from fewface.reporting.canvas import finish, log_scale, panels, styles
-from fewface.reporting.document import Figure, axis_label
-from fewface.reporting.tables import HELD_OUT, name_of, occlusion_curves
+from fewface.reporting.document import Figure, axis_label, number
+from fewface.reporting.tables import TIMES, name_of, occlusion_curves
+from fewface.reporting.wording import HELD_OUT, measure, photos, title_of
 
 MAX_RANK = 20
 
 
-def title_of(cases: list[Case]) -> str:
-    return f"{cases[0].dataset}, {cases[0].protocol}"
-
-
-def photos(size: int) -> str:
-    return f"{size} photo{'s' * (size != 1)} a person"
-
-
-def _values(sweep: Sweep) -> dict[str, list[str]]:
+def _values(swept: list[dict[str, Any]]) -> dict[str, list[str]]:
     """The values of each parameter that varies and is set at every grid point, λ and σ first."""
-    shared = [name for name in sweep.swept[0] if all(name in point for point in sweep.swept)]
+    shared = [name for name in swept[0] if all(name in point for point in swept)]
     shared.sort(key=lambda name: name not in ("ridge", "locality"))
-    values = {name: list(dict.fromkeys(json.dumps(point[name]) for point in sweep.swept)) for name in shared}
+    values = {name: list(dict.fromkeys(json.dumps(point[name]) for point in swept)) for name in shared}
     return {name: options for name, options in values.items() if len(options) > 1}
 
 
 def heat_maps(cases: list[Case]) -> Iterator[Figure]:
     """Accuracy over two parameters, for each method that sweeps two and counts no distances."""
-    for sweep in cases[0].ranking:
-        shown = [case for case in cases if sweep.name in case.sweeps]
-        values = _values(sweep)
-        if len(values) < 2 or sweep.column("n_distances") is not None:
+    for method in dict.fromkeys(sweep.name for case in cases for sweep in case.ranked):
+        shown = [case for case in cases if method in case.sweeps]
+        values = _values([point for case in shown for point in case.sweeps[method].swept])
+        if len(values) < 2 or shown[0].sweeps[method].column("n_distances") is not None:
             continue
         down, across, *others = values
-        axes = panels(len(shown), f"{sweep.name}: accuracy (%) on {title_of(cases)}")
+        axes = panels(len(shown), f"{method}: {measure(cases[0])} (%) on {title_of(cases)}")
         for ax, case in zip(axes, shown, strict=True):
-            own = case.sweeps[sweep.name]
+            own = case.sweeps[method]
             grid = np.full((len(values[down]), len(values[across])), np.nan)
             for point, accuracy in zip(
                 own.swept, own.correct[:, case.probes.known].mean(axis=1), strict=True
             ):
-                if all(json.dumps(point[name]) in values[name] for name in (down, across)):
-                    cell = tuple(values[name].index(json.dumps(point[name])) for name in (down, across))
-                    grid[cell] = np.fmax(grid[cell], 100 * accuracy)
+                cell = tuple(values[name].index(json.dumps(point[name])) for name in (down, across))
+                grid[cell] = np.fmax(grid[cell], 100 * accuracy)
             high = np.nanmax(grid)
             low = min(np.nanmin(grid), high - 5)  # so that a flat map looks flat
             ax.imshow(grid, cmap="Blues", origin="lower", aspect="auto", vmin=low, vmax=high)
@@ -59,8 +52,8 @@ def heat_maps(cases: list[Case]) -> Iterator[Figure]:
             ax.set(xlabel=axis_label(across), ylabel=axis_label(down), title=photos(case.gallery_size))
             ax.grid(False)
         rest = f" Each cell is the best over {', '.join(others)}." if others else ""
-        caption = f"Accuracy of {sweep.name} on the test probes; its highest cell is optimistic.{rest}"
-        yield finish(axes, name_of(cases, "heatmap", sweep.name), caption)
+        caption = f"The {measure(cases[0])} of {method} on the test probes; its highest cell is optimistic."
+        yield finish(axes, name_of(cases, "heatmap", method), caption + rest)
 
 
 def cmc(cases: list[Case]) -> Iterator[Figure]:
@@ -76,24 +69,26 @@ def cmc(cases: list[Case]) -> Iterator[Figure]:
                 ax.plot(range(1, n_ranks + 1), 100 * curve, label=name, markevery=3, **style[name])
             ax.set(xlabel="rank", ylabel="identified within rank (%)", title=photos(case.gallery_size))
             ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-        yield finish(
-            axes, name_of(cases, "cmc"), f"CMC curves of the methods that score every person. {HELD_OUT}"
-        )
+        caption = f"Closed-set CMC curves of the methods that score every person. {HELD_OUT}"
+        yield finish(axes, name_of(cases, "cmc"), caption)
 
 
 def accuracy_against_time(cases: list[Case]) -> Iterator[Figure]:
-    if cases[0].timed and len(cases[0].ranking) > 1:
+    if cases[0].timed and all(case.ranked for case in cases) and len(cases[0].ranked) > 1:
         style = styles([sweep.name for case in cases for sweep in case.ranking])
         axes = panels(len(cases), f"Accuracy and speed on {title_of(cases)}", sharey=True)
         for ax, case in zip(axes, cases, strict=True):
-            for sweep in case.ranking:
+            for sweep in case.ranked:
                 value, low, high = 100 * np.array(case.estimate(sweep.headline))
-                time, look = sweep.ms_per_probe[sweep.choice].mean(), style[sweep.name]
+                time, look = sweep.ms_total[sweep.choice].mean(), style[sweep.name]
                 ax.vlines(time, low, high, look["color"], linewidth=1)
                 ax.scatter(time, value, color=look["color"], marker=look["marker"], label=sweep.name)
-            ax.set(xlabel="ms a probe", ylabel="accuracy (%)", title=photos(case.gallery_size))
+            ax.set(xlabel="ms a probe, features and method", ylabel=f"{measure(case)} (%)")
+            ax.set(title=photos(case.gallery_size))
             log_scale(ax, "x")
-        caption = f"Bars are 95% intervals. Times leave out cropping and feature extraction. {HELD_OUT}"
+        finding = max(sweep.ms_face_finding.max() for case in cases for sweep in case.ranked)
+        beside = f" That takes up to {number(finding)} ms." if finding else ""
+        caption = f"Bars are 95% intervals. {TIMES}{beside} {HELD_OUT}"
         yield finish(axes, name_of(cases, "speed"), caption)
 
 
@@ -105,5 +100,6 @@ def occlusion(cases: list[Case]) -> Iterator[Figure]:
         for (size, kind, name), curve in curves.items():
             ax = axes[which.index((size, kind))]
             ax.plot(100 * np.array([*curve]), 100 * np.array([*curve.values()]), label=name, **style[name])
-            ax.set(xlabel="probe covered (%)", ylabel="accuracy (%)", title=f"{kind}, {photos(size)}")
+            ax.set(xlabel="probe covered (%)", ylabel=f"{measure(cases[0])} (%)")
+            ax.set(title=f"{kind}, {photos(size)}")
         yield finish(axes, name_of(cases, "occlusion"), f"The gallery is clean. {HELD_OUT}")

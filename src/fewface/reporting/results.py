@@ -11,22 +11,31 @@ from fewface.reporting.study import Study
 
 def measures(case: Case, sweep: Sweep, point: int, subset: str) -> dict[str, Any]:
     among, result = case.subsets[subset], sweep.results[point]
-    accuracy = case.estimate(sweep.correct[point], among)
+    accuracy = case.accuracy(sweep, point, among)
+    times = {
+        "ms_per_probe": sweep.ms_per_probe[point],
+        "ms_features": sweep.ms_features[point],
+        "ms_total": sweep.ms_total[point],
+        "ms_face_finding": sweep.ms_face_finding[point],
+        "fit_seconds": result["fit_seconds"].mean(),
+    }
     found = {
-        "accuracy": accuracy.value,
+        "accuracy": accuracy and accuracy.value,
         "n_probes": int(among.sum()),
-        "accuracy_low": accuracy.low,
-        "accuracy_high": accuracy.high,
+        "accuracy_low": accuracy and accuracy.low,
+        "accuracy_high": accuracy and accuracy.high,
+        "false_positive_rate": case.rate,
+        "strangers_named": case.strangers_named(sweep, point),
+        "closed_set_accuracy": sweep.closed.correct[point, among].mean(),
         "n_no_face": int(np.sum(among & ~case.probes.found)),
         "distances_per_probe": result["n_distances"][among].mean() if "n_distances" in result else None,
         "threshold_used": result["threshold"].mean() if "threshold" in result else None,
-        "ms_per_probe": sweep.ms_per_probe[point] if subset == "all" else None,
-        "ms_total": sweep.ms_total[point] if subset == "all" else None,
-        "fit_seconds": result["fit_seconds"].mean() if subset == "all" else None,
     }
-    return {
-        name: round(float(v), 6) if isinstance(v, float | np.floating) else v for name, v in found.items()
-    }
+    return _rounded(found | (times if subset == "all" else dict.fromkeys(times)))
+
+
+def _rounded(figures: dict[str, Any]) -> dict[str, Any]:
+    return {k: round(float(v), 6) if isinstance(v, float | np.floating) else v for k, v in figures.items()}
 
 
 def names(case: Case, subset: str, sweep: Sweep) -> dict[str, Any]:
@@ -54,19 +63,29 @@ def metrics(study: Study) -> dict[str, Any]:
     for case in study.cases:
         branch = tree.setdefault(case.dataset, {}).setdefault(case.full_protocol, {})
         branch[f"gallery_{case.gallery_size}"] = {
-            name: {
-                "accuracy": round(case.estimate(sweep.headline).value, 6),
-                "optimistic": round(case.estimate(sweep.correct[sweep.best]).value, 6),
-            }
-            for name, sweep in case.sweeps.items()
+            name: _headline(case, sweep) for name, sweep in case.sweeps.items()
         }
     return tree
 
 
+def _headline(case: Case, sweep: Sweep) -> dict[str, float]:
+    accuracy, optimistic = case.accuracy(sweep), case.accuracy(sweep, sweep.best)
+    figures = {
+        "accuracy": accuracy and accuracy.value,
+        "optimistic": optimistic and optimistic.value,
+        "false_positive_rate": case.rate,
+        "strangers_named": case.strangers_named(sweep),
+        "closed_set_accuracy": case.rate and case.estimate(sweep.closed.headline).value,
+    }
+    return {name: value for name, value in _rounded(figures).items() if value is not None}
+
+
 def provenance(study: Study) -> dict[str, Any]:
+    listings = {name: data.listing for name, data in study.datasets.items()}
     return {
         "seed": study.seed,
         "versions": study.versions,
-        "data": {name: data.listing.digest for name, data in study.datasets.items()},
+        "data": {name: listing.labelled_digest for name, listing in listings.items()},
+        "content": {name: listing.digest for name, listing in listings.items() if listing.builtin},
         "code": {name: sweep.code for case in study.cases for name, sweep in case.sweeps.items()},
     }

@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from fewface.evaluation.case import Case, Sweep
 from fewface.reporting.canvas import finish, log_scale, panels, styles
 from fewface.reporting.document import Figure, settings
-from fewface.reporting.plots import photos, title_of
 from fewface.reporting.tables import name_of
+from fewface.reporting.wording import measure, photos, title_of
 
 STOPPING = ("threshold", "false_accept_rate")
 LABELS = {
     "limit": "iteration limit (max_iter)",
     "distances": "distances a probe",
     "accuracy": "accuracy (%)",
-    "ms": "ms a probe",
+    "ms": "ms a probe, search alone",
 }
 
 
@@ -78,9 +78,12 @@ def curves_of(case: Case) -> list[Curve]:
 
 
 def brute_force(case: Case, curve: Curve) -> Sweep | None:
-    """The exhaustive search on the same features, if it was run."""
-    same = (sweep for sweep in case.sweeps.values() if sweep.inputs[0] == curve.sweep.inputs[curve.points[0]])
-    return next((sweep for sweep in same if sweep.estimator.endswith("BruteForceClassifier")), None)
+    """The grid points of an exhaustive search on the same features, if one was run."""
+    for sweep in case.sweeps.values():
+        same = [i for i, own in enumerate(sweep.inputs) if own == curve.sweep.inputs[curve.points[0]]]
+        if same and sweep.estimator.endswith("BruteForceClassifier"):
+            return sweep.only(same)
+    return None
 
 
 def plot(cases: list[Case], x: str, y: str, caption: str) -> Iterator[Figure]:
@@ -92,7 +95,7 @@ def plot(cases: list[Case], x: str, y: str, caption: str) -> Iterator[Figure]:
     which = list(dict.fromkeys(titles))
     axes = panels(len(which), title_of(cases), sharey="row")
     style = styles([curve.label for _, curve in drawn])
-    references = set()
+    labels, references = LABELS | {"accuracy": f"{measure(cases[0])} (%)"}, set()
     for title, (case, curve) in zip(titles, drawn, strict=True):
         ax = axes[which.index(title)]
         xs, ys = curve.measure(x), curve.measure(y)
@@ -106,13 +109,17 @@ def plot(cases: list[Case], x: str, y: str, caption: str) -> Iterator[Figure]:
             drawstyle="steps-pre" if x == "accuracy" else None,
             **style[curve.label],
         )
-        ax.set(xlabel=LABELS[x], ylabel=LABELS[y], title=title)
-        if "accuracy" in (x, y) and (exact := brute_force(case, curve)) and title not in references:
-            references.add(title)
+        ax.set(xlabel=labels[x], ylabel=labels[y], title=title)
+        if (
+            "accuracy" in (x, y)
+            and (exact := brute_force(case, curve))
+            and (title, exact.keys[0]) not in references
+        ):
+            references.add((title, exact.keys[0]))
             line = ax.axvline if x == "accuracy" else ax.axhline
             line(100 * case.estimate(exact.headline).value, color="0.3", ls=":", lw=1, label="brute force")
     for ax in axes:
-        for axis, measure in (("x", x), ("y", y)):
-            if measure != "accuracy":
+        for axis, shown in (("x", x), ("y", y)):
+            if shown != "accuracy":
                 log_scale(ax, axis)
     yield finish(axes, name_of(cases, y, "against", x), caption)

@@ -1,13 +1,14 @@
 """Everything that a report is made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.datasets.listing import Listing
-from fewface.datasets.wording import some
+from fewface.datasets.listing import Listing, Note
+from fewface.datasets.wording import counted, some
 from fewface.evaluation.case import Case
 from fewface.evaluation.roles import Role, number_people
 from fewface.features.base import Input
@@ -52,20 +53,32 @@ class Data:
             resize_images(self.faces[gallery], self.patches.size), self.person[gallery]
         )
 
-    def notes(self) -> list[str]:
-        """What the reader should know about the photos."""
+    def notes(self) -> list[Note]:
+        """What the reader should know about the photos. Only a note's summary may be published."""
         names = [record.name for record in self.listing.records]
-        notes = [self.framing, *map(str, self.listing.notes)]
+        notes = [Note(self.framing), *self.listing.notes]
         if missed := [names[i] for i in np.flatnonzero(~self.found)]:
-            notes.append(f"No face was found in these photos, which fail as probes: {some(missed)}.")
+            notes.append(
+                Note(f"No face was found in {counted(len(missed), 'photo', 'photos')}.", some(missed))
+            )
         hashes = [record.sha256 for record in self.listing.records]  # the listing has named equal files
         if alike := [
             f"{names[i]} = {names[j]}" for i, j in enumerate(self.picture) if hashes[i] != hashes[j]
         ]:
-            notes.append(f"These files differ, but show the same picture: {some(alike)}.")
+            notes.append(Note("Some files differ, but show the same picture.", some(alike)))
         if unused := np.sum(self.picture != np.arange(len(names))):
-            notes.append(f"Each picture is used once, which leaves out {unused:,} of the files.")
+            notes.append(Note(f"Each picture is used once, which leaves out {unused:,} of the files."))
         return notes
+
+
+class Failure(NamedTuple):
+    """Results that are missing. The `reason` is in a method's own words, and so is private."""
+
+    what: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.what}: {self.reason}"
 
 
 @dataclass(frozen=True)
@@ -77,7 +90,17 @@ class Study:
     datasets: dict[str, Data]
     cases: list[Case]
     not_run: dict[str, str]  # the reason for each dataset or method
-    failures: list[str]
+    failures: list[Failure]
+
+    def notes(self) -> list[Note]:
+        return [
+            replace(note, summary=f"{name}: {note.summary}")
+            for name, data in self.datasets.items()
+            for note in data.notes()
+        ]
+
+    def left_out(self) -> list[str]:
+        return [f"{name}: not run. {reason}" for name, reason in self.not_run.items()]
 
     def by_protocol(self) -> list[list[Case]]:
         """The cases that have results, grouped by dataset and protocol."""

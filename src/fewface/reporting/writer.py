@@ -11,38 +11,30 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fewface.reporting import faces, results
 from fewface.reporting.document import Block, Figure, Section, Table
 from fewface.reporting.formats import to_csv, to_latex, to_markdown
-from fewface.reporting.sections import sections
+from fewface.reporting.parts import Part
 from fewface.reporting.study import Study
 
 COLUMNS = ["dataset", "protocol", "subset", "gallery_size", "method", "params", "accuracy", "n_probes"]
 
 
-def write_report(study: Study, folder: Path) -> None:
-    """Faces that may not be published, and who was taken for whom, go under ``private/``."""
-    public: list[Block] = []
-    private: list[Block] = []
-    for name, data in study.datasets.items():
-        if data.patches:
-            case = next(case for case in study.cases if case.dataset == name)
-            (public if data.may_be_shown else private).append(faces.virtual_samples(data, case))
-    parts = _with_distinct_names(sections(study, public))
+def write_report(study: Study, folder: Path, parts: list[Part]) -> None:
+    """Whatever names a person or a photo, and faces that may not be published, go under ``private/``."""
+    sections = _with_distinct_names([section for part in parts for section in part(study)])
     rows = results.result_rows(study)
     firsts = [cases[0] for cases in study.by_protocol() if not any(case.cover for case in cases)]
-    mistakes = [
-        faces.mistakes(study.datasets[case.dataset], case)
-        for case in firsts
-        if study.datasets[case.dataset].faces is not None
-    ]
     pages = _pages()
     files: dict[str, str | bytes] = {
         "results.csv": to_csv(list(rows[0]) if rows else COLUMNS, (row.values() for row in rows)),
         "metrics.json": json.dumps(results.metrics(study), indent=1) + "\n",
-        "report.html": pages.get_template("report.html").render(title=study.title, sections=parts),
+        "report.html": pages.get_template("report.html").render(title=study.title, sections=sections),
         "private/faces.html": pages.get_template("faces.html").render(
-            title=f"{study.title}: faces", mistakes=mistakes, figures=private
+            title=f"{study.title}: faces",
+            remarks={"Failed": study.failures, "Notes on the data": study.notes()},
+            mistakes=[faces.mistakes(study.datasets[case.dataset], case) for case in firsts],
+            figures=faces.virtual_samples(study, public=False),
         ),
     }
-    for block in (block for section in parts for block in section.blocks):
+    for block in (block for section in sections for block in section.blocks):
         if isinstance(block, Figure):
             files[f"plots/{block.name}.png"] = block.png
         elif isinstance(block, Table):
@@ -59,7 +51,7 @@ def write_report(study: Study, folder: Path) -> None:
         )
 
 
-def _with_distinct_names(parts: list[Section]) -> list[Section]:
+def _with_distinct_names(sections: list[Section]) -> list[Section]:
     """Names in other scripts can give the same file name, so number any repeats."""
     seen: Counter[tuple[type, str]] = Counter()
 
@@ -70,7 +62,7 @@ def _with_distinct_names(parts: list[Section]) -> list[Section]:
         n = seen[type(block), block.name]
         return block if n == 1 else replace(block, name=f"{block.name}_{n}")
 
-    return [Section(section.title, [renamed(block) for block in section.blocks]) for section in parts]
+    return [Section(section.title, [renamed(block) for block in section.blocks]) for section in sections]
 
 
 def _pages() -> Environment:

@@ -25,7 +25,7 @@ def claims_table(claims: dict[str, Evidence]) -> Table:
     return Table(
         "claims",
         "The paper's claims. Signed figures are points of accuracy, and count as evidence at a corrected p "
-        "under 0.05; 'not shown' means that none does.",
+        "under 0.05; 'not shown' means that none does. Times are of the method alone, without its features.",
         [
             {
                 "claim": claim,

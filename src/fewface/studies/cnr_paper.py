@@ -10,6 +10,7 @@ import numpy as np
 
 from fewface.evaluation.case import Case
 from fewface.reporting.document import Section, Table, number, percent, span
+from fewface.reporting.parts import section
 from fewface.reporting.study import Study
 from fewface.studies.claims import Evidence, claims_table, finding
 from fewface.studies.coefficients import Coefficients
@@ -93,8 +94,11 @@ def _tables(study: Study) -> Iterator[Table]:
         for dataset, figures in TABLE_3.items()
         for method, quoted in figures.items()
     ]
-    caption = "Table 3: seconds to fit and to identify every probe, on one thread. The quoted times are from "
-    yield Table("table-3", caption + "other code on another machine, so only their order compares.", rows)
+    caption = (
+        "Table 3: seconds to fit and to identify every probe, on one thread: the method alone, without its "
+        "features. The quoted times are from other code on another machine, so only their order compares."
+    )
+    yield Table("table-3", caption, rows)
 
 
 def _beats(cases: dict[str, Case | None], others: tuple[str, ...]) -> Evidence:
@@ -102,7 +106,7 @@ def _beats(cases: dict[str, Case | None], others: tuple[str, ...]) -> Evidence:
         finding(f"{where} {other if len(others) > 1 else ''}".strip(), case.compare("cnr", other))
         for where, case in cases.items()
         for other in others
-        if case and {"cnr", other} <= case.sweeps.keys()
+        if case and ((case.pairs | case.ablations).keys() & {("cnr", other), (other, "cnr")})
     ]
 
 
@@ -142,11 +146,12 @@ def _claims(study: Study) -> dict[str, Evidence]:
     }
 
 
-def section(study: Study) -> Section:
+@section(order=20, paper="cnr")
+def against_the_paper(study: Study) -> Iterator[Section]:
     claims, figures = _claims(study), []
     orl, data = _case(study, "orl"), study.datasets.get("orl")
     if orl and "cnr" in orl.sweeps and data and data.may_be_shown and data.patches:
         codes = Coefficients(data, orl)
         claims["Covered patches get smaller coefficients (ORL, synthetic scarf)"] = codes.evidence()
         figures = list(codes.figures())
-    return Section("Against the CNR paper", [claims_table(claims), *_tables(study), *figures])
+    yield Section("Against the CNR paper", [claims_table(claims), *_tables(study), *figures])

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fewface.evaluation.case import Case
 from fewface.reporting.document import Block, Section, Table, number
+from fewface.reporting.parts import section
 from fewface.reporting.search_curves import Curve, brute_force, curves_of, plot
 from fewface.reporting.study import Study
 from fewface.studies.claims import Evidence, claims_table, finding
@@ -21,8 +22,8 @@ FIGURES = (
     ("limit", "distances", "Distances computed against the limit, as in the paper's Figures 4 and 5."),
     ("limit", "accuracy", "Accuracy against the limit, as in Figure 6."),
     ("accuracy", "distances", "The least distances for a given accuracy, as in Figures 7 and 10."),
-    ("limit", "ms", "Time on one thread against the limit, as in Figures 8 and 9."),
-    ("accuracy", "ms", "The least time for a given accuracy, as in Figure 11."),
+    ("limit", "ms", "Time of the search alone, on one thread, against the limit, as in Figures 8 and 9."),
+    ("accuracy", "ms", "The least time of the search alone for a given accuracy, as in Figure 11."),
 )
 
 
@@ -123,10 +124,11 @@ def _least_cost(cases: list[Case]) -> Table:
                 }
             )
     caption = f"The least cost within {MARGIN} point of brute force, over all ρ₀ and limits: optimistic."
-    return Table("least-cost", caption, rows)
+    return Table("least-cost", f"{caption} Times are of the search alone, without its features.", rows)
 
 
-def section(study: Study) -> Section:
+@section(order=20, paper="dmlann")
+def against_the_paper(study: Study) -> Iterator[Section]:
     groups = [cases for cases in study.by_protocol() if all(map(_clustered, cases))]
     cases = [case for group in groups for case in group]
     checks = {
@@ -150,4 +152,4 @@ def section(study: Study) -> Section:
     blocks += [
         figure for group in groups for x, y, caption in FIGURES for figure in plot(group, x, y, caption)
     ]
-    return Section("Against the D-ML-ANN paper", blocks)
+    yield Section("Against the D-ML-ANN paper", blocks)

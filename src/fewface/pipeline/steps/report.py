@@ -15,36 +15,33 @@ from fewface.pipeline.steps import arrays
 from fewface.pipeline.store import PARTIAL, Store, digest
 from fewface.pipeline.tracing import content_of
 from fewface.reporting.formats import printable
-from fewface.reporting.sections import summary
-from fewface.reporting.study import Data, Study
+from fewface.reporting.parts import parts_in
+from fewface.reporting.study import Data, Failure, Study
+from fewface.reporting.terminal import summary
 from fewface.reporting.writer import write_report
 
 Failures = Counter[tuple[str, str, str]]  # grid points, by method, dataset and reason
 
 
 def run(job: Job[Report], out: Path) -> None:
+    study = study_of(job)
+    write_report(study, out / "files", parts_in("fewface.studies"))
+    Outcome(summary(study), list(map(str, study.failures)), list(runs(study))).save(out)
+    if study.failures:
+        (out / PARTIAL).touch()
+
+
+def study_of(job: Job[Report]) -> Study:
     spec = job.spec
     datasets = {name: _data(job, name) for name in spec.datasets}
     failed: Failures = Counter()
     cases = [_case(job, case, datasets[case.dataset], failed) for case in spec.cases]
     failures = [
-        printable(f"{method} on {dataset}, {n} result{'s' * (n > 1)}: {reason}")
+        Failure(printable(f"{method} on {dataset}, {n} result{'s' * (n > 1)}"), printable(reason))
         for (method, dataset, reason), n in failed.items()
     ]
-    study = Study(
-        spec.settings.title,
-        spec.settings.paper,
-        spec.seed,
-        spec.versions,
-        datasets,
-        cases,
-        spec.not_run,
-        failures,
-    )
-    write_report(study, out / "files")
-    Outcome(summary(study), failures, list(runs(study))).save(out)
-    if failures:
-        (out / PARTIAL).touch()
+    title, paper = spec.settings.title, spec.settings.paper
+    return Study(title, paper, spec.seed, spec.versions, datasets, cases, spec.not_run, failures)
 
 
 def _data(job: Job[Report], name: str) -> Data:

@@ -1,0 +1,1 @@
+"""The sections of a report: one function in one file each. See `fewface.reporting.parts`."""

@@ -1,0 +1,13 @@
+"""CNR's dictionary, for the sets whose faces may be published."""
+
+from collections.abc import Iterator
+
+from fewface.reporting import faces
+from fewface.reporting.document import Section
+from fewface.reporting.parts import section
+from fewface.reporting.study import Study
+
+
+@section(order=50)
+def virtual_samples(study: Study) -> Iterator[Section]:
+    yield Section("Virtual samples", [*faces.virtual_samples(study, public=True)])

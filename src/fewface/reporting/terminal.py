@@ -1,0 +1,36 @@
+"""The summary that a run prints. Unlike the report, it may name people and photos."""
+
+import textwrap
+
+from fewface.reporting import tables, wording
+from fewface.reporting.document import Table
+from fewface.reporting.formats import printable, to_text
+from fewface.reporting.study import Study
+
+LEFT_OUT = ("p against first", "at")
+MAX_ROWS = 60
+
+
+def summary(study: Study) -> str:
+    groups = [[case for case in cases if case.cover is None] for cases in study.by_protocol()]
+    shown = max(3, MAX_ROWS // max(sum(map(len, groups)), 1))
+    parts = []
+    for cases in filter(None, groups):
+        for case in cases:
+            rows = [tables.ranking_row(case, sweep) for sweep in case.ranking[:shown]]
+            hidden = LEFT_OUT + ("distances a probe",) * bool(case.rate)  # to leave room for the strangers
+            table = Table("", "", [{k: v for k, v in row.items() if k not in hidden} for row in rows])
+            title = f"{wording.title_of(cases)}, {wording.photos(case.gallery_size)}: {wording.probes(case)}"
+            rest = len(case.ranking) - len(rows)
+            parts.append(
+                f"{printable(title)}\n{to_text(table)}" + f"\n({rest} more in the report)" * bool(rest)
+            )
+        parts[-1] += "\n" + textwrap.fill(" ".join(wording.meaning(cases[0])), 110, break_on_hyphens=False)
+    notes = [
+        "Accuracy is at settings chosen on other people; optimistic is the best grid point on these probes.",
+        tables.TIMES,
+        *map(str, study.notes()),
+        *study.left_out(),
+    ]
+    lines = (textwrap.fill(printable(note), 110, subsequent_indent="  ") for note in notes)
+    return "\n\n".join([*parts, "\n".join(lines)])

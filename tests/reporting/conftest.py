@@ -1,0 +1,106 @@
+"""A few small studies, of people and photos with names that occur nowhere else."""
+
+import os
+from contextlib import chdir, suppress
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fewface.config.params import ParamsFile
+from fewface.errors import InputError
+from fewface.pipeline.job import Job
+from fewface.pipeline.lock import lock
+from fewface.pipeline.steps.report import study_of
+from fewface.pipeline.workflow import Workflow
+from fewface.reporting.study import Study
+
+from support import CNR, SEARCH, write_params, write_photos
+
+PEOPLE = [f"Zebedee{n}" for n in range(30)]
+MUTE = {"estimator": "mute_method.py:Mute"}
+OWN = """
+from sklearn.base import BaseEstimator
+
+class Mute(BaseEstimator):
+    def __init__(self, fails=False):
+        self.fails = fails
+
+    def fit(self, X, y):
+        if self.fails:
+            raise OSError("cannot open photos/Zebedee3/zebedee-0.png")
+        self.label_ = y[0]
+        return self
+
+    def predict(self, X):
+        return [self.label_] * len(X)
+"""
+STUDIES = {
+    "plain": {
+        "protocols": {"p": {"timed": True}},
+        "methods": {
+            "cnr": CNR | {"grid": {"ridge": [0.01, 1], "input.grid": [1, 2]}},
+            "d-ml-ann": SEARCH | {"grid": {"max_iter": [1, 4], "input.cell": [10, 20]}},
+            "nn": {"estimator": "fewface.BruteForceClassifier", "input": "hog", "grid": {"input.cell": [20]}},
+            "partly": MUTE | {"grid": {"fails": [True, False], "input": ["pixels", "hog"]}},
+        },
+    },
+    "strangers": {
+        "datasets": {name: {"source": "photos", "crop": "none"} for name in ("mine", "again")},
+        "protocols": {"many": {"strangers": 0.6}, "few": {"strangers": 0.1}},
+        "methods": {"mute": MUTE, "cnr": CNR, "crc": {"variant_of": "cnr", "params": {"locality": 0}}},
+    },
+    "mute": {"protocols": {"many": {"strangers": 0.6, "timed": True}}, "methods": {"mute": MUTE}},
+    "covered": {"protocols": {"p": {"occlusion": {"kind": "block", "fraction": [0, 0.3]}}}},
+    "vectors": {
+        "datasets": {"mine": {"source": "rows.npz"}},
+        "methods": {"cosine": {"estimator": "fewface.CosineClassifier", "input": "vectors"}},
+    },
+    "failed": {"methods": {"broken": MUTE | {"params": {"fails": True}}}},
+}
+
+
+class Made(NamedTuple):
+    study: Study
+    files: Path
+
+
+@pytest.fixture(scope="session")
+def made(tmp_path_factory):
+    """Gives one of `STUDIES` by name, with its report's files. Jobs that fail are passed over."""
+    folder = tmp_path_factory.mktemp("studies")
+    photos = write_photos(folder / "photos", PEOPLE)
+    for path in list(photos.glob("*/*.png")):
+        path.rename(path.with_stem(f"zebedee-{path.stem}"))
+    first = photos / "Zebedee0/zebedee-0.png"
+    for copy in ("Zebedee0/zebedee-same.png", "zebedee-loose.png"):
+        (photos / copy).write_bytes(first.read_bytes())
+    Image.open(first).save(first.with_suffix(".bmp"))
+    write_photos(photos, ["Zebedee-alone"], each=1, seed=1)
+    np.savez(folder / "rows.npz", X=np.random.default_rng(0).normal(size=(90, 8)), y=PEOPLE * 3)
+    (folder / "mute_method.py").write_text(OWN)
+
+    @cache
+    def make(name):
+        with chdir(folder), mock.patch.dict(os.environ):
+            flow = Workflow()
+            with lock(flow.project):
+                flow.prepare(ParamsFile(Path(write_params(folder, f"{name}.yaml", **STUDIES[name]).name)))
+            for planned in flow.plan.jobs.values():
+                job = Job.load(flow.store, planned.key)
+                if not flow.store.manifest(job.output).exists():
+                    with suppress(InputError), flow.store.writing(job.output) as out:
+                        import_module(f"fewface.pipeline.steps.{job.step}").run(job, out)
+            return Made(study_of(job), (flow.store.root / flow.plan.report / "files").resolve())
+
+    return make
+
+
+@pytest.fixture(params=STUDIES)
+def each(request, made):
+    return made(request.param)

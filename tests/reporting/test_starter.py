@@ -1,0 +1,33 @@
+"""`fewface evaluate` tests with strangers where they can give a headline."""
+
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from fewface.config.starter import starter_text
+from fewface.datasets.listing import Listing, Record
+
+
+def protocols(people, each, role=lambda who, n: None):
+    records = [
+        Record(f"{w}/{n}", str(w), f"{w}-{n}", (), role(w, n)) for w in range(people) for n in range(each)
+    ]
+    text = starter_text("x", {"source": "x"}, Listing("x", Path(), tuple(records), False))
+    return YAML(typ="safe").load(text)["protocols"]
+
+
+@pytest.mark.parametrize(
+    ("people", "each", "tells"), [(2, 9, 0), (6, 99, 0), (20, 2, 0), (20, 9, 1), (60, 2, 1)]
+)
+def test_strangers_are_added_if_they_are_enough(people, each, tells):
+    found = protocols(people, each)
+    assert list(found) == ["known-people", *["with-strangers"] * tells]
+    assert all(own["gallery_size"] == found["known-people"]["gallery_size"] for own in found.values())
+
+
+def test_roles_get_strangers_unless_they_have_their_own():
+    assert (
+        protocols(40, 5, lambda who, n: "probe" if n else "gallery")["with-strangers"]["gallery"] == "roles"
+    )
+    assert list(protocols(40, 5, lambda who, n: "probe" if n or who > 20 else "gallery")) == ["as-listed"]
