@@ -37,9 +37,9 @@ def test_the_headline_and_the_choice_of_settings_are_at_the_stated_rate():
         case = case_of(probes, rates, blunt=[noise], swept=[noise, sharp])
         first, second = case.ranking
         assert (case.rate, first.name, set(first.choice)) == (rate, "swept", {1})
-        expected = np.mean(sharp[probes.known] > np.quantile(sharp[probes.stranger], 1 - rate))
-        assert case.accuracy(first).value == pytest.approx(expected, abs=0.02)
-        assert case.accuracy(second).value == pytest.approx(rate, abs=0.06)
+        for sweep, scores in ((first, sharp), (second, noise)):
+            expected = np.mean(scores[probes.known] > np.quantile(scores[probes.stranger], 1 - rate))
+            assert case.accuracy(sweep).value == pytest.approx(expected, abs=0.02)
         assert case.strangers_named(first) == pytest.approx(rate, abs=0.015)
         assert case.estimate(first.closed.headline).value == 1
         assert case.compare("swept", "blunt").sign == 1

@@ -117,7 +117,10 @@ def plot(cases: list[Case], x: str, y: str, caption: str) -> Iterator[Figure]:
         ):
             references.add((title, exact.keys[0]))
             line = ax.axvline if x == "accuracy" else ax.axhline
-            line(100 * case.estimate(exact.headline).value, color="0.3", ls=":", lw=1, label="brute force")
+            inputs = settings({k: v for k, v in exact.swept[0].items() if k.partition(".")[0] == "input"})
+            label = f"brute force {inputs}".strip()
+            colour = style[curve.label]["color"] if inputs else "0.3"
+            line(100 * case.estimate(exact.headline).value, color=colour, ls=":", lw=1, label=label)
     for ax in axes:
         for axis, shown in (("x", x), ("y", y)):
             if shown != "accuracy":

@@ -92,6 +92,7 @@ def subsets(cases: list[Case]) -> Table:
             _which(case)
             | {"method": sweep.name}
             | {name: percent(sweep.headline[among].mean()) for name, among in case.subsets.items()}
+            | {"strangers named %": percent(case.strangers_named(sweep))}
             for case in cases
             if len(case.subsets) > 1
             for sweep in case.ranked

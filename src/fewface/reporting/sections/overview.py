@@ -38,6 +38,7 @@ def _across(cases: list[Case], name: str, title: str) -> Iterator[Block]:
         for position, (row, method) in enumerate(zip(rows, methods, strict=True)):
             if estimate := own.get(method):
                 row[", ".join(heading)] = f"{percent(estimate.value)} ({span(estimate)})"
+                row[f"{case.dataset}, strangers named"] = percent(case.strangers_named(case.sweeps[method]))
                 ax.barh(position, 100 * estimate.value, 0.7, color="#9ec5e8")
                 ax.hlines(position, 100 * estimate.low, 100 * estimate.high, "0.2", linewidth=1)
                 ax.text(103, position, percent(estimate.value), va="center")
