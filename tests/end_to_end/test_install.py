@@ -98,7 +98,7 @@ def test_a_first_experiment_needs_nothing_but_init(tmp_path):
         write_photos(tmp_path / "photos").parent, methods={"nn": {"estimator": "fewface.CosineClassifier"}}
     )
     (tmp_path / ".gitignore").write_bytes(b"mine\r\n")
-    sh(tmp_path, "fewface init; dvc exp run -S seed=1")
+    sh(tmp_path, "fewface init; dvc exp run -S +seed=1")
     assert len(accuracies(tmp_path)) == 1
     assert (tmp_path / ".gitignore").read_bytes().startswith(b"mine\r\n")
     assert "photos" not in sh(tmp_path, "git ls-tree --name-only HEAD")

@@ -10,14 +10,14 @@ import runpy
 
 import pytest
 
-from support import ROOT, results, sh, write_orl
+from support import ROOT, SEARCH, results, sh, write_orl, write_params
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
 WITH_EXAMPLES = [
     page.name
     for page in PAGES[1:]
-    if not page.name.startswith("own-")
+    if page.name not in ("own-photos.md", "own-method.md")
     and re.search("^```(sh|python)$", page.read_text("utf-8"), re.MULTILINE)
 ]
 
@@ -52,12 +52,22 @@ def test_own_method(tmp_path):
     source.write_text(source.read_text().replace("X**self.power", "X ** (2 * self.power)"))
     output = sh(tmp_path, "fewface run mine.yaml --dry-run")
     assert "2 to compute" in output
-    assert "3 jobs to run" in output
+    assert "4 jobs to run" in output
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES)
 def test_other_examples(page, tmp_path):
     assert follow(page, tmp_path)
+
+
+def test_the_rule_graph_is_the_real_one(project):
+    protocol = {"occlusion": {"kind": "scarf", "fraction": [0, 0.2]}}
+    write_params(project, protocols={"p": protocol}, methods={"ann": SEARCH | {"input": "patches"}})
+    dot = sh(project, "fewface run --rulegraph")
+    rules = dict(re.findall(r'(\d+)\[label = "(\w+)"', dot))
+    real = {(rules[a], rules[b]) for a, b in re.findall(r"(\d+) -> (\d+)", dot)}
+    drawn = re.findall(r"(\w+) --> (.*)", (ROOT / "docs/architecture.md").read_text(encoding="utf-8"))
+    assert real == {(rule, after) for rule, line in drawn for after in line.split(" & ")}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

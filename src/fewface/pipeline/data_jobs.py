@@ -20,6 +20,7 @@ FACE_BYTES = 250 * 250 * 3  # about the largest crop
 class Prepared(NamedTuple):
     """An input that is set up, with a key for all that a photo's row depends on."""
 
+    name: str
     spec: Input
     code: Code
     key: str
@@ -105,7 +106,7 @@ class DatasetJobs:
             cache=f"photos/{source.key}",
             folder=self.graph.folder,
         )
-        label = f"{self.graph.jobs[spec.faces].label}: {source.spec.kind}"
+        label = f"{self.graph.jobs[spec.faces].label}: {source.name}"
         n_bytes = len(self.listing.records) * source.spec.row_bytes
         return self.graph.add(spec, label, n_bytes=n_bytes, asked=source.spec.resources, alone=timed)
 

@@ -67,7 +67,10 @@ class MethodJobs:
                 return None
         threads = (spec.resources or Resources()).threads
         return Prepared(
-            spec, code, digest(spec.row_settings(), weights, code, threads, self.graph.step_code("features"))
+            point.input_name,
+            spec,
+            code,
+            digest(spec.row_settings(), weights, code, threads, self.graph.step_code("features")),
         )
 
     def _check(self, point: Point, source: Prepared) -> Checked:
