@@ -28,6 +28,8 @@ stages:
       - params.yaml:
     outs:
       - reports/results.csv:
+          persist: true
+      - reports/.fewface.json:  # which files are fewface's to replace
           cache: false
           persist: true
     metrics:
@@ -36,5 +38,4 @@ stages:
           persist: true
     plots:
       - reports/plots:
-          cache: false
           persist: true

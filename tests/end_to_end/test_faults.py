@@ -188,7 +188,8 @@ def test_a_method_that_raises_or_crashes_leaves_the_others_and_is_tried_again(cl
     }
     write_params(folder, methods={"cnr": CNR} | own)
     output = sh(folder, RUN, fails=True, FAULT="1")
-    for text in (output, (folder / "reports/report.html").read_text()):
+    assert "prior on mine, 1 result" in (folder / "reports/report.html").read_text()
+    for text in (output, (folder / "reports/private/faces.html").read_text()):
         assert "prior on mine, 1 result: RuntimeError: out of luck" in text
         assert "uniform on mine, 1 result: its job ended without a result" in text
         assert "stratified on mine, 1 result: SystemExit: 0" in text

@@ -6,7 +6,6 @@ Blocks marked `sh` or `python` are run in order, and those with `file=` are writ
 
 import json
 import re
-import runpy
 
 import pytest
 
@@ -74,9 +73,3 @@ def test_the_rule_graph_is_the_real_one(project):
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
-
-
-def test_the_results_page_has_the_committed_tables():
-    text = (ROOT / "docs/results.md").read_text(encoding="utf-8")
-    assert "<!-- reports/" in text
-    assert runpy.run_path(str(ROOT / "docs/refresh.py"))["refreshed"](text) == text

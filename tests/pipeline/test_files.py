@@ -55,10 +55,13 @@ def test_each_params_file_has_a_folder_of_its_own(put, tmp_path):
 @pytest.mark.parametrize(
     "name", ["results.csv", "report.html", "tables/a.csv", "tables", "private/faces.html"]
 )
-def test_a_report_goes_elsewhere_if_a_file_of_the_users_is_in_its_place(put, tmp_path, name):
+def test_a_report_goes_elsewhere_if_a_file_of_the_users_is_in_its_place(put, tmp_path, monkeypatch, name):
     write(tmp_path / "reports", {name: "mine"})
     assert put("params.yaml") == put("params.yaml") == "params"
     assert (tmp_path / "reports" / name).read_text() == "mine"
+    monkeypatch.setenv("DVC_ROOT", str(tmp_path))
+    with pytest.raises(InputError, match="DVC looks for it"):
+        put("params.yaml")
 
 
 def test_a_report_drops_only_its_own_old_files_and_never_takes_a_new_one_of_the_users(put, tmp_path):

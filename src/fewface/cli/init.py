@@ -22,7 +22,10 @@ include: WORKFLOW / "Snakefile"
 
 workflow.default_target = "all"
 """
-IGNORED = ("__pycache__/", ".venv/", "/.snakemake/", "/work/", "/mlflow.db*", "/mlartifacts/", "*.gallery")
+IGNORED = (
+    *("__pycache__/", ".venv/", "/.snakemake/", "/work/", "/mlflow.db*", "/mlartifacts/", "*.gallery"),
+    *("/reports/results.csv", "/reports/plots"),  # which DVC versions, and cannot once Git has them
+)
 
 
 @click.command()

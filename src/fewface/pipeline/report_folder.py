@@ -40,16 +40,17 @@ class Claim(NamedTuple):
 
 
 def claim_on(folder: Path) -> Claim | None:
-    """A report that has no claim beside it still lists its files, in its provenance."""
-    for index in (CLAIM, "provenance.json"):
-        with suppress(OSError, ValueError, KeyError, TypeError):
+    """A report's provenance lists its files too. It counts, as Git may have put another claim in place."""
+    params, names = None, set()
+    for index, keys in ((CLAIM, {"params"}), ("provenance.json", {"seed", "versions", "data", "code"})):
+        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
             fields = json.loads((folder / index).read_bytes())
-            inside = (
-                name for name in fields["files"] if not Path(name).anchor and ".." not in Path(name).parts
-            )
-            if index == CLAIM or {"seed", "versions", "data", "code"} <= fields.keys():
-                return Claim(fields.get("params"), {"provenance.json", *inside})
-    return None
+            if keys <= fields.keys():
+                names |= {
+                    name for name in fields["files"] if not Path(name).anchor and ".." not in Path(name).parts
+                }
+                params = params or fields.get("params")
+    return Claim(params, names | {"provenance.json"}) if names else None
 
 
 def identity(params: Path) -> str:
@@ -110,6 +111,8 @@ def copy_report(source: Path, params: Path) -> Path:
     contents = {path.relative_to(source).as_posix(): path.read_bytes() for path in files}
     owner = identity(params)
     folder = folder_for(owner, contents)
+    if owner == MAIN and folder != ROOT and "DVC_ROOT" in os.environ:
+        raise InputError(f"DVC looks for it in {ROOT}/, where other files of the same names are. Move them.")
     before = claim.files if (claim := claim_on(folder)) else set()
     Claim(owner, before | contents.keys()).save(folder)  # first, so that a killed run disowns no file
     private = [Path(name).name for name in contents if name.startswith(f"{PRIVATE}/")]

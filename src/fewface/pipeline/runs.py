@@ -30,7 +30,7 @@ def _run(case: Case, sweep: Sweep, point: int, tags: dict[str, str]) -> Run:
     inputs = {f"input.{name}": value for name, value in sweep.inputs[point].settings().items()}
     own = {f"estimator.{k}" if k in shared else k: v for k, v in (sweep.fixed | sweep.swept[point]).items()}
     return Run(
-        key="|".join(map(str, [sweep.keys[point], sweep.code, *names.values()])),
+        key="|".join(map(str, [sweep.keys[point], sweep.code, case.rate, *names.values()])),
         name=f"{sweep.name} {settings(sweep.swept[point])}".strip(),
         params={name: str(value) for name, value in (shared | inputs | own).items()},
         metrics={name: float(value) for name, value in measures.items() if value is not None},
