@@ -7,11 +7,11 @@ from pathlib import Path
 if Path(workflow.basedir, "src", "fewface").is_dir():
     sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
-from fewface.pipeline.invocation import params_path
+from fewface.pipeline.invocation import params_path, require_plain_folder
 from fewface.pipeline.progress import Progress
 from fewface.pipeline.workflow import Workflow, exiting
 
-flow = Workflow()
+flow = Workflow(on_node=workflow.remote_exec)
 if not workflow.remote_exec:
     given = workflow.config_settings
     with exiting():

@@ -47,6 +47,9 @@ def the_report(_):
     """The input of rule `all`. Snakemake asks for it first, once its own options are known."""
     if workflow.execution_settings:
         workflow.execution_settings.keep_going = True  # one method's failure does not stop the others
+    if not workflow.local_exec:
+        with exiting():
+            require_plain_folder()
     asked = workflow.dag_settings
     flow.force(SPECS if asked.forceall else asked.forcerun, workflow.dryrun)
     return list(map(ancient, flow.manifests([flow.plan.report])))

@@ -6,16 +6,16 @@ NAME = """Zoë's "run".yaml"""
 
 
 def test_cluster_generic_gives_the_same_results(tmp_path):
-    for name in ("local", "cluster"):
+    for name in ("local", "Zoë's"):
         write_photos(tmp_path / name / "photos")
         protocols, methods = {"p": {"timed": True}}, {"cosine": {"estimator": "fewface.CosineClassifier"}}
         write_params(tmp_path / name, NAME, protocols=protocols, methods=methods)
     run_here(tmp_path / "local", NAME)
-    output = sh(tmp_path / "cluster", f"fewface run {shlex.quote(NAME)} --profile cluster-generic")
+    output = sh(tmp_path / "Zoë's", f"fewface run {shlex.quote(NAME)} --profile cluster-generic")
     assert output.count("Submitted job") == 6
     report = f"reports/{NAME.removesuffix('.yaml')}"
-    assert accuracies(tmp_path / "cluster", report) == accuracies(tmp_path / "local", report)
-    assert len(tracked(tmp_path / "cluster/mlflow.db")) == 1
+    assert accuracies(tmp_path / "Zoë's", report) == accuracies(tmp_path / "local", report)
+    assert len(tracked(tmp_path / "Zoë's/mlflow.db")) == 1
 
 
 def test_a_queues_refusal_is_shown_in_its_own_words(project):

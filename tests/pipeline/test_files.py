@@ -14,7 +14,7 @@ from fewface.errors import InputError
 from fewface.pipeline import publish, snapshots
 from fewface.pipeline.report_folder import copy_report
 
-from support import CNR, SEARCH, accuracies, plan_of, run_here, sh, write_params, write_photos
+from support import CNR, SEARCH, accuracies, plan_of, run_here, sh, tracked, write_params, write_photos
 
 
 def clean(folder, *arguments):
@@ -76,7 +76,7 @@ def test_a_report_drops_only_its_own_old_files_and_never_takes_a_new_one_of_the_
 def test_git_gets_no_name_database_or_log_and_no_ignore_file_changes(tmp_path):
     write_photos(tmp_path / "photos", ["Ottoline", "Barnaby"])
     write_photos(tmp_path / "photos", ["Zebedee"], each=1, seed=5)
-    project = tmp_path / "project"
+    project = tmp_path / 'Zoë\'s "project"'
     own = {
         f"{folder}.gitignore": "*.bak\r\n"
         for folder in ("", "work/", "work/logs/", "work/jobs/", "reports/private/")
@@ -88,6 +88,7 @@ def test_git_gets_no_name_database_or_log_and_no_ignore_file_changes(tmp_path):
     report = plan_of(project).report
     with chdir(project):
         publish.main(project / "work" / report, project / "params.yaml")
+    assert len(tracked(project / "mlflow.db")) == 2
     assert {name: (project / name).read_bytes().decode() for name in own} == own
     staged = set(sh(project, "git add -A; git ls-files").splitlines()) - own.keys()
     assert {name for name in staged if not name.startswith("reports/")} == {

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from fewface.cli import main
 from fewface.errors import InputError
-from fewface.pipeline.invocation import NAMED, params_path
+from fewface.pipeline.invocation import NAMED, params_path, require_plain_folder
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def test_nothing_is_passed_over(chosen, given, message):
 @pytest.mark.parametrize(
     ("line", "params", "options"),
     [
-        ("other.yaml --config x=1", "other.yaml", "--config x=1"),
+        ("other.yaml --set-threads crop=1", "other.yaml", "--set-threads crop=1"),
         ("--forceall other.yaml", "other.yaml", "--forceall"),
         ("--configfile other.yaml", None, "--configfile other.yaml"),
         ("--config params=other.yaml", None, "--config params=other.yaml"),
@@ -61,3 +61,15 @@ def test_run_finds_the_params_file_among_snakemakes_options(monkeypatch, line, p
     monkeypatch.setattr("fewface.cli.run.run_workflow", lambda *arguments: calls.append(arguments))
     CliRunner().invoke(main, ["run", *line.split()], catch_exceptions=False)
     assert calls == [(params and Path(params), None, *options.split())]
+
+
+def test_run_refuses_a_setting_that_nothing_reads():
+    result = CliRunner().invoke(main, ["run", "other.yaml", "--config", "x=1"])
+    assert (result.exit_code, "'x' from --config would have no effect" in result.output) == (1, True)
+
+
+def test_a_folder_that_would_hang_a_cluster_is_refused(tmp_path, monkeypatch):
+    (tmp_path / 'a "b"').mkdir()
+    monkeypatch.chdir(tmp_path / 'a "b"')
+    with pytest.raises(InputError, match="Rename the folder"):
+        require_plain_folder()

@@ -2,13 +2,15 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
 from fewface.experiment.project import WORKFLOW
-from fewface.pipeline.invocation import NAMED
+from fewface.pipeline.invocation import NAMED, no_effect
 
 cores_option = click.option("--cores", "-c", type=click.IntRange(min=1), help="Cores to use; all by default.")
 
@@ -52,10 +54,19 @@ def run(arguments: tuple[str, ...], cores: int | None, dry_run: bool, profile: s
         word.startswith(("--config", "-C")) for word in arguments
     ):
         params = WORKFLOW / "params.yaml"
+    for setting in _config_settings(options):
+        if (key := setting.partition("=")[0]) != "params":
+            raise no_effect(key, "--config")
     if profile:
         folder = WORKFLOW / "profiles" / profile
         options += ["--profile", str(folder) if folder.is_dir() and not Path(profile).is_dir() else profile]
     run_workflow(params, cores, *options)
+
+
+def _config_settings(options: list[str]) -> Iterator[str]:
+    for position, word in enumerate(options):
+        if word in ("--config", "-C"):
+            yield from takewhile(lambda setting: not setting.startswith("-"), options[position + 1 :])
 
 
 def _is_yaml(word: str) -> bool:

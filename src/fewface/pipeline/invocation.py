@@ -25,11 +25,23 @@ def params_path(
         if not re.search(
             rf"""config(\[|\.get\()["']?{re.escape(key)}\b|["']{re.escape(key)}["'] in config""", source
         ):
-            raise InputError(
-                f"{key!r} from {'--config' if key in typed else files[-1]} would have no effect. Settings go "
-                "into a params file, with its `datasets` and `methods`: run it with `fewface run FILE`."
-            )
+            raise no_effect(key, "--config" if key in typed else files[-1])
     paths = {Path(str(name)).resolve(): Path(str(name)) for name in reversed(named)}
     if len(paths) > 1:
         raise InputError(f"Name one params file, not {' and '.join(map(str, paths.values()))}.")
     return next(iter(paths.values()), Path("params.yaml"))
+
+
+def no_effect(key: str, source: object) -> InputError:
+    return InputError(
+        f"{key!r} from {source} would have no effect. Settings go into a params file, with its `datasets` "
+        "and `methods`: run it with `fewface run FILE`."
+    )
+
+
+def require_plain_folder() -> None:
+    """Snakemake's cluster executors put the project's path into a shell's double quotes as it is."""
+    if found := re.search(r'["$`]', str(Path.cwd())):
+        raise InputError(
+            f"A cluster cannot run in {Path.cwd()}, whose path holds {found[0]}. Rename the folder."
+        )

@@ -21,6 +21,7 @@ from fewface.pipeline.project import Project
 from fewface.pipeline.store import digest
 
 DATABASE = Path("mlflow.db")  # where a bare `mlflow ui` looks
+ARTIFACTS = "mlflow-artifacts:/"  # an absolute path would break when the project moves
 KEY_TAG, OWNER_TAG = "fewface.key", "fewface.project"
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # the page of runs, not of traces
 
@@ -68,11 +69,12 @@ def _mirror_locally(runs: list[Run], experiment: str, project: Project) -> None:
 
 def _create_database(scratch: Path) -> None:
     """A database that is interrupted while it is set up never opens again, so set it up elsewhere."""
-    from mlflow import MlflowClient
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     with tempfile.TemporaryDirectory(prefix=f"{digest(DATABASE.name)}.", dir=scratch) as folder:
         fresh = scratch / Path(folder).name / DATABASE.name
-        MlflowClient(f"sqlite:///{fresh}").search_experiments()
+        # A client would put the project's path into its SQL as the artifacts' place, quotes and all.
+        SqlAlchemyStore(f"sqlite:///{fresh}", ARTIFACTS).search_experiments()
         for leftover in Path().glob(f"{DATABASE}-*"):  # the journal of a deleted database
             leftover.unlink()
         staged = DATABASE.with_name(f"{DATABASE}.new")  # the cache may be on another disk
@@ -87,8 +89,8 @@ def _log_runs(runs: list[Run], name: str, uri: str, owner: str | None = None) ->
 
     client = MlflowClient(uri)
     experiment = client.get_experiment_by_name(name)
-    if experiment is None:  # an absolute artifact path would break when the project moves
-        artifacts = "mlflow-artifacts:/" if uri.startswith("sqlite") else None
+    if experiment is None:
+        artifacts = ARTIFACTS if uri.startswith("sqlite") else None
         identifier = client.create_experiment(name, artifacts, EXPERIMENT_TAGS)
     else:
         identifier = experiment.experiment_id

@@ -9,8 +9,17 @@ from contextlib import suppress
 
 import psutil
 
-RUN = "FEWFACE_RUN_PID"  # the Snakemake process on this machine
+RUN = "FEWFACE_RUN"  # a Snakemake process on this machine: its id, and when it began
 FIRST_SECONDS, EVERY_SECONDS = 10, 30
+
+
+def mark_run(submitted: bool) -> None:
+    """Make this process the one that jobs follow, unless it was `submitted` by a run on this machine."""
+    with suppress(KeyError, psutil.Error):
+        pid, began = os.environ[RUN].split()
+        if submitted and str(psutil.Process(int(pid)).create_time()) == began:
+            return
+    os.environ[RUN] = f"{os.getpid()} {psutil.Process().create_time()}"
 
 
 def watch(status: Callable[[], str]) -> None:
@@ -20,7 +29,7 @@ def watch(status: Callable[[], str]) -> None:
 def _watch(status: Callable[[], str]) -> None:
     start, due = time.monotonic(), FIRST_SECONDS
     with suppress(psutil.NoSuchProcess):
-        run = psutil.Process(int(os.environ.get(RUN, os.getppid())))
+        run = psutil.Process(int(os.environ[RUN].split()[0]) if RUN in os.environ else os.getppid())
         while run.status() != psutil.STATUS_ZOMBIE:
             time.sleep(0.5)
             if (seconds := int(time.monotonic() - start)) >= due:

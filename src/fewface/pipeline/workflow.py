@@ -39,9 +39,9 @@ def exiting() -> Iterator[None]:
 class Workflow:
     """Rules know a job by its key alone. On a cluster's node there is no plan, only the job's spec."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_node: bool = False) -> None:
         prepare_environment()
-        os.environ[watch.RUN] = str(os.getpid())
+        watch.mark_run(submitted=on_node)
         if (PACKAGE.parents[1] / "pyproject.toml").is_file():  # jobs run the same copy of the source as this
             paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
