@@ -31,7 +31,7 @@ protocols:
     methods: [robust-cnr, cnr, dlib, dlib-cnr]
   speed:
     timed: true
-    methods: [robust-cnr, cnr, crc, lbp, nn]
+    methods: [robust-cnr, cnr, crc, lbp, nn, dlib]
 
 inputs:
   pixels: {size: 64}

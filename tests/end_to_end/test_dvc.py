@@ -46,7 +46,7 @@ def test_a_change_reruns_what_changed_and_shows_in_the_diffs(project):
     sh(project, "git commit -qam second; git checkout -q first; dvc checkout")
     assert steps_run(sh(project, "snakemake --cores 2")) == []
     assert accuracies(project) == first
-    sh(project, "git checkout -q main")
+    sh(project, "git checkout -q main; dvc checkout --force")
 
 
 def test_experiments_share_the_cache_and_queued_ones_run_their_own_source(project):
