@@ -1,94 +1,165 @@
-import json
+"""Enrolling, identifying and removing."""
+
 import shutil
+import threading
 import zipfile
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 from PIL import Image
+from sklearn.datasets import load_sample_images
 
-from fewface.cli import main
-from fewface.gallery import gallery
+from fewface.gallery import storage
 
 from support import sh, write_orl, write_params
 
 NAMES = ["Zoë, 李", "007", "<b>$(x)", "dee", "eve", "fay"]
-
-
-def fewface(*arguments, fails=False):
-    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
-    assert bool(result.exit_code) == fails, result.output
-    return result.stderr if fails else result.stdout
-
-
-def identify(*arguments):
-    return json.loads(fewface("identify", *arguments, "--gallery", "g", "--json"))
+QUICK = ("--method", "lbp", "--crop", "none")
 
 
 @pytest.fixture(scope="module")
-def enrolled(tmp_path_factory):
+def enrolled(tmp_path_factory, fewface):
     folder = tmp_path_factory.mktemp("enrolled")
     write_orl(folder / "photos", NAMES)
     write_orl(folder / "later", NAMES, photos=[4, 5])
     write_orl(folder / "strangers", "abcdefghij", photos=[0, 1], first=11)
-    assert "6 people in 24 photos" in fewface(
-        "enroll", folder / "photos", "--gallery", folder / "g", "--method", "robust-cnr"
-    )
+    assert "6 people in 24 photos" in fewface("enroll", folder / "photos", "--gallery", folder / "g", *QUICK)
     return folder
 
 
 @pytest.fixture
-def here(enrolled, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(enrolled, tmp_path / "copy"))
-    return tmp_path / "copy"
+def here(enrolled, empty):
+    return shutil.copytree(enrolled, empty, dirs_exist_ok=True)
 
 
-def test_known_people_are_named_exactly_and_strangers_are_not(here):
+def write_scenery(folder):
+    rng = np.random.default_rng(1)
+    images = [photo[y : y + 110, 300:396] for photo in load_sample_images().images for y in range(0, 300, 60)]
+    images += [np.full((300, 900), 90, np.uint8), rng.integers(0, 256, (112, 92), np.uint8)]
+    for number, image in enumerate(images):
+        Image.fromarray(image).save(folder / f"scenery-{number}.png")
+    return sorted(folder.glob("scenery-*"))
+
+
+def test_known_people_are_named_exactly_and_strangers_and_scenery_are_not(here, fewface):
     probes, strangers = sorted(here.glob("later/*/*")), sorted(here.glob("strangers/*/*"))
-    answers = identify(*probes)
+    answers = fewface.identify(*probes)
     assert [answer["image"] for answer in answers] == list(map(str, probes))
-    assert (
-        sum(answer["label"] == probe.parent.name for answer, probe in zip(answers, probes, strict=True)) >= 10
-    )
+    assert list(answers[0]) == ["image", "label", "score", "threshold", "face_found", "runners_up"]
+    assert sum(a["label"] == probe.parent.name for a, probe in zip(answers, probes, strict=True)) >= 9
     assert all(answer["score"] >= answer["runners_up"][0]["score"] for answer in answers)
-    assert sum(answer["label"] is None for answer in identify(*strangers)) >= 15
-    assert all(answer["label"] in NAMES for answer in identify(*strangers, "--closed-set"))
+    assert fewface.labels(*strangers).count(None) >= 19
+    assert set(fewface.labels(*strangers, "--closed-set")) <= set(NAMES)
+    assert set(fewface.labels(*write_scenery(here))) == {None}
 
 
-def test_no_face_is_unknown_and_bad_files_are_all_named(here):
-    Image.new("RGB", (900, 300), "green").save("wall.png")
-    assert "unknown (no face found)" in fewface("identify", "wall.png", "--gallery", "g", "--closed-set")
+def test_two_people_with_one_photo_each_make_a_useful_gallery(empty, fewface):
+    write_orl(empty / "two", "ab", photos=[0])
+    assert "Method: robust-cnr" in fewface("enroll", "two")
+    probes = sorted(write_orl(empty / "later", "ab", photos=range(5)).glob("*/*"))
+    assert sum(map(str.__eq__, "aaaaabbbbb", map(str, fewface.labels(*probes)))) >= 6
+    strangers = write_orl(empty / "strangers", list(map(str, range(38))), photos=[8], first=3)
+    assert fewface.labels(*strangers.glob("*/*")).count(None) >= 37
+
+
+def test_bad_files_are_all_named(here, fewface):
     (here / "cut.png").write_bytes((here / "later/dee/4.png").read_bytes()[:900])
-    message = fewface("identify", "cut.png", "absent.png", "--gallery", "g", fails=True)
+    message = fewface("identify", "cut.png", "absent.png", fails=True)
     assert "cut.png" in message
     assert "absent.png" in message
 
 
-def test_adding_and_removing_a_person_leaves_no_trace(here):
-    before = gallery.load(here / "g")
+def test_whole_photos_are_aligned_in_colour_and_grey_alike_and_scenery_is_no_face(empty, fewface):
+    for photo in write_orl(empty / "photos", "abc", photos=[0]).glob("*/*"):
+        page = Image.new("L", (260, 220), 60)
+        page.paste(Image.open(photo), (80, 50))
+        page.save(photo)
+    scenery = write_scenery(empty)
+    shutil.copy(scenery[0], "photos/a/view.png")
+    said = fewface("enroll", "photos", "--method", "lbp")
+    assert "Faces are found and aligned" in said
+    assert "Left out a/view.png: no face was found" in said
+    assert fewface.labels(*scenery[:3], "--closed-set") == [None] * 3
+    Image.open("photos/b/0.png").crop((70, 45, 182, 170)).convert("RGB").save("close.png")
+    assert fewface.labels("close.png") == ["b"]
+    assert "new gallery" in fewface("enroll", "photos", "--crop", "none", fails=True)
+
+
+def test_the_framing_of_a_params_file_counts_and_its_detector_is_foreign_code(here, fewface):
+    (here / "exp").mkdir()
+    for name in ("exp/mine.py", "other.py"):
+        (here / name).write_text("def box(rgb):\n    return [(0, 10, 92, 92)]\n")
+    datasets = {"mine": {"source": "../later", "detector": "mine.py:box"}}
+    write_params(here / "exp", datasets=datasets, methods={"c": {"estimator": "fewface.CosineClassifier"}})
+    own = ("--gallery", "own")
+    assert "aligned by mine.py:box" in fewface("enroll", "later", *own, "--params", "exp/params.yaml")
+    assert "--trust-code" in fewface("identify", "later/dee/4.png", *own, fails=True)
+    own += ("--trust-code",)
+    assert fewface.identify("later/dee/4.png", *own)[0]["score"] == pytest.approx(1)
+    assert "new gallery" in fewface("enroll", "photos", *own, "--detector", "other.py:box", fails=True)
+    assert "36 photos" in fewface("enroll", "photos", *own, "--detector", "exp/mine.py:box")
+
+
+def test_roles_say_who_is_enrolled_and_the_figure_is_what_identify_gives(empty, fewface):
+    write_orl(empty / "set/Gallery", "abcd", photos=[0])
+    probes = sorted(write_orl(empty / "set/probe", "abcd", photos=range(1, 6)).glob("*/*"))
+    strangers = sorted(write_orl(empty / "set/unknown", "xy", photos=[0], first=20).glob("*/*"))
+    for cache in empty.glob("set/orl-cache"):
+        shutil.rmtree(cache)
+    said = fewface("enroll", "set", *QUICK)
+    assert "4 people in 4 photos" in said
+    assert "never enrolled" in said
+    labels = fewface.labels(*probes)
+    right = np.mean([label == probe.parent.name for label, probe in zip(labels, probes, strict=True)])
+    assert 0 < right < 1
+    assert f"{right:.0%} to be named rightly and {labels.count(None) / 20:.0%} to be turned away" in said
+    assert fewface.labels(*strangers) == [None, None]
+
+
+def test_a_pattern_reads_a_flat_folder_and_vectors_are_refused(here, fewface):
+    (here / "flat").mkdir()
+    for name in ("dee", "eve"):
+        shutil.copy(f"photos/{name}/0.png", f"flat/{name}.first.png")
+    fewface("enroll", "flat", "--pattern", "{person}.*", "--gallery", "flat.gallery", *QUICK)
+    assert storage.read(here / "flat.gallery").people == ["dee", "eve"]
+    np.savez("rows.npz", X=np.random.default_rng(0).normal(size=(4, 7)), y=[1, 1, 2, 2])
+    assert "holds vectors" in fewface("enroll", "rows.npz", fails=True)
+
+
+def test_adding_and_removing_a_person_leaves_no_trace(here, fewface):
+    before, files = storage.read(here / "g"), set(here.iterdir())
     write_orl(here / "new", ["Gus"], first=20)
-    assert "7 people in 28 photos" in fewface("enroll", "new", "--gallery", "g")
-    assert "7 people in 28 photos" in fewface("enroll", "new", "--gallery", "g")
-    assert identify("new/Gus/0.png")[0]["label"] == "Gus"
+    write_orl(here / "new", ["g\u200bUS"], first=20, photos=[7])
+    for _ in range(2):
+        assert "8 people in 29 photos" in fewface("enroll", "new")
+    assert fewface.labels("new/Gus/0.png") == ["Gus"]
     shutil.copy("g", ".g.0123abcd.tmp")  # as a killed enroll leaves it
-    assert "Did you mean 'Gus'" in fewface("remove", "gus", "--gallery", "g", fails=True)
-    fewface("remove", "Gus", "--gallery", "g")
-    after = gallery.load(here / "g")
-    assert after.labels == before.labels
+    assert "Did you mean 'dee'" in fewface("remove", "de", "gus", fails=True)
+    after = storage.read(here / "g")
+    assert (after.labels, after.calibration) == (before.labels, before.calibration)
     assert (after.samples == before.samples).all()
-    assert (after.stranger_scores == before.stranger_scores).all()
     with zipfile.ZipFile("g") as archive:
-        assert sorted(archive.namelist()) == ["header.npy", "samples.npy", "stranger_scores.npy"]
-    assert not list(here.glob(".g.*.tmp"))
-    fewface("remove", *NAMES[1:], "--gallery", "g")
-    assert "needs two people" in fewface("identify", "new/Gus/0.png", "--gallery", "g", fails=True)
-    fewface("remove", NAMES[0], "--gallery", "g")
+        assert sorted(archive.namelist()) == ["header.npy", "samples.npy"]
+    assert set(here.iterdir()) - files == {here / "new"}
+    assert "needs two people" in fewface("remove", *NAMES[1:])
+    assert "needs two people" in fewface("identify", "new/Gus/0.png", fails=True)
+    fewface("remove", NAMES[0])
     assert not (here / "g").exists()
 
 
-def test_a_picture_is_not_enrolled_under_a_second_name(here):
+def test_a_picture_is_not_enrolled_under_a_second_name(here, fewface):
     shutil.copytree("photos/dee", "again/other")
-    assert "enrolled already, as dee" in fewface("enroll", "again", "--gallery", "g", fails=True)
+    assert "enrolled already, as dee" in fewface("enroll", "again", fails=True)
+
+
+def test_a_rate_is_kept_even_if_nobody_can_be_named_at_it(here, fewface):
+    assert "can name nobody" in fewface("enroll", "--false-positive-rate", 0.0001)
+    assert "rate of 0.01%" in fewface("remove", *NAMES[:3])
+    assert fewface.labels("photos/dee/0.png") == [None]
+    assert "0.005 or more" in fewface("identify", "photos/dee/0.png")
+    assert fewface.labels("photos/dee/0.png", "--closed-set") == ["dee"]
+    fewface("enroll", "--false-positive-rate", 0.005)
+    assert fewface.labels("photos/dee/0.png") == ["dee"]
 
 
 def test_an_enroll_that_is_killed_while_writing_leaves_the_old_gallery(here):
@@ -96,80 +167,30 @@ def test_an_enroll_that_is_killed_while_writing_leaves_the_old_gallery(here):
     (here / "die.py").write_text(
         "import os\nos.fsync = lambda _: os.kill(os.getpid(), 9)\nfrom fewface.cli import main\nmain()"
     )
-    sh(here, "git init -q; python die.py enroll later --gallery g", fails=True)
+    sh(here, "git init -q; python die.py remove dee --gallery g", fails=True)
     assert len(list(here.glob(".g.*.tmp"))) == 1
     assert (here / "g").read_bytes() == before
     assert (here / "g").stat().st_mode & 0o077 == 0
     assert sh(here, "git status --porcelain -- g '.g.*.tmp'") == ""
 
 
-def test_a_rate_that_the_photos_cannot_support_is_refused(here):
-    assert "needs 999" in fewface(
-        "enroll", "photos", "--gallery", "g", "--false-positive-rate", 0.001, fails=True
-    )
+def test_a_second_edit_waits_for_the_first(here):
+    taken = threading.Event()
+
+    def edit():
+        with storage.locked(here / "photos/../g"):
+            taken.set()
+
+    with storage.locked(here / "g"):
+        (second := threading.Thread(target=edit)).start()
+        assert not taken.wait(0.2)
+    second.join()
+    assert taken.is_set()
 
 
 @pytest.mark.parametrize("content", [b"", b"notes", None])
-def test_another_file_is_never_overwritten(here, content):
+def test_another_file_is_never_overwritten(here, fewface, content):
     content = (here / "g").read_bytes()[:5000] if content is None else content
     (here / "g").write_bytes(content)
-    assert "not a fewface gallery" in fewface("enroll", "photos", "--gallery", "g", fails=True)
+    assert "not a fewface gallery" in fewface("enroll", "photos", fails=True)
     assert (here / "g").read_bytes() == content
-
-
-def test_the_best_method_is_chosen_and_foreign_code_needs_trust(here):
-    methods = {
-        "guess": {"estimator": "sklearn.dummy.DummyClassifier"},
-        "svm": {"estimator": "sklearn.svm.SVC"},
-    }
-    write_params(here, methods=methods)
-    assert "Method: svm, the best of 2" in fewface(
-        "enroll", "photos", "--gallery", "own", "--params", "params.yaml"
-    )
-    assert "--trust-code" in fewface("identify", "photos/dee/0.png", "--gallery", "own", fails=True)
-    assert ": dee (" in fewface(
-        "identify", "photos/dee/0.png", "--gallery", "own", "--trust-code", "--closed-set"
-    )
-
-
-def write_version_1(path, samples, version=1):
-    """The format as released, spelt out so that a change to the writer cannot hide a change to it."""
-    method = {
-        "name": "cnr",
-        "recipe": {"estimator": "fewface.CNRClassifier", "transformers": {}, "params": {"ridge": 0.1}},
-        "input": {
-            "kind": "patches",
-            "size": [32, 32],
-            "grid": [2, 2],
-            "normalize": "unit",
-            "symmetric": True,
-            "blends": 3,
-            "blend_weight": 0.9,
-        },
-        "folder": "/nowhere",
-        "seed": 0,
-        "weights": "",
-    }
-    header = {
-        "format": "fewface-gallery",
-        "version": version,
-        "method": method,
-        "labels": [*"aaaabbbb"],
-        "rate": None,
-        "check_score": -1,
-    }
-    with path.open("wb") as file:
-        np.savez(
-            file,
-            header=np.frombuffer(json.dumps(header).encode(), np.uint8),
-            samples=samples,
-            stranger_scores=np.full(8, 1e30),
-        )
-
-
-def test_format_1_opens_and_a_threshold_from_other_code_is_set_anew(here):
-    samples = gallery.load(here / "g").samples[:8]
-    write_version_1(here / "g", samples)
-    assert identify("photos/007/0.png")[0]["label"] == "a"
-    write_version_1(here / "g", samples, version=2)
-    assert "format version 2" in fewface("identify", "photos/007/0.png", "--gallery", "g", fails=True)

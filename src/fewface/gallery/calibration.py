@@ -1,71 +1,136 @@
-"""Setting a gallery's threshold: each enrolled person plays the stranger to the others."""
+"""Setting a gallery's threshold."""
 
+import math
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewface.errors import InputError
-from fewface.evaluation.open_set import require_strangers, threshold_for
-from fewface.gallery.gallery import Gallery
-from fewface.gallery.identifier import Identifier
+from fewface.evaluation.model import Fitted
+from fewface.gallery.bounds import (
+    ENOUGH_PEOPLE,
+    REACH,
+    beyond,
+    lowest_rate,
+    tolerance_bound,
+)
+from fewface.gallery.framing import WHOLE
+from fewface.gallery.gallery import Calibration, Gallery
+from fewface.gallery.identifier import Identifier, Scored
+from fewface.gallery.impostors import Impostors, impostors
+from fewface.gallery.reference import MAX_PEOPLE, lowest_borrowed_rate, reference_for
+from fewface.gallery.scenery import scenery
 
-DEFAULT_RATE = 0.05
-MAX_FOLDS = 10
+_OWN_PHOTOS = 10
+_OWN = "its own people"
 
 
-def numbered(labels: list[str]) -> NDArray[np.int64]:
-    """Each label's position among the sorted people."""
-    positions = {person: i for i, person in enumerate(sorted(set(labels)))}
-    return np.array([positions[label] for label in labels])
+class _TooFew(InputError):
+    """The evidence does not reach the rate."""
 
 
-def confidence(identifier: Identifier, fitted: Any, samples: NDArray[Any]) -> NDArray[np.float64]:
-    scores = identifier.answer(fitted, samples).confidence
-    if scores is None:
-        raise InputError(
-            f"{identifier.name} gives no scores, so it cannot tell strangers. "
-            "It needs class_scores, decision_function or predict_proba."
+def calibrated(gallery: Gallery, fitted: Fitted, strangers: NDArray[Any] | None = None) -> Gallery:
+    """The gallery with its threshold. Samples of real `strangers` can only raise it."""
+    identifier, check = gallery.identifier, check_score(gallery, fitted)
+    counts = np.bincount(gallery.individuals)
+    if len(counts) < 2:
+        return replace(gallery, calibration=Calibration(None, check, "it needs two people. Enroll another"))
+    own = _own_evidence(gallery)
+    top = identifier.answer(fitted, gallery.samples[:: 1 + len(gallery.labels) // _OWN_PHOTOS]).score.max()
+    others = own.scores if own and len(counts) > 2 else np.array([check])
+    if check >= top and np.mean(others >= top) > gallery.rate:
+        why = (
+            f"{identifier.name} gives strangers as high a score as an enrolled photo. "
+            "Choose a method whose scores tell how close a match is"
         )
-    return scores.astype(np.float64)
-
-
-def check_score(identifier: Identifier, fitted: Any, samples: NDArray[Any]) -> float:
-    return float(confidence(identifier, fitted, samples.mean(axis=0, keepdims=True).astype(samples.dtype))[0])
-
-
-def calibrate(
-    identifier: Identifier, labels: list[str], samples: NDArray[Any], rate: float | None
-) -> Gallery:
-    """A gallery, with the best score that each of its photos gets when its own person is left out."""
-    person = numbered(labels)
-    if rate is not None:
-        require_strangers(len(labels), rate)
-    if person.max() == 0:  # nobody is left to play the stranger
-        return Gallery(identifier, labels, samples, rate, np.empty(0), 0)
-    fold = person % MAX_FOLDS
-    scores = np.empty(len(labels))
+        return replace(gallery, calibration=Calibration(None, check, why, blind=True))
     try:
-        for held in np.unique(fold):
-            others = fold != held
-            fitted = identifier.fit(samples[others], person[others])
-            scores[~others] = confidence(identifier, fitted, samples[~others])
-        check = check_score(identifier, identifier.fit(samples, person), samples)
-    except InputError:
+        threshold, basis = _against_people(identifier, fitted, own, counts, gallery.rate, top)
+    except _TooFew as error:
+        return replace(gallery, calibration=Calibration(None, check, str(error)))
+    if strangers is not None and len(strangers):
+        scores = identifier.answer(fitted, strangers).score
+        threshold = max(threshold, np.quantile(scores, 1 - gallery.rate, method="higher"))
+    if gallery.framing.crop != "detect":
+        threshold = max(threshold, _against_scenery(identifier, fitted, top))
+    if threshold >= top:
+        why = (
+            f"with {identifier.name}, not even an enrolled photo stands out from strangers and scenery. "
+            "Choose another --method or a higher --false-positive-rate, or enroll more people"
+        )
+        return replace(gallery, calibration=Calibration(None, check, why))
+    return replace(gallery, calibration=Calibration(float(threshold), check, basis))
+
+
+def check_score(gallery: Gallery, fitted: Fitted) -> float:
+    blend = gallery.samples.mean(axis=0, keepdims=True).astype(gallery.samples.dtype)
+    return float(gallery.identifier.answer(fitted, blend).score[0])
+
+
+def is_current(gallery: Gallery, fitted: Fitted) -> bool:
+    """Whether the threshold is set, and the method still scores as it did then."""
+    return gallery.calibration is not None and math.isclose(
+        check_score(gallery, fitted), gallery.calibration.check_score, rel_tol=1e-4, abs_tol=1e-7
+    )
+
+
+def accepted(gallery: Gallery, scored: Scored) -> NDArray[np.bool_]:
+    return scored.score > (math.inf if gallery.threshold is None else gallery.threshold)
+
+
+def _own_evidence(gallery: Gallery) -> Impostors | None:
+    try:
+        return impostors(gallery.identifier, gallery.samples, gallery.numbers, gallery.individuals)
+    except InputError:  # an SVC cannot learn the one who is left of two, say
+        if gallery.individuals.max() < MAX_PEOPLE:  # the cohort can mimic a gallery of this size
+            return None
         raise
-    except Exception as error:  # a method may raise anything
-        raise InputError(
-            f"{identifier.name} failed on these people: {type(error).__name__}: {error}"
-        ) from error
-    return Gallery(identifier, labels, samples, rate, scores, check)
 
 
-def rate_of(gallery: Gallery) -> float:
-    """The rate asked for, else the default, else the lowest that so few photos support."""
-    return max(gallery.rate or DEFAULT_RATE, 1 / (len(gallery.stranger_scores) + 1))
+def _against_people(
+    identifier: Identifier, fitted: Fitted, own: Impostors | None, counts: np.ndarray, rate: float, top: float
+) -> tuple[float, str]:
+    """The threshold, and what it rests on. `top` is the best score of an enrolled photo."""
+    reach = lowest_rate(own) / REACH if own else 1
+    if own and len(counts) >= ENOUGH_PEOPLE and rate >= reach:
+        return tolerance_bound(own, rate, top), _OWN
+    if rate < (lowest := lowest_borrowed_rate(identifier)):
+        lowest = min(lowest, reach if len(counts) >= ENOUGH_PEOPLE else 1)
+        raise _TooFew(
+            f"{len(counts):,} people are too few to vouch for that. Enroll more, "
+            f"or ask for a --false-positive-rate of {math.ceil(lowest * 1e5) / 1e5:g} or more"
+        )
+    try:
+        reference = reference_for(identifier, fitted, counts, rate, top)
+    except InputError as error:  # the method may need more photos than the cohort has
+        if own is None:
+            raise
+        if len(counts) >= MAX_PEOPLE and rate >= reach:
+            return tolerance_bound(own, rate, top), _OWN
+        problem = f"it has few people, and on those who stand in for more, {str(error).rstrip('.')}"
+        raise _TooFew(f"{problem}. Mend that, or enroll more people") from error
+    if own is None:
+        return reference.threshold, reference.basis
+    return reference.moved_to(own, top), f"{_OWN} and {reference.basis}"
 
 
-def threshold_of(gallery: Gallery) -> float:
-    if not len(gallery.stranger_scores):
-        raise InputError("A threshold needs two people in the gallery. Enroll another, or use --closed-set.")
-    return threshold_for(gallery.stranger_scores, rate_of(gallery))
+def _against_scenery(identifier: Identifier, fitted: Fitted, top: float) -> float:
+    """No detector stands before a gallery of prepared crops, so the threshold must do its work."""
+    scores = []
+    for sample in _scenery_samples(identifier):
+        with suppress(InputError):  # what a method fails on gets no name either
+            scores.append(identifier.answer(fitted, sample).score[0])
+    return beyond(np.array(scores), 0.5, top) if len(scores) > 1 else -math.inf
+
+
+@lru_cache(maxsize=4)
+def _scenery_samples(identifier: Identifier) -> list[NDArray[Any]]:
+    samples = []
+    for rgb in scenery():
+        with suppress(InputError):
+            samples.append(identifier.samples(WHOLE.of_photo(rgb, identifier.input.view)[0][None]))
+    return samples

@@ -1,6 +1,7 @@
 """Choosing the method for a gallery."""
 
-from collections import Counter
+import math
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -8,12 +9,31 @@ from tqdm import tqdm
 from fewface.config.checks import checked
 from fewface.config.params import ParamsFile
 from fewface.config.points import points_of
-from fewface.config.starter import repeats_for
 from fewface.errors import InputError, suggest
-from fewface.evaluation.protocols.drawn import Drawn
-from fewface.evaluation.roles import Role, number_people
-from fewface.gallery.identifier import Identifier
-from fewface.gallery.photos import Photos
+from fewface.gallery.calibration import calibrated
+from fewface.gallery.gallery import Gallery
+from fewface.gallery.identifier import Identifier, Unfit
+from fewface.gallery.trial import Probes, Trial, tried
+
+_MAX_PEOPLE, _MAX_PHOTOS = 100, 500  # that methods are compared on
+
+
+class Draft(NamedTuple):
+    """A gallery as one method would have it, and what the user should know of its photos."""
+
+    gallery: Gallery
+    probes: Probes | None
+    notes: list[str]
+    trial: Trial | None = None
+
+    def finished(self) -> "Draft":
+        """With its threshold, and its trial at that threshold."""
+        if self.gallery.calibration:
+            return self
+        fitted = self.gallery.fit()
+        gallery = calibrated(self.gallery, fitted, self.probes.strangers if self.probes else None)
+        trial = None if gallery.threshold is None else tried(gallery, fitted, self.probes)
+        return self._replace(gallery=gallery, trial=trial)
 
 
 def candidates(file: ParamsFile, method: str | None) -> list[Identifier]:
@@ -24,6 +44,8 @@ def candidates(file: ParamsFile, method: str | None) -> list[Identifier]:
     found = []
     for name in [method] if method else params.methods:
         for point in points_of(file, name):
+            if point.input.view == "rows":
+                continue
             try:
                 weights = point.input.weights_digest(file.folder)
             except InputError:
@@ -31,34 +53,63 @@ def candidates(file: ParamsFile, method: str | None) -> list[Identifier]:
                     raise
                 continue
             checked(point, file)
-            found.append(Identifier(name, point.recipe, point.input, file.folder, params.seed, weights))
+            folder = file.folder.absolute()
+            found.append(Identifier(name, point.recipe, point.input, folder, params.seed, weights))
     if not found:
-        raise InputError(f"None of the methods of {file.path} is set up.")
+        which = f"{method} is not" if method else f"None of the methods of {file.path} is"
+        raise InputError(f"{which} set up for photos. A method of ready-made vectors cannot be enrolled.")
     return found
 
 
-def best_of(choices: list[Identifier], photos: Photos) -> tuple[Identifier, str]:
-    """The most accurate on the one-photo splits of `fewface evaluate`, the first of equals, and why."""
-    records, first = photos.listing.records, choices[0]
-    if len(choices) == 1:
-        return first, "as asked"
-    faces, person = photos.faces(), number_people(records)[1]
-    counts = Counter(person[np.unique(faces.picture)])
-    if len(counts) < 2 or max(counts.values()) < 2:
-        return first, "the first choice, since there are too few photos to compare methods"
-    protocol = Drawn(gallery="random", repeats=repeats_for(len(records)))
-    roles = protocol.split(records, faces.picture, seed=first.seed)
-    hits = np.zeros(len(choices))
-    for i, choice in enumerate(tqdm(choices, "comparing methods", delay=2, leave=False)):
-        samples = photos.samples(choice)
-        for gallery, probes in zip(roles == Role.GALLERY, roles == Role.PROBE, strict=True):
-            try:
-                answers = choice.answer(choice.fit(samples[gallery], person[gallery]), samples[probes])
-            except Exception as error:  # a method may raise anything
-                raise InputError(f"{choice.name} failed: {type(error).__name__}: {error}") from error
-            can_reject = answers.confidence is not None
-            hits[i] += (
-                np.sum((answers.label == person[probes]) & faces.found[probes]) if can_reject else -np.inf
-            )
-    accuracy = hits.max() / np.sum(roles == Role.PROBE)
-    return choices[hits.argmax()], f"the best of {len(choices)} on these photos ({accuracy:.1%}, optimistic)"
+def best_of(drafts: list[Draft]) -> tuple[Draft, str]:
+    """The one that names most photos rightly at the stated rate, and why. It comes finished.
+
+    A lead that may be luck does not count, so an earlier one within a standard error wins.
+    """
+    tested, refusals = [], []
+    for draft in tqdm(drafts, "comparing methods", delay=2, leave=False, disable=len(drafts) == 1 or None):
+        try:
+            test = _usable((_smaller(draft) if len(drafts) > 1 else draft).finished())
+        except Unfit as refusal:
+            refusals.append(str(refusal))
+            continue
+        tested.append((test if test.gallery.labels is draft.gallery.labels else draft, test))
+        if test.gallery.threshold is not None and (test.trial is None or test.trial.right == 1):
+            break  # no later one can be shown to be better
+    if not tested:
+        raise Unfit("\n".join(["Nothing was enrolled.", *dict.fromkeys(refusals)]))
+    trials = [(draft, test.trial) for draft, test in tested if test.trial]
+    if trials:
+        n, best = trials[0][1].n, max(trial.right for _, trial in trials)
+        share = (best * n + 1) / (n + 2)
+        enough = best - math.sqrt(share * (1 - share) / n)
+        chosen = next(draft for draft, trial in trials if trial.right >= enough)
+        why = f"the best of {len(drafts)} on these photos"
+    else:
+        chosen = next((draft for draft, test in tested if test.gallery.threshold is not None), tested[0][0])
+        why = "the first choice, since there are too few photos to compare methods"
+    return _usable(chosen.finished()), "as asked" if len(drafts) == 1 else why
+
+
+def _usable(draft: Draft) -> Draft:
+    calibration = draft.gallery.calibration
+    if calibration and calibration.blind:
+        raise Unfit(f"It could name nobody: {calibration.why}.")
+    return draft
+
+
+def _smaller(draft: Draft) -> Draft:
+    """A sample of the people of a large gallery. Those who can be tested come first."""
+    gallery, probes = draft.gallery, draft.probes
+    counts, probed = np.bincount(gallery.numbers), set(probes.labels if probes else ())
+    size = min(_MAX_PEOPLE, max(_MAX_PEOPLE // 5, int(_MAX_PHOTOS / counts.mean())))
+    if len(counts) <= size:
+        return draft
+    shuffled = np.random.default_rng(0).permutation(len(counts))
+    order = sorted(shuffled, key=lambda who: (gallery.people[who] not in probed, counts[who] < 2))
+    gallery = gallery.only({gallery.people[who] for who in order[:size]})
+    if probes:
+        kept = [i for i, label in enumerate(probes.labels) if label in gallery.people][:_MAX_PHOTOS]
+        labels = [probes.labels[i] for i in kept]
+        probes = Probes(probes.samples[kept], labels, probes.strangers[:_MAX_PHOTOS], probes.found)
+    return draft._replace(gallery=gallery, probes=probes)

@@ -1,0 +1,142 @@
+"""The gallery file: a zip of NumPy arrays and one JSON header, with no pickle."""
+
+import glob
+import hashlib
+import json
+import os
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import BaseFileLock, FileLock
+from pydantic import TypeAdapter
+
+from fewface.config.schema import Recipe
+from fewface.detectors.framing import looks_aligned
+from fewface.errors import InputError
+from fewface.features.base import INPUTS
+from fewface.files import replacing
+from fewface.gallery.framing import Framing
+from fewface.gallery.gallery import DEFAULT_RATE, Calibration, Gallery
+from fewface.gallery.identifier import Identifier
+from fewface.git import exclude
+
+FORMAT = "fewface-gallery"
+VERSION = 2
+
+
+def locked(path: Path) -> BaseFileLock:
+    """Two edits at once would lose one of them, so the second waits. The lock lies with temporary files."""
+    whose = os.path.expanduser("~") + os.path.normcase(path.resolve())  # noqa: PTH111 (there may be no home)
+    name = hashlib.sha256(os.fsencode(whose)).hexdigest()[:32]
+    return FileLock(Path(tempfile.gettempdir(), f"fewface-{name}.lock"))
+
+
+def save(gallery: Gallery, path: Path) -> None:
+    """Replace the file in one step. Only its owner may read it, and Git is told to ignore it."""
+    own, framing = gallery.identifier, gallery.framing
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "method": {key: getattr(own, key) for key in ("name", "seed", "weights")}
+        | {"recipe": own.recipe.model_dump(), "input": own.input.settings(), "folder": str(own.folder)},
+        "framing": {"crop": framing.crop, "detector": framing.detector, "folder": str(framing.folder)},
+        "calibration": gallery.calibration and gallery.calibration._asdict(),
+    } | {key: getattr(gallery, key) for key in ("labels", "rate", "partial_weights")}
+    arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), "samples": gallery.samples}
+    if gallery.witness is not None:
+        arrays["witness"] = gallery.witness
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _delete_leftovers(path)
+    exclude(path.parent, glob.escape(path.name), _leftovers(path))
+    with replacing(path) as temporary:
+        temporary.touch(mode=0o600)
+        with temporary.open("wb") as file:
+            np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def delete(path: Path) -> None:
+    _delete_leftovers(path.resolve())
+    path.resolve().unlink()
+
+
+def _leftovers(path: Path) -> str:
+    return f".{glob.escape(path.name)}.????????.tmp"
+
+
+def _delete_leftovers(path: Path) -> None:
+    """What a killed run had written may hold people who have since been removed."""
+    for leftover in path.parent.glob(_leftovers(path)):
+        leftover.unlink()
+
+
+def load(path: Path, trust_code: bool = False) -> Gallery:
+    """Read a gallery for use. One that names code outside fewface opens only with `trust_code`."""
+    gallery = read(path)
+    if gallery.foreign_code and not trust_code:
+        raise InputError(
+            f"{path} runs code from outside fewface: {', '.join(map(repr, gallery.foreign_code))}. "
+            "If you trust whoever made the gallery, add --trust-code."
+        )
+    return gallery
+
+
+def read(path: Path) -> Gallery:
+    """Read a gallery, and run nothing that it names."""
+    if not path.is_file():
+        raise InputError(f"There is no gallery {path}. `fewface enroll PHOTOS --gallery {path}` makes one.")
+    try:
+        with zipfile.ZipFile(path), np.load(path, allow_pickle=False) as stored:
+            header = json.loads(stored["header"].tobytes())
+            if header["format"] == FORMAT and header["version"] > VERSION:
+                raise InputError(
+                    f"{path} has format version {header['version']}, and this fewface reads up to {VERSION}. "
+                    "Upgrade fewface."
+                )
+            samples, witness = stored["samples"], stored.get("witness")
+        return _gallery(
+            _from_version_1(header, samples) if header["version"] == 1 else header, samples, witness
+        )
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError):
+        raise InputError(
+            f"{path} is not a fewface gallery, or it is damaged. It was left as it is."
+        ) from None
+
+
+def _gallery(header: dict[str, Any], samples: np.ndarray, witness: np.ndarray | None) -> Gallery:
+    method, labels = header["method"], TypeAdapter(list[str]).validate_python(header["labels"])
+    if header["format"] != FORMAT or not 0 < len(labels) == len(samples) or not 0 < header["rate"] < 1:
+        raise ValueError
+    built = {"recipe": Recipe(**method["recipe"]), "input": INPUTS.build(method["input"])}
+    return Gallery(
+        Identifier(**method | built | {"folder": Path(method["folder"])}),
+        TypeAdapter(Framing).validate_python(header["framing"]),
+        labels,
+        samples,
+        header["rate"],
+        header["calibration"] and Calibration(**header["calibration"]),
+        witness,
+        header["partial_weights"],
+    )
+
+
+def _from_version_1(header: dict[str, Any], samples: np.ndarray) -> dict[str, Any]:
+    """It framed each photo on its own, loosened its threshold, and hashed no external weights.
+
+    Crops show how they were framed, and embeddings do not.
+    """
+    crop = "auto" if samples.ndim == 2 else "detect" if looks_aligned(samples) else "none"
+    return header | {
+        "framing": {"crop": crop},
+        "rate": header["rate"] or DEFAULT_RATE,
+        "calibration": None,
+        "partial_weights": bool(header["method"]["weights"]),
+    }

@@ -1,0 +1,96 @@
+"""Galleries that the first release wrote."""
+
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+from PIL import Image
+
+from fewface.gallery import storage
+
+from support import ROOT, sh, write_orl, write_params
+
+RELEASE = "d55e994"
+ENROLL = """
+from fewface.cli import main
+for name, *options in (
+    ("crops", "--method", "nn"), ("whole", "--method", "nn"), ("deep", "--params", "params.yaml")
+):
+    main(["enroll", name, "--gallery", f"{name}.gallery", *options], standalone_mode=False)
+"""
+
+
+def save_model(folder):
+    """A random projection of the pixels, with its weights in a file of their own."""
+    weights = np.random.default_rng(0).normal(size=(24 * 24, 64)).astype(np.float32)
+    graph = helper.make_graph(
+        [helper.make_node("Flatten", ["image"], ["row"]), helper.make_node("MatMul", ["row", "w"], ["out"])],
+        "projection",
+        [helper.make_tensor_value_info("image", TensorProto.FLOAT, (1, 1, 24, 24))],
+        [helper.make_tensor_value_info("out", TensorProto.FLOAT, None)],
+        [numpy_helper.from_array(weights, "w")],
+    )
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
+    onnx.save(model, folder / "m.onnx", save_as_external_data=True, location="m.data")
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("released")
+    archive = ["git", "archive", "--output", folder / "src.zip", RELEASE, "src"]
+    if subprocess.run(archive, cwd=ROOT, capture_output=True).returncode:
+        pytest.skip(f"needs commit {RELEASE} in the Git history")
+    shutil.unpack_archive(folder / "src.zip", folder)
+    for name in ("crops", "whole", "deep"):
+        write_orl(folder / name, "abc", photos=[0])
+    for photo in folder.glob("whole/*/*"):
+        page = Image.new("L", (260, 220), 60)
+        page.paste(Image.open(photo), (80, 50))
+        page.save(photo)
+    save_model(folder)
+    inputs = {"onnx": {"path": "$MODEL", "size": 24, "channels": "grey", "mean": 128}}
+    write_params(
+        folder, inputs=inputs, methods={"m": {"estimator": "fewface.CosineClassifier", "input": "onnx"}}
+    )
+    (folder / "enroll.py").write_text(ENROLL)
+    sh(folder, "python enroll.py", PYTHONPATH=str(folder / "src"), MODEL=str(folder / "m.onnx"))
+    return folder
+
+
+def rewrite_header(path, **changes):
+    with np.load(path) as stored:
+        arrays = dict(stored)
+    header = json.loads(arrays["header"].tobytes())
+    arrays["header"] = np.frombuffer(json.dumps(header | changes).encode(), np.uint8)
+    with path.open("wb") as file:
+        np.savez(file, **arrays)
+    return header
+
+
+@pytest.mark.parametrize(("name", "crop"), [("crops", "none"), ("whole", "detect")])
+def test_crops_keep_their_framing_and_get_a_strict_threshold(released, empty, fewface, name, crop):
+    before = shutil.copy(released / f"{name}.gallery", empty / "g").read_bytes()
+    assert storage.read(empty / "g").framing.crop == crop
+    strangers = write_orl(empty / "strangers", "stuvwxyz", photos=[0], first=11).glob("*/*")
+    assert fewface.labels(*sorted(released.glob(f"{name}/*/*")), *strangers) == [*"abc", *[None] * 8]
+    assert (empty / "g").read_bytes() == before
+    assert rewrite_header(empty / "g", rate=0.25)["version"] == 1
+    assert "3 photos.\nIts threshold is set to name at most 25%" in fewface("enroll")
+    assert rewrite_header(empty / "g", version=3)["version"] == 2
+    assert "format version 3" in fewface("remove", "a", fails=True)
+
+
+def test_embeddings_open_and_external_weights_count_from_then_on(released, empty, fewface, monkeypatch):
+    shutil.copy(released / "deep.gallery", empty / "g")
+    monkeypatch.setenv("MODEL", str(empty / "m.onnx"))
+    assert "no ONNX model" in fewface("remove", "c")
+    save_model(empty)
+    assert fewface.labels(*sorted(released.glob("deep/*/*"))) == ["a", "b", None]
+    assert fewface.labels(released / "whole/b/0.png", "--closed-set") == ["b"]
+    assert "taken whole" in fewface("enroll", "--crop", "none")
+    (empty / "m.data").write_bytes((empty / "m.data").read_bytes()[:-4] + bytes(4))
+    assert "files have changed" in fewface("identify", released / "deep/a/0.png", fails=True)
