@@ -91,6 +91,9 @@ def test_embeddings_open_and_external_weights_count_from_then_on(released, empty
     save_model(empty)
     assert fewface.labels(*sorted(released.glob("deep/*/*"))) == ["a", "b", None]
     assert fewface.labels(released / "whole/b/0.png", "--closed-set") == ["b"]
+    dark = np.asarray(Image.open(released / "deep/a/0.png")) * (np.arange(92) > 60)
+    Image.fromarray(dark.astype(np.uint8)).save("dark.png")
+    assert fewface.identify("dark.png", "--closed-set")[0]["face_found"]
     assert "taken whole" in fewface("enroll", "--crop", "none")
     (empty / "m.data").write_bytes((empty / "m.data").read_bytes()[:-4] + bytes(4))
     assert "files have changed" in fewface("identify", released / "deep/a/0.png", fails=True)

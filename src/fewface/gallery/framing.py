@@ -42,7 +42,9 @@ class Framing:
 
     def of_photo(self, rgb: np.ndarray, view: View) -> tuple[np.ndarray, bool]:
         """The image, and whether it counts as a face."""
-        crop = decide([rgb], self._detect).crop if self.crop == "auto" else self.crop
+        crop = self.crop
+        if crop == "auto":
+            crop = "none" if _small_grey_portrait(rgb) else decide([rgb], self._detect).crop
         face = frame(rgb, crop, self._detect, view != "grey")
         return image_in(view, face), bool(face.found)
 
@@ -64,6 +66,12 @@ class Framing:
 
 
 WHOLE = Framing("none")
+
+
+def _small_grey_portrait(rgb: np.ndarray) -> bool:
+    """Version 1 galleries took these whole, and so named crops that are too dark for a face to be found."""
+    height, width = rgb.shape[:2]
+    return 1.05 * width <= height <= min(400, 1.5 * width) and np.ptp(rgb, axis=2).mean() < 2
 
 
 def image_in(view: View, face: Face) -> np.ndarray:

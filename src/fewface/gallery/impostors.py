@@ -53,7 +53,7 @@ def impostors(
     scores = np.zeros(len(person))
     for held in range(n_folds):
         scores[asked & (fold == held)] = scored(fold != held, asked & (fold == held))
-    if n > 3:
+    if n > 2 * n_folds:  # with fewer, two folds hold too few people to tell
         # Some scores, such as votes, grow with the number of people. Measure that, and add what is lacking.
         sizes, paired = np.bincount(np.arange(n) % n_folds), np.flatnonzero(asked & (fold < 2))[:_PAIRED]
         growth = (scores[paired] - scored(fold >= 2, paired)) / sizes[1 - fold[paired]]
