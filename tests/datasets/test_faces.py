@@ -39,7 +39,7 @@ def test_only_new_photos_are_decoded_for_grey_and_colour_alike(photos, load, dec
     first = load(photos, "detect")
     decoded.clear()
     write(photos, ["b/2.png"])
-    grey, colour = load(photos, "detect"), load(photos, "detect", colour=True)
+    grey, colour = load(photos, "detect"), load(photos, "detect", view="head")
     assert decoded == [picture("b/2.png")]
     assert np.array_equal(grey.images[:3], first.images)
     alone = frame(read_image(photos / "b/2.png"), "detect", detect)
@@ -53,25 +53,27 @@ def test_a_photo_is_searched_once_whatever_is_asked_of_it(photos, load, decoded,
     first = load(photos, "auto", detector=detector)
     write(photos, ["b/2.png"])
     later = [
-        load(photos, crop, colour=hue, detector=detector) for crop in ("auto", "detect") for hue in (0, 1)
+        load(photos, crop, view=view, detector=detector)
+        for crop in ("auto", "detect")
+        for view in ("grey", "head")
     ]
     assert len(searched) == len(decoded) == 4
     assert {each.crop for each in later} == {"detect"}
     assert "4 of 4 images" in later[0].why == later[1].why
-    assert (first.seconds > 0).all()
-    assert np.array_equal(later[0].seconds[:3], first.seconds)
+    assert (first.finding_seconds > 0).all()
+    assert np.array_equal(later[0].finding_seconds[:3], first.finding_seconds)
     cached = {file.name.split(".")[0] for file in (tmp_path / "crops").rglob("*") if file.is_file()}
     assert cached == {record.sha256 for record in listed(photos).records}
 
 
 def test_a_set_found_to_be_prepared_is_as_if_the_user_had_said_so(photos, load):
     filling = OwnDetector("mine", lambda rgb: [(-5, -5, 36, 36)])
-    for colour in False, True:
-        chosen = load(photos, "auto", colour=colour, detector=filling)
-        told = load(photos, "none", colour=colour, detector=filling)
+    for view in "grey", "colour", "head":
+        chosen = load(photos, "auto", view=view, detector=filling)
+        told = load(photos, "none", view=view, detector=filling)
         assert chosen.crop == "none"
         assert np.array_equal(chosen.images, told.images)
-        assert chosen.seconds.any() == told.seconds.any() == colour
+        assert chosen.finding_seconds.any() == told.finding_seconds.any() == (view == "head")
 
 
 @pytest.mark.parametrize("kept", [0, 3, 500, -1])
@@ -135,7 +137,7 @@ def test_threads_change_nothing(photos, listed, monkeypatch, tmp_path):
     results = []
     for threads in "13":
         monkeypatch.setenv("OMP_NUM_THREADS", threads)
-        results.append(load_faces(listed(photos), "detect", tmp_path / threads)[:-1])
+        results.append(load_faces(listed(photos), "detect", tmp_path / threads)[:-2])
     assert all(map(np.array_equal, *results))
 
 

@@ -143,7 +143,7 @@ def test_dlib_identifies_people_from_one_photo(name, request, monkeypatch, tmp_p
     listing = list_dataset(name, tmp_path, tmp_path, download=False)
     people = list(dict.fromkeys(record.person for record in listing.records))[:5]
     pairs = [record for person in people for record in [r for r in listing.records if r.person == person][:2]]
-    faces = load_faces(replace(listing, records=tuple(pairs)), "none", tmp_path, colour=True)
+    faces = load_faces(replace(listing, records=tuple(pairs)), "none", tmp_path, "head")
     rows = dlib_input().extractor(tmp_path)(faces.images)
     assert np.linalg.norm(rows, axis=1) == pytest.approx(np.ones(10))
     assert (rows[1::2] @ rows[::2].T).argmax(axis=1).tolist() == list(range(5))

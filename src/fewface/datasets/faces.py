@@ -4,6 +4,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -19,6 +20,7 @@ from fewface.detectors.framing import Crop, Evidence, cut, evidence, weigh
 from fewface.detectors.own import OwnDetector
 from fewface.imaging.copies import first_alike, first_equal, pixel_digest, sketch
 from fewface.imaging.decode import UnreadableImage, read_image
+from fewface.imaging.frames import ImageView
 from fewface.imaging.geometry import scaled, shrunk, to_grey
 from fewface.imaging.threads import thread_count
 from fewface.saved import recall_arrays, save_arrays
@@ -31,7 +33,7 @@ _AS_SET = {
     "detect": "Faces are found and aligned, since crop is set to detect.",
 }
 
-# A photo's arrays by name. Its images are named as `_image` says.
+# A photo's arrays by name. Its images are named by their framing and view, as in "none_grey".
 Entry = dict[str, Any]
 
 
@@ -40,8 +42,8 @@ class Faces(NamedTuple):
 
     `images` is (n, height, width) grey or (n, height, width, 3) RGB, in uint8. `found` is False where no face
     was found, and the row shows the whole image. `picture` is the first row that is the same picture. `crop`
-    is the framing of all rows, and `why` tells users so. `seconds` is the time that finding and aligning each
-    face took, or 0 where the row is the whole image in grey, which needs no search.
+    is the framing of all rows, and `why` tells users so. `decoding_seconds` is what each photo took to
+    decode, and `finding_seconds` to find and align its face: 0 where the row is the whole image.
     """
 
     images: np.ndarray
@@ -49,36 +51,45 @@ class Faces(NamedTuple):
     picture: np.ndarray
     crop: Crop
     why: str
-    seconds: np.ndarray
+    decoding_seconds: np.ndarray
+    finding_seconds: np.ndarray
 
 
 def load_faces(
     listing: Listing,
     crop: Crop | Literal["auto"],
     cache: Path | None,
-    colour: bool = False,
+    view: ImageView = "grey",
     detector: Detector = haar.detect,
 ) -> Faces:
     """Decode a dataset. Each photo's crops are kept under `cache`, if given: a folder for this detector only.
 
     With ``crop="none"`` the images have the set's commonest size, at most `MAX_SIDE` pixels a side; with
-    ``"detect"`` they are `frame`'s crops; ``"auto"`` chooses one of the two for the whole set. For either,
-    ``colour=True`` gives `frame`'s colour frames, since face networks need the face in a known place.
+    ``"detect"`` they are `frame`'s crops; ``"auto"`` chooses one of the two for the whole set. The view
+    ``"head"`` gives `frame`'s colour frames for either, since face networks need the face in a known place.
     """
-    search = crop != "none" or colour
-    folder = (
-        cache / ("searched" if search else "whole") if cache and (search or not listing.builtin) else None
+    search = crop != "none" or view == "head"
+    folder = cache if search or not listing.builtin else None
+    # Threads would only wait for a user's detector, and the wait would count as its time.
+    threads = 1 if search and isinstance(detector, OwnDetector) else min(thread_count(), _MAX_THREADS)
+    aligned = "grey" if view == "grey" else "head"
+    unwanted = {f"{each}_{seen}" for each in _AS_SET for seen in ("grey", "head")}
+    unwanted -= {f"{each}_{aligned}" for each in _AS_SET if crop in (each, "auto")}
+    measure = partial(_measure, detector=detector if search else None)
+    entries = _entries(
+        listing, measure, threads, folder and folder / ("searched" if search else "whole"), unwanted
     )
-    unwanted = {_image(each, hue) for each in _AS_SET for hue in (False, True)}
-    unwanted -= {_image(each, colour) for each in _AS_SET if crop in (each, "auto")}
-    entries = _entries(listing, detector if search else None, folder, unwanted)
     rows = [entries[record.sha256] for record in listing.records]
     if crop == "auto":
         crop, why = weigh([Evidence(*(entry[key] for key in Evidence._fields)) for entry in entries.values()])
     else:
         why = _AS_SET[crop]
 
-    images = [row[_image(crop, colour)] for row in rows]
+    if (crop, view) == ("none", "colour"):  # seldom asked for, and too large to keep with every photo
+        whole = _entries(listing, _in_colour, threads, folder and folder / "colour", set())
+        images = [whole[record.sha256]["image"] for record in listing.records]
+    else:
+        images = [row[f"{crop}_{aligned}"] for row in rows]
     shapes = Counter(image.shape[:2] for image in images)
     shape = max(shapes, key=lambda shape: (shapes[shape], shape))
     picture = first_equal([row["pixels"] for row in rows])
@@ -90,31 +101,35 @@ def load_faces(
         picture=picture,
         crop=crop,
         why=why,
-        seconds=np.array([float(row["seconds"]) if crop == "detect" or colour else 0.0 for row in rows]),
+        decoding_seconds=np.array([row["decoding"] for row in rows]),
+        finding_seconds=np.array(
+            [row["finding"] if crop == "detect" or view == "head" else 0.0 for row in rows]
+        ),
     )
 
 
-def _image(crop: str, colour: bool) -> str:
-    return f"{crop}_{'colour' if colour else 'grey'}"
+def _in_colour(content: bytes) -> Entry:
+    return {"image": shrunk(read_image(content), MAX_SIDE)}
 
 
 def _measure(content: bytes, detector: Detector | None) -> Entry:
     """With a detector, a photo is framed in both ways, so that it is searched once whatever its set needs."""
+    start = time.perf_counter()
     rgb = read_image(content)
-    entry: Entry = {"pixels": pixel_digest(rgb), "sketch": sketch(rgb), "size": rgb.shape[:2]}
-    entry["none_grey"] = to_grey(shrunk(rgb, MAX_SIDE))
+    entry: Entry = {"decoding": time.perf_counter() - start, "size": rgb.shape[:2]}
+    entry |= {"pixels": pixel_digest(rgb), "sketch": sketch(rgb), "none_grey": to_grey(shrunk(rgb, MAX_SIDE))}
     if detector:
         start = time.perf_counter()
         face = main_face(detector(rgb), rgb.shape)
-        entry["detect_grey"], entry["detect_colour"], entry["found"] = cut(rgb, "detect", face)
-        entry["seconds"] = time.perf_counter() - start
-        entry["none_colour"] = cut(rgb, "none", face).colour
+        entry["detect_grey"], entry["detect_head"], entry["found"] = cut(rgb, "detect", face)
+        entry["finding"] = time.perf_counter() - start
+        entry["none_head"] = cut(rgb, "none", face).colour
         entry |= evidence(rgb, face)._asdict()
     return entry
 
 
 def _entries(
-    listing: Listing, detector: Detector | None, folder: Path | None, unwanted: set[str]
+    listing: Listing, measure: Callable[[bytes], Entry], threads: int, folder: Path | None, unwanted: set[str]
 ) -> dict[str, Entry]:
     """Measure each distinct file, or recall it from `folder`."""
     entries: dict[str, Entry] = {}
@@ -122,7 +137,7 @@ def _entries(
 
     def work(record: Record, content: bytes) -> None:
         try:
-            entry = _measure(content, detector)
+            entry = measure(content)
         except UnreadableImage as error:
             problems[record.sha256] = error.problem
             return
@@ -136,8 +151,6 @@ def _entries(
             entries[record.sha256] = entry
         else:
             new.append(record)
-    # Threads would only wait for a user's detector, and the wait would count as its time.
-    threads = 1 if isinstance(detector, OwnDetector) else min(thread_count(), _MAX_THREADS)
     done = _in_threads(work, read_records(listing, new), threads)
     for _ in tqdm(
         done, desc=listing.source, total=len(new), unit="photo", delay=1, mininterval=0.5, disable=None

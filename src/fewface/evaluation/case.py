@@ -124,6 +124,10 @@ class Sweep:
     def ms_face_finding(self) -> NDArray[np.float64]:
         return self._ms("finding_seconds")
 
+    @cached_property
+    def ms_decoding(self) -> NDArray[np.float64]:
+        return self._ms("decoding_seconds")
+
     @property
     def ms_total(self) -> NDArray[np.float64]:
         """Features and method together."""

@@ -106,9 +106,10 @@ class Model:
 
 def _renames_columns(transformer: Any) -> bool:
     """Whether scikit-learn says that the columns are new ones, as PCA's are even if there are as many."""
-    if not hasattr(transformer, "get_feature_names_out"):
+    try:
+        return any(name != f"x{i}" for i, name in enumerate(transformer.get_feature_names_out()))
+    except (AttributeError, TypeError, ValueError):  # it, or a part of it, does not say
         return False
-    return any(name != f"x{i}" for i, name in enumerate(transformer.get_feature_names_out()))
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ import numpy as np
 
 from fewface.files import sha256_of
 from fewface.hints import Flag
+from fewface.imaging.frames import ImageView
 from fewface.settings import Kinds, Resources, Section
 
-View = Literal["grey", "colour", "head", "rows"]
-"""What an input is given of each photo: the face in grey or in colour, the aligned head, or a ready row."""
+View = ImageView | Literal["rows"]
+"""What an input is given of each photo: an image, or the dataset's own row."""
 
 Rows = Literal["image", "patches", "histogram", "vector"]
 Extractor = Callable[[np.ndarray], np.ndarray]

@@ -1,10 +1,13 @@
 """Where the eyes lie in the crops that face finding makes."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from fewface.imaging.geometry import window
+
+ImageView = Literal["grey", "colour", "head"]
+"""The face in grey; in colour, which is the head where faces are aligned; or the aligned head in any case."""
 
 
 class Frame(NamedTuple):

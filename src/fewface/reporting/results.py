@@ -17,6 +17,7 @@ def measures(case: Case, sweep: Sweep, point: int, subset: str) -> dict[str, Any
         "ms_features": sweep.ms_features[point],
         "ms_total": sweep.ms_total[point],
         "ms_face_finding": sweep.ms_face_finding[point],
+        "ms_decoding": sweep.ms_decoding[point],
         "fit_seconds": result["fit_seconds"].mean(),
     }
     found = {

@@ -21,14 +21,14 @@ def run(job: Job[Crop], out: Path) -> None:
     hashes = np.array([record.sha256 for record in listing.records], "S")
     if spec.view == "rows":
         _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
-        why = "The vectors are used as they are."
+        why, no_time = "The vectors are used as they are.", np.zeros(len(which))
         faces = Faces(
-            read_rows(listing), np.ones(len(which), bool), first[which], "none", why, np.zeros(len(which))
+            read_rows(listing), np.ones(len(which), bool), first[which], "none", why, no_time, no_time
         )
     else:
         root = spec.location if spec.location.is_dir() else spec.location.parent
         with detector_of(
             job, [spec.location, *(root / record.name for record in listing.records)]
         ) as detector:
-            faces = load_faces(listing, spec.crop, job.path(spec.cache), spec.view != "grey", detector)
+            faces = load_faces(listing, spec.crop, job.path(spec.cache), spec.view, detector)
     arrays.save(out, hashes=hashes, **faces._asdict())

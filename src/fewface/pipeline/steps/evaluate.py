@@ -82,7 +82,7 @@ def _evaluate(job: Job[Evaluate], fit: Fit, missing: set[str], which: str) -> di
                 found = [run_probes(fitted, rows, images, person[images])]
             links = {
                 name: arrays.load(job.path(probes), name)[images].sum(keepdims=True)
-                for name in ("feature_seconds", "finding_seconds")
+                for name in ("decoding_seconds", "finding_seconds", "feature_seconds")
             }
             for key, columns in zip(wanted, found, strict=True):
                 parts[key].append(columns | links | {"fit_seconds": fit_seconds})

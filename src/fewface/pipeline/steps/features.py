@@ -49,7 +49,7 @@ def run(job: Job[Features], out: Path) -> None:
         out,
         rows=np.stack([entries[name]["row"] for name in names]),
         feature_seconds=[entries[name]["seconds"] for name in names],
-        finding_seconds=arrays.load(source, "seconds"),
+        **{name: arrays.load(source, name) for name in ("decoding_seconds", "finding_seconds")},
     )
 
 

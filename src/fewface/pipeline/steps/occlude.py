@@ -15,7 +15,7 @@ from fewface.pipeline.steps.finding import detector_of
 
 def run(job: Job[Occlude], out: Path) -> None:
     spec, clean = job.spec, job.path(job.spec.faces)
-    seconds = np.array(arrays.load(clean, "seconds"))
+    seconds = np.array(arrays.load(clean, "finding_seconds"))
     images = [
         occlude(face, spec.kind, spec.fraction, np.random.default_rng([spec.seed, i]), spec.eye_level)
         for i, face in enumerate(arrays.load(clean, "images"))
@@ -28,4 +28,5 @@ def run(job: Job[Occlude], out: Path) -> None:
                 start = perf_counter()
                 images[i] = frame(face, "none", detector).colour
                 seconds[i] = perf_counter() - start
-    arrays.save(out, images=np.stack(images), seconds=seconds, hashes=arrays.load(clean, "hashes"))
+    arrays.save(out, images=np.stack(images), finding_seconds=seconds)
+    arrays.save(out, **{name: arrays.load(clean, name) for name in ("hashes", "decoding_seconds")})
