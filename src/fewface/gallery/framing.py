@@ -13,7 +13,7 @@ from fewface.detectors.base import Detector
 from fewface.detectors.catalog import builtin_detectors, load_detector
 from fewface.detectors.framing import Face, decide, frame
 from fewface.features.base import View
-from fewface.imaging.frames import GREY
+from fewface.imaging.frames import COLOUR, GREY
 from fewface.imaging.geometry import scaled
 from fewface.loading import locate
 
@@ -35,17 +35,17 @@ class Framing:
         return self._origin == other._origin
 
     def of_set(self, listing: Listing, view: View) -> Faces:
-        faces = load_faces(listing, self.crop, None, view != "grey", self._detect)
-        if view != "grey":
-            return faces
-        return faces._replace(images=np.stack([scaled(image, GREY.shape) for image in faces.images]))
+        assert view != "rows"
+        faces = load_faces(listing, self.crop, None, view, self._detect)
+        shape = (GREY if view == "grey" else COLOUR).shape  # as `of_photo` gives them
+        return faces._replace(images=np.stack([scaled(image, shape) for image in faces.images]))
 
     def of_photo(self, rgb: np.ndarray, view: View) -> tuple[np.ndarray, bool]:
         """The image, and whether it counts as a face."""
         crop = self.crop
         if crop == "auto":
             crop = "none" if _small_grey_portrait(rgb) else decide([rgb], self._detect).crop
-        face = frame(rgb, crop, self._detect, view != "grey")
+        face = frame(rgb, crop, self._detect, view == "head")
         return image_in(view, face), bool(face.found)
 
     @cached_property

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from fewface.datasets.names import plain_name
 from fewface.evaluation.model import Fitted
+from fewface.evaluation.open_set import DEFAULT_RATE
 from fewface.gallery.framing import Framing
 from fewface.gallery.identifier import Identifier
-
-DEFAULT_RATE = 0.05
 
 
 class Calibration(NamedTuple):

@@ -17,10 +17,11 @@ from pydantic import TypeAdapter
 from fewface.config.schema import Recipe
 from fewface.detectors.framing import looks_aligned
 from fewface.errors import InputError
+from fewface.evaluation.open_set import DEFAULT_RATE
 from fewface.features.base import INPUTS
 from fewface.files import replacing
 from fewface.gallery.framing import Framing
-from fewface.gallery.gallery import DEFAULT_RATE, Calibration, Gallery
+from fewface.gallery.gallery import Calibration, Gallery
 from fewface.gallery.identifier import Identifier
 from fewface.git import exclude
 
