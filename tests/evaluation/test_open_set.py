@@ -60,7 +60,8 @@ def test_with_one_photo_a_stranger_the_threshold_is_the_order_statistic(n, rate)
     probes = probes_of(n, 1)
     scores = np.random.default_rng(n).integers(0, 50, n + 20).astype(float)
     if open_set.supports(probes, rate):
-        threshold = open_set.threshold_for(scores[probes.stranger & (probes.fold != 0)], rate)
+        others = np.sort(scores[probes.stranger & (probes.fold != 0)])
+        threshold = others[-int(rate * (len(others) + 1) + 1e-9)]
         assert (open_set.accepted(scores[None], probes, rate)[0][0] == (scores > threshold)).all()
 
 

@@ -105,12 +105,6 @@ def test_ties_count_against_the_right_person():
     assert true_ranks(answers, np.arange(3), np.array([0, 1, 1, 7])).tolist() == [1, 3, 2, 0]
 
 
-def test_thresholds_hold_their_rate_on_new_strangers():
-    rng = np.random.default_rng(0)
-    rates = [1 - open_set.threshold_for(rng.random(39), 0.05) for _ in range(3000)]
-    assert np.mean(rates) == pytest.approx(0.05, abs=0.003)
-
-
 def test_a_rate_that_needs_more_strangers_is_refused():
     with pytest.raises(InputError, match=r"needs 99 probes .* there are 98"):
-        open_set.threshold_for(np.arange(98.0), 0.01)
+        open_set.require_strangers(98, 0.01)

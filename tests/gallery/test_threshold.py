@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewface.config.schema import Recipe
+from fewface.datasets.catalog import list_dataset
 from fewface.features.base import INPUTS
 from fewface.gallery import cohort
 from fewface.gallery.bounds import tolerance_bound
@@ -81,6 +82,18 @@ def test_small_galleries_keep_the_rate_for_photos_unlike_the_cohorts(people, pho
     assert_kept(
         [share_named(cosine, faces[o[:people], :photos], np.concatenate(faces[o[people:]])) for o in orders]
     )
+
+
+def test_strangers_in_the_same_harsh_light_are_turned_away(real_data, tmp_path):
+    listing, rng = list_dataset("yaleb", tmp_path, tmp_path), np.random.default_rng(0)
+    lights = ("+085E+20", "-085E+20", "+000E+00")
+    records = [record for record in listing.records if any(light in record.name for light in lights)]
+    faces = Framing("none").of_set(replace(listing, records=tuple(records)), "grey").images
+    faces = faces.reshape(38, len(lights), *faces.shape[1:])
+    robust = method("fewface.RobustCNRClassifier", kind="pixels", size=64)
+    orders = [rng.permutation(38) for _ in range(3)]
+    galleries = [(faces[o[:3], range(3)][:, None], np.concatenate(faces[o[3:]])) for o in orders]
+    assert np.mean([share_named(robust, *gallery) for gallery in galleries]) < 0.1
 
 
 @given(st.integers(64, 400), st.integers(2, 5), st.floats(0.004, 0.3), st.floats(0.004, 0.3))

@@ -31,16 +31,6 @@ def require_strangers(n_scores: int, rate: float) -> None:
         )
 
 
-def threshold_for(stranger_scores: NDArray[np.floating], rate: float) -> float:
-    """The score that a new stranger exceeds with a probability of at most `rate`.
-
-    Of n scores it is the k-th highest, with k = ⌊rate·(n + 1)⌋.
-    """
-    require_strangers(len(stranger_scores), rate)
-    k = math.floor(rate * (len(stranger_scores) + 1) + 1e-9)
-    return float(np.sort(stranger_scores)[-k])
-
-
 def _rounds(probes: Probes) -> Iterator[tuple[int, NDArray[np.bool_], NDArray[np.bool_]]]:
     """Each fold with the probes of each repeat, and the strangers among them that are in other folds."""
     for fold in np.unique(probes.fold):
@@ -74,7 +64,7 @@ def accepted(confidence: NDArray[np.floating], probes: Probes, rate: float) -> d
     """For each fold, which of all (grid points, probes) pass thresholds that were set without that fold.
 
     A threshold is the lowest score of a stranger at which those above it, and one more, make up at most
-    `rate` of the strangers' weight. With one photo a stranger it is that of `threshold_for`.
+    `rate` of the strangers' weight. Of n strangers with one photo each, it is the ⌊rate·(n + 1)⌋-th highest.
     """
     passed = {int(fold): np.zeros(confidence.shape, bool) for fold in np.unique(probes.fold)}
     for fold, now, strangers in _rounds(probes):

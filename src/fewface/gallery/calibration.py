@@ -15,13 +15,16 @@ from fewface.gallery.bounds import (
     ENOUGH_PEOPLE,
     REACH,
     beyond,
+    capped,
     lowest_rate,
     tolerance_bound,
 )
+from fewface.gallery.cohort import cohort_samples
 from fewface.gallery.framing import WHOLE
 from fewface.gallery.gallery import Calibration, Gallery
 from fewface.gallery.identifier import Identifier, Scored
 from fewface.gallery.impostors import Impostors, impostors
+from fewface.gallery.light import relit
 from fewface.gallery.reference import MAX_PEOPLE, lowest_borrowed_rate, reference_for
 from fewface.gallery.scenery import scenery
 
@@ -55,6 +58,8 @@ def calibrated(gallery: Gallery, fitted: Fitted, strangers: NDArray[Any] | None 
     if strangers is not None and len(strangers):
         scores = identifier.answer(fitted, strangers).score
         threshold = max(threshold, np.quantile(scores, 1 - gallery.rate, method="higher"))
+    if identifier.keeps == "grey" and len(counts) < MAX_PEOPLE:
+        threshold = max(threshold, _against_light(gallery, fitted, top))
     if gallery.framing.crop != "detect":
         threshold = max(threshold, _against_scenery(identifier, fitted, top))
     if threshold >= top:
@@ -116,6 +121,15 @@ def _against_people(
     if own is None:
         return reference.threshold, reference.basis
     return reference.moved_to(own, top), f"{_OWN} and {reference.basis}"
+
+
+def _against_light(gallery: Gallery, fitted: Fitted, top: float) -> float:
+    """So few people seldom share a light, and so cannot show how well a stranger in it will match."""
+    probes = relit(cohort_samples(gallery.identifier, 0, True)[:MAX_PEOPLE], gallery.samples)
+    if not len(probes):
+        return -math.inf
+    scores = gallery.identifier.answer(fitted, probes).score
+    return capped(np.quantile(scores, 1 - gallery.rate), scores.min(), top)
 
 
 def _against_scenery(identifier: Identifier, fitted: Fitted, top: float) -> float:
