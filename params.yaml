@@ -72,3 +72,6 @@ methods:
   nn:  # χ² nearest neighbour by brute force, which D-ML-ANN approximates
     estimator: fewface.BruteForceClassifier
     input: hog
+
+# report:
+#   names: {cnr: CNR, d-ml-ann: D-ML-ANN, orl-sample: ORL}  # to show in tables and plots

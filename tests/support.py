@@ -171,11 +171,13 @@ def accuracies(folder, report="reports"):
 
 
 def tracked(database):
-    """The key, status and accuracy of each live MLflow run, read without MLflow."""
+    """The key, status and accuracy of each live grid point in MLflow, read without MLflow."""
     query = """select t.value, r.status, (select group_concat(value) from metrics m
                    where m.run_uuid = r.run_uuid and m.key = 'accuracy')
                from runs r left join tags t on t.run_uuid = r.run_uuid and t.key = 'fewface.key'
-               where r.lifecycle_stage = 'active' order by 1"""
+               where r.lifecycle_stage = 'active' and r.run_uuid not in
+                   (select run_uuid from tags where key = 'fewface.level' and value != 'grid point')
+               order by 1"""
     with closing(sqlite3.connect(database)) as connection:
         return connection.execute(query).fetchall()
 

@@ -84,6 +84,7 @@ methods:
         ("gallery_size: [1]", "gallery: randm", r":5: protocols.one.gallery: .* Did you mean 'random'"),
         ("crop: none", "detector: har", r":2: datasets.mine.detector: .* Did you mean 'haar'"),
         ("methods:", "report: {paper: cnn}\nmethods:", r":9: report.paper: .* Did you mean 'cnr'"),
+        ("methods:", "report: {names: {cnn: CNR}}\nmethods:", r":9: report.names: .* Did you mean 'cnr'"),
         ("[0.001]", "&loop [*loop]", r"params.yaml"),
     ],
 )

@@ -49,7 +49,7 @@ def test_a_cut_connection_is_retried_and_the_archive_kept(checksum, serve, liste
     left = serve("cut", "whole", "whole", checksum=checksum)
     first = listed("orl")
     assert [record.person for record in first.records] == ["s1", "s2"]
-    assert "100%" in capsys.readouterr().err
+    assert "100%" not in capsys.readouterr().err  # which is no terminal
     assert listed("orl") == first
     assert left == ["whole"]
 

@@ -1,10 +1,12 @@
 """The shipped params.yaml, through Snakemake and MLflow themselves."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 
 import pytest
+from playwright.sync_api import expect
 
 from support import (
     accuracies,
@@ -93,14 +95,22 @@ def test_a_rerun_computes_and_logs_nothing(project):
     assert tracked(project / "mlflow.db") == before
 
 
-def test_mlflow_ui_shows_and_compares_the_runs(project):
-    with closing(sqlite3.connect(project / "mlflow.db")) as database:
-        query = "select run_uuid from params where key = 'method' and value = 'cnr' limit 3"
-        runs = json.dumps([run for (run,) in database.execute(query)])
-    with mlflow_server(project, "ui", free_port()) as address, browser_page() as page:
+def test_mlflow_ui_compares_the_runs_and_shows_the_report_after_a_move(project, tmp_path):
+    shutil.copy(project / "mlflow.db", tmp_path)
+    shutil.copytree(project / "mlartifacts", tmp_path / "mlartifacts")
+    with closing(sqlite3.connect(tmp_path / "mlflow.db")) as database:
+        points = database.execute("select run_uuid from params where key = 'grid.log10.locality' limit 16")
+        runs = json.dumps([run for (run,) in points])
+        (top,) = database.execute("select run_uuid from tags where value = 'execution'").fetchone()
+        assert database.execute("select count(*), count(distinct name) from runs").fetchone() == (159, 159)
+    with mlflow_server(tmp_path, "ui", free_port()) as address, browser_page() as page:
         page.goto(f'{address}/#/compare-runs?runs={runs}&experiments=["1"]')
-        for text in ("Parallel Coordinates Plot", "locality", "accuracy", "data_digest", "code_version"):
+        for text in ("Parallel Coordinates Plot", "grid.log10.ridge", "accuracy", "data_digest"):
             page.get_by_text(text).first.wait_for(state="attached")
+        page.goto(f"{address}/#/experiments/1/runs/{top}/artifacts/report.html")
+        report = page.frame_locator("iframe")
+        report.locator("nav").get_by_text("Data and versions").click()
+        expect(report.get_by_role("heading", name="Data and versions")).to_be_in_viewport()
 
 
 def test_an_edit_of_the_source_reruns_its_jobs_and_undoing_it_runs_none(project):

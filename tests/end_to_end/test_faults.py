@@ -64,7 +64,7 @@ def copy(clean, folder, *without):
 
 
 def fresh(clean, folder):
-    return copy(clean, folder, "work", "reports", "mlflow.db", ".snakemake")
+    return copy(clean, folder, "work", "reports", "mlflow.db", "mlartifacts", ".snakemake")
 
 
 def recovers(clean, folder):
@@ -176,6 +176,8 @@ def test_a_tracking_server_that_is_down_and_then_up(clean, tmp_path):
         for _ in range(2):
             sh(folder, RUN, MLFLOW_TRACKING_URI=address)
     assert tracked(tmp_path / "server.db") == clean.runs
+    (page,) = tmp_path.glob("mlartifacts/**/report.html")
+    assert page.read_bytes() == (folder / "reports/report.html").read_bytes()
     assert not (folder / "mlflow.db").exists()
 
 

@@ -1,5 +1,6 @@
 """A few small studies, of people and photos with names that occur nowhere else."""
 
+import csv
 import os
 from contextlib import chdir, suppress
 from functools import cache
@@ -42,6 +43,7 @@ class Mute(BaseEstimator):
 """
 STUDIES = {
     "plain": {
+        "report": {"names": {"cnr": "CNR-λ", "mine": "Zoë's set"}},
         "protocols": {"p": {"timed": True}},
         "methods": {
             "cnr": CNR | {"grid": {"ridge": [0.01, 1], "input.grid": [1, 2]}},
@@ -58,6 +60,7 @@ STUDIES = {
     "mute": {"protocols": {"many": {"strangers": 0.6, "timed": True}}, "methods": {"mute": MUTE}},
     "covered": {"protocols": {"p": {"occlusion": {"kind": "block", "fraction": [0, 0.3]}}}},
     "vectors": {
+        "protocols": {"più": {"gallery_size": [1, 2]}},
         "datasets": {"mine": {"source": "rows.npz"}},
         "methods": {"cosine": {"estimator": "fewface.CosineClassifier", "input": "vectors"}},
     },
@@ -68,6 +71,10 @@ STUDIES = {
 class Made(NamedTuple):
     study: Study
     files: Path
+
+    def rows(self, name):
+        with (self.files / name).open(encoding="utf-8-sig") as file:
+            return list(csv.DictReader(file))
 
 
 @pytest.fixture(scope="session")

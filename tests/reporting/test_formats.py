@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewface.reporting.document import Table
-from fewface.reporting.formats import to_csv, to_latex, to_markdown, to_text
+from fewface.reporting.formats import to_csv, to_markdown, to_text
 
 
 def table(name):
@@ -21,6 +21,12 @@ def test_any_text_survives_csv_and_is_no_formula(text):
 
 def test_markup_in_a_name_is_escaped():
     assert r"\<b\>a\|b \[x\](y) \_a_b\_" in to_markdown(table("<b>a|b [x](y) _a_b_"))
-    latex = to_latex(table(r"\input{x} 5% & $λ"))
-    assert r"\textbackslash{}input\{x\} 5\% \& \$$\lambda$" in latex
     assert "\x1b" not in to_text(table("\x1b[2J"))
+
+
+def test_each_group_has_its_own_best_and_a_lone_figure_is_none():
+    cells = [(1, "9.5 (9–10)", 3), (1, "10.0 (1–20)", 2), (1, "not run", 2), (2, "5", 9)]
+    rows = [dict(zip(("size", "gain", "ms"), row, strict=True)) for row in cells]
+    own = Table("t", "", rows, best=("gain",), least=("ms",), within=("size",))
+    assert (own.bold, own.breaks) == ({(1, 1), (1, 2), (2, 2)}, {3})
+    assert "**10.0 (1–20)**" in to_markdown(own)

@@ -41,17 +41,41 @@ def test_the_pages_open_offline_and_names_stay_text(project):
         folded.locator("summary").click()
         assert folded.locator("table").is_visible()
         links = page.evaluate("[...document.links].map(link => link.getAttribute('href'))")
-        assert all((project / "reports" / link).is_file() for link in links if not link.startswith("#"))
+        assert all(link.startswith("#") and page.locator(link).count() == 1 for link in links)
+        page.evaluate("scrollTo(0, document.body.scrollHeight)")
+        assert 0 <= page.locator("nav a").first.bounding_box()["y"] < 100
+        page.click("nav >> text=The methods")
+        assert page.url.endswith("#section-1")
+        page.set_viewport_size({"width": 360, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert 0 < page.locator(".to-contents").bounding_box()["y"] < 700
 
-        page.click("text=failed probes")
+        page.goto((project / "reports/private/faces.html").as_uri())
+        links = page.evaluate("[...document.links].map(link => link.getAttribute('href'))")
+        assert all((project / "reports/private" / link).is_file() for link in links)
+        page.locator("li a", has_text=r"<b>$\x$").first.click()
+        page.wait_for_load_state()
         assert HTML in page.locator("b").all_inner_texts()
         assert set(page.locator("b").all_inner_texts()) <= set(PEOPLE)
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-    assert [url.rpartition("/")[2] for url in requests if not url.startswith("data:")] == [
-        "report.html",
-        "faces.html",
-    ]
+        faces = (
+            "[...document.querySelectorAll('ol p[class]')].map(p => getComputedStyle(p, ':before').content)"
+        )
+        assert {face[:20] for face in page.evaluate(faces)} == {'url("data:image/jpeg'}
+    assert all(url.startswith(("data:", (project / "reports").as_uri())) for url in requests)
     assert not problems
+
+
+def test_the_contents_work_in_a_sandboxed_frame_like_mlflows(project):
+    with browser_page() as page:
+        page.set_content('<iframe sandbox="allow-scripts" width="1200" height="600"></iframe>')
+        url = "URL.createObjectURL(new Blob([html], {type: 'text/html'}))"
+        page.evaluate(
+            f"html => document.querySelector('iframe').src = {url}",
+            (project / "reports/report.html").read_text("utf-8"),
+        )
+        frame = page.frame_locator("iframe")
+        frame.locator("nav >> text=Data and versions").click()
+        assert 0 <= frame.locator("h2", has_text="Data and versions").bounding_box()["y"] < 600
 
 
 def test_rates_beyond_the_data_are_refused_with_the_number_needed(project):

@@ -18,7 +18,7 @@ def shipped(name, folder, **changes):
 
 
 def table(folder, name):
-    with (folder / "reports/tables" / f"{name}.csv").open(encoding="utf-8") as file:
+    with (folder / "reports/tables" / f"{name}.csv").open(encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 
@@ -44,7 +44,9 @@ def test_ar_fills_its_rows_and_a_missing_set_is_not_run(tmp_path, monkeypatch):
     }
     measured = {(row["dataset"], row["measured %"]) for row in table(tmp_path, "table-1")}
     assert measured == {("orl", "not run"), ("ar", "100.0")}
-    assert "yaleb: not run" in (tmp_path / "reports/report.html").read_text()
+    page = (tmp_path / "reports/report.html").read_text()
+    assert "yaleb: not run" in page
+    assert page.index("This report reproduces Iqbal et al. (2018)") < page.index("Contents</h2>")
 
 
 def test_cnr_reaches_its_reference_scores(tmp_path, real_data):
@@ -83,3 +85,6 @@ def test_d_ml_ann_matches_brute_force_with_few_distances(tmp_path, real_data):
     assert float(ours["distances_per_probe"]) < 0.01 * float(exact["distances_per_probe"])
     verdicts = {row["claim"]: row["verdict"] for row in table(tmp_path, "claims")}
     assert verdicts["At the same iteration limit, K > 1 is more accurate than K = 1"] == "holds"
+    measured = {row["claim"]: row["measured"] for row in table(tmp_path, "claims")}
+    ratio = table(tmp_path, "least-cost")[1]["distances over K=1's"]
+    assert measured["K > 1 needs fewer distances to match brute force"] == f"faces94 K=3 {ratio}"

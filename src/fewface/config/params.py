@@ -59,6 +59,7 @@ class ParamsFile:
             self.require_known(dataset.protocols or [], params.protocols, "datasets", name, "protocols")
         for name, protocol in params.protocols.items():
             self.require_known(protocol.methods or [], params.methods, "protocols", name, "methods")
+        self.require_known(list(params.report.names), [*params.methods, *params.datasets], "report", "names")
         bases = {name: method for name, method in params.methods.items() if method.variant_of is None}
         for name, method in params.methods.items():
             if method.variant_of is not None:

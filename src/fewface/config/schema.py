@@ -103,6 +103,9 @@ class Report(Section):
     title: str = "Face identification"
     paper: str | None = None
     halves: Flag = False
+    names: dict[str, Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]] = Field(
+        default_factory=dict
+    )
 
 
 class Params(Section):

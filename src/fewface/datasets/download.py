@@ -1,5 +1,6 @@
 """Downloading a dataset's archive."""
 
+import sys
 from pathlib import Path
 
 from fewface.datasets.storage import read_archive
@@ -25,9 +26,8 @@ def fetch(url: str, sha256: str | None, path: Path) -> None:
         pooch.get_logger().setLevel("WARNING")
         failed = f"The download from {url} failed:"
         try:
-            store.fetch(
-                temporary.name, downloader=pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)
-            )
+            downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_TIMEOUT_SECONDS)
+            store.fetch(temporary.name, downloader=downloader)
         except OSError as error:
             raise InputError(f"{failed} {error}.") from error
         except ValueError as error:

@@ -2,30 +2,54 @@
 
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, Self
+
+from pydantic import Field
+
+from fewface.pipeline.specs import Record
 
 _NAME = "outcome.json"
 
 
-class Run(NamedTuple):
-    """A grid point, as a tracking server gets it."""
+class DataInput(Record):
+    """A dataset as a run's input. `about` names no person and no path."""
 
+    name: str
+    digest: str
+    about: dict[str, str | int]
+
+
+class Run(Record):
+    """A run of a tracking server. Its `artifacts` are paths in the report."""
+
+    level: Literal["execution", "method", "grid point"]
     key: str
     name: str
-    params: dict[str, str]
-    metrics: dict[str, float]
-    tags: dict[str, str]
+    description: str
+    seconds: float
+    params: dict[str, str] = Field(default_factory=dict)
+    metrics: dict[str, float] = Field(default_factory=dict)
+    tags: dict[str, str] = Field(default_factory=dict)
+    data: list[DataInput] = Field(default_factory=list)
+    artifacts: list[str] = Field(default_factory=list)
+    children: list["Run"] = Field(default_factory=list)
+
+    def by_level(self) -> list["Run"]:
+        """This run, then its children, then theirs."""
+        runs = [self]
+        for run in runs:
+            runs += run.children
+        return runs
 
 
-class Outcome(NamedTuple):
+class Outcome(Record):
     summary: str
     failures: list[str]
-    runs: list[Run]
+    execution: Run
 
     def save(self, folder: Path) -> None:
-        (folder / _NAME).write_text(json.dumps(self))
+        (folder / _NAME).write_text(json.dumps(self.model_dump()))
 
     @classmethod
-    def load(cls, folder: Path) -> "Outcome":
-        summary, failures, runs = json.loads((folder / _NAME).read_text())
-        return cls(summary, failures, [Run(*run) for run in runs])
+    def load(cls, folder: Path) -> Self:
+        return cls.model_validate(json.loads((folder / _NAME).read_text()))

@@ -18,8 +18,10 @@ def main(report: Path, params: Path) -> int:
         return 1
     outcome = Outcome.load(report)
     experiment = "/".join(["fewface", *folder.parts[1:]]) if identity(params) != MAIN else "fewface"
+    files = {name: report / "files" / name for name in outcome.execution.artifacts} | {params.name: params}
+    own = {"name": f"{params.name}: {outcome.execution.name}", "artifacts": list(files)}
     try:
-        tracked = mirror(outcome.runs, experiment, Project.here())
+        tracked = mirror(outcome.execution.model_copy(update=own), files, experiment, Project.here())
     except TrackingError as error:
         tracked = f"not updated: {error}\n         The results are written, and the next run will catch up."
     print(f"\n{outcome.summary}\n")

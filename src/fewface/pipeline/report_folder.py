@@ -19,6 +19,7 @@ CLAIM = ".fewface.json"
 _PARTS_OF_MAIN = {
     "tables",
     "plots",
+    "figures",
     PRIVATE,
     "fingerprints",
     "results.csv",

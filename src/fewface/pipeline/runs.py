@@ -1,38 +1,134 @@
-"""Results as the runs of a tracking server: numbers and settings, with no image and no person's name."""
+"""Results as a tree of runs: the execution, each method on each case, and its grid points.
 
-from collections.abc import Iterator
+They hold numbers, settings and the report's public files: no face of the user's, and no person's name.
+"""
+
+import math
+from typing import Any
 
 from fewface.evaluation.case import Case, Sweep
-from fewface.pipeline.outcome import Run
-from fewface.reporting import results
-from fewface.reporting.document import settings
-from fewface.reporting.study import Study
+from fewface.pipeline.outcome import DataInput, Run
+from fewface.pipeline.store import digest
+from fewface.reporting import results, wording
+from fewface.reporting.document import percent, settings, span
+from fewface.reporting.formats import as_markdown
+from fewface.reporting.study import Data, Study
+from fewface.reporting.writer import Written
+
+LOG_SPREAD = 50  # a swept number whose values differ by this factor also gets its logarithm
 
 
-def runs(study: Study) -> Iterator[Run]:
-    """One for each grid point of each case."""
-    digests = {name: data.listing.labelled_digest for name, data in study.datasets.items()}
-    for case in study.cases:
-        for sweep in case.sweeps.values():
-            tags = {
-                "data_digest": digests[case.dataset],
-                "code_version": f"{study.versions['fewface']}+{sweep.code}",
-            }
-            yield from (_run(case, sweep, point, tags) for point in range(len(sweep.swept)))
+def execution(study: Study, written: Written, files: list[str], key: str) -> Run:
+    """`files` are the report's public ones, and `key` stands for all that they are made from."""
+    data = {name: _data(name, own) for name, own in study.datasets.items()}
+    methods = [
+        _method(study, case, sweep, data[case.dataset], written)
+        for case in study.cases
+        for sweep in {sweep.name: sweep for sweep in [*case.ranking, *case.sweeps.values()]}.values()
+    ]
+    key = digest(key, [method.model_dump() for method in methods])
+    return Run(
+        level="execution",
+        key=key,
+        name=study.title,
+        description="\n\n".join(
+            [*map(as_markdown, written.finding.splitlines()), "The report is under Artifacts."]
+        ),
+        seconds=0,
+        params={"seed": str(study.seed)},
+        tags={"fewface.failures": str(len(study.failures))} if study.failures else {},
+        data=list(data.values()),
+        artifacts=files,
+        children=[method.model_copy(update={"key": f"{key}|{method.key}"}) for method in methods],
+    )
 
 
-def _run(case: Case, sweep: Sweep, point: int, tags: dict[str, str]) -> Run:
+def _data(name: str, data: Data) -> DataInput:
+    listing = data.listing
+    about: dict[str, str | int] = {"people": len(data.people), "items": len(listing.records)}
+    about |= {"set": listing.source, "credit": listing.credit} if listing.builtin else {"set": "your own"}
+    return DataInput(name=name, digest=listing.labelled_digest, about=about)
+
+
+def _method(study: Study, case: Case, sweep: Sweep, data: DataInput, written: Written) -> Run:
     names = {name: value for name, value in results.names(case, "all", sweep).items() if name != "subset"}
+    where = f"{case.dataset}, {case.full_protocol}, {wording.photos(case.gallery_size)}"
+    shared = Run(
+        level="method",
+        key="|".join(map(str, names.values())),
+        name=f"{sweep.name} on {where}",
+        description=as_markdown(wording.explain(sweep)),
+        seconds=0,
+        params=_texts(names | {"estimator": sweep.estimator, "seed": case.seed}),
+        tags={"data_digest": data.digest, "code_version": f"{study.versions['fewface']}+{sweep.code}"},
+        data=[data],
+    )
+    points = [_point(case, sweep, point, shared, where) for point in range(len(sweep.swept))]
+    accuracy = case.accuracy(sweep)
+    figures = {
+        "headline_accuracy": accuracy and accuracy.value,
+        "accuracy": accuracy and accuracy.value,
+        "accuracy_low": accuracy and accuracy.low,
+        "accuracy_high": accuracy and accuracy.high,
+        "closed_set_accuracy": case.estimate(sweep.closed.headline).value,
+        "false_positive_rate": case.rate,
+        "strangers_named": case.strangers_named(sweep),
+        "ms_total": sweep.ms_total[sweep.choice].mean(),
+    }
+    headline = (
+        f"The headline: {wording.measure(case)} {percent(accuracy.value)}% (95% interval {span(accuracy)})."
+        if accuracy
+        else "There is no headline at the stated false-positive rate; the report says why."
+    )
+    heat_map = written.heat_maps.get((case.dataset, case.full_protocol, case.gallery_size, sweep.name))
+    own = {
+        "description": f"{headline} {wording.HELD_OUT}\n\n{shared.description}",
+        "seconds": sum(point.seconds for point in points),
+        "metrics": _numbers(figures),
+        "artifacts": [heat_map] if heat_map else [],
+        "children": sorted(points, key=lambda point: -point.metrics.get("accuracy", 0)),
+    }
+    return shared.model_copy(update=own)
+
+
+def _point(case: Case, sweep: Sweep, point: int, method: Run, where: str) -> Run:
+    swept, result = sweep.swept[point], sweep.results[point]
     measures = results.measures(case, sweep, point, "all")
     for subset in list(case.subsets)[1:]:
         measures[f"accuracy.{subset}"] = results.measures(case, sweep, point, subset)["accuracy"]
-    shared = names | {"estimator": sweep.estimator, "seed": case.seed}
     inputs = {f"input.{name}": value for name, value in sweep.inputs[point].settings().items()}
-    own = {f"estimator.{k}" if k in shared else k: v for k, v in (sweep.fixed | sweep.swept[point]).items()}
+    own = {f"estimator.{k}" if k in method.params else k: v for k, v in (sweep.fixed | swept).items()}
     return Run(
-        key="|".join(map(str, [sweep.keys[point], sweep.code, case.rate, *names.values()])),
-        name=f"{sweep.name} {settings(sweep.swept[point])}".strip(),
-        params={name: str(value) for name, value in (shared | inputs | own).items()},
-        metrics={name: float(value) for name, value in measures.items() if value is not None},
-        tags=tags,
+        level="grid point",
+        key="|".join(map(str, [sweep.keys[point], sweep.code, case.rate, method.key])),
+        name=f"{sweep.name} at {settings(swept) or 'its one setting'} on {where}",
+        description="One grid point, scored on the test probes. The best of several is optimistic, as it "
+        "owes some of its score to luck: quote the headline, in the run above this one.",
+        seconds=float(result["seconds"].sum() + result["fit_seconds"].sum()),
+        params=method.params | _texts(inputs | own | _logarithms(sweep, swept)),
+        metrics=_numbers(measures),
+        tags=method.tags | {"fewface.optimistic": "true"},
+        data=method.data,
     )
+
+
+def _logarithms(sweep: Sweep, swept: dict[str, Any]) -> dict[str, float]:
+    """MLflow's axes are linear, so on them 0.001 and 0.01 would coincide."""
+
+    def positive(value: Any) -> bool:
+        return type(value) in (int, float) and 0 < value < math.inf
+
+    found = {}
+    for name in (name for name, value in swept.items() if positive(value)):
+        values = [point[name] for point in sweep.swept if positive(point.get(name))]
+        if max(values) >= LOG_SPREAD * min(values):
+            found[f"grid.log10.{name}"] = round(math.log10(swept[name]), 3)
+    return found
+
+
+def _texts(params: dict[str, Any]) -> dict[str, str]:
+    return {name: str(value) for name, value in params.items()}
+
+
+def _numbers(figures: dict[str, Any]) -> dict[str, float]:
+    return {name: round(float(value), 6) for name, value in figures.items() if value is not None}

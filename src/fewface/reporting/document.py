@@ -1,12 +1,21 @@
 """The parts of a report. All their text is plain: each output format escapes it."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from fewface.evaluation.case import Estimate
+from fewface.evaluation.case import Case, Estimate
 
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
+FIGURE = re.compile(rf"[<≈]?{NUMBER.pattern}(×| \(.*\))?")
+File = tuple[str, str | bytes]  # its name and content
+SweepKey = tuple[str, str, int, str]  # dataset, full protocol, gallery size and method
+
+
+def sweep_key(case: Case, method: str) -> SweepKey:
+    return case.dataset, case.full_protocol, case.gallery_size, method
 
 
 @dataclass(frozen=True)
@@ -15,22 +24,55 @@ class Table:
     caption: str
     rows: list[dict[str, Any]]
     folded: bool = False  # closed at first on the page
+    title: str = ""  # a few words for the page and its contents
+    lead: str = ""  # what it shows, said above it on the page
+    best: tuple[str, ...] = ()  # the columns whose highest figure is bold
+    least: tuple[str, ...] = ()  # those whose lowest is
+    within: tuple[str, ...] = ()  # the columns that divide the rows into groups, each with its own best
 
-    @property
+    @cached_property
     def columns(self) -> list[str]:
         """Those with a value in some row."""
         names = dict.fromkeys(name for row in self.rows for name in row)
         return [name for name in names if any(row.get(name, "") != "" for row in self.rows)]
 
-    @property
+    @cached_property
     def cells(self) -> list[list[str]]:
-        columns = self.columns
-        return [[str(row.get(name, "")) for name in columns] for row in self.rows]
+        return [[str(row.get(name, "")) for name in self.columns] for row in self.rows]
 
     @property
     def numeric(self) -> list[bool]:
         """Which columns are aligned as numbers."""
-        return [any(map(NUMBER.fullmatch, column)) for column in zip(*self.cells, strict=True)]
+        return [any(map(FIGURE.fullmatch, column)) for column in zip(*self.cells, strict=True)]
+
+    @property
+    def long(self) -> list[bool]:
+        """Which columns are text that should wrap."""
+        return [max(map(len, column)) > 30 for column in zip(*self.cells, strict=True)]
+
+    @cached_property
+    def _groups(self) -> list[tuple[Any, ...]]:
+        return [tuple(map(row.get, self.within)) for row in self.rows]
+
+    @property
+    def breaks(self) -> set[int]:
+        """The rows that start a further group."""
+        return {n for n in range(1, len(self.rows)) if self._groups[n] != self._groups[n - 1]}
+
+    @property
+    def bold(self) -> set[tuple[int, int]]:
+        """The row and column of each best figure, where there is another to be better than."""
+        rivals: dict[tuple[Any, ...], dict[tuple[int, int], float]] = {}
+        for column, name in enumerate(self.columns):
+            sign = (name in self.best) - (name in self.least)
+            for row, cells in enumerate(self.cells if sign else []):
+                if figure := NUMBER.match(cells[column]):
+                    rivals.setdefault((name, self._groups[row]), {})[row, column] = sign * float(figure[0])
+        contests = (own for own in rivals.values() if len(own) > 1)
+        return {cell for own in contests for cell, value in own.items() if value == max(own.values())}
+
+    def only(self, columns: list[str]) -> "Table":
+        return replace(self, rows=[{name: row.get(name, "") for name in columns} for row in self.rows])
 
 
 @dataclass(frozen=True)
@@ -38,6 +80,11 @@ class Figure:
     name: str
     caption: str
     png: bytes
+    pdf: Callable[[], bytes]  # draws it a journal's column wide, without a heading
+    points: list[dict[str, Any]]  # what is plotted; a picture has none
+    title: str = ""
+    folded: bool = False
+    sweeps: tuple[SweepKey, ...] = ()  # those whose grid points it shows
 
 
 Block = Table | Figure | str
@@ -47,6 +94,7 @@ Block = Table | Figure | str
 class Section:
     title: str
     blocks: list[Block] = field(default_factory=list)
+    finding: str = ""  # a paragraph for the top of the report
 
 
 def slug(*parts: object) -> str:
@@ -74,13 +122,17 @@ def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def number(value: float) -> str:
-    """Three significant digits, without an exponent.
+def p_is(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """A few significant digits, without an exponent.
 
     >>> [number(x) for x in (1520.4, 4.216, 0.01234)]
     ['1520', '4.22', '0.0123']
     """
-    return f"{value:.0f}" if value >= 100 else f"{float(f'{value:.3g}'):f}".rstrip("0").rstrip(".")
+    return f"{value:.0f}" if value >= 100 else f"{float(f'{value:.{digits}g}'):f}".rstrip("0").rstrip(".")
 
 
 SYMBOLS = {"ridge": "λ", "locality": "σ", "n_clusters": "K", "threshold": "ρ₀"}

@@ -1,4 +1,4 @@
-"""Tables as CSV, Markdown, LaTeX and terminal text, in each of which users' text stays text."""
+"""Tables as CSV, Markdown and terminal text, in each of which users' text stays text."""
 
 import csv
 import io
@@ -9,8 +9,6 @@ from typing import Any
 from tabulate import tabulate
 
 from fewface.reporting.document import NUMBER, Table
-
-LATEX_MATHS = {"λ": r"\lambda", "σ": r"\sigma", "ρ₀": r"\rho_0", "χ²": r"\chi^2", "×": r"\times", "|": "|"}
 
 
 def printable(text: str) -> str:
@@ -34,8 +32,15 @@ def to_csv(columns: list[str], rows: Iterable[Iterable[Any]]) -> str:
     return text.getvalue()
 
 
-def _laid_out(table: Table, style: str, escape: Any = str) -> str:
+def for_excel(text: str) -> str:
+    """Excel reads UTF-8 as such only after a byte order mark, which ASCII has no need of."""
+    return text if text.isascii() else f"\ufeff{text}"
+
+
+def _laid_out(table: Table, style: str, escape: Any = str, bold: str = "") -> str:
     header, *body = ([escape(printable(cell)) for cell in row] for row in [table.columns, *table.cells])
+    for row, column in table.bold:
+        body[row][column] = f"{bold}{body[row][column]}{bold}"
     align = ["right" if flag else "left" for flag in table.numeric]
     return tabulate(body, header, style, disable_numparse=True, colalign=align)
 
@@ -44,16 +49,9 @@ def to_text(table: Table) -> str:
     return _laid_out(table, "simple")
 
 
+def as_markdown(text: str) -> str:
+    return re.sub(r"([\\`*\[\]|<>&~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
+
+
 def to_markdown(table: Table) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"([\\`*\[\]|<>&~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
-
-    return f"{escape(printable(table.caption))}\n\n{_laid_out(table, 'pipe', escape)}\n"
-
-
-def to_latex(table: Table) -> str:
-    """A ``tabular`` for the booktabs package."""
-    latex = _laid_out(table, "latex_booktabs")
-    for symbol, command in LATEX_MATHS.items():
-        latex = latex.replace(symbol, f"${command}$")
-    return f"% {printable(table.caption)}\n{latex.replace('–', '--')}\n"
+    return f"{as_markdown(printable(table.caption))}\n\n{_laid_out(table, 'pipe', as_markdown, '**')}\n"

@@ -1,7 +1,7 @@
 """The contract of a report section, and how sections are found."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fewface.loading import modules_of
 from fewface.reporting.document import Section, Table
@@ -25,7 +25,7 @@ class Part:
         """Its sections, without the tables and sections that are empty."""
         for whole in self.write(study) if self.paper in (None, study.paper) else ():
             if blocks := [block for block in whole.blocks if not isinstance(block, Table) or block.rows]:
-                yield Section(whole.title, blocks)
+                yield replace(whole, blocks=blocks)
 
 
 def section(order: int, paper: str | None = None) -> Callable[[Writer], Part]:

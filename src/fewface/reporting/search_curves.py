@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.evaluation.case import Case, Sweep
-from fewface.reporting.canvas import finish, log_scale, panels, styles
-from fewface.reporting.document import Figure, settings
+from fewface.reporting.canvas import style
+from fewface.reporting.document import Figure, settings, sweep_key
+from fewface.reporting.lines import Axis, Line, plot_lines
+from fewface.reporting.study import Study
 from fewface.reporting.tables import name_of
 from fewface.reporting.wording import measure, photos, title_of
 
@@ -18,9 +20,11 @@ STOPPING = ("threshold", "false_accept_rate")
 LABELS = {
     "limit": "iteration limit (max_iter)",
     "distances": "distances a probe",
-    "accuracy": "accuracy (%)",
     "ms": "ms a probe, search alone",
 }
+TITLES = {"limit": "iterations", "distances": "distances", "accuracy": "accuracy", "ms": "time"}
+DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)), (0, (2.5, 3)), (0, (5, 1, 1, 1, 1, 1)))
+FILLS = ("full", "none", "left", "bottom", "right", "top")
 
 
 @dataclass(frozen=True)
@@ -30,15 +34,18 @@ class Curve:
     sweep: Sweep
     params: dict[str, Any]  # but for the limit
     stop: str  # how ρ₀ is set
-    label: str
+    variety: str  # the swept settings that tell it from its method's other curves of that ρ₀
     points: list[int]
+
+    def label(self, study: Study) -> str:
+        return f"{study.name(self.sweep.name)} {self.variety}".strip()
 
     @property
     def correct(self) -> NDArray[np.bool_]:
         return self.sweep.correct[self.points]
 
     def measure(self, name: str) -> NDArray[np.float64]:
-        """One of `LABELS` at each point."""
+        """One of `TITLES` at each point."""
         sweep = self.sweep
         if name == "limit":
             return np.array([_limit(sweep.swept[i]) for i in self.points], float)
@@ -71,8 +78,8 @@ def curves_of(case: Case) -> list[Curve]:
                 stop = f"ρ₀ = {params['threshold']:g}"
             else:
                 stop = f"ρ₀ calibrated at {100 * params.get('false_accept_rate', 0.01):g}%"
-            label = f"{sweep.name} {settings({k: swept[k] for k in swept if k not in STOPPING})}"
-            curve = Curve(sweep, params, stop, label.strip(), [])
+            variety = settings({k: swept[k] for k in swept if k not in STOPPING})
+            curve = Curve(sweep, params, stop, variety, [])
             curves.setdefault(json.dumps([sweep.name, swept]), curve).points.append(i)
     return list(curves.values())
 
@@ -86,43 +93,50 @@ def brute_force(case: Case, curve: Curve) -> Sweep | None:
     return None
 
 
-def plot(cases: list[Case], x: str, y: str, caption: str) -> Iterator[Figure]:
+def plot(study: Study, cases: list[Case], x: str, y: str, caption: str) -> Iterator[Figure]:
     """One measure against another: a line for each K or method, a panel for each gallery size and ρ₀."""
     drawn = [(case, curve) for case in cases for curve in curves_of(case)]
-    if not drawn:
-        return
-    titles = [f"{curve.stop}, {photos(case.gallery_size)}" for case, curve in drawn]
-    which = list(dict.fromkeys(titles))
-    axes = panels(len(which), title_of(cases), sharey="row")
-    style = styles([curve.label for _, curve in drawn])
-    labels, references = LABELS | {"accuracy": f"{measure(cases[0])} (%)"}, set()
-    for title, (case, curve) in zip(titles, drawn, strict=True):
-        ax = axes[which.index(title)]
+    lines, levels = [], {}
+    for case, curve in drawn:
+        panel = f"{curve.stop}, {photos(case.gallery_size)}"
         xs, ys = curve.measure(x), curve.measure(y)
+        look = style(study, curve.sweep.name) | _dashes(curve, [other for _, other in drawn])
         if x == "accuracy":  # the least cost at which each accuracy is reached
             xs = np.unique(xs)
-            ys = np.array([curve.least(y, accuracy) for accuracy in xs])
-        ax.plot(
-            xs,
-            ys,
-            label=curve.label,
-            drawstyle="steps-pre" if x == "accuracy" else None,
-            **style[curve.label],
-        )
-        ax.set(xlabel=labels[x], ylabel=labels[y], title=title)
-        if (
-            "accuracy" in (x, y)
-            and (exact := brute_force(case, curve))
-            and (title, exact.keys[0]) not in references
-        ):
-            references.add((title, exact.keys[0]))
-            line = ax.axvline if x == "accuracy" else ax.axhline
+            ys, look["drawstyle"] = np.array([curve.least(y, accuracy) for accuracy in xs]), "steps-pre"
+        lines.append(Line(panel, curve.label(study), xs, ys, look))
+        if "accuracy" in (x, y) and (exact := brute_force(case, curve)):
             inputs = settings({k: v for k, v in exact.swept[0].items() if k.partition(".")[0] == "input"})
-            label = f"brute force {inputs}".strip()
-            colour = style[curve.label]["color"] if inputs else "0.3"
-            line(100 * case.estimate(exact.headline).value, color=colour, ls=":", lw=1, label=label)
-    for ax in axes:
-        for axis, shown in (("x", x), ("y", y)):
-            if shown != "accuracy":
-                log_scale(ax, axis)
-    yield finish(axes, name_of(cases, y, "against", x), caption)
+            level = [100 * case.estimate(exact.headline).value]
+            levels[panel, exact.keys[0]] = Line(
+                panel,
+                f"{study.name(exact.name)} (brute force) {inputs}".strip(),
+                level if x == "accuracy" else None,
+                level if y == "accuracy" else None,
+                style(study, exact.name) | {"linestyle": look["linestyle"] if inputs else "-", "zorder": 1.9},
+            )
+    if drawn:
+        axes = (
+            Axis(f"{measure(cases[0])} (%)", "top") if shown == "accuracy" else Axis(LABELS[shown], "log")
+            for shown in (x, y)
+        )
+        where, what = title_of(study, cases), f"{TITLES[y]} against {TITLES[x]}"
+        keys = dict.fromkeys(sweep_key(case, curve.sweep.name) for case, curve in drawn)
+        yield plot_lines(
+            [*lines, *levels.values()],
+            next(axes),
+            next(axes),
+            f"Searches on {where}",
+            name_of(cases, y, "against", x),
+            f"Searching {study.name(cases[0].dataset)}: {what}",
+            caption,
+            sweeps=tuple(keys) * ((x, y) == ("distances", "accuracy")),
+        )
+
+
+def _dashes(curve: Curve, curves: list[Curve]) -> dict[str, Any]:
+    """A method's curves share its colour and marker, and differ in their dashes and the marker's filling."""
+    varieties = list(dict.fromkeys(other.variety for other in curves if other.sweep.name == curve.sweep.name))
+    n = varieties.index(curve.variety)
+    fill = FILLS[(n + n // len(DASHES)) % len(FILLS)] if len(varieties) > 1 else "none"
+    return {"linestyle": DASHES[n % len(DASHES)], "fillstyle": fill}

@@ -1,6 +1,7 @@
 """Everything that a report is made from."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from fewface.datasets.listing import Listing, Note
 from fewface.datasets.wording import counted, some
-from fewface.evaluation.case import Case
+from fewface.evaluation.case import Case, Sweep
 from fewface.evaluation.roles import Role, number_people
 from fewface.features.base import Input
 from fewface.features.patches import Patches
@@ -28,6 +29,7 @@ class Data:
     picture: NDArray[np.int64]
     framing: str  # a sentence on how the faces were framed, and why
     inputs: list[Input]  # those in use
+    found_by_fewface: bool = False  # whether the built-in detector framed the faces
 
     @property
     def patches(self) -> Patches | None:
@@ -91,6 +93,20 @@ class Study:
     cases: list[Case]
     not_run: dict[str, str]  # the reason for each dataset or method
     failures: list[Failure]
+    names: dict[str, str] = field(default_factory=dict)  # to show for methods and datasets
+
+    def name(self, key: str) -> str:
+        """What readers see of a method or a dataset. No two look alike."""
+        shown = self.names.get(key, key)
+        peers = self.datasets if key in self.datasets else self.methods
+        alike = shown != key and any(self.names.get(peer, peer) == shown for peer in peers if peer != key)
+        return f"{shown} ({key})" if alike else shown
+
+    @cached_property
+    def methods(self) -> dict[str, Sweep]:
+        """A sweep of each method that has a result, with the variants last."""
+        sweeps = {name: sweep for case in self.cases for name, sweep in case.sweeps.items()}
+        return dict(sorted(sweeps.items(), key=lambda item: item[1].variant_of is not None))
 
     def notes(self) -> list[Note]:
         return [

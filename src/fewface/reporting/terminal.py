@@ -7,20 +7,23 @@ from fewface.reporting.document import Table
 from fewface.reporting.formats import printable, to_text
 from fewface.reporting.study import Study
 
-LEFT_OUT = ("p against first", "at")
+LEFT_OUT = ("p against first",)
 MAX_ROWS = 60
 
 
-def summary(study: Study) -> str:
+def summary(study: Study, finding: str) -> str:
     groups = [[case for case in cases if case.cover is None] for cases in study.by_protocol()]
     shown = max(3, MAX_ROWS // max(sum(map(len, groups)), 1))
-    parts = []
+    parts = ["\n".join(map(_filled, finding.split("\n")))]
     for cases in filter(None, groups):
         for case in cases:
-            rows = [tables.ranking_row(case, sweep) for sweep in case.ranking[:shown]]
+            rows = [
+                tables.ranking_row(study, case, sweep) | tables.optimistic(case, sweep)
+                for sweep in case.ranking[:shown]
+            ]
             hidden = LEFT_OUT + ("distances a probe",) * bool(case.rate)  # to leave room for the strangers
             table = Table("", "", [{k: v for k, v in row.items() if k not in hidden} for row in rows])
-            title = f"{wording.title_of(cases)}, {wording.photos(case.gallery_size)}: {wording.probes(case)}"
+            title = f"{wording.where(study, case)}: {wording.probes(case)}"
             rest = len(case.ranking) - len(rows)
             parts.append(
                 f"{printable(title)}\n{to_text(table)}" + f"\n({rest} more in the report)" * bool(rest)
@@ -32,5 +35,8 @@ def summary(study: Study) -> str:
         *map(str, study.notes()),
         *study.left_out(),
     ]
-    lines = (textwrap.fill(printable(note), 110, subsequent_indent="  ") for note in notes)
-    return "\n\n".join([*parts, "\n".join(lines)])
+    return "\n\n".join([*parts, "\n".join(map(_filled, notes))])
+
+
+def _filled(paragraph: str) -> str:
+    return textwrap.fill(printable(paragraph), 110, subsequent_indent="  ", break_on_hyphens=False)

@@ -1,23 +1,95 @@
 """The words for a case and its headline, which pages, plots and the terminal share."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from fewface.datasets.wording import counted
 from fewface.evaluation import open_set
-from fewface.evaluation.case import Case
+from fewface.evaluation.case import Case, Sweep
+from fewface.features.base import Input
+from fewface.features.patches import Patches
+from fewface.reporting import glossary
+from fewface.reporting.document import settings
+from fewface.reporting.study import Study
 
 HELD_OUT = "Settings are chosen on other people than those scored."
 NO_CONFIDENCE = "no confidence"
 
 
-def title_of(cases: list[Case]) -> str:
-    return f"{cases[0].dataset}, {cases[0].protocol}"
+def title_of(study: Study, cases: list[Case]) -> str:
+    return f"{study.name(cases[0].dataset)}, {cases[0].protocol}"
 
 
 def photos(size: int) -> str:
     return f"{size} photo{'s' * (size != 1)} a person"
+
+
+def cover(case: Case) -> str:
+    return f"{case.cover[0]} {100 * case.cover[1]:g}%" if case.cover else ""
+
+
+def where(study: Study, case: Case) -> str:
+    """What tells a case from all others."""
+    parts = [title_of(study, [case]), photos(case.gallery_size), cover(case)]
+    return ", ".join(filter(None, parts))
+
+
+def conditions(study: Study, cases: list[Case]) -> str:
+    """One or all of a protocol's cases, in a reader's words."""
+    *fewer, most = sizes = sorted({case.gallery_size for case in cases})
+    what = [f"{sizes[0]} {'or' if len(sizes) == 2 else 'to'} " * bool(fewer) + photos(most)]
+    what += ["strangers"] * bool(cases[0].rate)
+    if any(case.cover for case in cases):
+        what.append(
+            "covered faces" if len(cases) > 1 else f"a synthetic {cover(cases[0]).replace(' ', ' over ')}"
+        )
+    return f"{study.name(cases[0].dataset)} with {listed(what)} ({cases[0].protocol})"
+
+
+def listed(items: list[str], most: int = 4) -> str:
+    """
+    >>> listed(["a"]), listed(list("abc")), listed(list("abcdef"))
+    ('a', 'a, b and c', 'a, b, c and 3 others')
+    """
+    *head, last = items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1} others"]
+    return f"{', '.join(head)} and {last}" if head else last
+
+
+def milliseconds(sweep: Sweep) -> float:
+    """The time a probe of features and method, at the settings that give the headline."""
+    return float(sweep.ms_total[sweep.choice].mean())
+
+
+def built_in(sweep: Sweep) -> str | None:
+    """The class of a method whose estimator is fewface's."""
+    package, name = sweep.estimator.partition(".")[0], re.split("[.:]", sweep.estimator)[-1]
+    return name if package == "fewface" and name in glossary.ESTIMATORS else None
+
+
+def explain(sweep: Sweep) -> str:
+    """One sentence on what a method is."""
+    name = built_in(sweep)
+    what = glossary.ESTIMATORS[name] if name else f"The estimator {sweep.estimator}"
+    if name == "CNRClassifier" and sweep.fixed.get("locality") == 0:
+        what = glossary.CRC
+    return f"{what}; {set_up(sweep)}."
+
+
+def set_up(sweep: Sweep) -> str:
+    """A method's input and fixed settings."""
+    fixed = f", with {settings(sweep.fixed)}" if sweep.fixed else ""
+    return f"run on {' or '.join(dict.fromkeys(map(_input, sweep.inputs)))}{fixed}"
+
+
+def _input(spec: Input) -> str:
+    if isinstance(spec, Patches):
+        what = "whole faces" if spec.grid == (1, 1) else "{}×{} patches".format(*spec.grid)
+        what += " as z-scores" * (spec.normalize == "zscore")
+        virtual = ["mirrored"] * spec.symmetric + ["blended"] * bool(spec.blends)
+        return f"{what} of a gallery with {listed(virtual)} faces added" if virtual else what
+    return glossary.INPUTS.get(spec.kind) or f"the features of {', '.join(spec.code) or spec.kind}"
 
 
 def rate(share: float) -> str:

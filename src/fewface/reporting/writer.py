@@ -1,54 +1,86 @@
 """Writing a report's files."""
 
-import base64
 import json
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from fewface.reporting import faces, results
-from fewface.reporting.document import Block, Figure, Section, Table
-from fewface.reporting.formats import to_csv, to_latex, to_markdown
+from fewface.reporting import findings, glossary, results
+from fewface.reporting.document import Block, Figure, File, Section, SweepKey, Table
+from fewface.reporting.formats import for_excel, to_csv, to_markdown
+from fewface.reporting.latex import to_latex
+from fewface.reporting.pages import render
 from fewface.reporting.parts import Part
+from fewface.reporting.private import private_files
 from fewface.reporting.study import Study
 
 COLUMNS = ["dataset", "protocol", "subset", "gallery_size", "method", "params", "accuracy", "n_probes"]
 
 
-def write_report(study: Study, folder: Path, parts: list[Part]) -> None:
+@dataclass(frozen=True)
+class Written:
+    """What a tracking server may be told of a report."""
+
+    finding: str  # a paragraph a line, which names no person
+    heat_maps: dict[SweepKey, str]  # the PNG that shows each sweep, by its path within the report
+
+
+def write_report(study: Study, folder: Path, parts: list[Part]) -> Written:
     """Whatever names a person or a photo, and faces that may not be published, go under ``private/``."""
     sections = _with_distinct_names([section for part in parts for section in part(study)])
+    blocks = [block for section in sections for block in section.blocks]
+    finding = [section.finding for section in sections if section.finding] + findings.of_study(study)
+    names = [_write(folder, *file) for file in _public_files(study, finding, sections, blocks)]
+    names += [_write(folder, f"private/{name}", content) for name, content in private_files(study)]
+    provenance = results.provenance(study) | {"files": sorted(names)}
+    _write(folder, "provenance.json", json.dumps(provenance, indent=1) + "\n")
+    figures = (block for block in blocks if isinstance(block, Figure))
+    return Written("\n".join(finding), {key: f"plots/{f.name}.png" for f in figures for key in f.sweeps})
+
+
+def _public_files(
+    study: Study, finding: list[str], sections: list[Section], blocks: list[Block]
+) -> Iterator[File]:
     rows = results.result_rows(study)
-    firsts = [cases[0] for cases in study.by_protocol() if not any(case.cover for case in cases)]
-    pages = _pages()
-    files: dict[str, str | bytes] = {
-        "results.csv": to_csv(list(rows[0]) if rows else COLUMNS, (row.values() for row in rows)),
-        "metrics.json": json.dumps(results.metrics(study), indent=1) + "\n",
-        "report.html": pages.get_template("report.html").render(title=study.title, sections=sections),
-        "private/faces.html": pages.get_template("faces.html").render(
-            title=f"{study.title}: faces",
-            remarks={"Failed": study.failures, "Notes on the data": study.notes()},
-            mistakes=[faces.mistakes(study.datasets[case.dataset], case) for case in firsts],
-            figures=faces.virtual_samples(study, public=False),
-        ),
-    }
-    for block in (block for section in sections for block in section.blocks):
+    everything = to_csv(list(rows[0]) if rows else COLUMNS, (row.values() for row in rows))
+    yield "results.csv", everything
+    if for_excel(everything) != everything:  # programs read the first as plain UTF-8
+        yield "tables/results-for-excel.csv", for_excel(everything)
+    yield "metrics.json", json.dumps(results.metrics(study), indent=1) + "\n"
+    words = {"title": study.title, "finding": finding, "basics": glossary.BASICS, "terms": _terms(blocks)}
+    yield "report.html", render("report.html", sections=sections, **words)
+    for block in blocks:
         if isinstance(block, Figure):
-            files[f"plots/{block.name}.png"] = block.png
+            yield f"plots/{block.name}.png", block.png
+            yield f"figures/{block.name}.pdf", block.pdf()
+            if block.points:
+                yield f"figures/{block.name}.csv", _spreadsheet(Table(block.name, "", block.points))
         elif isinstance(block, Table):
-            files[f"tables/{block.name}.csv"] = to_csv(block.columns, block.cells)
-            files[f"tables/{block.name}.md"] = to_markdown(block)
-            files[f"tables/{block.name}.tex"] = to_latex(block)
-    files["provenance.json"] = (
-        json.dumps(results.provenance(study) | {"files": sorted(files)}, indent=1) + "\n"
+            yield f"tables/{block.name}.csv", _spreadsheet(block)
+            yield f"tables/{block.name}.md", to_markdown(block)
+            yield f"tables/{block.name}.tex", to_latex(block)
+
+
+def _spreadsheet(table: Table) -> str:
+    return for_excel(to_csv(table.columns, table.cells))
+
+
+def _write(folder: Path, name: str, content: str | bytes) -> str:
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_bytes(
+        content.encode(errors="backslashreplace") if isinstance(content, str) else content
     )
-    for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(
-            content.encode(errors="backslashreplace") if isinstance(content, str) else content
-        )
+    return name
+
+
+def _terms(blocks: list[Block]) -> dict[str, dict[str, str]]:
+    """For each table, what those of its columns mean that the reader has not yet seen."""
+    unseen, terms = dict(glossary.COLUMNS), {}
+    for table in (block for block in blocks if isinstance(block, Table)):
+        meaning = unseen.__getitem__ if table.folded else unseen.pop
+        terms[table.name] = {name: meaning(name) for name in table.columns if name in unseen}
+    return terms
 
 
 def _with_distinct_names(sections: list[Section]) -> list[Section]:
@@ -62,17 +94,4 @@ def _with_distinct_names(sections: list[Section]) -> list[Section]:
         n = seen[type(block), block.name]
         return block if n == 1 else replace(block, name=f"{block.name}_{n}")
 
-    return [Section(section.title, [renamed(block) for block in section.blocks]) for section in sections]
-
-
-def _pages() -> Environment:
-    pages = Environment(
-        loader=PackageLoader("fewface.reporting"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters["data_url"] = lambda png: f"data:image/png;base64,{base64.b64encode(png).decode()}"
-    pages.tests["table"] = lambda block: isinstance(block, Table)
-    return pages
+    return [replace(section, blocks=[renamed(block) for block in section.blocks]) for section in sections]

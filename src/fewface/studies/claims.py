@@ -1,13 +1,25 @@
 """Verdicts on a paper's claims, from the measurements alone."""
 
+from collections import Counter
+
+from fewface.datasets.wording import counted
 from fewface.evaluation.case import Comparison
-from fewface.reporting.document import Table, p_value, points
+from fewface.reporting.document import Table, p_is, points
+from fewface.reporting.wording import listed
 
 Evidence = list[tuple[str, int]]  # a finding, and whether it is for (1), against (-1) or neither (0)
+_SAID = {
+    "holds": ("holds", "hold"),
+    "holds in part": ("holds in part", "hold in part"),
+    "mixed": ("has mixed evidence", "have mixed evidence"),
+    "not shown": ("is not shown", "are not shown"),
+    "does not hold": ("does not hold", "do not hold"),
+    "not run": ("was not run", "were not run"),
+}
 
 
 def finding(what: str, test: Comparison) -> tuple[str, int]:
-    return f"{what} {points(test.difference)} (p {p_value(test.p)})", test.sign
+    return f"{what} {points(test.difference)} ({p_is(test.p)})", test.sign
 
 
 def verdict(evidence: Evidence) -> str:
@@ -34,4 +46,15 @@ def claims_table(claims: dict[str, Evidence]) -> Table:
             }
             for claim, evidence in claims.items()
         ],
+        title="The paper's claims",
     )
+
+
+def tally(paper: str, claims: dict[str, Evidence]) -> str:
+    """
+    >>> tally("Lee", {"a": [("", 1)], "b": [("", 1)], "c": [("", -1)], "d": []})
+    'This report reproduces Lee. Of 4 claims, 2 hold, 1 does not hold and 1 was not run.'
+    """
+    counts = Counter(map(verdict, claims.values()))
+    said = [counted(counts[name], *words) for name, words in _SAID.items() if counts[name]]
+    return f"This report reproduces {paper}. Of {len(claims)} claims, {listed(said, len(_SAID))}."

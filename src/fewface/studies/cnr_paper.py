@@ -12,9 +12,14 @@ from fewface.evaluation.case import Case
 from fewface.reporting.document import Section, Table, number, percent, span
 from fewface.reporting.parts import section
 from fewface.reporting.study import Study
-from fewface.studies.claims import Evidence, claims_table, finding
+from fewface.studies.claims import Evidence, claims_table, finding, tally
 from fewface.studies.coefficients import Coefficients
 
+PAPER = (
+    "Iqbal et al. (2018), “Robust Face Recognition under Limited Training Sample Scenario using Linear "
+    "Representation”"
+)
+SOURCE = "KSII Transactions on Internet and Information Systems, doi:10.3837/tiis.2018.07.011"
 BASELINES = ("crc", "ns", "2dpca", "virtual-faces")
 # The quoted accuracy (%) of each method, by dataset and subset.
 TABLE_1: dict[tuple[str, str], dict[str, float]] = {
@@ -54,7 +59,7 @@ def _case(study: Study, dataset: str, size: int = 1) -> Case | None:
 
 
 def _beside(case: Case | None, subset: str, method: str, quoted: float) -> dict[str, Any]:
-    row = {"method": method, "quoted %": quoted}
+    row = {"quoted %": quoted}
     if case is None or method not in case.sweeps or subset not in case.subsets:
         return row | {"measured %": "not run"}
     sweep, among = case.sweeps[method], case.subsets[subset]
@@ -76,34 +81,59 @@ def _seconds(case: Case | None, method: str) -> float | None:
 
 
 def _tables(study: Study) -> Iterator[Table]:
+    best = ("quoted %", "measured %")
     rows = [
-        {"dataset": dataset, "probes": subset} | _beside(_case(study, dataset), subset, method, quoted)
+        {"dataset": study.name(dataset), "probes": subset, "method": study.name(method)}
+        | _beside(_case(study, dataset), subset, method, quoted)
         for (dataset, subset), figures in TABLE_1.items()
         for method, quoted in figures.items()
     ]
-    yield Table("table-1", f"Table 1: one gallery image a person, on ORL and AR. {HOW}", rows)
+    yield Table(
+        "table-1",
+        f"The paper's Table 1: one gallery image a person, on ORL and AR. {HOW}",
+        rows,
+        title="Its Table 1: one photo a person",
+        best=best,
+        within=("dataset", "probes"),
+    )
     rows = [
-        {"photos a person": size} | _beside(_case(study, "yaleb", size), "all", method, quoted[size - 1])
+        {"photos a person": size, "method": study.name(method)}
+        | _beside(_case(study, "yaleb", size), "all", method, quoted[size - 1])
         for size in range(1, 6)
         for method, quoted in TABLE_2.items()
     ]
-    yield Table("table-2", f"Table 2: Extended Yale B, with the frontal image and random others. {HOW}", rows)
+    yield Table(
+        "table-2",
+        f"The paper's Table 2: Extended Yale B, with the frontal image and random others. {HOW}",
+        rows,
+        title="Its Table 2: more photos",
+        best=best,
+        within=("photos a person",),
+    )
     rows = [
-        {"dataset": dataset, "method": method, "quoted s": quoted}
+        {"dataset": study.name(dataset), "method": study.name(method), "quoted s": quoted}
         | {"measured s": "not run" if (s := _seconds(_case(study, dataset), method)) is None else number(s)}
         for dataset, figures in TABLE_3.items()
         for method, quoted in figures.items()
     ]
     caption = (
-        "Table 3: seconds to fit and to identify every probe, on one thread: the method alone, without its "
-        "features. The quoted times are from other code on another machine, so only their order compares."
+        "The paper's Table 3: seconds to fit and to identify every probe, on one thread: the method alone, "
+        "without its features. The quoted times are from other code on another machine, so only their "
+        "order compares."
     )
-    yield Table("table-3", caption, rows)
+    yield Table(
+        "table-3",
+        caption,
+        rows,
+        title="Its Table 3: time",
+        least=("quoted s", "measured s"),
+        within=("dataset",),
+    )
 
 
-def _beats(cases: dict[str, Case | None], others: tuple[str, ...]) -> Evidence:
+def _beats(study: Study, cases: dict[str, Case | None], others: tuple[str, ...]) -> Evidence:
     return [
-        finding(f"{where} {other if len(others) > 1 else ''}".strip(), case.compare("cnr", other))
+        finding(f"{where} {study.name(other) if len(others) > 1 else ''}".strip(), case.compare("cnr", other))
         for where, case in cases.items()
         for other in others
         if case and ((case.pairs | case.ablations).keys() & {("cnr", other), (other, "cnr")})
@@ -111,11 +141,12 @@ def _beats(cases: dict[str, Case | None], others: tuple[str, ...]) -> Evidence:
 
 
 def _claims(study: Study) -> dict[str, Evidence]:
-    one = {dataset: _case(study, dataset) for dataset in ("orl", "yaleb")}
+    orl, yaleb = _case(study, "orl"), _case(study, "yaleb")
+    one = {study.name("orl"): orl, study.name("yaleb"): yaleb}
     more = {f"{size} photos": _case(study, "yaleb", size) for size in range(2, 6)}
     covered: dict[str, Case | None] = {
-        f"{dataset} {case.cover[0]}": case
-        for dataset in one
+        f"{study.name(dataset)} {case.cover[0]}": case
+        for dataset in ("orl", "yaleb")
         for case in study.find(dataset, "occluded")
         if case.cover and case.cover[1] == 0.3
     }
@@ -130,18 +161,21 @@ def _claims(study: Study) -> dict[str, Evidence]:
         for other in ("ns", "2dpca"):
             if (ours := _seconds(case, "cnr")) and (theirs := _seconds(case, other)):
                 faster.append(
-                    (f"{dataset}: {number(ours / theirs)}× the time of {other}", 1 if ours < theirs else -1)
+                    (
+                        f"{dataset}: {number(ours / theirs)}× the time of {study.name(other)}",
+                        1 if ours < theirs else -1,
+                    )
                 )
     return {
         "CNR's quoted accuracy is within or below the measured interval": reached,
-        "CNR beats the four baselines on ORL": _beats({"over": one["orl"]}, BASELINES),
-        "CNR beats them on Yale B with one photo": _beats({"over": one["yaleb"]}, BASELINES),
-        "CNR beats CRC on Yale B with two to five photos": _beats(more, ("crc",)),
-        "CNR beats the four baselines on AR": _beats({"over": _case(study, "ar")}, BASELINES),
-        "Locality helps": _beats(one, ("cnr-no-locality",)),
-        "Virtual samples help": _beats(one, ("cnr-no-virtual",)),
-        "Patches help on clean probes": _beats(one, ("cnr-no-patches",)),
-        "Patches help under occlusion (synthetic, 30%)": _beats(covered, ("cnr-no-patches",)),
+        "CNR beats the four baselines on ORL": _beats(study, {"over": orl}, BASELINES),
+        "CNR beats them on Yale B with one photo": _beats(study, {"over": yaleb}, BASELINES),
+        "CNR beats CRC on Yale B with two to five photos": _beats(study, more, ("crc",)),
+        "CNR beats the four baselines on AR": _beats(study, {"over": _case(study, "ar")}, BASELINES),
+        "Locality helps": _beats(study, one, ("cnr-no-locality",)),
+        "Virtual samples help": _beats(study, one, ("cnr-no-virtual",)),
+        "Patches help on clean probes": _beats(study, one, ("cnr-no-patches",)),
+        "Patches help under occlusion (synthetic, 30%)": _beats(study, covered, ("cnr-no-patches",)),
         "CNR is faster than NS and 2DPCA": faster,
     }
 
@@ -154,4 +188,8 @@ def against_the_paper(study: Study) -> Iterator[Section]:
         codes = Coefficients(data, orl)
         claims["Covered patches get smaller coefficients (ORL, synthetic scarf)"] = codes.evidence()
         figures = list(codes.figures())
-    yield Section("Against the CNR paper", [claims_table(claims), *_tables(study), *figures])
+    yield Section(
+        "Against the CNR paper",
+        [f"{PAPER}, {SOURCE}.", claims_table(claims), *_tables(study), *figures],
+        tally(PAPER, claims),
+    )

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from fewface.evaluation.case import Case
 from fewface.imaging.occlusion import occlude
 from fewface.imaging.patches import grid_cells, patch_rows
 from fewface.imaging.resize import resize_images
-from fewface.reporting.canvas import finish, panels
+from fewface.reporting.canvas import Plot
 from fewface.reporting.document import Figure, settings
 from fewface.reporting.study import Data
 from fewface.studies.claims import Evidence
@@ -58,17 +59,39 @@ class Coefficients:
     def figures(self) -> Iterator[Figure]:
         sweep = self._case.sweeps["cnr"]
         probe = int(np.argmax(sweep.correct[sweep.best]))
+        return (self._figure(probe, n, name) for n, name in enumerate(TITLES))
+
+    def _figure(self, probe: int, n: int, name: str) -> Figure:
         own, codes = self._labels == self._case.probes.person[probe], self._codes[:, probe]
-        for (name, title), image, code in zip(TITLES.items(), self._images[:, probe], codes, strict=True):
-            heading = f"{title}: coefficients at {settings(self._penalties)}"
-            axes = panels(len(code), heading, self._grid[1], (4.2, 2.2), sharey=True)
-            for ax, patch, values in zip(axes, grid_cells(self._size, self._grid), code, strict=True):
-                ax.vlines(np.flatnonzero(~own), 0, values[~own], "0.6", linewidth=1, label="other people")
-                ax.vlines(np.flatnonzero(own), 0, values[own], "C3", linewidth=1.5, label="the right person")
-                ax.set(xlabel="sample, real or virtual", ylabel="coefficient")
+        series = {"other people": (~own, "0.6", 0.6), "the right person": (own, "C3", 1.2)}
+
+        def draw(axes: list[Axes]) -> None:
+            for ax, patch, values in zip(axes, grid_cells(self._size, self._grid), codes[n], strict=True):
+                for label, (among, colour, width) in series.items():
+                    ax.vlines(np.flatnonzero(among), 0, values[among], colour, linewidth=width, label=label)
                 ax.set_ylim(1.1 * codes.min(), 1.1 * codes.max())
-                inset = ax.inset_axes((1.01, 0.3, 0.22, 0.4))
-                inset.imshow(image[patch], cmap="gray", vmin=0, vmax=255)
+                inset = ax.inset_axes((0.75, 0.66, 0.25, 0.34))
+                inset.imshow(
+                    self._images[n, probe][patch], cmap="gray", vmin=0, vmax=255, interpolation="none"
+                )
                 inset.set_axis_off()
-            caption = f"The first ORL probe that CNR gets right when it is clean. {self._data.listing.credit}"
-            yield finish(axes, f"coefficients-{name}", caption)
+                inset.set_zorder(1)  # under the coefficients
+
+        panels = [f"patch {patch + 1}" for patch in range(len(codes[n]))]
+        points = [
+            {
+                "panel": panel,
+                "series": list(series)[int(own[sample])],
+                "sample": sample,
+                "coefficient": f"{value:.4g}",
+            }
+            for panel, values in zip(panels, codes[n], strict=True)
+            for sample, value in enumerate(values)
+        ]
+        heading = f"{TITLES[name]}: coefficients at {settings(self._penalties)}"
+        plot = Plot(
+            heading, panels, draw, "sample, real or virtual", "coefficient", (2.8, 1.7), self._grid[1]
+        )
+        caption = f"{heading}. It is the first ORL probe that CNR gets right when clean. "
+        caption += self._data.listing.credit
+        return plot.figure(f"coefficients-{name}", f"Coefficients of the {name} probe", caption, points)

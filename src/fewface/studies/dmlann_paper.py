@@ -11,12 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.evaluation.case import Case
-from fewface.reporting.document import Block, Section, Table, number
+from fewface.reporting.document import Block, Section, Table, number, percent
 from fewface.reporting.parts import section
 from fewface.reporting.search_curves import Curve, brute_force, curves_of, plot
 from fewface.reporting.study import Study
-from fewface.studies.claims import Evidence, claims_table, finding
+from fewface.studies.claims import Evidence, claims_table, finding, tally
 
+PAPER = (
+    "Aghazadeh and Amirmazlaghani, “A Distributed Approximate Nearest Neighbor Method for Real-Time Face "
+    "Recognition”"
+)
 MARGIN = 0.5  # points under brute force that count as its accuracy
 FIGURES = (
     ("limit", "distances", "Distances computed against the limit, as in the paper's Figures 4 and 5."),
@@ -59,20 +63,47 @@ def _more_accurate(case: Case, measure: str) -> Evidence:
         if (found := [gain for curve, base in pairs for gain in _gains(curve, base, measure)])
     }
     tests = case.test(list(gains.values()))
-    return [finding(f"{case.dataset} K={k}", test) for k, test in zip(gains, tests, strict=True)]
+    return [finding(f"K={k}", test) for k, test in zip(gains, tests, strict=True)]
+
+
+def _least(case: Case, curves: list[Curve], cost: str) -> float:
+    """The least cost at which any of some curves comes within the margin of brute force, or infinity."""
+    exact = brute_force(case, curves[0])
+    assert exact is not None
+    return min(curve.least(cost, 100 * case.estimate(exact.headline).value - MARGIN) for curve in curves)
+
+
+def _over_all_thresholds(case: Case) -> list[list[Curve]]:
+    """The curves that have a brute force to match, by method and K."""
+    groups = defaultdict(list)
+    for curve in curves_of(case):
+        if brute_force(case, curve):
+            groups[curve.sweep.name, curve.variety].append(curve)
+    return list(groups.values())
+
+
+def _ratio(case: Case, curves: list[Curve], cost: str) -> float | None:
+    """For D-ML-ANN with K > 1, its least cost over that of K = 1. None if neither matches brute force."""
+    single = [curve for curve in _clustered(case) if curve.params.get("n_clusters") == 1]
+    if not single or curves[0].sweep.name != "d-ml-ann" or curves[0].params.get("n_clusters") == 1:
+        return None
+    ratio = _least(case, curves, cost) / _least(case, single, cost)
+    return None if np.isnan(ratio) else ratio
+
+
+def _times(ratio: float | None) -> str:
+    return f"{ratio:.2f}×" if ratio and np.isfinite(ratio) else ""
 
 
 def _cheaper(case: Case, cost: str) -> Evidence:
-    """The cost of K > 1 over that of K = 1, to reach the best accuracy of both. Within 10% is a draw."""
+    """The ratios of the cost table. Within 10% of 1 is a draw."""
     evidence = []
-    for k, pairs in _against_one_cluster(case).items():
-        targets = [min(curve.measure("accuracy").max() for curve in pair) - MARGIN for pair in pairs]
-        ratios = [
-            a.least(cost, target) / b.least(cost, target)
-            for (a, b), target in zip(pairs, targets, strict=True)
-        ]
-        ratio = float(np.exp(np.mean(np.log(ratios))))
-        evidence.append((f"{case.dataset} K={k} {ratio:.2f}×", int(ratio < 0.9) - int(ratio > 1.1)))
+    for curves in _over_all_thresholds(case):
+        if (ratio := _ratio(case, curves, cost)) is not None:
+            text = _times(ratio) or (
+                "falls short of brute force" if ratio else "matches it, and K=1 does not"
+            )
+            evidence.append((f"{curves[0].variety} {text}", int(ratio < 0.9) - int(ratio > 1.1)))
     return evidence
 
 
@@ -80,51 +111,50 @@ def _matches_brute_force(case: Case) -> Evidence:
     curves = _clustered(case)
     if (exact := brute_force(case, curves[0])) is None:
         return []
-    accuracy = 100 * case.estimate(exact.headline).value
-    least = min(curve.least("distances", accuracy - MARGIN) for curve in curves)
-    share = least / exact.results[0]["n_distances"].mean()
+    share = _least(case, curves, "distances") / exact.results[0]["n_distances"].mean()
     text = f"{share:.2%} of them, at the best grid point" if np.isfinite(share) else "not reached"
-    return [(f"{case.dataset} {text}", 1 if share < 0.1 else -1)]
+    return [(text, 1 if share < 0.1 else -1)]
 
 
 def _lower_threshold(case: Case) -> Evidence:
     ends: dict[str, dict[str, NDArray[np.bool_]]] = defaultdict(dict)
     for curve in _clustered(case):
-        ends[curve.label][curve.stop] = curve.correct[-1]
+        ends[curve.variety][curve.stop] = curve.correct[-1]
     low, high = "ρ₀ = 0.083", "ρ₀ = 0.085"
     gains = [own[low].astype(float) - own[high] for own in ends.values() if {low, high} <= own.keys()]
-    return [finding(case.dataset, test) for test in case.test([np.mean(gains, axis=0)] if gains else [])]
+    return [finding("", test) for test in case.test([np.mean(gains, axis=0)] if gains else [])]
 
 
-def _least_cost(cases: list[Case]) -> Table:
+def _least_cost(study: Study, cases: list[Case]) -> Table:
     rows = []
     for case in cases:
-        by_label = defaultdict(list)
-        for curve in curves_of(case):
-            if exact := brute_force(case, curve):
-                by_label[curve.label].append((curve, exact))
-        for label, own in by_label.items():
-            exact = own[0][1]
-            accuracy = 100 * case.estimate(exact.headline).value
-            least = {
-                cost: min(c.least(cost, accuracy - MARGIN) for c, _ in own) for cost in ("distances", "ms")
+        for curves in _over_all_thresholds(case):
+            exact, distances = brute_force(case, curves[0]), _least(case, curves, "distances")
+            assert exact is not None
+            row = {
+                "dataset": study.name(case.dataset),
+                "brute force %": percent(case.estimate(exact.headline).value),
+                "method": curves[0].label(study),
+                "distances a probe": "not reached",
             }
-            reached = np.isfinite(least["distances"])
-            rows.append(
-                {
-                    "dataset": case.dataset,
-                    "brute force %": f"{accuracy:.1f}",
-                    "method": label,
-                    "distances a probe": number(least["distances"]) if reached else "not reached",
-                    "% of brute force's": number(
-                        100 * least["distances"] / exact.results[0]["n_distances"].mean()
-                    )
-                    * bool(reached),
-                    "ms a probe": number(least["ms"]) * bool(reached),
+            if np.isfinite(distances):
+                row |= {
+                    "distances a probe": number(distances),
+                    "% of brute force's": number(100 * distances / exact.results[0]["n_distances"].mean()),
+                    "distances over K=1's": _times(_ratio(case, curves, "distances")),
+                    "ms a probe": number(_least(case, curves, "ms")),
+                    "time over K=1's": _times(_ratio(case, curves, "ms")),
                 }
-            )
-    caption = f"The least cost within {MARGIN} point of brute force, over all ρ₀ and limits: optimistic."
-    return Table("least-cost", f"{caption} Times are of the search alone, without its features.", rows)
+            rows.append(row)
+    return Table(
+        "least-cost",
+        f"The least cost within {MARGIN} point of brute force, over all ρ₀ and limits: optimistic. "
+        "Times are of the search alone, without its features.",
+        rows,
+        title="The cost of matching brute force",
+        least=("distances a probe", "ms a probe"),
+        within=("dataset", "brute force %"),
+    )
 
 
 @section(order=20, paper="dmlann")
@@ -137,19 +167,25 @@ def against_the_paper(study: Study) -> Iterator[Section]:
             c, "limit"
         ),
         "At the same number of distances, K > 1 is more accurate": lambda c: _more_accurate(c, "distances"),
-        "K > 1 needs fewer distances for the same accuracy": lambda c: _cheaper(c, "distances"),
-        "K > 1 needs less time for the same accuracy": lambda c: _cheaper(c, "ms"),
+        "K > 1 needs fewer distances to match brute force": lambda c: _cheaper(c, "distances"),
+        "K > 1 needs less time to match brute force": lambda c: _cheaper(c, "ms"),
         "ρ₀ = 0.083 is more accurate than 0.085": _lower_threshold,
     }
-    claims = {claim: [item for case in cases for item in check(case)] for claim, check in checks.items()}
+    claims = {
+        claim: [(f"{study.name(c.dataset)} {text.strip()}", sign) for c in cases for text, sign in check(c)]
+        for claim, check in checks.items()
+    }
     blocks: list[Block] = [
+        f"{PAPER}. It gives its results as plots, so there are no figures to quote.",
         claims_table(claims),
         "Gains over K = 1 are averaged over every ρ₀ and limit, with K = 1 interpolated between its limits. "
-        "Cost ratios are geometric means over ρ₀, at half a point under the best accuracy that both reach; "
-        "a ratio within 10% of 1 is a draw.",
-        _least_cost(cases),
+        "Cost ratios are those of the next table; one within 10% of 1 is a draw.",
+        _least_cost(study, cases),
     ]
     blocks += [
-        figure for group in groups for x, y, caption in FIGURES for figure in plot(group, x, y, caption)
+        figure
+        for group in groups
+        for x, y, caption in FIGURES
+        for figure in plot(study, group, x, y, caption)
     ]
-    yield Section("Against the D-ML-ANN paper", blocks)
+    yield Section("Against the D-ML-ANN paper", blocks, tally(PAPER, claims))

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from fewface.detectors.catalog import builtin_detectors
 from fewface.evaluation.case import Case, Sweep
 from fewface.evaluation.probes import Probes
 from fewface.pipeline.job import Job
 from fewface.pipeline.outcome import Outcome
-from fewface.pipeline.runs import runs
-from fewface.pipeline.specs import CaseSpec, PointSpec, Report, SweepSpec
+from fewface.pipeline.report_folder import PRIVATE
+from fewface.pipeline.runs import execution
+from fewface.pipeline.specs import CaseSpec, Crop, PointSpec, Report, SweepSpec
 from fewface.pipeline.steps import arrays
 from fewface.pipeline.store import PARTIAL, Store, digest
 from fewface.pipeline.tracing import content_of
@@ -25,8 +27,11 @@ Failures = Counter[tuple[str, str, str]]  # grid points, by method, dataset and 
 
 def run(job: Job[Report], out: Path) -> None:
     study = study_of(job)
-    write_report(study, out / "files", parts_in("fewface.studies"))
-    Outcome(summary(study), list(map(str, study.failures)), list(runs(study))).save(out)
+    written = write_report(study, out / "files", parts_in("fewface.studies"))
+    names = (path.relative_to(out / "files") for path in sorted((out / "files").rglob("*")) if path.is_file())
+    public = [name.as_posix() for name in names if name.parts[0] != PRIVATE]
+    tree, failures = execution(study, written, public, job.key), list(map(str, study.failures))
+    Outcome(summary=summary(study, written.finding), failures=failures, execution=tree).save(out)
     if study.failures:
         (out / PARTIAL).touch()
 
@@ -40,13 +45,15 @@ def study_of(job: Job[Report]) -> Study:
         Failure(printable(f"{method} on {dataset}, {n} result{'s' * (n > 1)}"), printable(reason))
         for (method, dataset, reason), n in failed.items()
     ]
-    title, paper = spec.settings.title, spec.settings.paper
-    return Study(title, paper, spec.seed, spec.versions, datasets, cases, spec.not_run, failures)
+    title, paper, names = spec.settings.title, spec.settings.paper, spec.settings.names
+    return Study(title, paper, spec.seed, spec.versions, datasets, cases, spec.not_run, failures, names)
 
 
 def _data(job: Job[Report], name: str) -> Data:
     listing, faces = job.spec.datasets[name].listing, job.path(job.spec.datasets[name].faces)
     sweeps = (sweep for case in job.spec.cases if case.dataset == name for sweep in case.sweeps)
+    crop = Job.load(job.store, job.spec.datasets[name].faces.partition("/")[2]).spec
+    assert isinstance(crop, Crop)
     return Data(
         listing,
         faces=arrays.load(faces, "images") if listing.has_pictures else None,
@@ -54,6 +61,7 @@ def _data(job: Job[Report], name: str) -> Data:
         picture=arrays.load(faces, "picture"),
         framing=str(arrays.load(faces, "why")),
         inputs=[point.input for sweep in sweeps for point in sweep.points],
+        found_by_fewface=str(arrays.load(faces, "crop")) == "detect" and crop.detector in builtin_detectors(),
     )
 
 

@@ -16,7 +16,7 @@ CAPTION = (
 def about(study: Study) -> Iterator[Section]:
     rows = [
         {
-            "dataset": name,
+            "dataset": study.name(name),
             "people": len(data.people),
             "photos" if data.listing.has_pictures else "vectors": len(data.listing.records),
             "credit": data.listing.credit,

@@ -1,12 +1,14 @@
 """Methods across the datasets that share a protocol."""
 
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from fewface.evaluation.case import Case
-from fewface.reporting.canvas import finish, panels
+from fewface.reporting.canvas import Plot, style
 from fewface.reporting.document import Block, Section, Table, percent, slug, span
 from fewface.reporting.parts import section
 from fewface.reporting.study import Study
@@ -23,29 +25,45 @@ def overview(study: Study) -> Iterator[Section]:
     blocks: list[Block] = []
     for (protocol, size), cases in groups.items():
         if len(cases) > 1:
-            blocks += _across(cases, slug("overview", protocol, size), f"{protocol}, {photos(size)}")
+            blocks += _across(study, cases, slug("overview", protocol, size), f"{protocol}, {photos(size)}")
     yield Section("Across datasets", blocks)
 
 
-def _across(cases: list[Case], name: str, title: str) -> Iterator[Block]:
+def _across(study: Study, cases: list[Case], name: str, title: str) -> Iterator[Block]:
     found = [{sweep.name: case.estimate(sweep.headline) for sweep in case.ranked} for case in cases]
     methods = list(dict.fromkeys(method for own in found for method in own))
     methods.sort(key=lambda method: -np.mean([own[method].value for own in found if method in own]))
-    rows = [{"method": method} for method in methods]
-    axes = panels(len(cases), f"Accuracy (%): {title}", size=(2.6, 0.8 + 0.26 * len(methods)), sharey=True)
-    for ax, case, own in zip(axes, cases, found, strict=True):
-        heading = [case.dataset, measure(case)] if case.rate else [case.dataset]
-        for position, (row, method) in enumerate(zip(rows, methods, strict=True)):
+    rows, points = [{"method": study.name(method)} for method in methods], []
+    panels = [study.name(case.dataset) + f", {measure(case)}" * bool(case.rate) for case in cases]
+    for panel, case, own in zip(panels, cases, found, strict=True):
+        for row, method in zip(rows, methods, strict=True):
             if estimate := own.get(method):
-                row[", ".join(heading)] = f"{percent(estimate.value)} ({span(estimate)})"
-                row[f"{case.dataset}, strangers named"] = percent(case.strangers_named(case.sweeps[method]))
-                ax.barh(position, 100 * estimate.value, 0.7, color="#9ec5e8")
-                ax.hlines(position, 100 * estimate.low, 100 * estimate.high, "0.2", linewidth=1)
-                ax.text(103, position, percent(estimate.value), va="center")
-        ax.set_yticks(range(len(methods)), methods)
-        ax.set(title="\n".join(heading), xticks=range(0, 101, 25))
-        ax.set(xlim=(0, 120), ylim=(len(methods) - 0.5, -0.5))
-        ax.grid(False, axis="y")
+                row[panel] = f"{percent(estimate.value)} ({span(estimate)})"
+                named = case.strangers_named(case.sweeps[method])
+                row[f"{study.name(case.dataset)}, strangers named"] = percent(named)
+                figures = zip(("accuracy (%)", "low", "high"), estimate, strict=True)
+                points.append(
+                    {"panel": panel, "series": row["method"]} | {k: f"{100 * v:.6g}" for k, v in figures}
+                )
+
+    def draw(axes: list[Axes]) -> None:
+        for ax, own in zip(axes, found, strict=True):
+            for method, estimate in own.items():
+                (value, low, high), position, look = (
+                    100 * np.array(estimate),
+                    methods.index(method),
+                    style(study, method),
+                )
+                ax.hlines(position, low, high, look["color"], linewidth=1.2)
+                ax.plot(value, position, markersize=5, **look)
+                ax.text(
+                    1.02, position, f"{value:.1f}", va="center", size=7, transform=ax.get_yaxis_transform()
+                )
+            ax.set_yticks(range(len(methods)), [textwrap.fill(row["method"], 24) for row in rows])
+            ax.set_ylim(len(methods) - 0.5, -0.5)
+
     caption = f"Accuracy (%) with its 95% interval: {title}. {HELD_OUT}"
-    yield Table(name, caption, rows)
-    yield finish(axes, name, caption)
+    yield Table(name, caption, rows, title=title, best=tuple(panels))
+    size = (2.1, 0.55 + 0.17 * len(methods))
+    plot = Plot(f"Accuracy: {title}", panels, draw, x="accuracy (%)", size=size, squeezes=False)
+    yield plot.figure(name, "", f"{caption} Each panel has its own range.", points)

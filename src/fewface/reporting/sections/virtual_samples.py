@@ -10,4 +10,4 @@ from fewface.reporting.study import Study
 
 @section(order=50)
 def virtual_samples(study: Study) -> Iterator[Section]:
-    yield Section("Virtual samples", [*faces.virtual_samples(study, public=True)])
+    yield Section("The mirrored and blended faces", [*faces.virtual_samples(study, public=True)])

@@ -1,0 +1,96 @@
+"""Every probe that a method gets wrong, and the gallery photos to hold beside it. All of it is private."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewface.evaluation.case import Case, Sweep
+from fewface.evaluation.roles import Role
+from fewface.imaging.resize import resize_images
+from fewface.reporting.study import Data
+
+NONE = -1
+WRONG, STRANGER = "named wrongly", "stranger named"
+REFUSED_WRONG, REFUSED_RIGHT = "turned away, best match wrong", "turned away, best match right"
+NO_FACE = "no face found"
+
+
+class Mistake(NamedTuple):
+    """Photos are positions in the dataset's listing, or `NONE`."""
+
+    what: str
+    split: int  # from 1
+    probe: int
+    match: int  # of the person who was the method's best answer
+    own: int  # of the probe's own person
+
+
+@dataclass(frozen=True)
+class Mistakes:
+    """Those of one method on one case, at the settings that give its headline."""
+
+    case: Case
+    sweep: Sweep
+    all: list[Mistake]
+
+    def confusions(self, person: NDArray[np.int64]) -> Counter[tuple[int, int]]:
+        """How often one person's best match was another."""
+        wrong = (m for m in self.all if m.match != NONE and m.what != REFUSED_RIGHT)
+        return Counter((person[m.probe], person[m.match]) for m in wrong)
+
+
+def mistakes_in(data: Data, cases: list[Case]) -> Iterator[Mistakes]:
+    """A method that cannot turn strangers away is judged closed-set."""
+    person, looks = data.person, _looks(data)
+    for case in cases:
+        probes, enrolled = case.probes, _enrolled(case, person)
+        own = _nearest(looks, probes.image, enrolled[probes.repeat, probes.person])
+        for sweep in case.sweeps.values():
+            judged = sweep if sweep.keeps_rate else sweep.closed
+            answers = judged.column("answer")
+            assert answers is not None
+            answer, named = judged.held_out(answers), judged.held_out(judged.named)
+            let_in = probes.stranger & named & (judged.rate is not None)
+            failed = np.flatnonzero((probes.known & ~judged.headline) | let_in)
+            kinds = [~probes.found, probes.stranger, named, answer == probes.person]
+            what = np.select(kinds, [NO_FACE, STRANGER, WRONG, REFUSED_RIGHT], REFUSED_WRONG)
+            who = np.where(probes.found & np.isin(answer, person), answer, NONE).astype(int)
+            match = _nearest(looks, probes.image[failed], enrolled[probes.repeat[failed], who[failed]])
+            fields = what[failed], probes.repeat[failed] + 1, probes.image[failed], match, own[failed]
+            yield Mistakes(case, sweep, list(map(Mistake, *(field.tolist() for field in fields))))
+
+
+def _enrolled(case: Case, person: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The gallery photos by split and person, padded with `NONE`. The last person is nobody."""
+    galleries = case.roles == Role.GALLERY
+    most = max(np.bincount(person[gallery]).max() for gallery in galleries)
+    table = np.full((len(galleries), person.max() + 2, most), NONE)
+    for split, gallery in enumerate(galleries):
+        photos = np.flatnonzero(gallery)[np.argsort(person[gallery], kind="stable")]
+        who = person[photos]
+        table[split, who, np.arange(len(who)) - np.searchsorted(who, who)] = photos
+    return table
+
+
+def _looks(data: Data) -> NDArray[np.float32]:
+    """Rows whose products are the correlations of small faces. Vectors all look alike."""
+    if data.faces is None:
+        return np.zeros((len(data.found), 1), np.float32)
+    rows = resize_images(data.faces, (16, 16)).reshape(len(data.faces), -1).astype(np.float32)
+    rows -= rows.mean(axis=1, keepdims=True)
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6))
+
+
+def _nearest(
+    looks: NDArray[np.float32], probes: NDArray[np.int64], among: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """For each probe, the photo in its row of `among` that looks most like it."""
+    own = looks[probes]
+    likeness = np.array([np.einsum("ij,ij->i", own, looks[column]) for column in among.T]).T
+    return np.asarray(
+        among[np.arange(len(probes)), np.where(among == NONE, -np.inf, likeness).argmax(axis=1)]
+    )

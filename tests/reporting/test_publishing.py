@@ -1,0 +1,104 @@
+"""Plots and tables as they go into a paper."""
+
+import re
+import shutil
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure as Canvas
+
+from fewface.reporting import lines, plots
+from fewface.reporting.canvas import COLUMN
+from fewface.reporting.document import Table
+from fewface.reporting.latex import to_latex
+from fewface.reporting.parts import parts_in
+from fewface.reporting.writer import write_report
+
+from support import sh
+
+needs_tex = pytest.mark.skipif(
+    not (shutil.which("pdflatex") and shutil.which("pdftotext")),
+    reason="needs texlive-latex-base, texlive-latex-recommended and poppler-utils",
+)
+ODD = [r"\input{x} 5% & $1 #_^~", "[a]", "*b", "Zoë Čapek ą ð ß", "λ ρ₀ Ω", "李 Жук 😀", "a\n\nb", "x" * 90]
+
+
+def test_every_plot_has_a_vector_file_a_column_wide(each):
+    for png in each.files.glob("plots/*"):
+        pdf = (each.files / f"figures/{png.stem}.pdf").read_bytes()
+        assert float(re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", pdf)[1]) == pytest.approx(72 * COLUMN)
+        assert b"/FontFile2" in pdf
+        assert not re.search(rb"/Type3|/CreationDate", pdf)
+        assert each.rows(f"figures/{png.stem}.csv")
+
+
+def test_a_plot_is_the_same_each_time_and_its_points_are_the_results(made):
+    plain = made("plain")
+    (again,) = plots.cmc(plain.study, plain.study.cases)
+    assert again.pdf() == (plain.files / "figures/mine-p-cmc.pdf").read_bytes()
+    found = [
+        row["identified within rank (%)"]
+        for row in plain.rows("figures/mine-p-cmc.csv")
+        if row["series"] == "CNR-λ"
+    ]
+    assert np.array(found, float) == pytest.approx(100 * plain.study.methods["cnr"].cmc(20), abs=1e-3)
+
+
+def test_each_sweep_has_a_plot_whose_best_cell_is_the_optimistic_figure(made, tmp_path):
+    study = made("plain").study
+    written = write_report(study, tmp_path, parts_in())
+    assert written.heat_maps == {
+        ("mine", "p", 1, "cnr"): "plots/mine-p-heatmap-cnr.png",
+        ("mine", "p", 1, "partly"): "plots/mine-p-heatmap-partly.png",
+        ("mine", "p", 1, "d-ml-ann"): "plots/mine-p-accuracy-against-distances.png",
+    }
+    assert all((tmp_path / name).is_file() for name in written.heat_maps.values())
+    cnr = study.methods["cnr"]
+    (best,) = (row for row in made("plain").rows("figures/mine-p-heatmap-cnr.csv") if row["best"] == "True")
+    assert float(best["accuracy (%)"]) == pytest.approx(100 * cnr.correct[cnr.best].mean(), abs=1e-3)
+    assert float(best["ridge"]) == cnr.swept[cnr.best]["ridge"]
+
+
+def test_a_line_under_another_is_widened_and_the_top_of_an_axis_is_spread():
+    ax = Canvas().subplots()
+    under, over, apart = (ax.plot([1, 2, 3], y)[0] for y in ([0, 93, 98], [0, 93, 98], [0, 10, 20]))
+    lines._scale(ax, "y", lines.Axis("", "top"))
+    lines._uncover(ax, [under, over, apart])
+    assert under.get_linewidth() > over.get_linewidth() + 1 == apart.get_linewidth() + 1
+    low, high = (ax.transScale + ax.transLimits).transform([(1, 93), (1, 98)])[:, 1]
+    assert high - low > 0.2
+
+
+@needs_tex
+def test_tables_compile_fit_the_page_and_keep_their_text(made, tmp_path):
+    tables = [
+        Table(
+            "odd",
+            " ".join(ODD),
+            [{"name": name, "gain": f"-{n}.5"} for n, name in enumerate(ODD)],
+            best=("gain",),
+        ),
+        Table("wide", "Wide", [{"method": "a"} | {f"subset{n}": "50.0 (40.0–60.0)" for n in range(20)}]),
+        Table("long", "Long", [{"row": f"row{n}", "text": "some words " * (n % 20)} for n in range(90)]),
+    ]
+    for table in tables:
+        (tmp_path / f"{table.name}.tex").write_text(to_latex(table), "utf-8")
+    for name in ("plain", "strangers", "covered"):
+        for path in made(name).files.glob("tables/*.tex"):
+            shutil.copy(path, tmp_path / f"{name}-{path.name}")
+    body = "".join(f"\\input{{{path.stem}}}\\clearpage\n" for path in sorted(tmp_path.glob("*.tex")))
+    own = r"\begin{table}\caption{My own}\input{odd}\end{table} \sbox0{\input{plain-mine-p-ranking}}"
+    document = (
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}{own}\end{{document}}"
+    )
+    (tmp_path / "paper.tex").write_text(document)
+    log = sh(tmp_path, "pdflatex -halt-on-error -interaction=nonstopmode paper")
+    assert not re.findall("Overfull.*|Float too large.*", log)
+    assert (tmp_path / "paper.aux").read_text().count(r"\newlabel{tab:odd}") == 1
+    plot = sh(made("plain").files, "pdftotext figures/mine-p-cmc.pdf -")
+    assert "CNR-λ" in plot
+    assert "Cumulative match" not in plot
+    text = sh(tmp_path, "pdftotext -layout paper.pdf -")
+    for kept in (r"\input{x} 5% & $1", "[a]", "*b", "λ", "[U+674E]", "subset19", "row89", "My own"):
+        assert kept in text
+    assert r"\textbf{$-$0.5}" in (tmp_path / "odd.tex").read_text("utf-8")
