@@ -1,6 +1,7 @@
 """Users' features, detectors, vectors and methods in the pipeline."""
 
 import json
+import py_compile
 import shutil
 import sys
 
@@ -186,7 +187,7 @@ def test_a_method_is_fitted_once_for_all_its_probes(project):
 
 
 READER = """
-    import sys
+    import importlib.util, sys
     from pathlib import Path
     import cv2
     from sklearn.dummy import DummyClassifier
@@ -196,8 +197,10 @@ READER = """
 
     def read():
         import helper
+        by_path = importlib.util.spec_from_file_location("other", HERE / "lib/other.py")
+        by_path.loader.exec_module(importlib.util.module_from_spec(by_path))
         (HERE / "shift.txt").read_text()
-        cv2.imread(str(HERE / "mask.png"))
+        cv2.imread(str(HERE / "lib" / "mask.png"))
         list((HERE / "parts").iterdir())
         try:
             open(HERE / "override.txt")
@@ -240,9 +243,10 @@ def test_results_follow_all_that_the_code_reads_and_nothing_else(tmp_path, use):
     project = write_photos(tmp_path / "first/photos").parent
     for name in ("lib", "parts"):
         (project / name).mkdir()
-    write_code(project, mine=READER, **{"lib/helper": "x = 1"})
+    write_code(project, mine=READER, **{"lib/helper": "x = 1", "lib/other": "y = 1"})
+    py_compile.compile(project / "lib/other.py")
     (project / "shift.txt").write_text("1")
-    Image.new("L", (2, 2)).save(project / "mask.png")
+    Image.new("L", (2, 2)).save(project / "lib/mask.png")
     write_params(project, **USES[use])
     run_here(project)
     before = plan_of(project).results
@@ -259,7 +263,8 @@ def test_results_follow_all_that_the_code_reads_and_nothing_else(tmp_path, use):
     edits = {
         "lib/helper.py": b"x = 2",
         "shift.txt": b"2",
-        "mask.png": b"",
+        "lib/mask.png": b"",
+        "lib/other.py": b"y = 2",
         "parts/new": b"",
         "override.txt": b"",
     }

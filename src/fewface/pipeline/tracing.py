@@ -12,6 +12,7 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,8 @@ _SYSTEM = tuple(
 )
 _COMPILED = (".pyc", ".nbi", ".nbc")
 _TEXT = (".py", ".txt", ".log", ".csv", ".json", ".jsonl", ".md")  # which Python opens, and so reports
+_EVENTS = ("open", "os.scandir", "os.listdir", "sqlite3.connect", "ctypes.dlopen")
+_DEPTH = 3  # strings that may join into a path, as in HERE / "models" / "net.onnx"
 _CHANGING = "changed during the run"
 
 
@@ -114,10 +117,14 @@ class Recorder:
         self.ignored: set[str] = set()  # absolute paths: what the job itself reads, and what the code writes
 
     def hear(self, event: str, arguments: tuple[Any, ...], caller: str) -> None:
-        if not isinstance(arguments[0], str | bytes | os.PathLike) or "importlib" in caller:
+        is_search = event != "open" and "importlib" in caller  # every import lists the folders on the path
+        if is_search or not isinstance(arguments[0], str | bytes | os.PathLike):
             return
-        writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT)
-        (self.ignored if writes else self._opened).add(os.path.abspath(os.fsdecode(arguments[0])))  # noqa: PTH100
+        path = os.path.abspath(os.fsdecode(arguments[0]))  # noqa: PTH100
+        if event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT):
+            self.ignored.add(path)
+        else:
+            self._opened.add(path)
 
     def save(self, trace: str | None) -> None:
         """Add all that has been read so far to a trace. Call it before storing what the code gave."""
@@ -138,14 +145,12 @@ class Recorder:
     def _paths(self, planned: int) -> Iterator[str]:
         own = (*_SYSTEM, os.path.join(self._store.root.resolve(), ""))  # noqa: PTH118
         opened, self._opened = self._opened, set()
-        for path in opened:
-            if not (
-                _is_library(path)
-                or path.endswith(_COMPILED)
-                or f"{Path(path).resolve()}{os.sep}".startswith(own)
-            ):
+        for path in map(_source_of, opened):
+            is_ours = f"{os.path.realpath(path)}{os.sep}".startswith(own)
+            if not (is_ours or _is_library(path) or path.endswith(_COMPILED)):
                 yield path
-        folders = {Path(), self._folder}
+        yield from self._files_named(self._named, self._folder, planned)
+        self._named = set()
         for name in sys.modules.keys() - self._modules:
             self._modules.add(name)
             file, top = getattr(sys.modules[name], "__dict__", {}).get("__file__"), name.partition(".")[0]
@@ -157,13 +162,25 @@ class Recorder:
                 yield from [file] * (name not in self._before and name == top)
             elif Path(file).is_file():
                 yield os.path.abspath(file)  # noqa: PTH100
-                folders.add(Path(file).parent)
-                self._named |= _literals(Path(file))
-        # Compiled libraries open files unheard, so any file that the source or the settings name counts too.
-        named, self._named = self._named, set()
-        for file in (folder / os.path.expanduser(text) for text in named for folder in folders):  # noqa: PTH111
-            if file.suffix not in _TEXT and os.path.isfile(file) and file.stat().st_ctime_ns <= planned:  # noqa: PTH113
-                yield os.path.abspath(file)  # noqa: PTH100
+                yield from self._files_named(_literals(Path(file)), Path(file).parent, planned)
+
+    def _files_named(self, strings: set[str], beside: Path, planned: int) -> Iterator[str]:
+        """Compiled libraries open files unheard, so any file that the source or the settings name counts too."""
+        texts = {os.path.expanduser(text) for text in strings if text.strip("./")}  # noqa: PTH111
+        folders = {Path(), self._folder, beside}
+        for _ in range(_DEPTH):
+            places = {folder / text for folder in folders for text in texts}
+            folders = set(filter(os.path.isdir, places)) - folders
+            for file in filter(os.path.isfile, places):
+                if file.suffix not in _TEXT and file.stat().st_ctime_ns <= planned:
+                    yield os.path.abspath(file)  # noqa: PTH100
+
+
+def _source_of(path: str) -> str:
+    """Importing a file that is compiled already opens only its copy in __pycache__."""
+    with suppress(ValueError):
+        return source_from_cache(path) if path.endswith(".pyc") else path
+    return path
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -189,7 +206,7 @@ def _install_hook() -> None:
     """Once, since a hook cannot be removed."""
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
-        if _listening and event in ("open", "os.scandir", "os.listdir"):
+        if _listening and event in _EVENTS:
             _listening[-1].hear(event, arguments, sys._getframe(1).f_globals.get("__name__", ""))
 
     sys.addaudithook(hook)

@@ -45,6 +45,8 @@ class Workflow:
         if (PACKAGE.parents[1] / "pyproject.toml").is_file():  # jobs run the same copy of the source as this
             paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
+        if not on_node:
+            keep_from_git(Path(".snakemake"))
         self.project = Project.here()
         self.store = self.project.store
         self.params, self.plan = Path(), Plan({}, "", [])
@@ -53,7 +55,6 @@ class Workflow:
 
     def start(self, params: Path) -> None:
         """Lock the project, and prepare the run."""
-        keep_from_git(Path(".snakemake"))
         file = ParamsFile(params)
         self._lock = lock(self.project)
         self.prepare(file, download=True)
