@@ -6,10 +6,11 @@ import json
 import platform
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
@@ -62,13 +63,14 @@ class CodeIndex:
         self._closures: dict[tuple[str, tuple[Path, ...]], dict[str, str]] = {}
         installed = sorted(p.name for folder in search_path for p in Path(folder).glob("*.dist-info"))
         self._environment, self._analyser = digest(installed), sha256_of(Path(__file__))
+        self._direct, self._spec, self._file = cache(self._look_up), cache(self._find), cache(self._read)
         self.libraries = {"python": platform.python_version()}
 
     def digest(self, *modules: str, folders: tuple[Path, ...] = ()) -> str:
         """A key for these modules and all that they import, looked for first in `folders`."""
         for module in modules:
             if (module, folders) not in self._closures:
-                self._closures[module, folders] = self._closure(module, folders)
+                self._closures[module, folders] = self._closure([module], folders)
         return digest(sys.version_info[:2], [self._closures[module, folders] for module in modules])
 
     def package(self, name: str) -> str:
@@ -81,7 +83,7 @@ class CodeIndex:
             ".".join(("fewface", *path.with_suffix("").parts)) for path in files if path.suffix == ".py"
         )
         return digest(
-            self.digest(*modules), [sha256_of(root / path) for path in files if path.suffix != ".py"]
+            self._closure(modules, ()), [sha256_of(root / path) for path in files if path.suffix != ".py"]
         )
 
     def save(self) -> None:
@@ -92,34 +94,46 @@ class CodeIndex:
             self._used[key] = self._known[key] if key in self._known else compute()
         return self._used[key]
 
-    def _closure(self, module: str, folders: tuple[Path, ...]) -> dict[str, str]:
+    def _closure(self, modules: Iterable[str], folders: tuple[Path, ...]) -> dict[str, str]:
         found: dict[str, str] = {}
-        pending, seen = [module], set()
+        pending, seen = list(modules), set()
         while pending:
             name = pending.pop()
-            if name in seen or not is_keyed(name):
-                continue
-            seen.add(name)
-            name = _defining_module(name)
-            top = name.partition(".")[0]
-            spec = (
-                PathFinder.find_spec(top, [str(folder) for folder in folders]) if top != "fewface" else None
-            )
-            if spec is None or spec.origin is None:
-                if top in sys.stdlib_module_names or top == "__main__":
-                    continue
-                spec = self._installed(top) or spec
-            if spec is None:
-                continue
-            place = Path(spec.origin or next(iter(spec.submodule_search_locations or [""])))
-            if top != "fewface" and {"site-packages", "dist-packages"} & set(place.parts):
-                found |= self._versions(top)
-                continue
-            for part, file in _files_along(spec, name):
-                if part not in found and (top, file.stem) != ("fewface", "__init__"):  # ours are registries
-                    found[part], imports = self._read(file, part)
-                    pending += imports
+            if name not in seen:
+                seen.add(name)
+                digests, imports = self._direct(name, folders)
+                found |= digests
+                pending += imports
         return found
+
+    def _look_up(self, name: str, folders: tuple[Path, ...]) -> tuple[dict[str, str], list[str]]:
+        """The digests of the files or libraries that importing a name runs, and what those files import."""
+        if not is_keyed(name):
+            return {}, []
+        name = _defining_module(name)
+        top = name.partition(".")[0]
+        spec = self._spec(top, folders)
+        if spec is None:
+            return {}, []
+        place = Path(spec.origin or next(iter(spec.submodule_search_locations or [""])))
+        if top != "fewface" and {"site-packages", "dist-packages"} & set(place.parts):
+            return self._versions(top), []
+        files = dict(reversed(_files_along(spec, name)))
+        is_registry = top == "fewface"  # our packages' own files only list their contents
+        read = {
+            part: self._file(file, part)
+            for part, file in files.items()
+            if not (is_registry and file.stem == "__init__")
+        }
+        return {part: key for part, (key, _) in read.items()}, [
+            name for _, names in read.values() for name in names
+        ]
+
+    def _find(self, top: str, folders: tuple[Path, ...]) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(top, list(map(str, folders))) if top != "fewface" else None
+        if spec is not None and spec.origin is not None:
+            return spec
+        return None if top in (*sys.stdlib_module_names, "__main__") else self._installed(top) or spec
 
     def _installed(self, top: str) -> ModuleSpec | None:
         specs = (f.find_spec(top, self._search_path if f is PathFinder else None) for f in sys.meta_path)
@@ -154,7 +168,8 @@ def _files_along(spec: ModuleSpec, name: str) -> list[tuple[str, Path]]:
     for part in rest:
         top += f".{part}"
         for folder in folders:
-            candidates = (folder / part / "__init__.py", folder / f"{part}.py", *folder.glob(f"{part}.*so"))
+            compiled = (folder / f"{part}{suffix}" for suffix in EXTENSION_SUFFIXES)
+            candidates = (folder / part / "__init__.py", folder / f"{part}.py", *compiled)
             files += [(top, file) for file in candidates if file.is_file()]
         folders = [folder / part for folder in folders]
     return files

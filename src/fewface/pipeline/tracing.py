@@ -154,18 +154,18 @@ class Recorder:
         for name in sys.modules.keys() - self._modules:
             self._modules.add(name)
             file, top = getattr(sys.modules[name], "__dict__", {}).get("__file__"), name.partition(".")[0]
-            if not isinstance(file, str) or top in ("__main__", *sys.stdlib_module_names):
+            if not isinstance(file, str) or top == "__main__":
                 continue
             if top == "fewface":
                 yield from [file] * (name not in self._before and is_keyed(name) and "__init__" not in file)
             elif _is_library(file):
                 yield from [file] * (name not in self._before and name == top)
-            elif Path(file).is_file():
+            elif Path(file).is_file() and not os.path.realpath(file).startswith(_SYSTEM):
                 yield os.path.abspath(file)  # noqa: PTH100
                 yield from self._files_named(_literals(Path(file)), Path(file).parent, planned)
 
     def _files_named(self, strings: set[str], beside: Path, planned: int) -> Iterator[str]:
-        """Compiled libraries open files unheard, so any file that the source or the settings name counts too."""
+        """Compiled libraries open files unheard, so a file that source or settings name counts too."""
         texts = {os.path.expanduser(text) for text in strings if text.strip("./")}  # noqa: PTH111
         folders = {Path(), self._folder, beside}
         for _ in range(_DEPTH):
