@@ -14,7 +14,18 @@ from fewface.errors import InputError
 from fewface.pipeline import publish, snapshots
 from fewface.pipeline.report_folder import copy_report
 
-from support import CNR, SEARCH, accuracies, plan_of, run_here, sh, tracked, write_params, write_photos
+from support import (
+    CNR,
+    SEARCH,
+    accuracies,
+    plan_of,
+    results,
+    run_here,
+    sh,
+    tracked,
+    write_params,
+    write_photos,
+)
 
 
 def clean(folder, *arguments):
@@ -155,6 +166,15 @@ def test_clean_keeps_what_any_params_file_needs_and_all_else_of_the_users(projec
     write(project, {"other.yaml": text})
     assert run_here(project) == run_here(project, "other.yaml") == []
     assert accuracies(project) == expected
+
+
+def test_a_report_follows_results_that_another_file_computed_again(project):
+    write_params(project, "other.yaml", report={"title": "Other"})
+    run_here(project)
+    next(project.glob("work/results/*.npz")).unlink()
+    run_here(project, "other.yaml")
+    assert run_here(project) == ["report"]
+    assert results(project) == results(project, "reports/other")
 
 
 def test_a_report_drops_the_plots_of_methods_that_are_gone(project):

@@ -51,7 +51,9 @@ def test_the_rules_the_estimators_and_enrolment_give_the_same_answers(tmp_path):
         assert float(row["accuracy"]) == pytest.approx(np.mean(expected == person[~gallery]), abs=1e-6)
         assert (row["distances_per_probe"] == "") == (name != "ann")
         own = candidates(ParamsFile(tmp_path / "params.yaml"), name)[-1]
-        assert (own.answer(own.fit(faces[gallery], person[gallery]), faces[~gallery]).person == expected).all()
+        assert (
+            own.answer(own.fit(faces[gallery], person[gallery]), faces[~gallery]).person == expected
+        ).all()
     counts = direct["ann"][0].search(hog[~gallery]).n_distances
     assert (stored(tmp_path, "ann")[-1]["n_distances"] == counts).all()
 

@@ -78,6 +78,11 @@ class Workflow:
             job.save()
             if missing.intersection(job.spec.result_keys()) or not store.is_whole(output):
                 store.manifest(output).unlink(missing_ok=True)
+        report = store.manifest(self.plan.report)
+        if report.exists() and any(
+            store.result(key).stat().st_mtime > report.stat().st_mtime for key in results
+        ):
+            report.unlink()  # another params file has computed them again, with new times
         counts = f"{len(results):,} results, {len(missing):,} to compute"
         print(f"{file.path}: {counts}.", file=sys.stderr)
 
