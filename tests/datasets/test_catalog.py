@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fewface.datasets import catalog
+from fewface.datasets import builtin, catalog
 from fewface.datasets.catalog import BUILTIN, MissingDataset
 from fewface.datasets.faces import load_faces
 from fewface.datasets.listing import Listing
@@ -171,7 +171,7 @@ def test_a_new_benchmark_is_one_file(tmp_path, monkeypatch):
     (tmp_path / "another.py").write_text(
         "from fewface.datasets.benchmark import Benchmark\nIT = Benchmark('another', '', '', '', '', '')"
     )
-    monkeypatch.setattr(catalog.builtin, "__path__", [*catalog.builtin.__path__, str(tmp_path)])
+    monkeypatch.setattr(builtin, "__path__", [*builtin.__path__, str(tmp_path)])
     order = ["orl-sample", "orl", "yaleb", "ar", "faces94", "faces96", "lfw"]
     assert list(BUILTIN)[:7] == order
     assert "another" in list(catalog._discover())[7:]

@@ -93,7 +93,8 @@ def test_the_tree_counts_centroids_and_the_leaf():
 THREADS = """
 import multiprocessing, numba, numpy as np, threadpoolctl
 import fewface
-from fewface.search import dmlann, jit
+from fewface.kernels import jit
+from fewface.search import dmlann
 
 jit._WORK_PER_BLOCK = 1
 X, probes = np.split(np.random.default_rng(0).random((700, 40), np.float32), [600])

@@ -33,6 +33,7 @@ def main(manifest: Path, log: Path, granted: int) -> int:
     os.environ.update(dict.fromkeys(THREAD_LIMITS, str(threads)))
     logging.basicConfig(filename=log, filemode="w", encoding="utf-8", format="%(message)s")
     logging.captureWarnings(True)
+    logging.raiseExceptions = False  # on a full disk, the log cannot be written either
     gc.disable()  # imports are most of a short job, and collecting their objects finds nothing
     from fewface.pipeline.job import Job
 
