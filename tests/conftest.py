@@ -17,6 +17,16 @@ def pytest_addoption(parser):
     )
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_models(tmp_path_factory):
+    """The face models of whoever runs the tests must play no part in them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FEWFACE_MODELS", str(tmp_path_factory.mktemp("models")))
+        for name in ("FEWFACE_DLIB", "FEWFACE_SFACE", "FEWFACE_ONNX"):
+            patch.delenv(name, raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def thorough(request):
     return request.config.getoption("--thorough")

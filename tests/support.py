@@ -135,6 +135,7 @@ def environment(**changes):
         k: v
         for k, v in os.environ.items()
         if not k.startswith(("FEWFACE_", "MLFLOW_", "DVC_", "PYTEST_", "GIT_", "PYTHON"))
+        or k == "FEWFACE_MODELS"
     }
     author = {f"GIT_{who}_{what}": "test" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
     return kept | author | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"} | changes

@@ -7,10 +7,10 @@ from fewface.datasets import faces
 from fewface.datasets.content import read_records
 from fewface.datasets.faces import load_faces
 from fewface.detectors.framing import frame
-from fewface.detectors.haar import detect
-from fewface.detectors.own import OwnDetector
+from fewface.detectors.haar import HAAR
+from fewface.detectors.own import own_detector
 from fewface.errors import InputError
-from fewface.imaging.decode import read_image
+from fewface.imaging.decode import read_image, read_photo
 from fewface.imaging.frames import GREY
 from fewface.imaging.geometry import scaled
 
@@ -31,7 +31,7 @@ def load(listed, tmp_path):
 def decoded(monkeypatch):
     """The contents decoded so far."""
     seen = []
-    monkeypatch.setattr(faces, "read_image", lambda content: seen.append(content) or read_image(content))
+    monkeypatch.setattr(faces, "read_photo", lambda *given: seen.append(given[0]) or read_photo(*given))
     return seen
 
 
@@ -42,14 +42,14 @@ def test_only_new_photos_are_decoded_for_grey_and_colour_alike(photos, load, dec
     grey, colour = load(photos, "detect"), load(photos, "detect", view="head")
     assert decoded == [picture("b/2.png")]
     assert np.array_equal(grey.images[:3], first.images)
-    alone = frame(read_image(photos / "b/2.png"), "detect", detect)
+    alone = frame(read_image(photos / "b/2.png"), "detect", HAAR)
     assert np.array_equal(grey.images[3], alone.grey)
     assert np.array_equal(colour.images[3], alone.colour)
 
 
 def test_a_photo_is_searched_once_whatever_is_asked_of_it(photos, load, decoded, write, listed, tmp_path):
     searched = []
-    detector = OwnDetector("mine", lambda rgb: searched.append(rgb) or [(5, 5, 10, 10)])
+    detector = own_detector("mine", lambda rgb: searched.append(rgb) or [(5, 5, 10, 10)])
     first = load(photos, "auto", detector=detector)
     write(photos, ["b/2.png"])
     later = [
@@ -67,7 +67,7 @@ def test_a_photo_is_searched_once_whatever_is_asked_of_it(photos, load, decoded,
 
 
 def test_a_set_found_to_be_prepared_is_as_if_the_user_had_said_so(photos, load):
-    filling = OwnDetector("mine", lambda rgb: [(-5, -5, 36, 36)])
+    filling = own_detector("mine", lambda rgb: [(-5, -5, 36, 36)])
     for view in "grey", "colour", "head":
         chosen = load(photos, "auto", view=view, detector=filling)
         told = load(photos, "none", view=view, detector=filling)

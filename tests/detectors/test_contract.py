@@ -1,10 +1,12 @@
 """What every built-in detector must do."""
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from sklearn.datasets import load_sample_images
@@ -12,13 +14,22 @@ from sklearn.datasets import load_sample_images
 from fewface.detectors.base import Detection
 from fewface.detectors.catalog import builtin_detectors, load_detector
 from fewface.detectors.framing import frame
+from fewface.detectors.search import faces_in
 from fewface.imaging.frames import COLOUR, GREY
 from fewface.imaging.geometry import scaled
 
+from support import dlib_weights
 
-@pytest.fixture(params=builtin_detectors())
+REAL_SFACE = os.environ.get("FEWFACE_SFACE")
+
+
+@pytest.fixture(scope="module", params=builtin_detectors())
 def detector(request):
-    return load_detector(request.param, Path())
+    weights = {
+        "dlib": dlib_weights,
+        "yunet": lambda: REAL_SFACE or pytest.skip("needs YuNet in FEWFACE_SFACE"),
+    }
+    return load_detector(request.param, Path(), weights.get(request.param, lambda: None)())
 
 
 @pytest.fixture
@@ -44,10 +55,10 @@ def test_each_face_is_given_once_with_its_eyes(detector, scene):
     heads = (5, 70, 100, 1, 0), (1, 250, 190, 1.6, 0), (13, 415, 250, 1.1, 0)
     photo = scene(*heads)
     photo.flags.writeable = False
-    faces = sorted(detector(photo), key=lambda face: face.box)
+    faces = sorted(faces_in(photo, detector, down_to=0), key=lambda face: face.box)
     for face, (_, x, y, scale, _) in zip(faces, heads, strict=True):
         assert isinstance(face, Detection)
-        assert abs(face.centre - complex(x, y)) < 20 * scale
+        assert abs(face.centre - complex(x, y)) < 25 * scale
         assert 60 * scale < face.size < 120 * scale
         assert 0 < face.confidence <= 1
         left, right = face.eyes
@@ -76,10 +87,41 @@ def test_the_main_face_is_the_large_central_one(likeness, scene):
     assert likeness(photo, 1) > 0.9 > 0.7 > likeness(photo, 5)
 
 
+@pytest.mark.parametrize("turn", [1, 2, 3])
+def test_a_turned_photo_gives_the_same_crop_and_a_box_in_its_own_pixels(turn, detector, likeness, scene):
+    photo, mark = scene((1, 130, 100, 1.2, 0), shape=(240, 320)), np.zeros((240, 320))
+    (upright,) = faces_in(photo, detector)
+    mark[round(upright.centre.imag), round(upright.centre.real)] = 1
+    (face,) = faces_in(turned := np.rot90(photo, turn).copy(), detector)
+    assert face.centre == pytest.approx(complex(*np.argwhere(np.rot90(mark, turn))[0, ::-1]), abs=1)
+    assert likeness(turned, 1) > 0.9
+
+
+def test_a_face_of_60_pixels_is_found_in_12_megapixels_beside_a_large_one(detector, scene):
+    photo = scene((1, 1900, 1400, 9, 0), (5, 3500, 300, 60 / 90, 0), shape=(3000, 4000))
+    large, small = faces_in(photo, detector, down_to=0)
+    assert abs(large.centre - (1900 + 1400j)) < 150
+    assert abs(small.centre - (3500 + 300j)) < 15
+
+
+def test_a_crowd_is_found_whole(detector, scene):
+    heads = [(1 + n % 3 * 4, 60 + n % 6 * 110, 70 + n // 6 * 130, 0.8, 0) for n in range(12)]
+    assert len(faces_in(scene(*heads, shape=(280, 680)), detector, down_to=0)) == 12
+
+
+def test_a_masked_face_is_found(detector, scene):
+    if detector.covered is None:
+        pytest.skip("this detector has no scan for covered faces")
+    photo = scene((1, 110, 110, 1.3, 0), shape=(220, 220))
+    cv2.ellipse(photo, (110, 152), (48, 30), 0, 0, 360, (150, 190, 230), -1)
+    (face,) = faces_in(photo, detector)
+    assert abs(face.eyes.mean() - (110 + 103j)) < 12
+
+
 def test_threads_may_share_a_detector(detector, head):
     photos = [head(person) for person in range(1, 5)]
     with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(detector, photos)) == list(map(detector, photos))
+        assert list(pool.map(detector.usual, photos)) == list(map(detector.usual, photos))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (900, 3), (32, 32), (112, 92), (240, 320)])

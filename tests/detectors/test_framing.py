@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewface.detectors.base import Detection
+from fewface.detectors.base import Detection, Detector
 from fewface.detectors.framing import decide, frame, looks_aligned
-from fewface.detectors.haar import detect
+from fewface.detectors.haar import HAAR
 from fewface.imaging.frames import COLOUR, GREY
 from fewface.imaging.geometry import scaled, to_grey, window
 
@@ -29,7 +29,7 @@ def heads(head):
 @pytest.fixture
 def cheeks(heads):
     """Faces cut from cheek to cheek."""
-    return [scaled(frame(image, "detect", detect).colour[48:142, 39:121], (96, 84)) for image in heads]
+    return [scaled(frame(image, "detect", HAAR).colour[48:142, 39:121], (96, 84)) for image in heads]
 
 
 @pytest.mark.parametrize(
@@ -47,43 +47,43 @@ def cheeks(heads):
 def test_a_set_is_framed_by_its_faces_and_not_its_colour(change, crop, heads):
     grey = [change(image, n) for n, image in enumerate(heads)]
     tinted = [(image * (1, 0.8, 0.6)).astype(np.uint8) for image in grey]
-    assert decide(grey, detect).crop == decide(tinted, detect).crop == crop
+    assert decide(grey, HAAR).crop == decide(tinted, HAAR).crop == crop
 
 
 def test_a_portrait_has_the_same_crop_in_colour_and_grey(scene):
     colour = scene((1, 75, 95, 1.3, 5), shape=(190, 150))
     grey = np.dstack([to_grey(colour)] * 3)
-    assert np.array_equal(frame(colour, "detect", detect).grey, frame(grey, "detect", detect).grey)
+    assert np.array_equal(frame(colour, "detect", HAAR).grey, frame(grey, "detect", HAAR).grey)
 
 
 def test_two_photos_are_enough(cheeks, scene):
-    assert decide(cheeks[:2], detect).crop == "none"
-    assert decide([scene((person, 240, 180, 1.5, 0)) for person in (1, 2)], detect).crop == "detect"
+    assert decide(cheeks[:2], HAAR).crop == "none"
+    assert decide([scene((person, 240, 180, 1.5, 0)) for person in (1, 2)], HAAR).crop == "detect"
 
 
 def test_a_mixed_set_is_framed_so_as_to_lose_fewest_photos(heads, cheeks, scene):
     photo, black = scene((6, 240, 180, 1.5, 0)), np.zeros_like(cheeks[0])
-    assert decide([*heads, photo], detect).crop == "detect"
-    assert decide([*cheeks, black, black, photo], detect).crop == "none"
+    assert decide([*heads, photo], HAAR).crop == "detect"
+    assert decide([*cheeks, black, black, photo], HAAR).crop == "none"
 
 
 def test_crops_whose_faces_are_all_missed_are_told_from_scenery(cheeks, scenery):
-    assert decide(cheeks, blind).crop == "none"
+    assert decide(cheeks, Detector(blind)).crop == "none"
     for photos in scenery[:2], scenery:
-        crop, why = decide(photos, detect)
+        crop, why = decide(photos, HAAR)
         assert crop == "detect"
         assert f"seen in 0 of {len(photos)} images" in why
 
 
 def test_taken_whole_grey_needs_no_search(head):
-    face = frame(head(1), "none", lambda rgb: pytest.fail("searched"), colour=False)
+    face = frame(head(1), "none", Detector(lambda rgb: pytest.fail("searched")), colour=False)
     assert face.found
     assert np.array_equal(face.grey, scaled(head(1)[..., 0], GREY.shape))
 
 
 def test_taken_whole_colour_is_aligned_on_a_credible_face_only(head):
     def colour(*faces):
-        return frame(head(1), "none", lambda rgb: faces).colour
+        return frame(head(1), "none", Detector(lambda rgb: faces)).colour
 
     sure = Detection((10, 10, 30, 30), confidence=0.9)
     assert np.array_equal(colour(sure), COLOUR.cut(head(1), *sure.eyes))
@@ -93,7 +93,7 @@ def test_taken_whole_colour_is_aligned_on_a_credible_face_only(head):
 
 def test_aligned_crops_are_told_from_whole_ones(heads, cheeks, scene):
     photos = [scene((person, 240, 180, 1.5, 10)) for person in (1, 2)]
-    assert looks_aligned(np.stack([frame(photo, "detect", detect).grey for photo in photos]))
+    assert looks_aligned(np.stack([frame(photo, "detect", HAAR).grey for photo in photos]))
     for images in heads, cheeks:
         assert not looks_aligned(np.stack([scaled(image[..., 0], GREY.shape) for image in images]))
 

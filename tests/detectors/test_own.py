@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from fewface.detectors.base import Detection
 from fewface.detectors.catalog import load_detector
 from fewface.detectors.framing import frame
-from fewface.detectors.own import OwnDetector
+from fewface.detectors.own import own_detector
 from fewface.errors import InputError
 from fewface.imaging.frames import GREY
 
@@ -19,7 +19,7 @@ BOX, EYES = (10, 20, 50, 60), [(25, 40), (45, 40)]
 
 
 def returning(value):
-    return OwnDetector("mine.py:find", lambda rgb: value)
+    return own_detector("mine.py:find", lambda rgb: value)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def returning(value):
     ],
 )
 def test_faces_may_come_in_any_usual_form(value, faces):
-    assert returning(value)(PHOTO) == faces
+    assert returning(value).usual(PHOTO) == faces
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_faces_may_come_in_any_usual_form(value, faces):
 )
 def test_a_wrong_answer_names_the_detector_and_the_cause(value, cause):
     with pytest.raises(InputError, match=rf"mine\.py:find returned .* but .*{cause}"):
-        returning(value)(PHOTO)
+        returning(value).usual(PHOTO)
 
 
 @given(st.lists(st.tuples(*[st.floats(-50, 500) | st.floats()] * 4), max_size=2))
@@ -74,7 +74,7 @@ def test_any_boxes_give_a_crop_or_a_message(boxes):
 @pytest.mark.parametrize("function", [lambda rgb: 1 / 0, lambda rgb: sys.exit(), lambda: []])
 def test_a_failure_is_a_message(function):
     with pytest.raises(InputError, match=r"mine failed: (ZeroDivisionError|SystemExit|TypeError)"):
-        OwnDetector("mine", function)(PHOTO)
+        own_detector("mine", function).usual(PHOTO)
 
 
 def test_calls_never_overlap_and_cannot_change_the_photo():
@@ -87,7 +87,7 @@ def test_calls_never_overlap_and_cannot_change_the_photo():
         inside.pop()
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(OwnDetector("mine", function), [PHOTO] * 4))
+        list(pool.map(own_detector("mine", function).usual, [PHOTO] * 4))
     assert most == [1] * 4
     assert not PHOTO.any()
 
@@ -103,7 +103,7 @@ def test_without_eyes_a_face_is_framed_by_its_box(box):
 def test_a_detector_is_loaded_by_file_or_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
     (tmp_path / "own_finder.py").write_text(f"SIZE = 3\ndef find(rgb):\n    return [{BOX}]\n")
-    assert load_detector("own_finder.py:find", tmp_path)(PHOTO) == [Detection(BOX)]
+    assert load_detector("own_finder.py:find", tmp_path).usual(PHOTO) == [Detection(BOX)]
     for name, message in {"own_finder.py:SIZE": "must be a function", "hair": "Did you mean 'haar'"}.items():
         with pytest.raises(InputError, match=message):
             load_detector(name, tmp_path)

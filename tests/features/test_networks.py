@@ -129,7 +129,7 @@ def test_a_missing_package_says_how_to_install_it(monkeypatch, tmp_path):
 
 def test_dlib_says_how_to_set_up_its_weights(monkeypatch, tmp_path):
     monkeypatch.delenv("FEWFACE_DLIB", raising=False)
-    with pytest.raises(InputError, match=r"\$FEWFACE_DLIB .* not set"):
+    with pytest.raises(InputError, match="fewface models get dlib"):
         dlib_input().model_files(tmp_path)
     with pytest.raises(InputError, match=r"not in .*shape_predictor_5"):
         dlib_input(weights=".").model_files(tmp_path)

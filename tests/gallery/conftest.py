@@ -34,8 +34,6 @@ def fewface():
 
 @pytest.fixture
 def empty(tmp_path, monkeypatch):
-    """The current folder, with no face model set up."""
+    """The current folder."""
     monkeypatch.chdir(tmp_path)
-    for name in ("FEWFACE_DLIB", "FEWFACE_ONNX"):
-        monkeypatch.delenv(name, raising=False)
     return tmp_path

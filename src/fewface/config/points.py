@@ -37,6 +37,12 @@ def points_of(file: ParamsFile, name: str) -> list[Point]:
     return points
 
 
+def inputs_of(file: ParamsFile) -> list[Input]:
+    """Those that the file's methods use, in their order."""
+    points = (point for name in file.params.methods for point in points_of(file, name))
+    return list({id(point.input): point.input for point in points}.values())
+
+
 def place_of(file: ParamsFile, name: str, key: str) -> Place:
     """Where a method sets a parameter, or else the method itself."""
     method = file.params.methods[name]

@@ -7,12 +7,14 @@ inputs:
   patches: {size: 32, grid: 2}
   whole-face: {kind: patches, size: 32, grid: 1, symmetric: false, blends: 0}
   hog: {size: 80, cell: 10}
-  # Deep features take part once their weights are set up.
-  dlib: {weights: $FEWFACE_DLIB, optional: true}
+  # A face model takes part once it is set up, as by `fewface models get sface`. The first also finds the faces.
+  sface: {optional: true}
+  dlib: {optional: true}
   onnx: {path: $FEWFACE_ONNX, optional: true}  # with SFace's preprocessing
 
 # Of equally accurate methods, the earlier one ranks first.
 methods:
+  sface: {estimator: fewface.CosineClassifier, input: sface}
   dlib: {estimator: fewface.CosineClassifier, input: dlib}
   onnx: {estimator: fewface.CosineClassifier, input: onnx}
   robust-cnr: {estimator: fewface.RobustCNRClassifier, input: pixels}

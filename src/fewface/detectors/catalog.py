@@ -1,32 +1,46 @@
-"""The detectors by name. A built-in one is a file of this package with a function `detect`."""
+"""The detectors by name. A built-in one is a file of this package with a function `load`.
+
+That takes the files of the model whose detector it is, if there is one, and gives a `Detector`.
+"""
 
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fewface.errors import InputError, suggest
+from fewface.models.catalog import MODELS
+from fewface.models.places import files_of
 
 if TYPE_CHECKING:
     from fewface.detectors.base import Detector
+
+EMBEDDED = "haar"
 
 
 def builtin_detectors() -> list[str]:
     """Their names. The files are read as text, since importing one may load a large library."""
     files = sorted(Path(__file__).parent.glob("*.py"))
-    return [file.stem for file in files if "\ndef detect(" in file.read_text("utf-8")]
+    return [file.stem for file in files if "\ndef load(" in file.read_text("utf-8")]
 
 
-def load_detector(name: str, folder: Path) -> "Detector":
+def detector_files(name: str, folder: Path, weights: str | None = None) -> list[Path]:
+    """Those of its model, whose folder is `weights`. Raises `InputError` if that is not set up."""
+    models = (model for model in MODELS.values() if model.detector == name)
+    return [file for model in models for file in files_of(model, weights, folder)]
+
+
+def load_detector(name: str, folder: Path, weights: str | None = None) -> "Detector":
     """A built-in detector, or a user's function, named as ``FILE.py:name`` in `folder` or by import path."""
     if name in builtin_detectors():
-        detector: Detector = import_module(f"fewface.detectors.{name}").detect
+        module = import_module(f"fewface.detectors.{name}")
+        detector: Detector = module.load(*detector_files(name, folder, weights))
         return detector
     if not set(name) & set(".:"):
         raise InputError(
             f"There is no detector {name!r}. {suggest(name, builtin_detectors())} "
             "Name your own as in 'mine.py:detect'."
         )
-    from fewface.detectors.own import OwnDetector
+    from fewface.detectors.own import own_detector
     from fewface.loading import load
 
-    return OwnDetector(name, load(name, folder))
+    return own_detector(name, load(name, folder))

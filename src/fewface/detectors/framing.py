@@ -7,8 +7,9 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from fewface.detectors import haar
 from fewface.detectors.base import SURE, USUAL_EYES, Detection, Detector, main_face
+from fewface.detectors.haar import HAAR
+from fewface.detectors.search import faces_in
 from fewface.imaging.frames import COLOUR, GREY
 from fewface.imaging.geometry import scaled, to_grey
 
@@ -41,13 +42,14 @@ def frame(rgb: np.ndarray, crop: Crop, detector: Detector, colour: bool = True) 
 
     With ``colour=False`` and ``crop="none"`` no face is looked for, and `colour` is the whole image.
 
-    >>> face = frame(np.zeros((300, 400, 3), dtype=np.uint8), "detect", lambda rgb: [])
+    >>> face = frame(np.zeros((300, 400, 3), dtype=np.uint8), "detect", Detector(lambda rgb: []))
     >>> face.grey.shape, face.colour.shape, face.found
     ((112, 96), (160, 160, 3), False)
     """
     if crop == "none" and not colour:
         return _whole(rgb, found=True)
-    return cut(rgb, crop, main_face(detector(rgb), rgb.shape))
+    faces = detector.usual(rgb) if crop == "none" else faces_in(rgb, detector)
+    return cut(rgb, crop, main_face(faces, rgb.shape))
 
 
 def cut(rgb: np.ndarray, crop: Crop, face: Detection | None) -> Face:
@@ -97,7 +99,7 @@ def decide(images: Iterable[np.ndarray], detector: Detector) -> Decision:
     Aligning identifies better wherever the detector sees the faces, so a set is taken whole only if it has
     been cropped already. Its faces then fill their images, and those that the detector misses are faces too.
     """
-    return weigh([evidence(rgb, main_face(detector(rgb), rgb.shape)) for rgb in images])
+    return weigh([evidence(rgb, main_face(detector.usual(rgb), rgb.shape)) for rgb in images])
 
 
 def evidence(rgb: np.ndarray, face: Detection | None) -> Evidence:
@@ -151,7 +153,7 @@ def _fill_of_mean(photos: Sequence[Evidence]) -> float:
     even = cv2.normalize(mean + mean[:, ::-1], mean, 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
     grey = scaled(even, GREY.shape)
     rgb = np.dstack([np.pad(grey, 16, mode="edge")] * 3)  # the face may reach beyond its image
-    face = main_face(haar.detect(rgb), rgb.shape)
+    face = main_face(HAAR.usual(rgb), rgb.shape)
     return face.size / grey.size**0.5 if face else 0.0
 
 
@@ -159,6 +161,6 @@ def looks_aligned(crops: np.ndarray) -> bool:
     """Whether a stack of grey crops was aligned by Haar, as `frame` does, rather than taken whole."""
     in_place = []
     for crop in crops[:: 1 + len(crops) // _SAMPLE]:
-        if face := main_face(haar.detect(np.dstack([crop] * 3)), crop.shape):
+        if face := main_face(HAAR.usual(np.dstack([crop] * 3)), crop.shape):
             in_place.append(abs(face.eyes - [GREY.left, GREY.right]).mean() < _ALIGNED)
     return bool(in_place and np.mean(in_place) >= 0.5)

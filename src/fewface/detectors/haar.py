@@ -6,22 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from fewface.detectors._haar.locate import SURE_VOTES, Box, find_boxes, find_eyes
-from fewface.detectors.base import SURE, Detection, Point, prominence
+from fewface.detectors._haar.locate import SURE_VOTES, WINDOW, Box, all_boxes, find_boxes, find_eyes
+from fewface.detectors.base import SURE, Detection, Detector, Point, distinct
 from fewface.imaging.geometry import to_grey
 
-_SAME = 0.4  # finds whose centres are this close, in box widths, are of one face
+
+def load() -> Detector:
+    return HAAR
 
 
-def detect(rgb: np.ndarray) -> list[Detection]:
+def _usual(rgb: np.ndarray) -> list[Detection]:
     """The faces that look at the camera, most prominent first."""
     grey = to_grey(rgb)
-    finds = [_detection(grey, box) for box in find_boxes(grey)]
-    faces: list[Detection] = []
-    for find in sorted(finds, key=lambda find: -prominence(find, grey.shape)):
-        if all(abs(find.centre - face.centre) > _SAME * max(find.size, face.size) for face in faces):
-            faces.append(find)
-    return faces
+    return distinct([_detection(grey, box) for box in find_boxes(grey)], grey.shape)
+
+
+def _thorough(rgb: np.ndarray, smallest: float, known: Sequence[Detection]) -> list[Detection]:
+    grey = to_grey(rgb)
+    boxes = all_boxes(grey, WINDOW / smallest, lambda box: any(map(_detection(grey, box).overlaps, known)))
+    return [_detection(grey, box) for box in boxes]
+
+
+HAAR = Detector(_usual, _thorough, parallel=True)
 
 
 def _detection(grey: np.ndarray, box: Box) -> Detection:

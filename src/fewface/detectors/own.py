@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fewface.detectors.base import Detection
+from fewface.detectors.base import Detection, Detector
 from fewface.errors import InputError
 
 _RETURNS = (
@@ -16,7 +16,11 @@ _RETURNS = (
 )
 
 
-class OwnDetector:
+def own_detector(name: str, function: Callable[[np.ndarray], Any]) -> Detector:
+    return Detector(_OwnScan(name, function))
+
+
+class _OwnScan:
     """Calls the function from one thread at a time, on a copy of the photo, and checks what it returns."""
 
     def __init__(self, name: str, function: Callable[[np.ndarray], Any]) -> None:

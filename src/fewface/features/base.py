@@ -9,6 +9,7 @@ import numpy as np
 from fewface.files import sha256_of
 from fewface.hints import Flag
 from fewface.imaging.frames import ImageView
+from fewface.models.catalog import Model
 from fewface.settings import Kinds, Resources, Section
 
 View = ImageView | Literal["rows"]
@@ -35,6 +36,9 @@ class Input(Section):
 
     costly: ClassVar[bool] = False
     """Whether rows are cached photo by photo, and kept by a gallery in place of the faces."""
+
+    face_model: ClassVar[Model | None] = None
+    """The model of `fewface models` that it runs, whose folder it takes as `weights`."""
 
     def extractor(self, folder: Path) -> Extractor:
         """A function from a stack of faces to a row for each, where no row depends on another face."""
@@ -66,6 +70,10 @@ class Input(Section):
     def code(self) -> list[str]:
         """The import paths of the user's code that it runs."""
         return []
+
+    @property
+    def weights_folder(self) -> str | None:
+        return getattr(self, "weights", None)
 
     def model_files(self, folder: Path) -> list[Path]:
         """The files that the rows depend on. Raises `InputError` if the input is not set up."""

@@ -6,30 +6,22 @@ from typing import Literal
 
 import numpy as np
 
-from fewface.errors import InputError
-from fewface.features.network import Network, require, resolve
+from fewface.detectors.base import Detection
+from fewface.detectors.dlib import USUAL_POINTS, box_of, five_points
+from fewface.features.network import Network
 from fewface.imaging.frames import COLOUR
+from fewface.models.catalog import DLIB
+from fewface.models.places import damaged
+
+_CHIN = 16
+_ALIGNED = 3  # pixels: a frame that is this close to the five points is right, and steadier than they are
 
 
 class Dlib(Network):
-    """`weights` is the folder of its two files."""
-
     kind: Literal["dlib"]
-    weights: str = "$FEWFACE_DLIB"
+    weights: str = f"${DLIB.variable}"
 
-    def model_files(self, folder: Path) -> list[Path]:
-        """The 5-point landmark model and the network."""
-        names = ["shape_predictor_5_face_landmarks.dat", "dlib_face_recognition_resnet_model_v1.dat"]
-        advice = f"Unpack {' and '.join(names)} from github.com/davisking/dlib-models into that folder."
-        try:
-            folder = resolve(self.weights, folder)
-        except InputError as error:
-            raise InputError(f"{error} Set it to a folder. {advice}") from None
-        files = [folder / name for name in names]
-        if not all(file.is_file() for file in files):
-            raise InputError(f"dlib's weights are not in {folder}. {advice}")
-        require("dlib", "dlib")
-        return files
+    face_model = DLIB
 
     def network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
         landmarks_file, network_file = self.model_files(folder)
@@ -39,21 +31,22 @@ class Dlib(Network):
             landmarks = dlib.shape_predictor(str(landmarks_file))
             network = dlib.face_recognition_model_v1(str(network_file))
         except RuntimeError as error:
-            raise InputError(
-                f"dlib's weights in {network_file.parent} are damaged. Unpack them again."
-            ) from error
+            raise damaged(DLIB, network_file) from error
         detector = dlib.get_frontal_face_detector()
 
-        # Where dlib's own detector puts its box around eyes like the frame's.
-        distance = abs(COLOUR.right - COLOUR.left)
-        centre, half = (COLOUR.left + COLOUR.right) / 2 + 0.45j * distance, 1.25 * distance
-        usual = dlib.rectangle(
-            *(round(side + sign * half) for sign in (-1, 1) for side in (centre.real, centre.imag))
-        )
+        step = COLOUR.right - COLOUR.left
+        in_frame = COLOUR.left + step * USUAL_POINTS
+        usual = Detection((20, 34, 120, 120))  # where dlib's detector puts its box around the frame's eyes
 
         def run(head: np.ndarray) -> np.ndarray:
-            head = np.ascontiguousarray(head)
-            box = next((box for box in detector(head) if box.contains(usual.center())), usual)
-            return np.array(network.compute_face_descriptor(head, landmarks(head, box)))
+            # dlib's crop reaches a little below the frame, and would be black there.
+            head = np.pad(head, [(0, _CHIN), (0, 0), (0, 0)], "edge")
+            faces = (Detection(box_of(box)) for box in detector(head))
+            points = five_points(landmarks, head, next(filter(usual.overlaps, faces), usual))
+            if abs(np.polyval(np.polyfit(USUAL_POINTS, points, 1), USUAL_POINTS) - in_frame).max() < _ALIGNED:
+                points = in_frame
+            parts = dlib.points([dlib.point(round(point.real), round(point.imag)) for point in points])
+            shape = dlib.full_object_detection(dlib.rectangle(0, 0, *COLOUR.shape), parts)
+            return np.array(network.compute_face_descriptor(head, shape))
 
         return run

@@ -1,6 +1,5 @@
 """What the pretrained face networks share."""
 
-import os
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 
 from fewface.errors import InputError
 from fewface.features.base import Extractor, Input, View
+from fewface.models.places import files_of
 
 
 class Network(Input):
@@ -19,6 +19,12 @@ class Network(Input):
     def network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
         """Load the model: a function from one aligned head to its embedding."""
         raise NotImplementedError
+
+    def model_files(self, folder: Path) -> list[Path]:
+        assert self.face_model
+        extra = {file.name for file in self.face_model.files if file.extra}
+        files = files_of(self.face_model, self.weights_folder, folder)
+        return [file for file in files if file.name not in extra]
 
     def extractor(self, folder: Path) -> Extractor:
         network = self.network(folder)
@@ -44,11 +50,3 @@ class Network(Input):
 def require(module: str, package: str) -> None:
     if find_spec(module) is None:
         raise InputError(f"These deep features need the package {module}: pip install {package}")
-
-
-def resolve(path: str, folder: Path) -> Path:
-    expanded = os.path.expandvars(path.replace("\\", "/"))
-    resolved = folder / Path(expanded).expanduser()
-    if "$" in expanded and not resolved.exists():
-        raise InputError(f"The weights are not set up: {path} uses an environment variable that is not set.")
-    return resolved

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.detectors.framing import frame
+from fewface.detectors.framing import cut
 from fewface.errors import InputError
 from fewface.gallery.cohort import portraits
 from fewface.gallery.framing import image_in
@@ -24,7 +24,7 @@ def witness_of(identifier: Identifier) -> NDArray[np.float32] | None:
         return None
     tints = np.random.default_rng(0).uniform(0.4, 1.4, (8, 3))
     photos = (portraits()[0, : len(tints)] * tints[:, None, None]).clip(0, 255).astype(np.uint8)
-    faces = np.stack([image_in(identifier.input.view, frame(rgb, "detect", lambda _: [])) for rgb in photos])
+    faces = np.stack([image_in(identifier.input.view, cut(rgb, "detect", None)) for rgb in photos])
     return np.stack([identifier.samples(faces), identifier.samples(faces)])
 
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
@@ -14,7 +15,7 @@ from pillow_heif import register_heif_opener
 from fewface.errors import InputError
 from fewface.imaging import metadata
 
-MAX_SIDE = 2048  # of the result
+MAX_SIDE, FINE_SIDE = 2048, 4608  # of the result: as a rule, and where small faces are looked for
 MAX_FILE_SIDE = 65_535
 MAX_FILE_BYTES = 1_000_000_000
 # What each decoder can take in about `MEMORY`. A plain JPEG is decoded already reduced, and needs far less.
@@ -84,6 +85,13 @@ class UnreadableImage(InputError):
         return f"{self.name} cannot be read: {self.problem}."
 
 
+class Photo(NamedTuple):
+    """Upright RGB pixels, each of which stands for `reduction` of the file's a side."""
+
+    rgb: np.ndarray
+    reduction: int
+
+
 def read_image(source: Path | str | bytes) -> np.ndarray:
     """Decode a file, or its content, to (height, width, 3) uint8 RGB.
 
@@ -92,10 +100,15 @@ def read_image(source: Path | str | bytes) -> np.ndarray:
     >>> read_image(b"P5 2 1 255 \\x00\\xff").tolist()
     [[[0, 0, 0], [255, 255, 255]]]
     """
+    return read_photo(source, MAX_SIDE).rgb
+
+
+def read_photo(source: Path | str | bytes, side: int) -> Photo:
+    """`read_image`, for a result of at most `side` pixels a side."""
     try:
         if (len(source) if isinstance(source, bytes) else Path(source).stat().st_size) > MAX_FILE_BYTES:
             raise _TooLarge(f"{MAX_FILE_BYTES // 10**6:,} MB")
-        return _decode_somehow(source if isinstance(source, bytes) else Path(source).read_bytes())
+        return _decode_somehow(source if isinstance(source, bytes) else Path(source).read_bytes(), side)
     except _TooLarge as error:
         problem = f"it has more than the limit of {error}"
     except MemoryError:
@@ -107,20 +120,20 @@ def read_image(source: Path | str | bytes) -> np.ndarray:
     raise UnreadableImage("The image" if isinstance(source, bytes) else str(source), problem)
 
 
-def _decode_somehow(content: bytes) -> np.ndarray:
+def _decode_somehow(content: bytes, side: int) -> Photo:
     """Decode a file as it is or, if that fails, without its metadata."""
     try:
-        return _decode(content)
+        return _decode(content, side)
     except (_TooLarge, MemoryError):
         raise
     except Exception:
         bare, exif = metadata.stripped(content)
         if bare == content:
             raise
-    return _decode(bare, exif)
+    return _decode(bare, side, exif)
 
 
-def _decode(content: bytes, exif: bytes = b"") -> np.ndarray:
+def _decode(content: bytes, side: int, exif: bytes = b"") -> Photo:
     stream = io.BytesIO(content)
     try:
         with _needing(MEMORY if content[8:12] == b"WEBP" else 0):  # its decoder takes memory as it opens
@@ -129,20 +142,20 @@ def _decode(content: bytes, exif: bytes = b"") -> np.ndarray:
         limits = f"{min(MAX_MEGAPIXELS.values())} to {max(MAX_MEGAPIXELS.values())}"
         raise _TooLarge(f"{limits} megapixels, by format") from None
     start, jpeg = stream.tell(), image.format in ("JPEG", "MPO")
-    need = _memory_for(image)
+    need, reduction = _memory_for(image), _reduction(image, side)
     if image.format == "PNG":
         Image.open(io.BytesIO(content)).verify()  # loading alone skips the checksums
     if content.startswith((b"P5", b"P6")):
         _check_netpbm(image, content)
     with _BUDGET.taking(need), _needing(need):
         try:
-            rgb = _pixels(image, exif)
+            rgb = _pixels(image, exif, side)
         finally:
             image.close()
             del image  # some decoders keep their buffers until then
         if jpeg:
-            _check_jpeg(rgb, content, start, exif)
-    return rgb
+            _check_jpeg(rgb, content, start, exif, side)
+    return Photo(rgb, reduction)
 
 
 def _memory_for(image: Image.Image) -> int:
@@ -179,7 +192,7 @@ def _check_netpbm(image: Image.Image, content: bytes) -> None:
         raise ValueError("longer than its header says")
 
 
-def _check_jpeg(rgb: np.ndarray, content: bytes, start: int, exif: bytes) -> None:
+def _check_jpeg(rgb: np.ndarray, content: bytes, start: int, exif: bytes, side: int) -> None:
     """The decoder accepts data that was cut short and then padded, or closed with an end marker."""
     end = content.find(_END_OF_JPEG, start)
     if end < 0:
@@ -187,21 +200,21 @@ def _check_jpeg(rgb: np.ndarray, content: bytes, start: int, exif: bytes) -> Non
     # What is missing gets painted mid-grey. A whole image does not change if more data follows its own.
     if (rgb[[0, 0, -1, -1], [0, -1, 0, -1]] == 128).all(axis=1).any():
         longer = content[:end] + bytes(range(255)) + content[end:]
-        if not np.array_equal(rgb, _pixels(Image.open(io.BytesIO(longer)), exif)):
+        if not np.array_equal(rgb, _pixels(Image.open(io.BytesIO(longer)), exif, side)):
             raise ValueError("truncated")
 
 
-def _reduction(image: Image.Image) -> int:
-    return 1 << ((max(image.size) - 1) // MAX_SIDE).bit_length()
+def _reduction(image: Image.Image, side: int) -> int:
+    return 1 << ((max(image.size) - 1) // side).bit_length()
 
 
-def _pixels(image: Image.Image, exif: bytes) -> np.ndarray:
+def _pixels(image: Image.Image, exif: bytes, side: int) -> np.ndarray:
     """Turn, flatten and reduce an image a strip at a time, so that its raster is never copied whole."""
-    factor = _reduction(image)
+    factor = _reduction(image, side)
     image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))  # JPEG decodes smaller
     image.load()
     turn = _orientation(image, exif)
-    flatten, factor = _flattener(image), _reduction(image)
+    flatten, factor = _flattener(image), _reduction(image, side)
     strips = (flatten(strip) for strip in _strips(image, turn, factor))
     return np.concatenate([np.asarray(strip.reduce(factor).convert("RGB")) for strip in strips])
 

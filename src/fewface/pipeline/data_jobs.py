@@ -5,11 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fewface.config.params import ParamsFile
-from fewface.config.sources import crop_of
+from fewface.config.points import inputs_of
+from fewface.config.sources import Finder, crop_of, finder_of
 from fewface.datasets.listing import Listing
-from fewface.detectors.catalog import builtin_detectors, load_detector
+from fewface.detectors.catalog import builtin_detectors, detector_files, load_detector
 from fewface.evaluation.protocols.base import Cover, Protocol
 from fewface.features.base import Input, View
+from fewface.files import sha256_of
 from fewface.pipeline.graph import Code, Graph
 from fewface.pipeline.specs import Crop, Features, Fetch, Occlude, Output, Split, Virtual
 from fewface.pipeline.store import digest
@@ -32,17 +34,22 @@ class DatasetJobs:
     def __init__(self, graph: Graph, name: str, listing: Listing, file: ParamsFile) -> None:
         self.graph, self.name, self.listing = graph, name, listing
         self._seed, self._dataset = file.params.seed, file.params.datasets[name]
-        self._detector = self._dataset.detector or "haar"
+        self._crop = crop_of(self._dataset, listing)
+        finder = finder_of(self._dataset, inputs_of(file), file.folder)
         with file.at("datasets", name, "detector"):
-            if self._detector in builtin_detectors():
-                self._finder = graph.code([], own=[f"fewface.detectors.{self._detector}"])
-            else:
-                self._finder = graph.code([self._detector])
-                graph.once(
-                    [self._detector, self._finder], lambda: bool(load_detector(self._detector, file.folder))
-                )
+            self._finding = finder, self._code_of(finder)
         content = digest(replace(self.portable, notes=(), credit="").to_json())
         self.fetch = graph.add(Fetch(listing=listing, pattern=self._dataset.pattern, content=content), name)
+
+    def _code_of(self, finder: Finder) -> Code:
+        graph, (detector, weights) = self.graph, finder
+        if detector in builtin_detectors():
+            files = detector_files(detector, graph.folder, weights)
+            source = graph.index.digest(f"fewface.detectors.{detector}")
+            return Code(digest(source, list(map(sha256_of, files))), None)
+        code = graph.code([detector])
+        graph.once([detector, code], lambda: bool(load_detector(detector, graph.folder)))
+        return code
 
     @property
     def portable(self) -> Listing:
@@ -58,6 +65,8 @@ class DatasetJobs:
         """The job with every photo in one view; by default the one that splits and reports go by."""
         view = view or ("grey" if self.listing.has_pictures else "rows")
         label, n_bytes = self.name + f", {view}" * (view != "grey"), len(self.listing.records) * FACE_BYTES
+        searched = self._crop != "none" or view == "head"  # else a new model must not rerun anything
+        finder, code = self._finding if searched else (Finder(), Code("", None))
         spec: Crop | Occlude
         if cover:
             label += f", {cover[0]} {cover[1]:.0%}"
@@ -68,8 +77,9 @@ class DatasetJobs:
                 fraction=cover[1],
                 eye_level=self._dataset.eye_level,
                 seed=self._seed,
-                detector=self._detector,
-                trace=self._finder.trace,
+                detector=finder.detector,
+                weights=finder.weights,
+                trace=code.trace,
                 folder=self.graph.folder,
             )
         else:
@@ -77,14 +87,15 @@ class DatasetJobs:
                 photos=self.fetch,
                 after=self.faces() if view not in ("grey", "rows") else None,
                 view=view,
-                crop=crop_of(self._dataset, self.listing),
-                detector=self._detector,
-                trace=self._finder.trace,
-                cache=f"photos/{digest(self.graph.step_code('crop'), self._detector, self._finder)}",
+                crop=self._crop,
+                detector=finder.detector,
+                weights=finder.weights,
+                trace=code.trace,
+                cache=f"photos/{digest(self.graph.step_code('crop'), finder.detector, code)}",
                 location=self.listing.location,
                 folder=self.graph.folder,
             )
-        return self.graph.add(spec, label, self._finder, n_bytes=n_bytes)
+        return self.graph.add(spec, label, code, n_bytes=n_bytes)
 
     def split(self, protocol: Protocol, size: int, label: str) -> Output:
         spec = Split(

@@ -28,6 +28,7 @@ UNKEYED = (
         "fewface.git",
         "fewface.hints",
         "fewface.loading",
+        "fewface.models",  # their files' hashes are in the key
         "fewface.saved",
         "pydantic",
         "tqdm",

@@ -59,13 +59,14 @@ class Fetch(Spec):
 
 
 class Crop(Spec):
-    upstream, unkeyed = ("photos", "after"), ("location", "folder")
+    upstream, unkeyed = ("photos", "after"), ("location", "weights", "folder")
     any_threads = True
     photos: Output
     after: Output | None  # the job of the grey faces, whose search of each photo this one finds in the cache
     view: View
     crop: Literal["auto", "none", "detect"]
     detector: str
+    weights: str | None
     trace: str | None
     cache: str  # the folder of each photo's crops
     location: Path
@@ -73,7 +74,7 @@ class Crop(Spec):
 
 
 class Occlude(Spec):
-    upstream, unkeyed = ("faces",), ("folder",)
+    upstream, unkeyed = ("faces",), ("weights", "folder")
     faces: Output
     view: View
     kind: Occluder
@@ -81,6 +82,7 @@ class Occlude(Spec):
     eye_level: float
     seed: int
     detector: str
+    weights: str | None
     trace: str | None
     folder: Path
 

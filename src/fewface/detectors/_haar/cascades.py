@@ -10,12 +10,12 @@ _loaded = threading.local()  # a cascade keeps its working images inside, so thr
 
 
 def hits(
-    name: str, grey: np.ndarray, smallest: float, largest: float, step: float = 1.1
+    name: str, grey: np.ndarray, smallest: float, largest: float, step: float = 1.1, neighbours: int = 0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The centres and widths of all the windows that a cascade accepts, ungrouped.
+    """The centres and widths of all the windows that a cascade accepts.
 
     Centres are complex numbers x + iy, counted from the image's middle. The widths tried run from `smallest`
-    to `largest`, each `step` times the last.
+    to `largest`, each `step` times the last. With `neighbours`, larger groups than that give one each.
     """
     cascades = vars(_loaded)
     if name not in cascades:
@@ -25,7 +25,7 @@ def hits(
         cascades[name] = cv2.CascadeClassifier()
         cascades[name].read(storage.getFirstTopLevelNode())
     boxes = cascades[name].detectMultiScale(
-        grey, step, minNeighbors=0, minSize=(round(smallest),) * 2, maxSize=(round(largest),) * 2
+        grey, step, minNeighbors=neighbours, minSize=(round(smallest),) * 2, maxSize=(round(largest),) * 2
     )
     rows = np.asarray(boxes, dtype=float).reshape(-1, 4)
     x, y, width, height = rows[np.lexsort(rows.T[::-1])].T  # OpenCV's threads report in any order

@@ -6,7 +6,7 @@ complex numbers x + iy.
 """
 
 from cmath import rect
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from math import radians
 from typing import NamedTuple
@@ -30,6 +30,7 @@ _SEARCH_SIDE = 1100  # a larger photo is searched at half its size
 _QUICK_LOOK = (40, 60, 30, 52, (-30, -15, 0, 15, 30))
 _CLOSE_LOOK = (60, 84, 41, 76, (-20, -10, 0, 10, 20))
 _CANDIDATES = 6
+WINDOW = 24  # pixels across the smallest face that gathers several windows
 _FEWEST_VOTES, SURE_VOTES = 8, 25
 _BACKING, _MOST_BACKING = 10, 50  # the votes of all cascades that confirm a face filling the photo, and any
 _BRIGHTER = np.sqrt(255 * np.arange(256)).astype(np.uint8)
@@ -69,6 +70,17 @@ def find_boxes(grey: np.ndarray) -> list[Box]:
         if any(box.votes >= SURE_VOTES for box in faces):
             break
     return faces
+
+
+def all_boxes(grey: np.ndarray, scale: float, is_known: Callable[[Box], bool]) -> list[Box]:
+    """Every sure find in one search of the photo at `scale`."""
+    height, width = grey.shape
+    middle = complex(width - 1, height - 1) / 2
+    view = window(grey, middle, 1 / scale, (round(height * scale) + 1, round(width * scale) + 1))
+    groups = zip(*hits(_FACE, view, 20, min(view.shape), neighbours=1), strict=True)
+    candidates = (Box(middle + centre / scale, side / scale, 0) for centre, side in groups)
+    refined = (_refined(grey, box, *_QUICK_LOOK) for box in candidates if not is_known(box))
+    return [box for box in refined if box.votes >= SURE_VOTES and _confirmed(grey, box)]
 
 
 def _second_look(grey: np.ndarray) -> np.ndarray:

@@ -31,4 +31,7 @@ def run(job: Job[Crop], out: Path) -> None:
             job, [spec.location, *(root / record.name for record in listing.records)]
         ) as detector:
             faces = load_faces(listing, spec.crop, job.path(spec.cache), spec.view, detector)
+        if faces.crop == "detect":
+            name = "your own" if spec.trace else spec.detector
+            faces = faces._replace(why=f"{faces.why} The detector is {name}.")
     arrays.save(out, hashes=hashes, **faces._asdict())

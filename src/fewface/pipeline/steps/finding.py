@@ -8,7 +8,7 @@ from typing import Any
 
 from fewface.detectors.base import Detector
 from fewface.detectors.catalog import load_detector
-from fewface.detectors.own import OwnDetector
+from fewface.detectors.own import own_detector
 from fewface.loading import load
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Crop, Occlude
@@ -20,7 +20,7 @@ def detector_of(job: Job[Crop | Occlude], photos: Iterable[Path] = ()) -> Iterat
     """What a user's detector reads, other than `photos`, is recorded before each answer can be cached."""
     spec = job.spec
     if spec.trace is None:
-        yield load_detector(spec.detector, spec.folder)
+        yield load_detector(spec.detector, spec.folder, spec.weights)
         return
     with recording(job.store, spec.folder) as recorder:
         recorder.ignored |= set(map(os.path.abspath, photos))
@@ -32,4 +32,4 @@ def detector_of(job: Job[Crop | Occlude], photos: Iterable[Path] = ()) -> Iterat
             recorder.save(spec.trace)
             return faces
 
-        yield OwnDetector(spec.detector, recorded)
+        yield own_detector(spec.detector, recorded)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fewface.detectors.catalog import builtin_detectors
+from fewface.detectors.catalog import EMBEDDED
 from fewface.evaluation.case import Case, Sweep
 from fewface.evaluation.probes import Probes
 from fewface.pipeline.job import Job
@@ -61,7 +61,7 @@ def _data(job: Job[Report], name: str) -> Data:
         picture=arrays.load(faces, "picture"),
         framing=str(arrays.load(faces, "why")),
         inputs=[point.input for sweep in sweeps for point in sweep.points],
-        found_by_fewface=str(arrays.load(faces, "crop")) == "detect" and crop.detector in builtin_detectors(),
+        found_by_fewface=str(arrays.load(faces, "crop")) == "detect" and crop.detector == EMBEDDED,
     )
 
 

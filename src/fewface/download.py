@@ -1,0 +1,30 @@
+"""Downloading a file."""
+
+import sys
+from pathlib import Path
+
+from fewface.errors import InputError
+
+RETRIES = 2
+_TIMEOUT_SECONDS = 30
+
+
+def download(url: str, sha256: str | None, path: Path) -> None:
+    """With progress and retries. `path` appears only if the file is whole and has the checksum."""
+    import pooch
+
+    store = pooch.create(
+        path.parent, base_url="", registry={path.name: sha256}, urls={path.name: url}, retry_if_failed=RETRIES
+    )
+    pooch.get_logger().setLevel("WARNING")
+    try:
+        downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_TIMEOUT_SECONDS)
+        store.fetch(path.name, downloader=downloader)
+    except OSError as error:
+        raise failed(url, str(error)) from error
+    except ValueError as error:
+        raise failed(url, "what arrived does not have the right checksum") from error
+
+
+def failed(url: str, why: str) -> InputError:
+    return InputError(f"The download from {url} failed: {why}.")

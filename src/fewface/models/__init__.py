@@ -1,0 +1,1 @@
+"""The pretrained face models that fewface knows, and where their files lie."""
