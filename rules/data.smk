@@ -48,10 +48,27 @@ rule split:
     input:
         photos=upstream("photos"),
         faces=upstream("faces"),
+        distractors=upstream("distractors"),
     output:
         output_of("split"),
     log:
         log_of("split"),
+    resources:
+        mem_mb=memory,
+        runtime=30,
+    shell:
+        RUN_STEP
+
+
+rule pair:
+    """Choose the pairs to verify, and the cohort that each is scored with."""
+    input:
+        photos=upstream("photos"),
+        faces=upstream("faces"),
+    output:
+        output_of("pair"),
+    log:
+        log_of("pair"),
     resources:
         mem_mb=memory,
         runtime=30,

@@ -4,12 +4,33 @@ rule evaluate:
         split=upstream("split"),
         rows=upstream("rows"),
         virtual=upstream("virtual"),
+        distractors=upstream("distractors"),
         probes=upstream("probes"),
         precomputed=upstream("precomputed"),
     output:
         output_of("evaluate"),
     log:
         log_of("evaluate"),
+    threads: cores
+    resources:
+        mem_mb=memory,
+        runtime=minutes(720),
+        gpu=gpus,
+    shell:
+        RUN_STEP
+
+
+rule verify:
+    """Score each pair with a method, at some or all of its grid points."""
+    input:
+        pairs=upstream("split"),
+        rows=upstream("rows"),
+        faces=upstream("faces"),
+        probes=upstream("probes"),
+    output:
+        output_of("verify"),
+    log:
+        log_of("verify"),
     threads: cores
     resources:
         mem_mb=memory,

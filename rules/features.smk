@@ -20,6 +20,7 @@ rule virtual:
     input:
         faces=upstream("faces"),
         split=upstream("split"),
+        distractors=upstream("distractors"),
     output:
         output_of("virtual"),
     log:

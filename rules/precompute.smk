@@ -4,6 +4,7 @@ rule distances:
         split=upstream("split"),
         rows=upstream("rows"),
         virtual=upstream("virtual"),
+        distractors=upstream("distractors"),
     output:
         output_of("distances"),
     log:
@@ -21,6 +22,7 @@ rule clusters:
         split=upstream("split"),
         rows=upstream("rows"),
         virtual=upstream("virtual"),
+        distractors=upstream("distractors"),
     output:
         output_of("clusters"),
     log:

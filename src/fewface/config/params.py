@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from fewface.config.schema import MAX_RESULTS, Params
 from fewface.config.yaml_file import read_yaml
 from fewface.errors import InputError, suggest
-from fewface.evaluation.protocols.base import Protocol
+from fewface.evaluation.protocols.base import Conditions
 from fewface.hints import explain
 
 Place = tuple[str | int, ...]
@@ -59,6 +59,8 @@ class ParamsFile:
             self.require_known(dataset.protocols or [], params.protocols, "datasets", name, "protocols")
         for name, protocol in params.protocols.items():
             self.require_known(protocol.methods or [], params.methods, "protocols", name, "methods")
+        for name, other in params.distractors.items():
+            self.require_known([other], params.datasets, "protocols", name, "distractors")
         self.require_known(list(params.report.names), [*params.methods, *params.datasets], "report", "names")
         bases = {name: method for name, method in params.methods.items() if method.variant_of is None}
         for name, method in params.methods.items():
@@ -72,16 +74,16 @@ class ParamsFile:
                 raise self.error(("methods", name, "params", both), "this is in the grid too. Keep one.")
         self._check_size()
 
-    def protocols_of(self, dataset: str) -> dict[str, Protocol]:
+    def protocols_of(self, dataset: str) -> dict[str, Conditions]:
+        """Those that it names, or else all. A dataset of distractors has only those that it names."""
         params = self.params
-        return {
-            name: params.protocols[name] for name in params.datasets[dataset].protocols or params.protocols
-        }
+        usual = [] if dataset in params.distractors.values() else list(params.protocols)
+        return {name: params.protocols[name] for name in params.datasets[dataset].protocols or usual}
 
     def _check_size(self) -> None:
         counts = {name: method.n_points() for name, method in self.params.methods.items()}
         total = sum(
-            len(protocol.sizes) * len(protocol.covers) * counts[method]
+            protocol.n_cases * counts[method]
             for dataset in self.params.datasets
             for protocol in self.protocols_of(dataset).values()
             for method in protocol.methods or counts

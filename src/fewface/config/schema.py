@@ -14,12 +14,14 @@ from pydantic import (
     model_validator,
 )
 
-from fewface.evaluation.protocols.base import PROTOCOLS, Protocol
+from fewface.evaluation.protocols.base import PROTOCOLS, Conditions, Protocol
+from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import INPUTS, Input
 from fewface.hints import CountOrZero, Flag, Fraction
 from fewface.settings import Many, Resources, Section, Settings, listed
 
 MAX_RESULTS = 20_000
+MAX_SCORES = 100_000_000  # of pairs, at 4 bytes each
 STANDARD_INPUTS = ("pixels", "patches", "hog", "vectors")
 
 
@@ -31,6 +33,11 @@ def _by_name(value: Any) -> Any:
     return {name: {} for name in names} if all(isinstance(name, str) for name in names) else value
 
 
+def _protocol(data: Any) -> Any:
+    """One with `pairs` verifies, and any other identifies."""
+    return Pairs.model_validate(data) if isinstance(data, dict) and "pairs" in data else PROTOCOLS.build(data)
+
+
 T = TypeVar("T")
 Named = Annotated[dict[str, T], BeforeValidator(_by_name), Field(min_length=1)]
 Grid = Annotated[
@@ -38,6 +45,7 @@ Grid = Annotated[
 ]
 AnyInput = Annotated[SerializeAsAny[Input], BeforeValidator(INPUTS.build)]
 AnyProtocol = Annotated[SerializeAsAny[Protocol], BeforeValidator(PROTOCOLS.build)]
+AnyTest = Annotated[SerializeAsAny[Conditions], BeforeValidator(_protocol)]
 
 
 class Dataset(Section):
@@ -111,7 +119,7 @@ class Report(Section):
 class Params(Section):
     seed: Annotated[CountOrZero, Field(lt=2**32)] = 0
     datasets: Named[Dataset]
-    protocols: Named[AnyProtocol] = Field(["one-photo"], validate_default=True)
+    protocols: Named[AnyTest] = Field(["one-photo"], validate_default=True)
     inputs: dict[str, AnyInput]
     methods: Named[Method]
     report: Report = Field(default_factory=Report)
@@ -127,3 +135,9 @@ class Params(Section):
             if isinstance(inputs[name], dict):
                 inputs[name] = {"kind": name} | inputs[name]
         return data | {"inputs": inputs}
+
+    @property
+    def distractors(self) -> dict[str, str]:
+        """The dataset that a protocol takes its distractors from."""
+        own = {name: protocol for name, protocol in self.protocols.items() if isinstance(protocol, Protocol)}
+        return {name: protocol.distractors for name, protocol in own.items() if protocol.distractors}

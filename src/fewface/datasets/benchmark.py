@@ -30,6 +30,7 @@ class Benchmark:
     repair : a file's true content, or None to leave it out.
     rank : where the set stands in lists, before those of a higher rank; then by name.
     cropped : whether the images are prepared crops, which are taken whole unless the params say otherwise.
+    pairs : the address and SHA-256 of its list of pairs in LFW's format. Only the photos in it are kept.
     installed : the folder of a copy that comes with the installation.
     """
 
@@ -49,6 +50,7 @@ class Benchmark:
     repair: Callable[[bytes], bytes | None] | None = None
     rank: int = 100
     cropped: bool = True
+    pairs: tuple[str, str] | None = None
     installed: Callable[[], Path | None] = lambda: None
 
     def match(self, path: str) -> re.Match[str] | None:

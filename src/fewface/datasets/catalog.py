@@ -14,9 +14,11 @@ from fewface.datasets.download import fetch
 from fewface.datasets.folder import list_folder
 from fewface.datasets.listing import Listing, Note, Record
 from fewface.datasets.manifest import MANIFEST_SUFFIXES, list_manifest
+from fewface.datasets.memo import remembered
 from fewface.datasets.names import plain_name
+from fewface.datasets.pair_file import OWN, lfw_photos
 from fewface.datasets.pattern import Pattern
-from fewface.datasets.storage import ARCHIVE_SUFFIXES
+from fewface.datasets.storage import ARCHIVE_SUFFIXES, read_archive
 from fewface.datasets.wording import counted, some
 from fewface.errors import InputError, suggest
 from fewface.loading import modules_of
@@ -97,22 +99,32 @@ def how_to_get(benchmark: Benchmark) -> str:
 
 
 def _list_builtin(benchmark: Benchmark, root: Path, cache: Path, download: bool) -> Listing:
-    location = _locate(benchmark, root, cache)
-    if location is None:
-        missing = f"There is no copy of the dataset {benchmark.name!r}."
-        if not (download and benchmark.url):
+    def downloaded(what: str, url: str | None, sha256: str | None, path: Path) -> Path:
+        missing = f"There is no copy of {what} {benchmark.name!r}."
+        if not (download and url):
             raise MissingDataset(f"{missing} {how_to_get(benchmark)}")
-        location = _download_path(benchmark, cache)
         try:
-            fetch(benchmark.url, benchmark.url_sha256, location)
+            fetch(url, sha256, path)
         except InputError as error:
             raise MissingDataset(f"{missing} {error} {how_to_get(benchmark)}") from error
+        return path
 
-    location = location.absolute()
-    records = benchmark.records(location, cache)
+    kept = _download_path(benchmark, cache)
+    found = _locate(benchmark, root, cache)
+    location = (found or downloaded("the dataset", benchmark.url, benchmark.url_sha256, kept)).absolute()
+    records, pairs = benchmark.records(location, cache), ""
+    if benchmark.pairs:
+        pairs = remembered(_packed_pairs, [location], location, cache)[0] if location.is_file() else ""
+        if not pairs:
+            places = (location / OWN, location.parent / OWN, kept.with_suffix(".txt"))
+            file = next(filter(Path.is_file, places), None)
+            file = file or downloaded(f"{OWN} for", *benchmark.pairs, places[-1])
+            pairs = file.read_text("utf-8-sig", "replace")
+        named = lfw_photos(pairs)
+        records = tuple(record for record in records if record.name.rpartition(".")[0] in named)
     if not records:
         raise MissingDataset(f"{location} holds no images of {benchmark.name!r}. {how_to_get(benchmark)}")
-    listing = Listing(benchmark.name, location, records, builtin=True, credit=benchmark.credit)
+    listing = Listing(benchmark.name, location, records, builtin=True, credit=benchmark.credit, pairs=pairs)
     if benchmark.digest in (None, listing.digest):
         return listing
     note = Note(
@@ -120,6 +132,11 @@ def _list_builtin(benchmark: Benchmark, root: Path, cache: Path, download: bool)
         f"{len(records):,} images) differs from the known one ({benchmark.title}), so scores may differ too."
     )
     return replace(listing, notes=(note,))
+
+
+def _packed_pairs(archive: Path) -> str:
+    members = read_archive(archive, lambda name: name.rpartition("/")[2] == OWN)
+    return next((content.decode("utf-8-sig", "replace") for _, content in members), "")
 
 
 def _list_own(source: str, root: Path, cache: Path, least: int, pattern: str | None) -> Listing:

@@ -54,7 +54,8 @@ class Listing:
 
     `source` is the built-in name or the path as the user gave it, `location` the folder or file where it
     was found, and `notes` are for the report. `content.read_records` gives the pictures of a set that
-    `has_pictures`, and `content.read_rows` the rows of one that `has_rows`.
+    `has_pictures`, and `content.read_rows` the rows of one that `has_rows`. `pairs` is the text of a
+    benchmark's own list of pairs.
     """
 
     source: str
@@ -65,6 +66,7 @@ class Listing:
     credit: str = ""
     has_pictures: bool = True
     has_rows: bool = False
+    pairs: str = ""
 
     @property
     def digest(self) -> str:

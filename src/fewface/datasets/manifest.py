@@ -1,7 +1,6 @@
 """A table of photos with the columns path and person, and optionally role and tags."""
 
 import os
-import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -10,13 +9,11 @@ from fewface.datasets.listing import Contents, Note
 from fewface.datasets.memo import remembered
 from fewface.datasets.roles import Entry, entry_of, records_of
 from fewface.datasets.storage import hash_files
-from fewface.datasets.tables import MAX_BYTES, MAX_COLUMNS, Row, sheets, splittings
+from fewface.datasets.tables import HEADER_ROWS, MAX_BYTES, MAX_COLUMNS, MAX_ROWS, Row, heading, tables_in
 from fewface.datasets.wording import some
 from fewface.errors import InputError
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
-MAX_ROWS = 500_000
-HEADER_ROWS = 1000  # how far down the header may be
 
 # The headings of each column, the likeliest first, in lower case and without separators.
 _HEADINGS = {
@@ -58,7 +55,7 @@ def _entry(folder: Path, path: str, person: str, role: str, tags: str, surplus: 
 def _read_table(path: Path) -> list[list[int | str]]:
     """The rows under the first header, whichever sheet or separator it is found with."""
     workbook = path.suffix.lower() == ".xlsx"
-    with (sheets if workbook else splittings)(path) as tables:
+    with tables_in(path) as tables:
         for rows in tables:
             for _, header in islice(rows, HEADER_ROWS):
                 if {"path", "person"} <= (columns := _columns(header, path)).keys():
@@ -74,7 +71,7 @@ def _body(
     rows: Iterator[Row], header: list[str], columns: dict[str, int], workbook: bool, path: Path
 ) -> list[list[int | str]]:
     """For each row its number, a cell for each of `_HEADINGS`, and what a stray separator put beyond them."""
-    width = max(index for index, heading in enumerate(header) if heading) + 1
+    width = max(index for index, cell in enumerate(header) if cell) + 1
     body: list[list[int | str]] = []
     characters = 0
     for number, row in rows:
@@ -92,7 +89,7 @@ def _body(
 
 
 def _columns(header: list[str], path: Path) -> dict[str, int]:
-    plain = [re.sub(r"[\W_]", "", cell).lower() for cell in header]
+    plain = list(map(heading, header))
     chosen = {
         column: next((h for h in headings if h in plain), None) for column, headings in _HEADINGS.items()
     }
@@ -102,4 +99,4 @@ def _columns(header: list[str], path: Path) -> dict[str, int]:
         and (twice := [h for h in chosen.values() if h and plain.count(h) > 1])
     ):
         raise InputError(f"{path} has two columns headed {twice[0]!r}. Remove or rename one.")
-    return {column: plain.index(heading) for column, heading in chosen.items() if heading}
+    return {column: plain.index(name) for column, name in chosen.items() if name}

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fewface.datasets.content import read_records
 from fewface.datasets.listing import Listing
+from fewface.datasets.pair_file import OWN
 from fewface.files import replacing
 
 
@@ -14,9 +15,11 @@ def write_snapshot(listing: Listing, path: Path) -> None:
     It is not compressed, as versions of zlib compress differently.
     """
     contents = dict(read_records(listing, listing.records))
+    files = {record.name: contents[record] for record in listing.records}
+    files |= {OWN: listing.pairs.encode()} if listing.pairs else {}
     with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-        for record in listing.records:
-            entry = zipfile.ZipInfo(record.name)
+        for name, content in files.items():
+            entry = zipfile.ZipInfo(name)
             entry.create_system = 3  # Unix, on every system
             entry.external_attr = 0o644 << 16
-            archive.writestr(entry, contents[record])
+            archive.writestr(entry, content)

@@ -2,17 +2,20 @@
 
 import csv
 import io
+import re
 import warnings
 import zipfile
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 from fewface.errors import InputError
 
 MAX_BYTES = 64_000_000  # of a text file, or of an unpacked workbook without its pictures
+MAX_ROWS = 500_000
+HEADER_ROWS = 1000  # how far down the header may be
 MAX_COLUMNS = 256  # those beyond are not read
 MAX_SHEETS = 20  # likewise
 MAX_LINE = 1_000_000
@@ -23,11 +26,23 @@ _LAST_ROW = 1_048_576
 Row = tuple[int, list[str]]  # its number, and its cells. Empty rows are passed over.
 
 
+def tables_in(
+    path: Path, spaces: bool = False, limit: int = MAX_BYTES
+) -> AbstractContextManager[Iterator[Iterator[Row]]]:
+    """Each way to read a file as a table. With `spaces` they too may part cells, and `limit` is for text."""
+    return sheets(path) if path.suffix.lower() == ".xlsx" else splittings(path, ",;\t|" + " " * spaces, limit)
+
+
+def heading(cell: str) -> str:
+    """A column's name, in lower case and without separators."""
+    return re.sub(r"[\W_]", "", cell).lower()
+
+
 @contextmanager
-def splittings(path: Path) -> Iterator[Iterator[Iterator[Row]]]:
-    """Give a text file's rows as each of the usual separators would part them."""
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is larger than a manifest's limit of {MAX_BYTES // 10**6} MB.")
+def splittings(path: Path, separators: str, limit: int) -> Iterator[Iterator[Iterator[Row]]]:
+    """Give a text file's rows as each separator would part them."""
+    if path.stat().st_size > limit:
+        raise InputError(f"{path} is larger than the limit of {limit // 10**6:,} MB.")
     content = path.read_bytes()
     encoding = "utf-16" if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
 
@@ -44,7 +59,7 @@ def splittings(path: Path) -> Iterator[Iterator[Iterator[Row]]]:
 
     try:
         content.decode(encoding)  # at once, so that an error knows its place in the file
-        yield map(rows, ",;\t|")
+        yield map(rows, separators)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(

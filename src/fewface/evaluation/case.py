@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,18 +11,13 @@ from numpy.typing import NDArray
 from fewface.evaluation import open_set
 from fewface.evaluation.probes import Probes
 from fewface.evaluation.selection import best_point, held_out_choice
-from fewface.evaluation.statistics import holm, interval, paired_tests
+from fewface.evaluation.statistics import Comparison, Estimate, holm, interval, paired_tests
 from fewface.features.base import Input
-
-ALPHA = 0.05
 
 
 @dataclass(frozen=True)
-class Sweep:
-    """One method's grid points, and the per-probe `results` of each.
-
-    With a `rate`, a probe gets a name only above the threshold for that false-positive rate.
-    """
+class Grid:
+    """One method's grid points, and the `results` of each."""
 
     name: str
     variant_of: str | None
@@ -33,6 +28,16 @@ class Sweep:
     swept: list[dict[str, Any]]
     keys: list[str]
     results: list[dict[str, NDArray[Any]]]
+
+    def ms(self, name: str, n: int) -> NDArray[np.float64]:
+        """For each grid point, the seconds of this name that `n` things took, in ms for one."""
+        return np.array([1000 * result[name].sum() for result in self.results]) / n
+
+
+@dataclass(frozen=True)
+class Sweep(Grid):
+    """Results for each probe. With a false-positive `rate`, one gets a name only above its threshold."""
+
     probes: Probes
     rate: float | None = None
 
@@ -134,7 +139,7 @@ class Sweep:
         return self.ms_features + self.ms_per_probe
 
     def _ms(self, name: str) -> NDArray[np.float64]:
-        return np.array([1000 * result[name].sum() for result in self.results]) / len(self.probes.image)
+        return self.ms(name, len(self.probes.image))
 
     def cmc(self, n_ranks: int) -> NDArray[np.float64] | None:
         """The share of probes whose person is among the first 1, 2, ... answers."""
@@ -144,22 +149,8 @@ class Sweep:
         return (rank[:, None] <= np.arange(1, n_ranks + 1)).mean(axis=0)
 
 
-class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
-
-
-class Comparison(NamedTuple):
-    """How much more accurate one method is than another, and the corrected p-value."""
-
-    difference: float
-    p: float
-
-    @property
-    def sign(self) -> int:
-        """1 or -1 for a significant difference, otherwise 0."""
-        return int(np.sign(self.difference)) if self.p < ALPHA else 0
+def with_cover(protocol: str, cover: tuple[str, float] | None) -> str:
+    return f"{protocol}/synthetic-{cover[0]}-{100 * cover[1]:g}" if cover else protocol
 
 
 @dataclass(frozen=True)
@@ -177,6 +168,7 @@ class Case:
     probes: Probes
     subsets: dict[str, NDArray[np.bool_]]  # over the probes, `all` first; none holds a stranger
     sweeps: dict[str, Sweep]
+    crowd: int | None = None  # the people in each gallery, where the protocol states it
 
     def __post_init__(self) -> None:
         rate = None if self.lacks_strangers else self.rate
@@ -209,9 +201,7 @@ class Case:
 
     @property
     def full_protocol(self) -> str:
-        if self.cover is None:
-            return self.protocol
-        return f"{self.protocol}/synthetic-{self.cover[0]}-{100 * self.cover[1]:g}"
+        return with_cover(self.protocol + f"/{self.crowd}-people" * bool(self.crowd), self.cover)
 
     def estimate(self, hits: NDArray[np.bool_], among: NDArray[np.bool_] | None = None) -> Estimate:
         """The share of `hits` among some probes, by default those of people in the gallery."""

@@ -85,6 +85,11 @@ class Model:
     def query_params(self) -> tuple[str, ...]:
         return Abilities.of(self.classifier).query_params
 
+    @property
+    def scores(self) -> bool:
+        """Whether it scores every person."""
+        return Abilities.of(self.classifier).scorer is not None
+
     def fit(
         self, rows: NDArray[Any], labels: NDArray[np.int64], generic: Labelled | None = None, **ready: Any
     ) -> "Fitted":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from fewface.evaluation.pooling import pools_of
 from fewface.evaluation.roles import Role, probes_of
 from fewface.evaluation.selection import folds_by_person
 
@@ -19,6 +20,7 @@ class Probes:
     stranger: NDArray[np.bool_]
     found: NDArray[np.bool_]
     fold: NDArray[np.int64]
+    pool: NDArray[np.int64]  # a row of each probe's photos, of which `image` is the first
 
     @classmethod
     def of(
@@ -28,7 +30,8 @@ class Probes:
         repeat, image = np.nonzero(probes_of(roles))
         stranger = roles[repeat, image] == Role.STRANGER
         fold = folds_by_person(person[image], seed)
-        return cls(repeat, image, person[image], stranger, found[image], fold)
+        pool = np.concatenate([pools_of(role, person) for role in roles])
+        return cls(repeat, image, person[image], stranger, found[pool].any(axis=1), fold, pool)
 
     @property
     def known(self) -> NDArray[np.bool_]:

@@ -16,6 +16,7 @@ class Role(IntEnum):
     PROBE = 2
     STRANGER = 3  # a probe of someone who is not in the gallery
     GENERIC = 4  # an image of someone outside the gallery, which a method may learn from
+    POOLED = 5  # a further photo of the probe before it
 
 
 def number_people(records: tuple[Record, ...]) -> tuple[list[str], NDArray[np.int64]]:

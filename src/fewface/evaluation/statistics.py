@@ -1,13 +1,32 @@
 """Intervals and tests that treat the person, not the probe, as the independent unit."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 CONFIDENCE = 0.95
+ALPHA = 0.05
 N_FLIPS = 19_999
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+class Comparison(NamedTuple):
+    """How much more accurate one method is than another, and the corrected p-value."""
+
+    difference: float
+    p: float
+
+    @property
+    def sign(self) -> int:
+        """1 or -1 for a significant difference, otherwise 0."""
+        return int(np.sign(self.difference)) if self.p < ALPHA else 0
 
 
 def interval(correct: NDArray[np.bool_], person: NDArray[np.int64], n_distinct: int) -> tuple[float, float]:

@@ -10,10 +10,11 @@ from fewface.config.sources import Finder, crop_of, finder_of
 from fewface.datasets.listing import Listing
 from fewface.detectors.catalog import builtin_detectors, detector_files, load_detector
 from fewface.evaluation.protocols.base import Cover, Protocol
+from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import Input, View
 from fewface.files import sha256_of
 from fewface.pipeline.graph import Code, Graph
-from fewface.pipeline.specs import Crop, Features, Fetch, Occlude, Output, Split, Virtual
+from fewface.pipeline.specs import Crop, Features, Fetch, Occlude, Output, Pair, Split, Virtual
 from fewface.pipeline.store import digest
 
 FACE_BYTES = 250 * 250 * 3  # about the largest crop
@@ -97,13 +98,28 @@ class DatasetJobs:
             )
         return self.graph.add(spec, label, code, n_bytes=n_bytes)
 
-    def split(self, protocol: Protocol, size: int, label: str) -> Output:
+    def split(
+        self, protocol: Protocol, size: int, crowd: int | None, others: "DatasetJobs | None", label: str
+    ) -> Output:
         spec = Split(
             photos=self.fetch,
             faces=self.faces(),
             protocol=protocol,
             settings=protocol.split_settings(),
             size=size,
+            crowd=crowd,
+            distractors=others.fetch if others else None,
+            seed=self._seed,
+        )
+        return self.graph.add(spec, label, self.graph.index.digest(type(protocol).__module__))
+
+    def pairs(self, protocol: Pairs, listed: list[tuple[int, int, int]], label: str) -> Output:
+        spec = Pair(
+            photos=self.fetch,
+            faces=self.faces(),
+            protocol=protocol,
+            settings=protocol.split_settings(),
+            listed=listed,
             seed=self._seed,
         )
         return self.graph.add(spec, label, self.graph.index.digest(type(protocol).__module__))
@@ -121,10 +137,17 @@ class DatasetJobs:
         n_bytes = len(self.listing.records) * source.spec.row_bytes
         return self.graph.add(spec, label, n_bytes=n_bytes, asked=source.spec.resources, alone=timed)
 
-    def virtual(self, source: Prepared, split: Output, label: str, n_bytes: int) -> Output | None:
+    def virtual(
+        self, source: Prepared, split: Output, others: "DatasetJobs | None", label: str, n_bytes: int
+    ) -> Output | None:
         """The job with each repeat's gallery and its virtual samples, if the input makes any."""
         if not source.spec.n_virtual:
             return None
-        faces = self.faces(source.spec.view)
-        spec = Virtual(faces=faces, split=split, input=source.spec, settings=source.spec.settings())
+        spec = Virtual(
+            faces=self.faces(source.spec.view),
+            distractors=others.faces(source.spec.view) if others else None,
+            split=split,
+            input=source.spec,
+            settings=source.spec.settings(),
+        )
         return self.graph.add(spec, label, source.key, n_bytes=n_bytes)

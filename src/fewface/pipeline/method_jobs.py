@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 from fewface.config.params import ParamsFile
 from fewface.config.points import Point, points_of
 from fewface.errors import InputError
-from fewface.evaluation.protocols.base import Cover, Protocol
+from fewface.evaluation.protocols.base import Conditions, Cover
+from fewface.evaluation.protocols.pairs import Pairs
 from fewface.pipeline.data_jobs import DatasetJobs, Prepared
 from fewface.pipeline.graph import Code, Graph
-from fewface.pipeline.specs import SPECS, Evaluate, Fit, Output, PointSpec, SweepSpec, Trial
+from fewface.pipeline.specs import SPECS, Evaluate, Fit, Output, PointSpec, SweepSpec, Trial, Verify
 from fewface.pipeline.store import digest
 from fewface.search.limits import check_matrix_fits
 from fewface.settings import Resources
@@ -28,16 +29,26 @@ class Checked:
     code: Code
     needs: dict[str, dict[str, Any]]
     fit: str
+    scores: bool  # whether it scores every person, as a pair needs
 
 
 class Galleries(NamedTuple):
-    """The galleries of one split job, each of `n_photos`."""
+    """The galleries of one split or pair job, each of `n_photos`."""
 
     data: DatasetJobs
-    protocol: Protocol
+    protocol: Conditions
     split: Output
     label: str
     n_photos: int
+    others: DatasetJobs | None = None  # the dataset of the distractors
+
+    @property
+    def verifies(self) -> bool:
+        return isinstance(self.protocol, Pairs)
+
+    @property
+    def step(self) -> type[Evaluate | Verify]:
+        return Verify if self.verifies else Evaluate
 
 
 class MethodJobs:
@@ -82,20 +93,22 @@ class MethodJobs:
             from fewface.config.checks import checked  # slow, as it imports scikit-learn
 
             model = checked(point, self.file)
-            return model.needs, model.query_params
+            return model.needs, model.query_params, model.scores
 
         checker = self.graph.index.digest("fewface.config.checks")
-        needs, at_query = self.graph.once([recipe, code, source.key, self.file.params.seed, checker], check)
+        subject = [recipe, code, source.key, self.file.params.seed, checker]
+        needs, at_query, scores = self.graph.once(subject, check)
         at_fit = {name: value for name, value in point.recipe.params.items() if name not in at_query}
-        return Checked(point, source, code, needs, json.dumps([at_fit, needs], sort_keys=True))
+        return Checked(point, source, code, needs, json.dumps([at_fit, needs], sort_keys=True), scores)
 
-    def points_for(self, data: DatasetJobs) -> list[Checked]:
-        """Those whose input can be made from what the dataset holds."""
-        return [checked for checked in self.points if data.has(checked.point.input.view)]
+    def points_for(self, data: DatasetJobs, verifying: bool = False) -> list[Checked]:
+        """Those whose input can be made from what the dataset holds, and that can do the task."""
+        able = (checked for checked in self.points if checked.scores or not verifying)
+        return [checked for checked in able if data.has(checked.point.input.view)]
 
     def sweep(self, on: Galleries) -> dict[Cover, SweepSpec]:
         """Add the jobs for one split, and describe their results for each cover."""
-        points = self.points_for(on.data)
+        points = self.points_for(on.data, on.verifies)
         by_input: dict[int, list[Checked]] = defaultdict(list)
         for checked in points:
             by_input[id(checked.source)].append(checked)
@@ -107,7 +120,7 @@ class MethodJobs:
                 variant_of=self.method.variant_of,
                 estimator=str(self.method.estimator),
                 fixed=self.method.params,
-                code=digest(sorted({code.digest for code in codes}), self.graph.step_code("evaluate")),
+                code=digest(sorted({code.digest for code in codes}), self.graph.step_code(on.step.step())),
                 traces=sorted({code.trace for code in codes if code.trace}),
                 points=[found[id(checked)][cover] for checked in points],
             )
@@ -119,11 +132,13 @@ class MethodJobs:
         graph, source, timed, asked = self.graph, points[0].source, on.protocol.timed, self.method.resources
         n_rows = on.n_photos * (1 + source.spec.n_virtual)
         n_bytes = n_rows * source.spec.row_bytes
-        gallery: dict[str, Any] = {
-            "split": on.split,
-            "rows": on.data.rows(source, timed),
-            "virtual": on.data.virtual(source, on.split, on.label, n_bytes),
-        }
+        gallery: dict[str, Any] = {"split": on.split, "rows": on.data.rows(source, timed)}
+        if on.verifies:
+            gallery["faces"] = on.data.faces(source.spec.view)
+            gallery["samples"] = digest(source.spec.settings(), source.key) if source.spec.n_virtual else None
+        else:
+            gallery["virtual"] = on.data.virtual(source, on.split, on.others, on.label, n_bytes)
+            gallery["distractors"] = on.others.rows(source, timed) if on.others else None
         probes = {cover: on.data.rows(source, timed, cover) for cover in on.protocol.covers}
         if any("distances" in checked.needs for checked in points):
             with self.file.at("methods", self.name):
@@ -134,7 +149,7 @@ class MethodJobs:
             self.file.params.seed,
             timed,
             (asked or Resources()).threads,
-            graph.step_code("evaluate"),
+            graph.step_code(on.step.step()),
         ]
 
         def fit_of(group: list[Checked]) -> Fit:
@@ -143,6 +158,7 @@ class MethodJobs:
                     SPECS[step].model_validate(gallery | {"settings": settings}), on.label, n_bytes=n_bytes
                 )
                 for step, settings in group[0].needs.items()
+                if not on.verifies
             }
             trials = []
             for checked in group:
@@ -153,17 +169,19 @@ class MethodJobs:
 
         by_fit: dict[str, list[Checked]] = defaultdict(list)
         for checked in points:
-            by_fit[checked.fit].append(checked)
+            by_fit[checked.point.recipe.model_dump_json() if on.verifies else checked.fit].append(checked)
         groups, is_ours = list(by_fit.values()), points[0].code.trace is None
         # A job's start takes longer than a fit of ours, and timed jobs run one after another anyway.
         n_jobs = len(groups) if asked else 1 if is_ours or timed else min(len(groups), MAX_SHARES)
         described = []
         for number in range(n_jobs):
             fits = [fit_of(group) for group in groups[number::n_jobs]]
-            spec = Evaluate(
+            ready = sorted({job for fit in fits for job in fit.ready.values()})
+            own: dict[str, Any] = {"input": source.spec} if on.verifies else {"precomputed": ready}
+            spec = on.step(
                 **gallery,
+                **own,
                 probes=list(probes.values()),
-                precomputed=sorted({job for fit in fits for job in fit.ready.values()}),
                 fits=fits,
                 layout=source.spec.row_layout,
                 seed=self.file.params.seed,

@@ -44,6 +44,7 @@ class Run(Record):
 
 class Outcome(Record):
     summary: str
+    tables: list[str]  # the files of results that hold any
     failures: list[str]
     execution: Run
 

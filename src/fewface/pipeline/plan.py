@@ -4,22 +4,18 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
-
 from fewface.config.params import ParamsFile
 from fewface.config.sources import require_outside
 from fewface.datasets.catalog import BUILTIN, MissingDataset, list_dataset
 from fewface.errors import InputError
-from fewface.evaluation.open_set import calibration_size, require_strangers
-from fewface.evaluation.probes import Probes
-from fewface.evaluation.roles import Role, number_people
 from fewface.loading import module_names
+from fewface.pipeline.case_jobs import CaseJobs
 from fewface.pipeline.data_jobs import DatasetJobs
 from fewface.pipeline.graph import Graph
 from fewface.pipeline.job import Job
-from fewface.pipeline.method_jobs import Galleries, MethodJobs
+from fewface.pipeline.method_jobs import MethodJobs
 from fewface.pipeline.project import Project
-from fewface.pipeline.specs import CaseSpec, DataSpec, Output, Report, Spec
+from fewface.pipeline.specs import DataSpec, Output, Report, Spec
 
 
 @dataclass(frozen=True)
@@ -62,21 +58,22 @@ class _Planner:
         ]
         self.file.require_known([settings.paper] if settings.paper else [], papers, "report", "paper")
         found = [data for name in self.params.datasets if (data := self._dataset(name))]
-        if not found or not any(method.points for method in self.methods.values()):
-            reasons = "\n".join(f"{name}: {reason}" for name, reason in self.not_run.items())
-            raise self.file.error((), f"nothing can be run.\n{reasons}")
+        self._require(bool(found) and any(method.points for method in self.methods.values()))
         self._match_inputs(found)
-        cases = [case for data in found for case in self._cases(data)]
-        points = [point for case in cases for sweep in case.sweeps for point in sweep.points]
+        cases = CaseJobs(self.file, self.methods, found)
+        self.not_run |= cases.not_run
+        self._require(bool(cases.all))
+        points = [point for case in cases.all for sweep in case.sweeps for point in sweep.points]
         code = [graph.index.package("reporting"), graph.index.package("studies"), graph.step_code("report")]
         spec = Report(
             faces=[data.faces() for data in found],
-            splits=sorted({case.split for case in cases}),
+            splits=sorted({case.split for case in cases.all}),
             results=sorted({point.job for point in points}),
             settings=settings,
             seed=self.params.seed,
             datasets={data.name: DataSpec(listing=data.portable, faces=data.faces()) for data in found},
-            cases=cases,
+            cases=cases.identifying,
+            pair_cases=cases.verifying,
             not_run=self.not_run,
             versions={"fewface": version("fewface")} | dict(sorted(graph.index.libraries.items())),
         )
@@ -84,6 +81,11 @@ class _Planner:
         graph.index.save()
         snapshots = sorted({data.fetch for data in found if data.listing.builtin})
         return Plan(graph.jobs, report, snapshots)
+
+    def _require(self, has_work: bool) -> None:
+        if not has_work:
+            reasons = "\n".join(f"{name}: {reason}" for name, reason in self.not_run.items())
+            raise self.file.error((), f"nothing can be run.\n{reasons}")
 
     def _dataset(self, name: str) -> DatasetJobs | None:
         dataset = self.params.datasets[name]
@@ -122,52 +124,3 @@ class _Planner:
                     )
                     raise self.file.error(("methods", name, "input"), f"{reason} {advice}")
                 self.not_run[f"{name} on {data.name}"] = reason
-
-    def _cases(self, data: DatasetJobs) -> list[CaseSpec]:
-        """A case is one set of probes, on which methods are compared."""
-        cases = []
-        for name, protocol in self.file.protocols_of(data.name).items():
-            methods = [self.methods[own] for own in dict.fromkeys(protocol.methods or self.methods)]
-            methods = [method for method in methods if method.points_for(data)]
-            views = {checked.point.input.view for method in methods for checked in method.points_for(data)}
-            if "rows" in views and any(protocol.covers):
-                problem = (
-                    f"the vectors of {data.name} cannot be covered. Leave out the methods that take them."
-                )
-                raise self.file.error(("protocols", name, "occlusion"), problem)
-            for size in protocol.sizes:
-                per_person = self._try_split(data, name, size)
-                label = f"{data.name}, {name}, {per_person.max()} a person"
-                on = Galleries(
-                    data, protocol, data.split(protocol, size, label), label, int(per_person.sum())
-                )
-                sweeps = [method.sweep(on) for method in methods]
-                cases += [
-                    CaseSpec(
-                        dataset=data.name,
-                        protocol_name=name,
-                        protocol=protocol,
-                        gallery_size=protocol.size_shown(size, int(per_person.max())),
-                        cover=cover,
-                        split=on.split,
-                        sweeps=[sweep[cover] for sweep in sweeps],
-                    )
-                    for cover in protocol.covers
-                ]
-        return cases
-
-    def _try_split(self, data: DatasetJobs, name: str, size: int) -> np.ndarray:
-        """Refuse a protocol that the data cannot support. Gives each person's number of gallery images."""
-        records, protocol = data.listing.records, self.params.protocols[name]
-        picture = np.unique([record.sha256 for record in records], return_inverse=True)[1]
-        person = number_people(records)[1]
-        place: tuple[str, ...] = ("protocols", name)
-        try:
-            roles = protocol.split(records, picture, size, self.params.seed)
-            place += ("false_positive_rates",)
-            probes = Probes.of(roles, person, np.ones(len(person), bool), self.params.seed)
-            for rate in protocol.false_positive_rates or []:
-                require_strangers(calibration_size(probes), rate)
-        except InputError as error:
-            raise self.file.error(place, f"on {data.name}, {error}") from None
-        return np.bincount(person[roles[0] == Role.GALLERY])

@@ -25,7 +25,8 @@ def main(report: Path, params: Path) -> int:
     except TrackingError as error:
         tracked = f"not updated: {error}\n         The results are written, and the next run will catch up."
     print(f"\n{outcome.summary}\n")
-    print(f"Report:  {folder / 'report.html'}\nTable:   {folder / 'results.csv'}\nMLflow:  {tracked}")
+    tables = "".join(f"Table:   {folder / name}\n" for name in outcome.tables)
+    print(f"Report:  {folder / 'report.html'}\n{tables}MLflow:  {tracked}")
     for failure in outcome.failures:
         print(f"Failed:  {failure}", file=sys.stderr)
     return 1 if outcome.failures else 0

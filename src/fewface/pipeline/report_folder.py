@@ -23,6 +23,7 @@ _PARTS_OF_MAIN = {
     PRIVATE,
     "fingerprints",
     "results.csv",
+    "verification.csv",
     "report.html",
     "metrics.json",
     "provenance.json",

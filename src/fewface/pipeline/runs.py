@@ -4,9 +4,11 @@ They hold numbers, settings and the report's public files: no face of the user's
 """
 
 import math
+from itertools import product
 from typing import Any
 
-from fewface.evaluation.case import Case, Sweep
+from fewface.evaluation.case import Case, Grid, Sweep
+from fewface.evaluation.pair_case import PairCase, PairSweep
 from fewface.pipeline.outcome import DataInput, Run
 from fewface.pipeline.store import digest
 from fewface.reporting import results, wording
@@ -25,6 +27,11 @@ def execution(study: Study, written: Written, files: list[str], key: str) -> Run
         _method(study, case, sweep, data[case.dataset], written)
         for case in study.cases
         for sweep in {sweep.name: sweep for sweep in [*case.ranking, *case.sweeps.values()]}.values()
+    ]
+    methods += [
+        _verifier(study, case, sweep, data[case.dataset])
+        for case in study.pair_cases
+        for sweep in case.ranking
     ]
     key = digest(key, [method.model_dump() for method in methods])
     return Run(
@@ -51,19 +58,10 @@ def _data(name: str, data: Data) -> DataInput:
 
 
 def _method(study: Study, case: Case, sweep: Sweep, data: DataInput, written: Written) -> Run:
-    names = {name: value for name, value in results.names(case, "all", sweep).items() if name != "subset"}
     where = f"{case.dataset}, {case.full_protocol}, {wording.photos(case.gallery_size)}"
-    shared = Run(
-        level="method",
-        key="|".join(map(str, names.values())),
-        name=f"{sweep.name} on {where}",
-        description=as_markdown(wording.explain(sweep)),
-        seconds=0,
-        params=_texts(names | {"estimator": sweep.estimator, "seed": case.seed}),
-        tags={"data_digest": data.digest, "code_version": f"{study.versions['fewface']}+{sweep.code}"},
-        data=[data],
-    )
-    points = [_point(case, sweep, point, shared, where) for point in range(len(sweep.swept))]
+    points = [results.measures(case, sweep, point, "all") for point in range(len(sweep.swept))]
+    for point, subset in product(range(len(points)), list(case.subsets)[1:]):
+        points[point][f"accuracy.{subset}"] = results.measures(case, sweep, point, subset)["accuracy"]
     accuracy = case.accuracy(sweep)
     figures = {
         "headline_accuracy": accuracy and accuracy.value,
@@ -81,27 +79,72 @@ def _method(study: Study, case: Case, sweep: Sweep, data: DataInput, written: Wr
         else "There is no headline at the stated false-positive rate; the report says why."
     )
     heat_map = written.heat_maps.get((case.dataset, case.full_protocol, case.gallery_size, sweep.name))
+    run = _blank(study, sweep, results.names(case, "all", sweep), where, data)
+    run = _filled(run, sweep, f"{headline} {wording.HELD_OUT}", figures, points, case.rate)
+    return run.model_copy(update={"artifacts": [heat_map] if heat_map else []})
+
+
+def _verifier(study: Study, case: PairCase, sweep: PairSweep, data: DataInput) -> Run:
+    def measures(point: int | None) -> dict[str, Any]:
+        scored = sweep.headline if point is None else sweep.scored(point)
+        own = results.pair_measures(case, scored) | {"ms_total": sweep.ms_a_pair(point)}
+        subsets = {tag: scored.only(among).linear_accuracy for tag, among in list(case.subsets.items())[1:]}
+        return own | {f"accuracy.{tag}": accuracy and accuracy.value for tag, accuracy in subsets.items()}
+
+    figures, accuracy = measures(None), sweep.headline.accuracy
+    headline = (
+        f"The headline: accuracy on pairs {percent(accuracy.value, 2)}% (95% interval {span(accuracy, 2)}), "
+        "with threshold and settings from other folds."
+        if accuracy
+        else "The folds are too small for an accuracy."
+    )
+    names = results.pair_names(case, "all", sweep) | {"task": "verification"}
+    run = _blank(study, sweep, names, f"{case.dataset}, {case.full_protocol}, pairs", data)
+    points = [measures(point) for point in range(len(sweep.swept))]
+    return _filled(run, sweep, headline, figures | {"headline_accuracy": figures["accuracy"]}, points, None)
+
+
+def _blank(study: Study, sweep: Grid, names: dict[str, Any], where: str, data: DataInput) -> Run:
+    """A method's run without its figures: what its grid points share."""
+    names = {name: value for name, value in names.items() if name != "subset"}
+    return Run(
+        level="method",
+        key="|".join(map(str, names.values())),
+        name=f"{sweep.name} on {where}",
+        description=as_markdown(wording.explain(sweep)),
+        seconds=0,
+        params=_texts(names | {"estimator": sweep.estimator, "seed": study.seed}),
+        tags={"data_digest": data.digest, "code_version": f"{study.versions['fewface']}+{sweep.code}"},
+        data=[data],
+    )
+
+
+def _filled(
+    run: Run,
+    sweep: Grid,
+    headline: str,
+    figures: dict[str, Any],
+    points: list[dict[str, Any]],
+    rate: float | None,
+) -> Run:
+    children = [_point(sweep, point, run, measures, rate) for point, measures in enumerate(points)]
     own = {
-        "description": f"{headline} {wording.HELD_OUT}\n\n{shared.description}",
-        "seconds": sum(point.seconds for point in points),
+        "description": f"{headline}\n\n{run.description}",
+        "seconds": sum(child.seconds for child in children),
         "metrics": _numbers(figures),
-        "artifacts": [heat_map] if heat_map else [],
-        "children": sorted(points, key=lambda point: -point.metrics.get("accuracy", 0)),
+        "children": sorted(children, key=lambda child: -child.metrics.get("accuracy", 0)),
     }
-    return shared.model_copy(update=own)
+    return run.model_copy(update=own)
 
 
-def _point(case: Case, sweep: Sweep, point: int, method: Run, where: str) -> Run:
+def _point(sweep: Grid, point: int, method: Run, measures: dict[str, Any], rate: float | None) -> Run:
     swept, result = sweep.swept[point], sweep.results[point]
-    measures = results.measures(case, sweep, point, "all")
-    for subset in list(case.subsets)[1:]:
-        measures[f"accuracy.{subset}"] = results.measures(case, sweep, point, subset)["accuracy"]
     inputs = {f"input.{name}": value for name, value in sweep.inputs[point].settings().items()}
     own = {f"estimator.{k}" if k in method.params else k: v for k, v in (sweep.fixed | swept).items()}
     return Run(
         level="grid point",
-        key="|".join(map(str, [sweep.keys[point], sweep.code, case.rate, method.key])),
-        name=f"{sweep.name} at {settings(swept) or 'its one setting'} on {where}",
+        key="|".join(map(str, [sweep.keys[point], sweep.code, rate, method.key])),
+        name=f"{sweep.name} at {settings(swept) or 'its one setting'}{method.name.removeprefix(sweep.name)}",
         description="One grid point, scored on the test probes. The best of several is optimistic, as it "
         "owes some of its score to luck: quote the headline, in the run above this one.",
         seconds=float(result["seconds"].sum() + result["fit_seconds"].sum()),
@@ -112,7 +155,7 @@ def _point(case: Case, sweep: Sweep, point: int, method: Run, where: str) -> Run
     )
 
 
-def _logarithms(sweep: Sweep, swept: dict[str, Any]) -> dict[str, float]:
+def _logarithms(sweep: Grid, swept: dict[str, Any]) -> dict[str, float]:
     """MLflow's axes are linear, so on them 0.001 and 0.01 would coincide."""
 
     def positive(value: Any) -> bool:

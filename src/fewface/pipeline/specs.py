@@ -10,6 +10,7 @@ from fewface.config.schema import AnyInput, AnyProtocol, Recipe
 from fewface.config.schema import Report as ReportSettings
 from fewface.datasets.listing import Listing
 from fewface.evaluation.protocols.base import Cover
+from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import Layout, View
 from fewface.imaging.occlusion import Occluder
 
@@ -88,12 +89,24 @@ class Occlude(Spec):
 
 
 class Split(Spec):
-    upstream, unkeyed = ("photos", "faces"), ("protocol",)
+    upstream, unkeyed = ("photos", "faces", "distractors"), ("protocol",)
     photos: Output
     faces: Output
+    distractors: Output | None  # the fetch job of another dataset
     protocol: AnyProtocol
     settings: dict[str, Any]
     size: int
+    crowd: int | None
+    seed: int
+
+
+class Pair(Spec):
+    upstream, unkeyed = ("photos", "faces"), ("protocol",)
+    photos: Output
+    faces: Output
+    protocol: Pairs
+    settings: dict[str, Any]
+    listed: list[tuple[int, int, int]]  # the photos and fold of each pair of a file
     seed: int
 
 
@@ -107,8 +120,9 @@ class Features(Spec):
 
 
 class Virtual(Spec):
-    upstream, unkeyed = ("faces", "split"), ("input",)
+    upstream, unkeyed = ("faces", "split", "distractors"), ("input",)
     faces: Output
+    distractors: Output | None  # the faces of another dataset
     split: Output
     input: AnyInput
     settings: dict[str, Any]
@@ -117,9 +131,10 @@ class Virtual(Spec):
 class OnGalleries(Spec):
     """A job that reads each repeat's gallery: from `virtual` if there is one, and else from `rows`."""
 
-    upstream: ClassVar[tuple[str, ...]] = ("split", "rows", "virtual")
+    upstream: ClassVar[tuple[str, ...]] = ("split", "rows", "virtual", "distractors")
     split: Output
     rows: Output
+    distractors: Output | None  # the rows of another dataset
     virtual: Output | None
 
 
@@ -146,10 +161,12 @@ class Fit(Record):
     ready: dict[str, Output]
 
 
-class Evaluate(OnGalleries):
-    upstream, unkeyed = (*OnGalleries.upstream, "probes", "precomputed"), ("folder",)
+class Fitting(Spec):
+    """A job that tries some grid points of one method, and stores the results of each alone."""
+
+    split: Output
+    rows: Output
     probes: list[Output]
-    precomputed: list[Output]
     fits: list[Fit]
     layout: Layout
     seed: int
@@ -161,6 +178,20 @@ class Evaluate(OnGalleries):
 
     def traces(self) -> Iterable[str]:
         return (trial.trace for fit in self.fits for trial in fit.trials if trial.trace)
+
+
+class Evaluate(Fitting, OnGalleries):
+    upstream, unkeyed = (*OnGalleries.upstream, "probes", "precomputed"), ("folder",)
+    precomputed: list[Output]
+
+
+class Verify(Fitting):
+    """Its galleries are many and small, so it makes their virtual samples itself."""
+
+    upstream, unkeyed = ("split", "rows", "faces", "probes"), ("folder", "input")
+    faces: Output
+    input: AnyInput
+    samples: str | None  # a key for how virtual samples are made, if any are
 
 
 class PointSpec(Record):
@@ -185,6 +216,16 @@ class CaseSpec(Record):
     protocol_name: str
     protocol: AnyProtocol
     gallery_size: int
+    crowd: int | None
+    cover: Cover
+    split: Output
+    sweeps: list[SweepSpec]
+
+
+class PairCaseSpec(Record):
+    dataset: str
+    protocol_name: str
+    protocol: Pairs
     cover: Cover
     split: Output
     sweeps: list[SweepSpec]
@@ -204,14 +245,23 @@ class Report(Spec):
     seed: int
     datasets: dict[str, DataSpec]
     cases: list[CaseSpec]
+    pair_cases: list[PairCaseSpec]
     not_run: dict[str, str]
     versions: dict[str, str]
 
     def result_keys(self) -> Iterable[str]:
-        return (point.result for case in self.cases for sweep in case.sweeps for point in sweep.points)
+        return (point.result for point in self.points())
+
+    def points(self, dataset: str | None = None) -> Iterator[PointSpec]:
+        cases: list[CaseSpec | PairCaseSpec] = [*self.cases, *self.pair_cases]
+        sweeps = (sweep for case in cases if dataset in (None, case.dataset) for sweep in case.sweeps)
+        return (point for sweep in sweeps for point in sweep.points)
 
 
 SPECS: dict[str, type[Spec]] = {
     spec.step(): spec
-    for spec in (Fetch, Crop, Occlude, Split, Features, Virtual, Distances, Clusters, Evaluate, Report)
+    for spec in (
+        *(Fetch, Crop, Occlude, Split, Pair, Features, Virtual),
+        *(Distances, Clusters, Evaluate, Verify, Report),
+    )
 }

@@ -21,7 +21,7 @@ from fewface.pipeline.job import Job
 from fewface.pipeline.lock import lock
 from fewface.pipeline.plan import Plan, make_plan
 from fewface.pipeline.project import Project
-from fewface.pipeline.specs import Crop, Evaluate, Features, Output, Spec
+from fewface.pipeline.specs import Crop, Features, Fitting, Output, Spec
 from fewface.pipeline.store import digest
 from fewface.pipeline.tracing import content_of
 
@@ -93,7 +93,7 @@ class Workflow:
         for output, job in self.plan.jobs.items():
             if job.step in rules or forced.intersection(job.spec.outputs()):
                 forced.add(output)
-                keys.update(job.spec.result_keys() if isinstance(job.spec, Evaluate) else ())
+                keys.update(job.spec.result_keys() if isinstance(job.spec, Fitting) else ())
         if forced and not self._forced:
             self._forced = True
             print(f"Forced: {len(keys):,} results to compute again.", file=sys.stderr)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from fewface.evaluation.case import Case, Estimate
+from fewface.evaluation.case import Case
+from fewface.evaluation.statistics import Estimate
 
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
 FIGURE = re.compile(rf"[<≈]?{NUMBER.pattern}(×| \(.*\))?")
@@ -106,16 +107,20 @@ def slug(*parts: object) -> str:
     return re.sub(r"[^a-z0-9]+", "-", "-".join(map(str, parts)).lower()).strip("-")[:120]
 
 
-def percent(share: float | None) -> str:
-    return "" if share is None else f"{100 * share:.1f}"
+def percent(share: float | None, digits: int = 1) -> str:
+    return "" if share is None else f"{100 * share:.{digits}f}"
 
 
-def span(estimate: Estimate) -> str:
-    return f"{percent(estimate.low)}–{percent(estimate.high)}"
+def span(estimate: Estimate, digits: int = 1) -> str:
+    return f"{percent(estimate.low, digits)}–{percent(estimate.high, digits)}"
 
 
-def points(difference: float) -> str:
-    return f"{100 * difference:+.1f}"
+def with_span(estimate: Estimate | None, digits: int = 1) -> str:
+    return f"{percent(estimate.value, digits)} ({span(estimate, digits)})" if estimate else ""
+
+
+def points(difference: float, digits: int = 1) -> str:
+    return f"{100 * difference:+.{digits}f}"
 
 
 def p_value(p: float) -> str:

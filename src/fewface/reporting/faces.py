@@ -17,8 +17,9 @@ from fewface.reporting.study import Data, Study
 def virtual_samples(study: Study, public: bool) -> Iterator[Figure]:
     """For the datasets that may be published, or for the others."""
     for name, data in study.datasets.items():
-        if data.patches and data.may_be_shown == public:
-            yield _virtual_samples(study, data, next(case for case in study.cases if case.dataset == name))
+        case = next((case for case in study.cases if case.dataset == name), None)
+        if case and data.patches and data.may_be_shown == public:
+            yield _virtual_samples(study, data, case)
 
 
 def _virtual_samples(study: Study, data: Data, case: Case) -> Figure:

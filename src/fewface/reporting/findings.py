@@ -5,7 +5,8 @@ from collections import Counter
 import numpy as np
 
 from fewface.datasets.wording import counted
-from fewface.evaluation.case import ALPHA, Case, Sweep
+from fewface.evaluation.case import Case, Sweep
+from fewface.evaluation.statistics import ALPHA
 from fewface.reporting.document import number, p_is, percent, span
 from fewface.reporting.study import Study
 from fewface.reporting.tuning import developed_on
@@ -121,7 +122,7 @@ def of_study(study: Study) -> list[str]:
             listed([*map(study.name, dict.fromkeys(own))]) for own in zip(*seen, strict=True)
         )
         said.append(f"Half of the people of {datasets} were used to develop {methods}, which flatters it.")
-    if not cases:
+    if not cases and not study.by_pairs():
         said.append("No method gave a result.")
     elif study.failures:
         said.append("Some results failed, and are left out of this finding.")

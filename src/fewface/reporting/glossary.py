@@ -65,7 +65,22 @@ BASICS = (
     "chance if its p, from a paired test by person corrected for all pairs of methods, is under 0.05."
 )
 
+PAIR_BASICS = (
+    "Verification asks whether the two photos of a pair show one person (a genuine pair) or two (an impostor "
+    "pair), and accepts it if its score reaches a threshold. A false match, or false accept, is an impostor "
+    "pair accepted, and a false non-match is a genuine pair refused. Accuracy on pairs is the mean of the "
+    "two kinds' shares decided rightly, at a threshold set on other folds. A lead is more than chance if its "
+    "p, from a paired test corrected for all pairs of methods, is under 0.05."
+)
+
 COLUMNS = {
+    "EER %": "the equal error rate, where false matches and false non-matches are equally common.",
+    "AUC %": "the area under the ROC curve: how often a genuine pair outscores an impostor pair.",
+    "± over folds": "the standard error of the folds' accuracies, as LFW's protocol reports it.",
+    "ms a pair": "milliseconds on one thread for the probe's features and its score, without enrolment.",
+    "false matches %": "the share of the group's impostor pairs that are accepted (FMR).",
+    "false non-matches %": "the share of its genuine pairs that are refused or lack a face (FNMR).",
+    "no face %": "the share of its photos in which no face was found.",
     "95% interval": "where the accuracy would probably lie with other people of the same kind.",
     "p against first": "the corrected p of the gap to the first row. Under 0.05 it is more than chance.",
     "strangers named %": "the share of strangers' probes that wrongly got a name.",

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from numpy.typing import ArrayLike, NDArray
+from scipy import special
 
 from fewface.reporting.canvas import Plot
 from fewface.reporting.document import Figure
@@ -16,10 +17,13 @@ STRETCHED = "Each panel has its own range, which is stretched where accuracy cli
 
 
 class Axis(NamedTuple):
-    """`top` is for accuracies (%) that climb from far below, and stretches the last few points."""
+    """`top` is for accuracies (%) that climb from far below, and stretches the last few points.
+
+    `normal` is for rates (%) in normal deviates, on which normally distributed scores give a straight line.
+    """
 
     label: str
-    scale: Literal["linear", "whole", "log", "top"] = "linear"
+    scale: Literal["linear", "whole", "log", "top", "normal"] = "linear"
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Line:
     x: ArrayLike | None
     y: ArrayLike | None
     style: dict[str, Any] = field(default_factory=dict)
-    interval: tuple[float, float] | None = None  # of a single point's y
+    interval: tuple[ArrayLike, ArrayLike] | None = None  # of each y
 
 
 def plot_lines(
@@ -51,9 +55,9 @@ def plot_lines(
 
     points = [
         {"panel": line.panel, "series": line.label, x.label: _rounded(across), y.label: _rounded(up)}
-        | dict(zip(("low", "high"), map(_rounded, line.interval or ()), strict=False))
+        | dict(zip(("low", "high"), map(_rounded, ends), strict=False))
         for line in lines
-        for across, up in np.broadcast(np.array(line.x), np.array(line.y))
+        for across, up, *ends in np.broadcast(*map(np.array, (line.x, line.y, *(line.interval or ()))))
     ]
     caption += f" {STRETCHED}" * ("top" in (x.scale, y.scale))
     plot = Plot(heading, panels, draw, x.label, y.label, sharey=y.scale != "top")
@@ -81,6 +85,10 @@ def _stretch(accuracy: NDArray[np.float64]) -> NDArray[np.float64]:
     return -np.log(np.maximum(101 - accuracy, 1e-3))
 
 
+def _deviate(rate: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.asarray(special.ndtri(np.clip(rate / 100, 1e-9, 1 - 1e-9)))
+
+
 def _scale(ax: Axes, which: str, wanted: Axis) -> None:
     axis, set_scale = (ax.xaxis, ax.set_xscale) if which == "x" else (ax.yaxis, ax.set_yscale)
     if wanted.scale == "whole":
@@ -91,6 +99,11 @@ def _scale(ax: Axes, which: str, wanted: Axis) -> None:
             set_scale("function", functions=(_stretch, lambda stretched: 101 - np.exp(-stretched)))
             axis.set_ticks([0, 50, 80, 90, 95, 98, 100])
             ax.set(**{f"{which}lim": (101 - 1.15 * (101 - low), 101 - (101 - high) / 1.15)})
+    elif wanted.scale == "normal":
+        low = min(axis.get_data_interval()[0], 1)
+        set_scale("function", functions=(_deviate, lambda deviate: 100 * special.ndtr(deviate)))
+        axis.set_ticks(ticks := [0.001, 0.01, 0.1, 1, 5, 20, 50, 80], [f"{tick:g}" for tick in ticks])
+        ax.set(**{f"{which}lim": (0.8 * low, 90)})
     elif wanted.scale == "log":
         set_scale("log")
         low, high = axis.get_view_interval()

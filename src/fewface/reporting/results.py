@@ -1,4 +1,4 @@
-"""The machine-readable results: rows for results.csv and metrics.json."""
+"""The machine-readable results: rows for results.csv, verification.csv and metrics.json."""
 
 import json
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from fewface.evaluation.case import Case, Sweep
+from fewface.evaluation.pair_case import PairCase, PairSweep
+from fewface.evaluation.scored import Scored
 from fewface.reporting.study import Study
 
 
@@ -58,6 +60,45 @@ def result_rows(study: Study) -> list[dict[str, Any]]:
     ]
 
 
+def pair_measures(case: PairCase, scored: Scored) -> dict[str, Any]:
+    figures = {"accuracy": scored.accuracy, "eer": scored.eer, "auc": scored.auc}
+    figures |= {f"tar_at_far_{rate:f}".rstrip("0"): scored.tar(rate) for rate in case.rates}
+    found: dict[str, Any] = {name: own and own.value for name, own in figures.items()}
+    for name, own in figures.items():
+        found |= {f"{name}_low": own and own.low, f"{name}_high": own and own.high}
+    genuine = scored.trials.genuine
+    counts = {
+        "n_genuine": genuine.sum(),
+        "n_impostor": (~genuine).sum(),
+        "n_no_face": np.isnan(scored.scores).sum(),
+    }
+    found |= {"accuracy_fold_error": scored.fold_error} | {name: int(n) for name, n in counts.items()}
+    return _rounded(found)
+
+
+def pair_names(case: PairCase, subset: str, sweep: PairSweep) -> dict[str, Any]:
+    return {"dataset": case.dataset, "protocol": case.full_protocol, "subset": subset, "method": sweep.name}
+
+
+def verification_rows(study: Study) -> list[dict[str, Any]]:
+    """Like `result_rows`, for the protocols with pairs."""
+    rows = []
+    for case, sweep in ((own, each) for own in study.pair_cases for each in own.sweeps.values()):
+        for point, swept in enumerate(sweep.swept):
+            scored, params = sweep.scored(point), json.dumps(sweep.fixed | swept, ensure_ascii=False)
+            rows += [
+                pair_names(case, subset, sweep)
+                | {"params": params}
+                | pair_measures(case, scored.only(among))
+                | _rounded(
+                    {"cohort": case.cohort, "ms_total": sweep.ms_a_pair(point) if subset == "all" else None}
+                )
+                for subset, among in case.subsets.items()
+            ]
+    columns = dict.fromkeys(name for row in rows for name in row)
+    return [columns | row for row in rows]
+
+
 def metrics(study: Study) -> dict[str, Any]:
     """The headline figures, nested for DVC. Times are left out, so equal runs give equal files."""
     tree: dict[str, Any] = {}
@@ -66,6 +107,12 @@ def metrics(study: Study) -> dict[str, Any]:
         branch[f"gallery_{case.gallery_size}"] = {
             name: _headline(case, sweep) for name, sweep in case.sweeps.items()
         }
+    for pairs in study.pair_cases:
+        branch = tree.setdefault(pairs.dataset, {}).setdefault(pairs.full_protocol, {})
+        branch = branch.setdefault("pairs", {})
+        for name, sweep in pairs.sweeps.items():
+            figures = pair_measures(pairs, sweep.headline).items()
+            branch[name] = {k: v for k, v in figures if v is not None and not k.endswith(("_low", "_high"))}
     return tree
 
 
@@ -88,5 +135,5 @@ def provenance(study: Study) -> dict[str, Any]:
         "versions": study.versions,
         "data": {name: listing.labelled_digest for name, listing in listings.items()},
         "content": {name: listing.digest for name, listing in listings.items() if listing.builtin},
-        "code": {name: sweep.code for case in study.cases for name, sweep in case.sweeps.items()},
+        "code": {name: sweep.code for name, sweep in study.methods.items()},
     }

@@ -3,14 +3,15 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewface.datasets.listing import Listing, Note
 from fewface.datasets.wording import counted, some
-from fewface.evaluation.case import Case, Sweep
+from fewface.evaluation.case import Case, Grid
+from fewface.evaluation.pair_case import PairCase
 from fewface.evaluation.roles import Role, number_people
 from fewface.features.base import Input
 from fewface.features.patches import Patches
@@ -83,6 +84,14 @@ class Failure(NamedTuple):
         return f"{self.what}: {self.reason}"
 
 
+C = TypeVar("C", Case, PairCase)
+
+
+def _grouped(cases: list[C]) -> list[list[C]]:
+    having = (case for case in cases if case.sweeps)
+    return [list(group) for _, group in groupby(having, lambda case: (case.dataset, case.protocol))]
+
+
 @dataclass(frozen=True)
 class Study:
     title: str
@@ -94,6 +103,7 @@ class Study:
     not_run: dict[str, str]  # the reason for each dataset or method
     failures: list[Failure]
     names: dict[str, str] = field(default_factory=dict)  # to show for methods and datasets
+    pair_cases: list[PairCase] = field(default_factory=list)
 
     def name(self, key: str) -> str:
         """What readers see of a method or a dataset. No two look alike."""
@@ -103,9 +113,10 @@ class Study:
         return f"{shown} ({key})" if alike else shown
 
     @cached_property
-    def methods(self) -> dict[str, Sweep]:
+    def methods(self) -> dict[str, Grid]:
         """A sweep of each method that has a result, with the variants last."""
-        sweeps = {name: sweep for case in self.cases for name, sweep in case.sweeps.items()}
+        cases: list[Case | PairCase] = [*self.cases, *self.pair_cases]
+        sweeps: dict[str, Grid] = {name: sweep for case in cases for name, sweep in case.sweeps.items()}
         return dict(sorted(sweeps.items(), key=lambda item: item[1].variant_of is not None))
 
     def notes(self) -> list[Note]:
@@ -119,9 +130,16 @@ class Study:
         return [f"{name}: not run. {reason}" for name, reason in self.not_run.items()]
 
     def by_protocol(self) -> list[list[Case]]:
-        """The cases that have results, grouped by dataset and protocol."""
-        cases = [case for case in self.cases if case.sweeps]
-        return [list(group) for _, group in groupby(cases, lambda case: (case.dataset, case.protocol))]
+        """The cases that have results, grouped by dataset and protocol. Of growing galleries, the largest."""
+        return [[c for c in own if c.crowd == own[-1].crowd] for own in _grouped(self.cases)]
+
+    def by_crowd(self) -> list[list[Case]]:
+        """Likewise all the cases of the protocols whose galleries grow."""
+        return [own for own in _grouped(self.cases) if own[0].crowd != own[-1].crowd]
+
+    def by_pairs(self) -> list[list[PairCase]]:
+        """Likewise those that verify."""
+        return _grouped(self.pair_cases)
 
     def find(self, dataset: str, protocol: str, gallery_size: int | None = None) -> list[Case]:
         return [

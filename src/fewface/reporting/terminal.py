@@ -5,9 +5,15 @@ import textwrap
 from fewface.reporting import tables, wording
 from fewface.reporting.document import Table
 from fewface.reporting.formats import printable, to_text
+from fewface.reporting.pairs import tables as pair_tables
+from fewface.reporting.pairs import words
 from fewface.reporting.study import Study
 
-LEFT_OUT = ("p against first",)
+LEFT_OUT = ("p against first", "± over folds")
+HELD_OUT = (
+    "Accuracy is at settings chosen on other people; optimistic is the best grid point on these probes."
+)
+ON_PAIRS = "Accuracy on pairs weighs genuine and impostor pairs equally, at a threshold from other folds."
 MAX_ROWS = 60
 
 
@@ -29,9 +35,15 @@ def summary(study: Study, finding: str) -> str:
                 f"{printable(title)}\n{to_text(table)}" + f"\n({rest} more in the report)" * bool(rest)
             )
         parts[-1] += "\n" + textwrap.fill(" ".join(wording.meaning(cases[0])), 110, break_on_hyphens=False)
+    for pairs in (case for cases in study.by_pairs() for case in cases):
+        table = pair_tables.ranking(study, pairs)
+        title = printable(f"{words.title_of(study, pairs)}: {words.pairs(pairs)}")
+        said = textwrap.fill(printable(" ".join(words.remarks(study, pairs))), 110, break_on_hyphens=False)
+        shorter = table.only([name for name in table.columns if name not in LEFT_OUT])
+        parts.append(f"{title}\n{to_text(shorter)}\n{said}".rstrip())
     notes = [
-        "Accuracy is at settings chosen on other people; optimistic is the best grid point on these probes.",
-        tables.TIMES,
+        *[HELD_OUT, tables.TIMES] * bool(study.cases),
+        *[ON_PAIRS] * bool(study.pair_cases),
         *map(str, study.notes()),
         *study.left_out(),
     ]

@@ -7,7 +7,8 @@ import numpy as np
 
 from fewface.datasets.wording import counted
 from fewface.evaluation import open_set
-from fewface.evaluation.case import Case, Sweep
+from fewface.evaluation.case import Case, Grid, Sweep
+from fewface.evaluation.pair_case import PairCase
 from fewface.features.base import Input
 from fewface.features.patches import Patches
 from fewface.reporting import glossary
@@ -19,14 +20,15 @@ NO_CONFIDENCE = "no confidence"
 
 
 def title_of(study: Study, cases: list[Case]) -> str:
-    return f"{study.name(cases[0].dataset)}, {cases[0].protocol}"
+    crowd = f", {cases[0].crowd:,} people" if cases[0].crowd else ""
+    return f"{study.name(cases[0].dataset)}, {cases[0].protocol}{crowd}"
 
 
 def photos(size: int) -> str:
     return f"{size} photo{'s' * (size != 1)} a person"
 
 
-def cover(case: Case) -> str:
+def cover(case: Case | PairCase) -> str:
     return f"{case.cover[0]} {100 * case.cover[1]:g}%" if case.cover else ""
 
 
@@ -40,6 +42,8 @@ def conditions(study: Study, cases: list[Case]) -> str:
     """One or all of a protocol's cases, in a reader's words."""
     *fewer, most = sizes = sorted({case.gallery_size for case in cases})
     what = [f"{sizes[0]} {'or' if len(sizes) == 2 else 'to'} " * bool(fewer) + photos(most)]
+    what += [f"{cases[0].crowd:,} people enrolled"] if cases[0].crowd else []
+    what += [f"probes of {size} photos" for size in cases[0].probes.pool.shape[1:] if size > 1]
     what += ["strangers"] * bool(cases[0].rate)
     if any(case.cover for case in cases):
         what.append(
@@ -62,13 +66,13 @@ def milliseconds(sweep: Sweep) -> float:
     return float(sweep.ms_total[sweep.choice].mean())
 
 
-def built_in(sweep: Sweep) -> str | None:
+def built_in(sweep: Grid) -> str | None:
     """The class of a method whose estimator is fewface's."""
     package, name = sweep.estimator.partition(".")[0], re.split("[.:]", sweep.estimator)[-1]
     return name if package == "fewface" and name in glossary.ESTIMATORS else None
 
 
-def explain(sweep: Sweep) -> str:
+def explain(sweep: Grid) -> str:
     """One sentence on what a method is."""
     name = built_in(sweep)
     what = glossary.ESTIMATORS[name] if name else f"The estimator {sweep.estimator}"
@@ -77,7 +81,7 @@ def explain(sweep: Sweep) -> str:
     return f"{what}; {set_up(sweep)}."
 
 
-def set_up(sweep: Sweep) -> str:
+def set_up(sweep: Grid) -> str:
     """A method's input and fixed settings."""
     fixed = f", with {settings(sweep.fixed)}" if sweep.fixed else ""
     return f"run on {' or '.join(dict.fromkeys(map(_input, sweep.inputs)))}{fixed}"

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from fewface.reporting import findings, glossary, results
 from fewface.reporting.document import Block, Figure, File, Section, SweepKey, Table
@@ -32,7 +33,8 @@ def write_report(study: Study, folder: Path, parts: list[Part]) -> Written:
     blocks = [block for section in sections for block in section.blocks]
     finding = [section.finding for section in sections if section.finding] + findings.of_study(study)
     names = [_write(folder, *file) for file in _public_files(study, finding, sections, blocks)]
-    names += [_write(folder, f"private/{name}", content) for name, content in private_files(study)]
+    private = private_files(study) if study.datasets else ()
+    names += [_write(folder, f"private/{name}", content) for name, content in private]
     provenance = results.provenance(study) | {"files": sorted(names)}
     _write(folder, "provenance.json", json.dumps(provenance, indent=1) + "\n")
     figures = (block for block in blocks if isinstance(block, Figure))
@@ -42,14 +44,14 @@ def write_report(study: Study, folder: Path, parts: list[Part]) -> Written:
 def _public_files(
     study: Study, finding: list[str], sections: list[Section], blocks: list[Block]
 ) -> Iterator[File]:
-    rows = results.result_rows(study)
-    everything = to_csv(list(rows[0]) if rows else COLUMNS, (row.values() for row in rows))
-    yield "results.csv", everything
-    if for_excel(everything) != everything:  # programs read the first as plain UTF-8
-        yield "tables/results-for-excel.csv", for_excel(everything)
+    if study.datasets:
+        yield from _for_programs("results", results.result_rows(study))
+    if study.pair_cases:
+        yield from _for_programs("verification", results.verification_rows(study))
     yield "metrics.json", json.dumps(results.metrics(study), indent=1) + "\n"
-    words = {"title": study.title, "finding": finding, "basics": glossary.BASICS, "terms": _terms(blocks)}
-    yield "report.html", render("report.html", sections=sections, **words)
+    basics = [glossary.BASICS] * bool(study.cases) + [glossary.PAIR_BASICS] * bool(study.pair_cases)
+    words = {"title": study.title, "finding": finding, "basics": basics, "terms": _terms(blocks)}
+    yield "report.html", render("report.html", sections=sections, study=study, **words)
     for block in blocks:
         if isinstance(block, Figure):
             yield f"plots/{block.name}.png", block.png
@@ -60,6 +62,13 @@ def _public_files(
             yield f"tables/{block.name}.csv", _spreadsheet(block)
             yield f"tables/{block.name}.md", to_markdown(block)
             yield f"tables/{block.name}.tex", to_latex(block)
+
+
+def _for_programs(stem: str, rows: list[dict[str, Any]]) -> Iterator[File]:
+    text = to_csv(list(rows[0]) if rows else COLUMNS, (row.values() for row in rows))
+    yield f"{stem}.csv", text
+    if for_excel(text) != text:  # programs read the first as plain UTF-8
+        yield f"tables/{stem}-for-excel.csv", for_excel(text)
 
 
 def _spreadsheet(table: Table) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from fewface.datasets.wording import counted
-from fewface.evaluation.case import Comparison
+from fewface.evaluation.statistics import Comparison
 from fewface.reporting.document import Table, p_is, points
 from fewface.reporting.wording import listed
 

@@ -1,5 +1,6 @@
-"""Labeled Faces in the Wild, cut to the first 6 photos of the people who have 10 or more."""
+"""Labeled Faces in the Wild: the first 6 photos of the people who have 10 or more, and the official pairs."""
 
+from dataclasses import replace
 from itertools import groupby
 
 from fewface.datasets.benchmark import Benchmark
@@ -28,4 +29,19 @@ LFW = Benchmark(
     digest="628a1f28246206e6e90593d32860ba1f50abeaf5c2602c0889319159ed574ce4",
     choose=_choose,
     cropped=False,
+)
+
+LFW_PAIRS = replace(
+    LFW,
+    name="lfw-pairs",
+    rank=8,
+    title="Labeled Faces in the Wild, the photos of its 6,000 official pairs: 4,281 people, 7,701 images",
+    obtain="Get lfw.tgz, the original (not funneled) images, and keep LFW's pairs.txt beside it.",
+    stems=("lfw-pairs", "lfw"),
+    digest="905926bc374e87acf58c343e3e3b6c4188a23783f98ed934f901360576917c93",
+    choose=list,
+    pairs=(
+        "https://ndownloader.figshare.com/files/5976006",
+        "ea42330c62c92989f9d7c03237ed5d591365e89b3e649747777b70e692dc1592",
+    ),
 )

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from fewface.datasets.listing import Record
 from fewface.errors import InputError, suggest
+from fewface.evaluation.pooling import pool
 from fewface.evaluation.roles import Role, number_people
 from fewface.hints import Count, CountOrZero, Flag, Fraction
 from fewface.imaging.occlusion import Occluder
@@ -23,7 +24,44 @@ class Occlusion(Section):
     fraction: Many[Annotated[Fraction, Field(le=0.5)]]
 
 
-class Protocol(Section):
+class Conditions(Section):
+    """What a protocol may say, whether it identifies or verifies."""
+
+    only: Many[str] | None = None
+    occlusion: Occlusion | None = None
+    methods: Many[str] | None = None
+    timed: Flag = False
+
+    @property
+    def covers(self) -> list[Cover]:
+        if self.occlusion is None:
+            return [None]
+        kinds, fractions = self.occlusion.kind, self.occlusion.fraction
+        return list(dict.fromkeys((kind, part) if part else None for kind in kinds for part in fractions))
+
+    @property
+    def n_cases(self) -> int:
+        return len(self.covers)
+
+    def precedence(self, photo: Record) -> int:
+        """Of photos that are the same picture, the one with the least is used; of equals, the first."""
+        return 0
+
+    def usable(self, records: tuple[Record, ...], picture: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """The photos that `only` leaves, with one copy of each picture."""
+        tags = sorted({tag for record in records for tag in record.tags})
+        for tag in self.only or []:
+            if tag not in tags:
+                raise InputError(f"no image has the tag {tag!r}. {suggest(tag, tags)}")
+        wanted = [i for i, record in enumerate(records) if not self.only or set(self.only) & set(record.tags)]
+        wanted.sort(key=lambda i: self.precedence(records[i]))
+        _, first = np.unique(picture[wanted], return_index=True)
+        usable = np.zeros(len(records), bool)
+        usable[np.array(wanted)[first]] = True
+        return usable
+
+
+class Protocol(Conditions):
     """One way to divide photos. A subclass in this package narrows `gallery` to its literals."""
 
     gallery: str = "first"
@@ -32,18 +70,15 @@ class Protocol(Section):
     strangers: Annotated[Fraction, Field(lt=1)] = 0
     false_positive_rates: Many[Annotated[Fraction, Field(gt=0, lt=1)]] | None = None
     generic_people: CountOrZero = 0
-    only: Many[str] | None = None
-    occlusion: Occlusion | None = None
-    methods: Many[str] | None = None
-    timed: Flag = False
+    probe_size: Count = 1
+    max_probes: Count | None = None
+    gallery_people: Many[Annotated[Count, Field(ge=2)]] | None = None
+    probed_people: Count | None = None
+    distractors: str | None = None
 
     def divide(self, photos: list[Record], size: int, rng: np.random.Generator) -> list[Role]:
         """The role of each of one person's photos, for a gallery of `size` photos a person."""
         raise NotImplementedError
-
-    def precedence(self, photo: Record) -> int:
-        """Of photos that are the same picture, the one with the least is used; of equals, the first."""
-        return 0
 
     @property
     def sizes(self) -> list[int]:
@@ -54,20 +89,24 @@ class Protocol(Section):
         return size
 
     @property
-    def covers(self) -> list[Cover]:
-        if self.occlusion is None:
-            return [None]
-        kinds, fractions = self.occlusion.kind, self.occlusion.fraction
-        return list(dict.fromkeys((kind, part) if part else None for kind in kinds for part in fractions))
+    def crowds(self) -> list[int | None]:
+        """The numbers of people in a gallery. None is all that there are."""
+        return [*sorted(set(self.gallery_people))] if self.gallery_people else [None]
+
+    @property
+    def n_cases(self) -> int:
+        return len(self.sizes) * len(self.crowds) * len(self.covers)
 
     def split_settings(self) -> dict[str, Any]:
         """Those of the settings that `split` depends on."""
-        others = {"gallery_size", "false_positive_rates", "occlusion", "methods", "timed"}
+        others = {"gallery_size", "gallery_people", "false_positive_rates", "occlusion", "methods", "timed"}
         return self.model_dump(mode="json", exclude=others)
 
     def require_different_repeats(self) -> None:
         """For a protocol that draws no photos."""
-        if self.repeats > 1 and not (self.strangers or self.generic_people):
+        if self.repeats > 1 and not (
+            self.strangers or self.generic_people or self.gallery_people or self.probed_people
+        ):
             raise ValueError(f"with 'gallery: {self.gallery}' all repeats are equal. Use 'gallery: random'")
 
     def split(
@@ -79,7 +118,7 @@ class Protocol(Section):
         gallery and probe.
         """
         _, person = number_people(records)
-        usable = self._usable(records, picture)
+        usable = self.usable(records, picture)
         outsider = usable & np.array([record.stranger for record in records])
         own: dict[int, list[int]] = {}
         for image in np.flatnonzero(usable & ~outsider).tolist():
@@ -100,6 +139,10 @@ class Protocol(Section):
             role[usable & np.isin(person, outside[n_strangers:][: self.generic_people])] = Role.GENERIC
             if len(np.unique(person[role == Role.GALLERY])) < 2:
                 raise InputError(f"'gallery: {self.gallery}' needs gallery photos of two people or more.")
+            if Role.PROBE in role and (self.probe_size > 1 or self.max_probes):
+                pool(role, person, self.probe_size, self.max_probes)
+                if Role.PROBE not in role:
+                    raise InputError(f"nobody has {self.probe_size} photos left for a probe of that size.")
             if Role.PROBE not in role:
                 most = max(map(len, own.values()))
                 raise InputError(
@@ -107,18 +150,6 @@ class Protocol(Section):
                     f"image{'s' * (most > 1)}. Add images, or make the gallery smaller."
                 )
         return roles
-
-    def _usable(self, records: tuple[Record, ...], picture: NDArray[np.int64]) -> NDArray[np.bool_]:
-        tags = sorted({tag for record in records for tag in record.tags})
-        for tag in self.only or []:
-            if tag not in tags:
-                raise InputError(f"no image has the tag {tag!r}. {suggest(tag, tags)}")
-        wanted = [i for i, record in enumerate(records) if not self.only or set(self.only) & set(record.tags)]
-        wanted.sort(key=lambda i: self.precedence(records[i]))
-        _, first = np.unique(picture[wanted], return_index=True)
-        usable = np.zeros(len(records), bool)
-        usable[np.array(wanted)[first]] = True
-        return usable
 
 
 PROTOCOLS = Kinds(Protocol, "gallery")

@@ -1,7 +1,7 @@
-"""Try grid points of one method on one split. Each is stored alone, so only new ones are computed."""
+"""Try grid points of one method on one split."""
 
-import logging
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from time import perf_counter
@@ -9,81 +9,68 @@ from time import perf_counter
 import numpy as np
 
 from fewface.config.estimators import build
-from fewface.errors import InputError, described
-from fewface.evaluation.roles import Role, probes_of
-from fewface.evaluation.trial import Columns, join, run_probes, sweep_probes
-from fewface.files import write_if_changed
+from fewface.evaluation.model import Fitted, Model
+from fewface.evaluation.pooling import pools_of
+from fewface.evaluation.roles import Role
+from fewface.evaluation.trial import Columns, Questions, join, run_probes, sweep_probes
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Evaluate, Fit
+from fewface.pipeline.specs import Evaluate, Fit, Output
 from fewface.pipeline.steps import arrays
+from fewface.pipeline.steps.fitting import earlier_seconds, try_fits
 from fewface.pipeline.steps.galleries import galleries
-from fewface.pipeline.tracing import recording
-from fewface.saved import save_arrays
 
 
 def run(job: Job[Evaluate], out: Path) -> None:
-    spec, store, reasons = job.spec, job.store, []
-    recipes = [trial.recipe.model_dump() for fit in spec.fits for trial in fit.trials]
-    with recording(store, spec.folder, recipes, spec.fits[0].trials[0].trace) as recorder:
-        for number, fit in enumerate(spec.fits, 1):
-            missing = {
-                key for trial in fit.trials for key in trial.results.values() if not store.has_result(key)
-            }
-            try:
-                results = _evaluate(job, fit, missing, f"fit {number} of {len(spec.fits)}") if missing else {}
-            except (Exception, SystemExit) as error:  # a method may do anything, and its other points go on
-                logging.exception("%s failed", fit.trials[0].recipe)
-                reasons.append(described(error))
-                for key in missing:
-                    write_if_changed(store.failure(key), reasons[-1])
-                continue
-            store.require_planned_code()
-            for trial in fit.trials if results else []:
-                recorder.save(trial.trace)
-            for key, columns in results.items():
-                save_arrays(store.result(key), columns, compress=True)
-    if reasons:
-        raise InputError(f"{reasons[0]} (details in {store.log(job.output)})")
+    try_fits(job, partial(_evaluate, job))
 
 
-def _evaluate(job: Job[Evaluate], fit: Fit, missing: set[str], which: str) -> dict[str, Columns]:
-    """The missing results of one fit, by key."""
+def fitted_on_each(
+    job: Job[Evaluate], fit: Fit, model: Model, which: str = ""
+) -> Iterator[tuple[Fitted, float]]:
+    """The model as fitted on each repeat's gallery, and the seconds that it took."""
     spec = job.spec
-    models = [build(trial.recipe, spec.layout, spec.folder, spec.seed) for trial in fit.trials]
-    settings = [{name: getattr(model.classifier, name) for name in model.query_params} for model in models]
     person, roles = (arrays.load(job.path(spec.split), name) for name in ("person", "roles"))
-    parts: dict[str, list[Columns]] = defaultdict(list)
     for repeat, (gallery, labels) in enumerate(galleries(job)):
         job.status = f"{which}, split {repeat + 1} of {len(roles)}: fitting"
         ready = {name: arrays.load(job.path(output), str(repeat)) for name, output in fit.ready.items()}
-        outside = roles[repeat] == Role.GENERIC
+        outside = np.flatnonzero(roles[repeat] == Role.GENERIC)
         generic = (
             (arrays.take(arrays.load(job.path(spec.rows), "rows"), outside), person[outside])
-            if outside.any()
+            if len(outside)
             else None
         )
         if spec.warm_up and repeat == 0:
-            models[0].fit(gallery.copy(), labels.copy(), generic, **ready)  # loads compiled code
+            model.fit(gallery.copy(), labels.copy(), generic, **ready)  # loads compiled code
         start = perf_counter()
-        fitted = models[0].fit(gallery, labels, generic, **ready)
-        fit_seconds = np.array([perf_counter() - start])
-
+        fitted = model.fit(gallery, labels, generic, **ready)
         job.status = job.status.replace("fitting", "identifying")
-        images = np.flatnonzero(probes_of(roles[repeat]))
+        yield fitted, perf_counter() - start
+
+
+def questions(job: Job[Evaluate], repeat: int, probes: Output) -> Questions:
+    """The probes of one repeat, with the rows of one features job."""
+    person, roles, found = (arrays.load(job.path(job.spec.split), n) for n in ("person", "roles", "found"))
+    rows = partial(arrays.take, arrays.load(job.path(probes), "rows"))
+    return Questions(pools_of(roles[repeat], person), rows, person, found)
+
+
+def _evaluate(job: Job[Evaluate], fit: Fit, missing: set[str], which: str) -> dict[str, Columns]:
+    spec = job.spec
+    models = [build(trial.recipe, spec.layout, spec.folder, spec.seed) for trial in fit.trials]
+    settings = [{name: getattr(model.classifier, name) for name in model.query_params} for model in models]
+    parts: dict[str, list[Columns]] = defaultdict(list)
+    for repeat, (fitted, seconds) in enumerate(fitted_on_each(job, fit, models[0], which)):
         for probes in spec.probes:
             keys = (trial.results[probes] for trial in fit.trials)
             wanted = {key: own for key, own in zip(keys, settings, strict=True) if key in missing}
             if not wanted:
                 continue
-            rows = partial(arrays.take, arrays.load(job.path(probes), "rows"))
+            asked = questions(job, repeat, probes)
             if models[0].query_params:
-                found = sweep_probes(fitted, list(wanted.values()), rows, images, person[images])
+                found = sweep_probes(fitted, list(wanted.values()), asked)
             else:
-                found = [run_probes(fitted, rows, images, person[images])]
-            links = {
-                name: arrays.load(job.path(probes), name)[images].sum(keepdims=True)
-                for name in ("decoding_seconds", "finding_seconds", "feature_seconds")
-            }
+                found = [run_probes(fitted, asked)]
+            links = earlier_seconds(job, probes, asked.pools.ravel())
             for key, columns in zip(wanted, found, strict=True):
-                parts[key].append(columns | links | {"fit_seconds": fit_seconds})
+                parts[key].append(columns | links | {"fit_seconds": np.array([seconds])})
     return {key: join(repeats) for key, repeats in parts.items()}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fewface.errors import InputError
 from fewface.evaluation.roles import Role
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Clusters, Distances, OnGalleries
@@ -16,6 +17,9 @@ from fewface.pipeline.steps import arrays
 def galleries(job: Job[OnGalleries]) -> Iterator[tuple[NDArray[np.float32], NDArray[np.int64]]]:
     """The rows and labels that a method is fitted on."""
     spec, split = job.spec, job.path(job.spec.split)
+    sets = [arrays.load(job.path(output), "rows") for output in spec.outputs("rows", "distractors")]
+    if (ours := sets[0].shape[1]) != (theirs := sets[-1].shape[1]):
+        raise InputError(f"the dataset's rows have {ours:,} values, and the distractors' have {theirs:,}.")
     for repeat, gallery in enumerate(arrays.load(split, "roles") == Role.GALLERY):
         if spec.virtual:
             rows, person = (
@@ -23,10 +27,19 @@ def galleries(job: Job[OnGalleries]) -> Iterator[tuple[NDArray[np.float32], NDAr
             )
             yield arrays.take(rows, slice(None)), person.copy()
         else:
-            yield (
-                arrays.take(arrays.load(job.path(spec.rows), "rows"), gallery),
-                arrays.load(split, "person")[gallery],
-            )
+            rows = np.concatenate([own for own, _ in across(sets, gallery)], dtype=np.float32)
+            yield rows, arrays.load(split, "person")[gallery]
+
+
+def across(
+    sets: list[NDArray[Any]], chosen: NDArray[np.bool_]
+) -> Iterator[tuple[NDArray[Any], NDArray[np.int64]]]:
+    """The chosen entries of each array that has any, and their positions, counting on through the arrays."""
+    start = 0
+    for entries in sets:
+        if len(own := np.flatnonzero(chosen[start : start + len(entries)])):
+            yield entries[own], start + own
+        start += len(entries)
 
 
 def precompute(job: Job[Distances | Clusters], out: Path, function: Callable[..., NDArray[Any]]) -> None:

@@ -4,15 +4,19 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fewface.datasets.pair_file import is_official
 from fewface.detectors.catalog import EMBEDDED
-from fewface.evaluation.case import Case, Sweep
+from fewface.evaluation.case import Case, Grid, Sweep
+from fewface.evaluation.pair_case import PairCase, PairSweep, subsets_of
 from fewface.evaluation.probes import Probes
+from fewface.evaluation.trials import Trials, folds_of
 from fewface.pipeline.job import Job
 from fewface.pipeline.outcome import Outcome
 from fewface.pipeline.report_folder import PRIVATE
 from fewface.pipeline.runs import execution
-from fewface.pipeline.specs import CaseSpec, Crop, PointSpec, Report, SweepSpec
+from fewface.pipeline.specs import CaseSpec, Crop, PairCaseSpec, PointSpec, Report, SweepSpec
 from fewface.pipeline.steps import arrays
 from fewface.pipeline.store import PARTIAL, Store, digest
 from fewface.pipeline.tracing import content_of
@@ -31,7 +35,9 @@ def run(job: Job[Report], out: Path) -> None:
     names = (path.relative_to(out / "files") for path in sorted((out / "files").rglob("*")) if path.is_file())
     public = [name.as_posix() for name in names if name.parts[0] != PRIVATE]
     tree, failures = execution(study, written, public, job.key), list(map(str, study.failures))
-    Outcome(summary=summary(study, written.finding), failures=failures, execution=tree).save(out)
+    tables = ["results.csv"] * bool(study.cases) + ["verification.csv"] * bool(study.pair_cases)
+    said = summary(study, written.finding)
+    Outcome(summary=said, tables=tables, failures=failures, execution=tree).save(out)
     if study.failures:
         (out / PARTIAL).touch()
 
@@ -41,17 +47,19 @@ def study_of(job: Job[Report]) -> Study:
     datasets = {name: _data(job, name) for name in spec.datasets}
     failed: Failures = Counter()
     cases = [_case(job, case, datasets[case.dataset], failed) for case in spec.cases]
+    pairs = [_pair_case(job, case, datasets[case.dataset], failed) for case in spec.pair_cases]
     failures = [
         Failure(printable(f"{method} on {dataset}, {n} result{'s' * (n > 1)}"), printable(reason))
         for (method, dataset, reason), n in failed.items()
     ]
     title, paper, names = spec.settings.title, spec.settings.paper, spec.settings.names
-    return Study(title, paper, spec.seed, spec.versions, datasets, cases, spec.not_run, failures, names)
+    return Study(
+        title, paper, spec.seed, spec.versions, datasets, cases, spec.not_run, failures, names, pairs
+    )
 
 
 def _data(job: Job[Report], name: str) -> Data:
     listing, faces = job.spec.datasets[name].listing, job.path(job.spec.datasets[name].faces)
-    sweeps = (sweep for case in job.spec.cases if case.dataset == name for sweep in case.sweeps)
     crop = Job.load(job.store, job.spec.datasets[name].faces.partition("/")[2]).spec
     assert isinstance(crop, Crop)
     return Data(
@@ -60,22 +68,26 @@ def _data(job: Job[Report], name: str) -> Data:
         found=arrays.load(faces, "found"),
         picture=arrays.load(faces, "picture"),
         framing=str(arrays.load(faces, "why")),
-        inputs=[point.input for sweep in sweeps for point in sweep.points],
+        inputs=[point.input for point in job.spec.points(name)],
         found_by_fewface=str(arrays.load(faces, "crop")) == "detect" and crop.detector == EMBEDDED,
     )
 
 
-def _case(job: Job[Report], case: CaseSpec, data: Data, failed: Failures) -> Case:
-    roles, seed = arrays.load(job.path(case.split), "roles"), job.spec.seed
-    probes = Probes.of(roles, data.person, data.found, seed)
+def _tagged(data: Data) -> dict[str, NDArray[np.bool_]]:
     records = data.listing.records
-    subsets = {"all": np.ones(len(records), bool)}
-    for tag in sorted({tag for record in records for tag in record.tags}):
-        subsets["tag all" if tag == "all" else tag] = np.array([tag in record.tags for record in records])
+    tags = sorted({tag for record in records for tag in record.tags})
+    return {"tag all" if tag == "all" else tag: np.array([tag in r.tags for r in records]) for tag in tags}
+
+
+def _case(job: Job[Report], case: CaseSpec, data: Data, failed: Failures) -> Case:
+    roles = arrays.load(job.path(case.split), "roles")[:, : len(data.found)]  # less another set's distractors
+    seed = job.spec.seed
+    probes = Probes.of(roles, data.person, data.found, seed)
+    subsets = {"all": np.ones(len(data.found), bool)} | _tagged(data)
     if job.spec.settings.halves:
         subsets |= {"development-half": data.person % 2 == 0, "other-half": data.person % 2 == 1}
-    among = {name: images[probes.image] & probes.known for name, images in subsets.items()}
-    sweeps = (_sweep(job.store, sweep, probes, case.dataset, failed) for sweep in case.sweeps)
+    among = {name: images[probes.pool].all(axis=1) & probes.known for name, images in subsets.items()}
+    grids = (_grid(job.store, sweep, case.dataset, failed) for sweep in case.sweeps)
     return Case(
         dataset=case.dataset,
         protocol=case.protocol_name,
@@ -87,11 +99,32 @@ def _case(job: Job[Report], case: CaseSpec, data: Data, failed: Failures) -> Cas
         roles=roles,
         probes=probes,
         subsets={name: chosen for name, chosen in among.items() if chosen.any()},
-        sweeps={sweep.name: sweep for sweep in sweeps if sweep.results},
+        sweeps={grid.name: Sweep(**vars(grid), probes=probes) for grid in grids if grid.results},
+        crowd=case.crowd,
     )
 
 
-def _sweep(store: Store, sweep: SweepSpec, probes: Probes, dataset: str, failed: Failures) -> Sweep:
+def _pair_case(job: Job[Report], case: PairCaseSpec, data: Data, failed: Failures) -> PairCase:
+    pairs, fold, galleries = (arrays.load(job.path(case.split), n) for n in ("pairs", "fold", "galleries"))
+    people = data.person[pairs]
+    trials = Trials(pairs, people, ~data.found[pairs], folds_of(people, fold, job.spec.seed))
+    groups = {tag: photos[pairs] for tag, photos in _tagged(data).items() if photos[pairs].any()}
+    grids = (_grid(job.store, sweep, case.dataset, failed) for sweep in case.sweeps)
+    return PairCase(
+        dataset=case.dataset,
+        protocol=case.protocol_name,
+        sweeps={grid.name: PairSweep(**vars(grid), trials=trials) for grid in grids if grid.results},
+        subsets=subsets_of(groups, len(pairs), both=case.protocol.tagged == "both"),
+        groups=groups,
+        stated_rates=case.protocol.false_accept_rates or [],
+        cover=case.cover,
+        cohort=galleries.shape[1] - 1,
+        timed=case.protocol.timed,
+        official=is_official(np.column_stack([pairs, fold]).tolist(), data.listing),
+    )
+
+
+def _grid(store: Store, sweep: SweepSpec, dataset: str, failed: Failures) -> Grid:
     points, results = [], []
     for point in sweep.points:
         if store.has_result(point.result):
@@ -100,7 +133,7 @@ def _sweep(store: Store, sweep: SweepSpec, probes: Probes, dataset: str, failed:
                 results.append(dict(stored))
         else:
             failed[sweep.name, dataset, _reason(store, point)[:500]] += 1
-    return Sweep(
+    return Grid(
         name=sweep.name,
         variant_of=sweep.variant_of,
         estimator=sweep.estimator,
@@ -110,7 +143,6 @@ def _sweep(store: Store, sweep: SweepSpec, probes: Probes, dataset: str, failed:
         swept=[point.swept for point in points],
         keys=[point.result for point in points],
         results=results,
-        probes=probes,
     )
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fewface.evaluation.roles import number_people
+from fewface.evaluation.distractors import splits_of
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Split
 from fewface.pipeline.steps import arrays
@@ -11,5 +11,7 @@ from fewface.pipeline.steps.fetch import fetched
 
 def run(job: Job[Split], out: Path) -> None:
     spec, records = job.spec, fetched(job.path(job.spec.photos)).records
-    roles = spec.protocol.split(records, arrays.load(job.path(spec.faces), "picture"), spec.size, spec.seed)
-    arrays.save(out, roles=roles, person=number_people(records)[1])
+    others = fetched(job.path(spec.distractors)).records if spec.distractors else ()
+    picture, found = (arrays.load(job.path(spec.faces), name) for name in ("picture", "found"))
+    splits = splits_of(spec.protocol, records, picture, spec.size, spec.crowd, others, spec.seed)
+    arrays.save(out, **splits._asdict(), found=found)

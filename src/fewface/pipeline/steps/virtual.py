@@ -2,15 +2,20 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from fewface.evaluation.roles import Role
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Virtual
 from fewface.pipeline.steps import arrays
+from fewface.pipeline.steps.galleries import across
 
 
 def run(job: Job[Virtual], out: Path) -> None:
-    faces, split = arrays.load(job.path(job.spec.faces), "images"), job.path(job.spec.split)
+    spec, split = job.spec, job.path(job.spec.split)
+    sets = [arrays.load(job.path(output), "images") for output in spec.outputs("faces", "distractors")]
     person = arrays.load(split, "person")
     for repeat, gallery in enumerate(arrays.load(split, "roles") == Role.GALLERY):
-        rows, labels = job.spec.input.gallery(faces[gallery], person[gallery])
+        parts = [spec.input.gallery(faces, person[which]) for faces, which in across(sets, gallery)]
+        rows, labels = map(np.concatenate, zip(*parts, strict=True))
         arrays.save(out, **{f"rows-{repeat}": rows, f"person-{repeat}": labels})

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from fewface.evaluation.case import Case
 from fewface.reporting.canvas import Plot, style
-from fewface.reporting.document import Block, Section, Table, percent, slug, span
+from fewface.reporting.document import Block, Section, Table, percent, slug, with_span
 from fewface.reporting.parts import section
 from fewface.reporting.study import Study
 from fewface.reporting.wording import HELD_OUT, measure, photos
@@ -38,7 +38,7 @@ def _across(study: Study, cases: list[Case], name: str, title: str) -> Iterator[
     for panel, case, own in zip(panels, cases, found, strict=True):
         for row, method in zip(rows, methods, strict=True):
             if estimate := own.get(method):
-                row[panel] = f"{percent(estimate.value)} ({span(estimate)})"
+                row[panel] = with_span(estimate)
                 named = case.strangers_named(case.sweeps[method])
                 row[f"{study.name(case.dataset)}, strangers named"] = percent(named)
                 figures = zip(("accuracy (%)", "low", "high"), estimate, strict=True)

@@ -1,0 +1,148 @@
+"""The jobs of each case: one set of probes or of pairs, on which methods are compared."""
+
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewface.config.params import ParamsFile
+from fewface.config.schema import MAX_SCORES
+from fewface.datasets.listing import Listing
+from fewface.datasets.pair_file import read_pairs
+from fewface.errors import InputError
+from fewface.evaluation.cohorts import cohort_size
+from fewface.evaluation.distractors import splits_of
+from fewface.evaluation.open_set import calibration_size, require_strangers
+from fewface.evaluation.probes import Probes
+from fewface.evaluation.protocols.base import Conditions, Protocol
+from fewface.evaluation.protocols.pairs import Pairs
+from fewface.evaluation.roles import Role, number_people
+from fewface.pipeline.data_jobs import DatasetJobs
+from fewface.pipeline.method_jobs import Galleries, MethodJobs
+from fewface.pipeline.specs import CaseSpec, PairCaseSpec
+
+NO_SCORES = "It gives no score for a person other than its answer, and a pair needs one."
+
+
+class CaseJobs:
+    """Adds the jobs of every dataset under its protocols. Refuses a protocol that the data cannot support."""
+
+    def __init__(self, file: ParamsFile, methods: dict[str, MethodJobs], found: list[DatasetJobs]) -> None:
+        self._file, self._seed, self._datasets = file, file.params.seed, {data.name: data for data in found}
+        self._methods, self._n_scores = methods, 0
+        self.identifying: list[CaseSpec] = []
+        self.verifying: list[PairCaseSpec] = []
+        self.not_run: dict[str, str] = {}
+        for data in found:
+            for name, protocol in file.protocols_of(data.name).items():
+                if isinstance(protocol, Protocol):
+                    self._identify(data, name, protocol)
+                elif isinstance(protocol, Pairs):
+                    self._verify(data, name, protocol)
+
+    @property
+    def all(self) -> list[CaseSpec | PairCaseSpec]:
+        return [*self.identifying, *self.verifying]
+
+    def _suited(self, data: DatasetJobs, name: str, protocol: Conditions) -> list[MethodJobs]:
+        methods = [self._methods[own] for own in dict.fromkeys(protocol.methods or self._methods)]
+        views = {checked.point.input.view for method in methods for checked in method.points_for(data)}
+        if "rows" in views and any(protocol.covers):
+            problem = f"the vectors of {data.name} cannot be covered. Leave out the methods that take them."
+            raise self._file.error(("protocols", name, "occlusion"), problem)
+        return [method for method in methods if method.points_for(data)]
+
+    def _identify(self, data: DatasetJobs, name: str, protocol: Protocol) -> None:
+        methods, others = self._suited(data, name, protocol), self._datasets.get(protocol.distractors or "")
+        if protocol.distractors and not others:
+            self.not_run[f"{name} on {data.name}"] = f"Its distractors, {protocol.distractors}, are missing."
+            return
+        others = None if others is data else others
+        for method in methods if others else []:
+            if others and not all(others.has(own.point.input.view) for own in method.points_for(data)):
+                problem = f"{method.name} cannot use {others.name}: one set holds vectors, and one photos."
+                raise self._file.error(("protocols", name, "distractors"), problem)
+        for size, crowd in product(protocol.sizes, protocol.crowds):
+            per_person = self._try_split(data, name, protocol, size, crowd, others)
+            label = f"{data.name}, {name}, {per_person.max()} a person" + (
+                f", {crowd} people" if crowd else ""
+            )
+            split = data.split(protocol, size, crowd, others, label)
+            on = Galleries(data, protocol, split, label, int(per_person.sum()), others)
+            sweeps = [method.sweep(on) for method in methods]
+            self.identifying += [
+                CaseSpec(
+                    dataset=data.name,
+                    protocol_name=name,
+                    protocol=protocol,
+                    gallery_size=protocol.size_shown(size, int(per_person.max())),
+                    crowd=crowd,
+                    cover=cover,
+                    split=split,
+                    sweeps=[sweep[cover] for sweep in sweeps],
+                )
+                for cover in protocol.covers
+            ]
+
+    def _try_split(
+        self,
+        data: DatasetJobs,
+        name: str,
+        protocol: Protocol,
+        size: int,
+        crowd: int | None,
+        others: DatasetJobs | None,
+    ) -> NDArray[np.int64]:
+        """Gives each person's number of gallery images."""
+        records, outside = data.listing.records, others.listing.records if others else ()
+        place: tuple[str, ...] = ("protocols", name)
+        try:
+            roles, person = splits_of(
+                protocol, records, _copies(data.listing), size, crowd, outside, self._seed
+            )
+            place += ("false_positive_rates",)
+            probes = Probes.of(roles, person, np.ones(len(person), bool), self._seed)
+            for rate in protocol.false_positive_rates or []:
+                require_strangers(calibration_size(probes), rate)
+        except InputError as error:
+            raise self._file.error(place, f"on {data.name}, {error}") from None
+        return np.bincount(person[roles[0] == Role.GALLERY])
+
+    def _verify(self, data: DatasetJobs, name: str, protocol: Pairs) -> None:
+        methods, listing = self._suited(data, name, protocol), data.listing
+        try:
+            listed = [] if protocol.pairs == "all" else read_pairs(protocol.pairs, self._file.folder, listing)
+            pairs = protocol.choose(listing.records, _copies(listing), listed, self._seed)
+            n_people = len(np.unique(number_people(listing.records)[1][pairs[:, :2]]))
+            n_photos = 1 + cohort_size(protocol.cohort, n_people)
+        except InputError as error:
+            raise self._file.error(("protocols", name, "pairs"), f"on {data.name}, {error}") from None
+        able = [method for method in methods if method.points_for(data, verifying=True)]
+        self.not_run |= {f"{method.name} on {name}": NO_SCORES for method in methods if method not in able}
+        self._n_scores += len(pairs) * protocol.n_cases * sum(len(m.points_for(data, True)) for m in able)
+        if self._n_scores > MAX_SCORES:
+            raise self._file.error(
+                ("protocols", name),
+                f"the file asks to keep {self._n_scores:,} scores or more, and the limit is {MAX_SCORES:,}. "
+                "Lower 'max_pairs', sweep fewer values, or divide the work among several files.",
+            )
+        if able:
+            label = f"{data.name}, {name}, {len(pairs):,} pairs"
+            on = Galleries(data, protocol, data.pairs(protocol, list(listed), label), label, n_photos)
+            sweeps = [method.sweep(on) for method in able]
+            self.verifying += [
+                PairCaseSpec(
+                    dataset=data.name,
+                    protocol_name=name,
+                    protocol=protocol,
+                    cover=cover,
+                    split=on.split,
+                    sweeps=[sweep[cover] for sweep in sweeps],
+                )
+                for cover in protocol.covers
+            ]
+
+
+def _copies(listing: Listing) -> NDArray[np.int64]:
+    """A number that equal files share. The jobs will also know the pictures that only look the same."""
+    return np.unique([record.sha256 for record in listing.records], return_inverse=True)[1]

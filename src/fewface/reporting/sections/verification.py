@@ -1,0 +1,27 @@
+"""The results of each dataset under each protocol with pairs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from fewface.reporting import findings
+from fewface.reporting.document import Block, Section
+from fewface.reporting.pairs import plots, tables, words
+from fewface.reporting.parts import section
+from fewface.reporting.study import Study
+
+
+@section(order=35)
+def verification(study: Study) -> Iterator[Section]:
+    for n, case in enumerate(case for cases in study.by_pairs() for case in cases):
+        where, said = words.title_of(study, case), f"{words.pairs(case)}, {words.finding(study, case)}"
+        blocks: list[Block] = [
+            " ".join([*words.method(study, case), *words.remarks(study, case)]),
+            replace(tables.ranking(study, case), lead=f"On {said}"),
+            tables.true_accepts(study, case),
+            *plots.figures(study, case),
+            *tables.groups(study, case),
+            tables.chosen_settings(study, case),
+            tables.paired(study, case),
+        ]
+        finding = f"In verification on {where}, with {said}" * (n < findings.MAX_TOLD)
+        yield Section(f"Verification on {where}", blocks, finding)
