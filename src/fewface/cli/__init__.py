@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fewface.cli import clean, datasets, evaluate, gallery, init, run
+from fewface.cli import clean, datasets, evaluate, gallery, init, run, scores
 from fewface.errors import InputError
 from fewface.pipeline.environment import prepare_environment
 
@@ -36,6 +36,8 @@ for command in (
     gallery.enroll,
     gallery.identify,
     gallery.remove,
+    scores.export,
+    scores.compare,
     datasets.datasets,
     clean.clean,
 ):

@@ -15,6 +15,12 @@ from fewface.pipeline.invocation import NAMED, no_effect
 cores_option = click.option("--cores", "-c", type=click.IntRange(min=1), help="Cores to use; all by default.")
 
 
+def shipped(params: Path) -> Path:
+    """The params file or experiment that comes with fewface, where there is no such file here."""
+    is_ours = params.parent in (Path(), Path("experiments")) and (WORKFLOW / params).is_file()
+    return WORKFLOW / params if is_ours and not params.exists() else params
+
+
 def run_workflow(params: Path | None, cores: int | None, *arguments: str) -> NoReturn:
     """Become Snakemake, so that its signals and exit status are this command's."""
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
@@ -48,8 +54,7 @@ def run(arguments: tuple[str, ...], cores: int | None, dry_run: bool, profile: s
         raise click.UsageError(f"Name one params file, not {' and '.join(arguments[i] for i in names)}.")
     if names:
         params = Path(options.pop(names[0]))
-        if params.parent == Path("experiments") and not params.exists() and (WORKFLOW / params).is_file():
-            params = WORKFLOW / params
+        params = shipped(params) if params.parent.name else params
     elif not Path("params.yaml").exists() and not any(
         word.startswith(("--config", "-C")) for word in arguments
     ):

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 from fewface.datasets.listing import Listing
 from fewface.datasets.names import typed_name
-from fewface.datasets.tables import HEADER_ROWS, MAX_ROWS, Row, heading, tables_in
+from fewface.datasets.tables import HEADER_ROWS, MAX_ROWS, SEPARATORS, Row, heading, tables_in
 from fewface.datasets.wording import some
 from fewface.errors import InputError
 
 OWN = "pairs.txt"  # the name of a benchmark's own list
 _PATH = re.compile(r"(file|image|img|photo|path|name)+[12ab]|first|second|left|right|reference|probe|[ab]")
-_SAME = ("same", "issame", "sameperson", "genuine", "match", "label")
-_ANSWERS = dict.fromkeys(["1", "true", "yes", "same", "genuine"], True) | dict.fromkeys(
+SAME = ("same", "issame", "sameperson", "genuine", "match", "label")
+ANSWERS = dict.fromkeys(["1", "true", "yes", "same", "genuine"], True) | dict.fromkeys(
     ["0", "-1", "false", "no", "different", "impostor"], False
 )
 _FORMATS = (
@@ -52,14 +52,20 @@ def read_pairs(name: str, folder: Path, listing: Listing) -> list[Pair]:
     path = next((place / given for place in (folder, home) if (place / given).is_file()), None)
     if path is None:
         raise InputError(f"there is no file {folder / given}. Give `all`, or a file of pairs.")
-    if path.suffix.lower() in (".bin", ".pkl", ".pickle"):
-        raise InputError(f"{path} is a pickle, which could run any code, so it is never loaded. {_FORMATS}")
+    refuse_pickle(path)
     photos = _Photos(listing, home, path.parent)
-    with tables_in(path, spaces=True) as tables:
+    with tables_in(path, f"{SEPARATORS} ") as tables:
         for rows in tables:
             if lines := _lines(rows, photos, str(path)):
                 return _resolved(lines, photos, str(path))
     raise InputError(f"{path} lists no pair of this dataset's photos. {_FORMATS}")
+
+
+def refuse_pickle(path: Path) -> None:
+    if path.suffix.lower() in (".bin", ".pkl", ".pickle"):
+        raise InputError(
+            f"{path} is a pickle, which could run any code, so it is never loaded. Give a CSV file."
+        )
 
 
 def lfw_photos(text: str) -> set[str]:
@@ -142,7 +148,7 @@ def _lines(rows: Iterator[Row], photos: _Photos, where: str) -> Iterator[_Line] 
         if len(paths := [i for i, name in enumerate(names) if _PATH.fullmatch(name)]) == 2 or len(known) > 1:
             headed = len(paths) == 2
             names = names if headed else list(map(heading, above[-2][1])) if len(above) > 1 else []
-            more = (next((names.index(n) for n in own if n in names), None) for own in (["fold"], _SAME))
+            more = (next((names.index(n) for n in own if n in names), None) for own in (["fold"], SAME))
             columns = [*(paths if headed else _path_columns(row, known)), *more]
             return _table_lines(rows if headed else chain(above[-1:], rows), columns)
         if known and sum(map(bool, row)) > 1:  # a pair, of which one photo is missing
@@ -191,6 +197,6 @@ def _problem(line: _Line, found: list[set[int]], photos: _Photos) -> str:
     if found[0] == found[1]:
         return "a photo is paired with itself."
     a, b = (photos.records[min(own)].person for own in found)
-    if _ANSWERS.get(line.same.lower(), a == b) != (a == b):
+    if ANSWERS.get(line.same.lower(), a == b) != (a == b):
         return f"it says {line.same!r}, but the dataset has these photos as {a!r} and {b!r}."
     return ""

@@ -20,6 +20,7 @@ MAX_COLUMNS = 256  # those beyond are not read
 MAX_SHEETS = 20  # likewise
 MAX_LINE = 1_000_000
 MAX_EXPANSION = 50  # times a workbook's size, once it unpacks to more than `_SMALL`
+SEPARATORS = ",;\t|"
 _SMALL = 4_000_000
 _LAST_ROW = 1_048_576
 
@@ -27,10 +28,10 @@ Row = tuple[int, list[str]]  # its number, and its cells. Empty rows are passed 
 
 
 def tables_in(
-    path: Path, spaces: bool = False, limit: int = MAX_BYTES
+    path: Path, separators: str = SEPARATORS, limit: int = MAX_BYTES
 ) -> AbstractContextManager[Iterator[Iterator[Row]]]:
-    """Each way to read a file as a table. With `spaces` they too may part cells, and `limit` is for text."""
-    return sheets(path) if path.suffix.lower() == ".xlsx" else splittings(path, ",;\t|" + " " * spaces, limit)
+    """Each way to read a file as a table. `separators` and the `limit` in bytes are for text."""
+    return sheets(path) if path.suffix.lower() == ".xlsx" else splittings(path, separators, limit)
 
 
 def heading(cell: str) -> str:

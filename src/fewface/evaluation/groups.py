@@ -36,20 +36,26 @@ class Gap(NamedTuple):
 
 def shared_rate(case: PairCase) -> float | None:
     """The false-match rate over all pairs that sets the threshold. None stands for the equal error rate."""
-    return next(filter(case.trials.supports, [*case.stated_rates, DEFAULT_RATE]), None)
+    rates, sweeps = [*case.stated_rates, DEFAULT_RATE], case.sweeps.values()
+    return next((rate for rate in rates if all(sweep.trials.supports(rate) for sweep in sweeps)), None)
 
 
 class Groups:
-    """One method's groups, at one threshold."""
+    """One method's groups, at the one threshold of a `shared_rate`."""
 
-    def __init__(self, case: PairCase, scored: Scored) -> None:
-        roc, rate = scored.roc, shared_rate(case)
+    def __init__(self, scored: Scored, rate: float | None) -> None:
+        roc, trials = scored.roc, scored.trials
         assert roc is not None
         self.threshold = float(roc.threshold[roc.at(rate) if rate else roc.at_eer])
         self._scored = scored
-        self._photos = {"all": np.ones(case.trials.photos.shape, bool)} | case.groups
-        self._pairs = {tag: scored.only(among) for tag, among in case.subsets.items()}
+        self._photos = {"all": np.ones(trials.photos.shape, bool)} | trials.tags
+        self._pairs = {tag: scored.only(among) for tag, among in trials.subsets.items()}
         self.rates = {tag: self._rates(tag, CONFIDENCE) for tag in self._photos}
+
+    def counts(self, tag: str) -> tuple[int, int]:
+        """A group's genuine and impostor pairs."""
+        genuine = self._pairs[tag].trials.genuine if tag in self._pairs else np.zeros(0, bool)
+        return int(genuine.sum()), int((~genuine).sum())
 
     def _rates(self, tag: str, confidence: float) -> Rates:
         pairs, no_face = self._pairs.get(tag), self._no_face(self._photos[tag], confidence)

@@ -1,5 +1,6 @@
 """The scores of several methods on the same pairs."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from fewface.evaluation.case import Grid, with_cover
 from fewface.evaluation.scored import Linear, Scored, tuned
-from fewface.evaluation.statistics import Comparison, holm
+from fewface.evaluation.statistics import Comparison, Estimate, holm, interval
 from fewface.evaluation.trials import Trials
 
 USUAL_RATES = (0.1, 0.01, 0.001, 0.0001, 0.00001, 0.000001)
@@ -22,6 +23,25 @@ class PairSweep(Grid):
     """Each of its results has a `score` for every pair."""
 
     trials: Trials
+    pair_ids: NDArray[np.int64] | None = None  # where methods may differ in their pairs: equal for the same
+    questions: NDArray[np.int64] | None = None  # where probes were compared with a whole gallery: the probe
+
+    @cached_property
+    def rank_1(self) -> Estimate | None:
+        """The share of known people's probes whose own person scores highest. A tie is a miss."""
+        if self.questions is None:
+            return None
+        trials, scores = self.trials, np.nan_to_num(self.headline.scores, nan=-np.inf)
+        _, first, probe = np.unique(self.questions, return_index=True, return_inverse=True)
+        best = np.full((2, len(first)), -np.inf)
+        np.maximum.at(best, (trials.genuine.astype(int), probe), scores)
+        known = np.bincount(probe, trials.genuine) > 0
+        hits, photos, people = (
+            (best[1] > best[0])[known],
+            trials.photos[first[known], 1],
+            trials.people[first[known], 1],
+        )
+        return Estimate(float(hits.mean()), *interval(hits, people, len(np.unique(photos))))
 
     def scored(self, point: int) -> Scored:
         return (
@@ -66,22 +86,16 @@ def standardised(scores: NDArray[np.float64], impostors: NDArray[np.float64]) ->
 
 @dataclass(frozen=True)
 class PairCase:
-    """One dataset, protocol and occluder. The sweeps' trials differ at most in which faces are missing."""
+    """One dataset, protocol and occluder, or some score files. Only files can differ in their pairs."""
 
     dataset: str
     protocol: str
     sweeps: dict[str, PairSweep]
-    subsets: dict[str, NDArray[np.bool_]]  # over the pairs, `all` first
-    groups: dict[str, NDArray[np.bool_]]  # the photos with each tag, shaped as the trials' arrays
     stated_rates: list[float]
     cover: tuple[str, float] | None = None
     cohort: int | None = None  # unknown for scores from a file
     timed: bool = False
     official: bool = False  # the pairs are all of a benchmark's own
-
-    @property
-    def trials(self) -> Trials:
-        return next(iter(self.sweeps.values())).trials
 
     @property
     def full_protocol(self) -> str:
@@ -90,18 +104,38 @@ class PairCase:
     @property
     def rates(self) -> list[float]:
         """The false-accept rates to report: those that are stated or usual, and that the pairs support."""
-        return [
-            rate for rate in dict.fromkeys(self.stated_rates or USUAL_RATES) if self.trials.supports(rate)
-        ]
+        wanted = dict.fromkeys(self.stated_rates or USUAL_RATES)
+        return [rate for rate in wanted if any(sweep.trials.supports(rate) for sweep in self.sweeps.values())]
 
     @cached_property
     def ranking(self) -> list[PairSweep]:
         """Most accurate first. Where there is no accuracy, by AUC."""
 
         def merit(sweep: PairSweep) -> list[float]:
-            return [own.value if own else 0 for own in (sweep.headline.accuracy, sweep.headline.auc)]
+            return [
+                round(own.value, 12) if own else 0 for own in (sweep.headline.accuracy, sweep.headline.auc)
+            ]
 
         return sorted(self.sweeps.values(), key=merit, reverse=True)
+
+    @cached_property
+    def matched(self) -> dict[tuple[str, str], tuple[Scored, Scored]]:
+        """Each method and each one below it, on the pairs that both have, if there are any."""
+        found = {}
+        for a, b in combinations(self.ranking, 2):
+            if a.pair_ids is None or b.pair_ids is None or np.array_equal(a.pair_ids, b.pair_ids):
+                found[a.name, b.name] = a.headline, b.headline
+                continue
+            shared, ours, theirs = np.intersect1d(a.pair_ids, b.pair_ids, True, return_indices=True)
+            if len(shared):
+                found[a.name, b.name] = a.headline.only(ours), b.headline.only(theirs)
+        return found
+
+    @cached_property
+    def same_pairs(self) -> bool:
+        sizes = {len(sweep.trials.photos) for sweep in self.sweeps.values()}
+        sizes |= {len(own.scores) for own, _ in self.matched.values()}
+        return len(sizes) == 1 and len(self.matched) == math.comb(len(self.sweeps), 2)
 
     @cached_property
     def accuracy_tests(self) -> Tests:
@@ -112,20 +146,10 @@ class PairCase:
         return self._tests(lambda scored: scored.linear_auc)
 
     def _tests(self, figure: Callable[[Scored], Linear | None]) -> Tests:
-        """Each method against each one below it, as one family."""
-        known = {sweep.name: own for sweep in self.ranking if (own := figure(sweep.headline))}
-        gaps = {(a, b): known[a].value - known[b].value for a, b in combinations(known, 2)}
-        p = [
-            self.trials.dyads.test(gap, known[a].residuals - known[b].residuals)
-            for (a, b), gap in gaps.items()
-        ]
-        corrected = holm(np.array(p)).tolist()
-        return {pair: Comparison(gap, own) for (pair, gap), own in zip(gaps.items(), corrected, strict=True)}
-
-
-def subsets_of(
-    groups: dict[str, NDArray[np.bool_]], n_pairs: int, both: bool
-) -> dict[str, NDArray[np.bool_]]:
-    """All pairs, and for each tag those in which `both` photos have it, or else either."""
-    own = {tag: photos.sum(axis=1) > both for tag, photos in groups.items()}
-    return {"all": np.ones(n_pairs, bool)} | {tag: among for tag, among in own.items() if among.any()}
+        """Of all that are `matched`, as one family."""
+        gaps, p = {}, []
+        for names, (ours, theirs) in self.matched.items():
+            if (a := figure(ours)) and (b := figure(theirs)):
+                gaps[names] = a.value - b.value
+                p.append(ours.trials.dyads.test(gaps[names], a.residuals - b.residuals))
+        return dict(zip(gaps, map(Comparison, gaps.values(), holm(np.array(p)).tolist()), strict=True))

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,9 +54,9 @@ class Scored:
             accepted[held] = scores[held] >= threshold
         return cls(trials, scores, (accepted == trials.genuine) & ~np.isnan(scores))
 
-    def only(self, among: NDArray[np.bool_]) -> "Scored":
-        """Some of the pairs, at the thresholds that were set on all."""
-        if among.all():
+    def only(self, among: NDArray[Any]) -> "Scored":
+        """Some of the pairs, by a mask or by position, at the thresholds that were set on all."""
+        if among.dtype == bool and among.all():
             return self
         correct = None if self.correct is None else self.correct[among]
         return Scored(self.trials.only(among), self.scores[among], correct)

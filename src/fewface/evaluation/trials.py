@@ -1,7 +1,7 @@
 """The pairs on which verification is measured."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -20,12 +20,22 @@ class Trials:
     people: NDArray[np.int64]
     faceless: NDArray[np.bool_]
     folds: NDArray[np.int64]
+    tags: dict[str, NDArray[np.bool_]] = field(default_factory=dict)  # which photos have each
+    both_tagged: bool = True  # whether a tag's pairs are those with it on both photos, or on either
     people_known: bool = True  # or else every pair is taken to be of new people
 
-    def only(self, among: NDArray[np.bool_]) -> "Trials":
-        arrays: tuple[NDArray[Any], ...] = self.photos, self.people, self.faceless, self.folds
-        photos, people, faceless, folds = (array[among] for array in arrays)
-        return Trials(photos, people, faceless, folds, self.people_known)
+    def only(self, among: NDArray[Any]) -> "Trials":
+        """Some of the pairs, without their tags."""
+        own = self.photos[among], self.people[among], self.faceless[among], self.folds[among]
+        return Trials(*own, people_known=self.people_known)
+
+    @cached_property
+    def subsets(self) -> dict[str, NDArray[np.bool_]]:
+        """All pairs, and those of each tag that has any."""
+        own = {tag: photos.sum(axis=1) > self.both_tagged for tag, photos in self.tags.items()}
+        return {"all": np.ones(len(self.photos), bool)} | {
+            tag: among for tag, among in own.items() if among.any()
+        }
 
     @cached_property
     def genuine(self) -> NDArray[np.bool_]:

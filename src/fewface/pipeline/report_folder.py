@@ -15,6 +15,7 @@ from fewface.git import keep_from_git
 
 ROOT, PRIVATE = Path("reports"), "private"
 MAIN = "params.yaml"
+COMPARE = "compare"  # stands for a params file in the claim of `fewface compare`
 CLAIM = ".fewface.json"
 _PARTS_OF_MAIN = {
     "tables",
@@ -107,18 +108,37 @@ def reports() -> list[Path]:
     return [folder for folder in [ROOT, *sorted(ROOT.glob("*/"))] if claim_on(folder)]
 
 
+def _contents(source: Path) -> dict[str, bytes]:
+    files = (path for path in sorted(source.rglob("*")) if path.is_file())
+    return {path.relative_to(source).as_posix(): path.read_bytes() for path in files}
+
+
+def copy_comparison(source: Path, folder: Path | None) -> Path:
+    """Like `copy_report` for the report on some score files, in a folder that may be given."""
+    contents = _contents(source)
+    folder = folder or folder_for(COMPARE, contents)
+    claim = claim_on(folder)
+    if taken := _in_the_way(folder, contents, claim if claim and claim.params == COMPARE else None):
+        raise InputError(
+            f"{taken[0]} is not from `fewface compare`, and would be replaced. Choose another --out."
+        )
+    return _fill(folder, COMPARE, contents)
+
+
 def copy_report(source: Path, params: Path) -> Path:
     """Give a params file's folder this report, and nothing of the one before it. Other files stay."""
-    files = (path for path in sorted(source.rglob("*")) if path.is_file())
-    contents = {path.relative_to(source).as_posix(): path.read_bytes() for path in files}
-    owner = identity(params)
+    contents, owner = _contents(source), identity(params)
     folder = folder_for(owner, contents)
     if owner == MAIN and folder != ROOT and "DVC_ROOT" in os.environ:
         raise InputError(f"DVC looks for it in {ROOT}/, where other files of the same names are. Move them.")
+    return _fill(folder, owner, contents)
+
+
+def _fill(folder: Path, owner: str, contents: dict[str, bytes]) -> Path:
     before = claim.files if (claim := claim_on(folder)) else set()
     Claim(owner, before | contents.keys()).save(folder)  # first, so that a killed run disowns no file
-    private = [Path(name).name for name in contents if name.startswith(f"{PRIVATE}/")]
-    keep_from_git(folder / PRIVATE, *private, ".*.tmp")
+    if private := [Path(name).name for name in contents if name.startswith(f"{PRIVATE}/")]:
+        keep_from_git(folder / PRIVATE, *private, ".*.tmp")
     for name in before - contents.keys():
         (folder / name).unlink(missing_ok=True)
     for name, content in contents.items():

@@ -88,7 +88,9 @@ def _verifier(study: Study, case: PairCase, sweep: PairSweep, data: DataInput) -
     def measures(point: int | None) -> dict[str, Any]:
         scored = sweep.headline if point is None else sweep.scored(point)
         own = results.pair_measures(case, scored) | {"ms_total": sweep.ms_a_pair(point)}
-        subsets = {tag: scored.only(among).linear_accuracy for tag, among in list(case.subsets.items())[1:]}
+        subsets = {
+            tag: scored.only(among).linear_accuracy for tag, among in list(sweep.trials.subsets.items())[1:]
+        }
         return own | {f"accuracy.{tag}": accuracy and accuracy.value for tag, accuracy in subsets.items()}
 
     figures, accuracy = measures(None), sweep.headline.accuracy

@@ -16,17 +16,17 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
-def to_csv(columns: list[str], rows: Iterable[Iterable[Any]]) -> str:
-    """A leading apostrophe keeps a spreadsheet from running a cell as a formula.
+def guard(cell: Any) -> Any:
+    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
+    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if risky and not NUMBER.fullmatch(cell) else cell
 
+
+def to_csv(columns: list[str], rows: Iterable[Iterable[Any]]) -> str:
+    """
     >>> to_csv(["name", "gain"], [["=1+1", "-2.5"]]).splitlines()
     ['name,gain', "'=1+1,-2.5"]
     """
-
-    def guard(cell: Any) -> Any:
-        risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if risky and not NUMBER.fullmatch(cell) else cell
-
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(guard, row) for row in [columns, *rows])
     return text.getvalue()

@@ -77,6 +77,7 @@ COLUMNS = {
     "EER %": "the equal error rate, where false matches and false non-matches are equally common.",
     "AUC %": "the area under the ROC curve: how often a genuine pair outscores an impostor pair.",
     "± over folds": "the standard error of the folds' accuracies, as LFW's protocol reports it.",
+    "rank-1 %": "the share of known people's probes whose best match is the right person.",
     "ms a pair": "milliseconds on one thread for the probe's features and its score, without enrolment.",
     "false matches %": "the share of the group's impostor pairs that are accepted (FMR).",
     "false non-matches %": "the share of its genuine pairs that are refused or lack a face (FNMR).",

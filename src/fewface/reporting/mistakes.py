@@ -1,4 +1,4 @@
-"""Every probe that a method gets wrong, and the gallery photos to hold beside it. All of it is private."""
+"""Every probe or pair that a method gets wrong, and the photos to hold beside it. All of it is private."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.case import Case, Sweep
+from fewface.evaluation.case import Case, Grid
+from fewface.evaluation.pair_case import PairCase
 from fewface.evaluation.roles import Role
 from fewface.imaging.resize import resize_images
 from fewface.reporting.study import Data
@@ -17,6 +18,7 @@ NONE = -1
 WRONG, STRANGER = "named wrongly", "stranger named"
 REFUSED_WRONG, REFUSED_RIGHT = "turned away, best match wrong", "turned away, best match right"
 NO_FACE = "no face found"
+FALSE_MATCH, FALSE_NON_MATCH = "false match", "false non-match"
 
 
 class Mistake(NamedTuple):
@@ -33,13 +35,17 @@ class Mistake(NamedTuple):
 class Mistakes:
     """Those of one method on one case, at the settings that give its headline."""
 
-    case: Case
-    sweep: Sweep
+    case: Case | PairCase
+    sweep: Grid
     all: list[Mistake]
+    gallery_size: int = 1
+    closed: bool = False  # every probe gets a name, though there are strangers
 
     def confusions(self, person: NDArray[np.int64]) -> Counter[tuple[int, int]]:
         """How often one person's best match was another."""
-        wrong = (m for m in self.all if m.match != NONE and m.what != REFUSED_RIGHT)
+        wrong = (
+            m for m in self.all if m.match != NONE and m.what not in (REFUSED_RIGHT, FALSE_NON_MATCH, NO_FACE)
+        )
         return Counter((person[m.probe], person[m.match]) for m in wrong)
 
 
@@ -61,7 +67,23 @@ def mistakes_in(data: Data, cases: list[Case]) -> Iterator[Mistakes]:
             who = np.where(probes.found & np.isin(answer, person), answer, NONE).astype(int)
             match = _nearest(looks, probes.image[failed], enrolled[probes.repeat[failed], who[failed]])
             fields = what[failed], probes.repeat[failed] + 1, probes.image[failed], match, own[failed]
-            yield Mistakes(case, sweep, list(map(Mistake, *(field.tolist() for field in fields))))
+            found = list(map(Mistake, *(field.tolist() for field in fields)))
+            yield Mistakes(
+                case, sweep, found, case.gallery_size, not sweep.keeps_rate or case.lacks_strangers
+            )
+
+
+def pair_mistakes_in(cases: list[PairCase]) -> Iterator[Mistakes]:
+    """Each kind with its worst first. A pair's enrolled photo stands as the probe's match."""
+    for case in cases:
+        for sweep in case.sweeps.values():
+            scored, genuine = sweep.headline, sweep.trials.genuine
+            if scored.correct is not None:
+                what = np.select([np.isnan(scored.scores), genuine], [NO_FACE, FALSE_NON_MATCH], FALSE_MATCH)
+                order = np.lexsort((np.where(genuine, scored.scores, -scored.scores), what))
+                failed = order[~scored.correct[order]]
+                pairs = zip(what[failed].tolist(), sweep.trials.photos[failed].tolist(), strict=True)
+                yield Mistakes(case, sweep, [Mistake(kind, 1, b, a, NONE) for kind, (a, b) in pairs])
 
 
 def _enrolled(case: Case, person: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from fewface.evaluation.pair_case import PairCase
 from fewface.reporting import faces, wording
 from fewface.reporting.document import File, Table
 from fewface.reporting.formats import for_excel, printable, to_csv
-from fewface.reporting.mistakes import NONE, Mistakes, mistakes_in
+from fewface.reporting.mistakes import NONE, Mistakes, mistakes_in, pair_mistakes_in
 from fewface.reporting.pages import data_url, render
 from fewface.reporting.study import Data, Study
 
@@ -68,6 +69,7 @@ def private_files(study: Study) -> Iterator[File]:
     n_lists = 0
     for number, (dataset, data) in enumerate(study.datasets.items(), 1):
         found = list(mistakes_in(data, [case for case in study.cases if case.dataset == dataset]))
+        found += pair_mistakes_in([case for case in study.pair_cases if case.dataset == dataset])
         album = Album.of(f"faces-{number}", data, found)
         yield from album.sheets()
         tiles = album.tiles()
@@ -101,7 +103,9 @@ def _pages(study: Study, own: Mistakes, album: Album, tiles: dict[int, str], ste
             "failures.html",
             title=f"Failures of {study.name(own.sweep.name)}: {wording.where(study, own.case)}",
             case=own.case,
-            closed=not own.sweep.keeps_rate or own.case.lacks_strangers,
+            own=own,
+            pairs=isinstance(own.case, PairCase),
+            splits=any(m.split > 1 for m in own.all),
             counts=Counter(m.what for m in own.all).most_common(),
             confused=Table(
                 "confused", "The most confused people, by each probe's best match", rows, folded=True
@@ -118,7 +122,7 @@ def _pages(study: Study, own: Mistakes, album: Album, tiles: dict[int, str], ste
 
 def _rows(data: Data, own: Mistakes) -> Iterator[tuple[Any, ...]]:
     case, records = own.case, data.listing.records
-    which = case.dataset, case.full_protocol, case.gallery_size, own.sweep.name
+    which = case.dataset, case.full_protocol, own.gallery_size, own.sweep.name
 
     def named(photo: int) -> tuple[str, str]:
         return (

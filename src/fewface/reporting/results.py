@@ -93,7 +93,8 @@ def verification_rows(study: Study) -> list[dict[str, Any]]:
                 | _rounded(
                     {"cohort": case.cohort, "ms_total": sweep.ms_a_pair(point) if subset == "all" else None}
                 )
-                for subset, among in case.subsets.items()
+                | ({"rank_1": round(sweep.rank_1.value, 6)} if sweep.rank_1 and subset == "all" else {})
+                for subset, among in sweep.trials.subsets.items()
             ]
     columns = dict.fromkeys(name for row in rows for name in row)
     return [columns | row for row in rows]

@@ -37,7 +37,7 @@ def summary(study: Study, finding: str) -> str:
         parts[-1] += "\n" + textwrap.fill(" ".join(wording.meaning(cases[0])), 110, break_on_hyphens=False)
     for pairs in (case for cases in study.by_pairs() for case in cases):
         table = pair_tables.ranking(study, pairs)
-        title = printable(f"{words.title_of(study, pairs)}: {words.pairs(pairs)}")
+        title = printable(f"{wording.where(study, pairs)}: {words.pairs(pairs)}")
         said = textwrap.fill(printable(" ".join(words.remarks(study, pairs))), 110, break_on_hyphens=False)
         shorter = table.only([name for name in table.columns if name not in LEFT_OUT])
         parts.append(f"{title}\n{to_text(shorter)}\n{said}".rstrip())

@@ -32,10 +32,13 @@ def cover(case: Case | PairCase) -> str:
     return f"{case.cover[0]} {100 * case.cover[1]:g}%" if case.cover else ""
 
 
-def where(study: Study, case: Case) -> str:
+def where(study: Study, case: Case | PairCase) -> str:
     """What tells a case from all others."""
-    parts = [title_of(study, [case]), photos(case.gallery_size), cover(case)]
-    return ", ".join(filter(None, parts))
+    if isinstance(case, PairCase):
+        parts = [study.name(case.dataset), case.protocol]
+    else:
+        parts = [title_of(study, [case]), photos(case.gallery_size)]
+    return ", ".join(filter(None, [*parts, cover(case)]))
 
 
 def conditions(study: Study, cases: list[Case]) -> str:
@@ -74,6 +77,8 @@ def built_in(sweep: Grid) -> str | None:
 
 def explain(sweep: Grid) -> str:
     """One sentence on what a method is."""
+    if not sweep.inputs:
+        return f"Scores from a file, read as {sweep.fixed['scores']}."
     name = built_in(sweep)
     what = glossary.ESTIMATORS[name] if name else f"The estimator {sweep.estimator}"
     if name == "CNRClassifier" and sweep.fixed.get("locality") == 0:
@@ -109,7 +114,7 @@ def measure(case: Case) -> str:
 
 def probes(case: Case) -> str:
     own, repeats = case.probes, len(case.roles)
-    text = f"{own.known.sum():,} probes of {len(np.unique(own.person[own.known]))} people"
+    text = f"{own.known.sum():,} probes of {len(np.unique(own.person[own.known])):,} people"
     text += f" over {repeats} splits" * (repeats > 1)
     if own.stranger.any():
         strangers = counted(len(np.unique(own.person[own.stranger])), "stranger", "strangers")

@@ -50,11 +50,11 @@ def claims_table(claims: dict[str, Evidence]) -> Table:
     )
 
 
-def tally(paper: str, claims: dict[str, Evidence]) -> str:
+def tally(paper: str, claims: dict[str, Evidence], verb: str = "reproduces") -> str:
     """
     >>> tally("Lee", {"a": [("", 1)], "b": [("", 1)], "c": [("", -1)], "d": []})
     'This report reproduces Lee. Of 4 claims, 2 hold, 1 does not hold and 1 was not run.'
     """
     counts = Counter(map(verdict, claims.values()))
     said = [counted(counts[name], *words) for name, words in _SAID.items() if counts[name]]
-    return f"This report reproduces {paper}. Of {len(claims)} claims, {listed(said, len(_SAID))}."
+    return f"This report {verb} {paper}. Of {len(claims)} claims, {listed(said, len(_SAID))}."

@@ -1,10 +1,7 @@
-"""The figures and claims of Aghazadeh and Amirmazlaghani's D-ML-ANN paper.
-
-Methods are found by the names that experiments/dmlann-paper.yaml gives them.
-"""
+"""The figures and claims of Aghazadeh and Amirmazlaghani's D-ML-ANN paper."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,6 +12,7 @@ from fewface.reporting.document import Block, Section, Table, number, percent
 from fewface.reporting.parts import section
 from fewface.reporting.search_curves import Curve, brute_force, curves_of, plot
 from fewface.reporting.study import Study
+from fewface.reporting.wording import built_in
 from fewface.studies.claims import Evidence, claims_table, finding, tally
 
 PAPER = (
@@ -31,13 +29,18 @@ FIGURES = (
 )
 
 
-def _clustered(case: Case) -> list[Curve]:
-    return [curve for curve in curves_of(case) if curve.sweep.name == "d-ml-ann"]
+def _is_clustered(curve: Curve) -> bool:
+    """From a random start it is ML-ANN."""
+    return built_in(curve.sweep) == "DMLANNClassifier" and curve.params.get("start") != "random"
+
+
+def clustered(case: Case) -> list[Curve]:
+    return list(filter(_is_clustered, curves_of(case)))
 
 
 def _against_one_cluster(case: Case) -> dict[Any, list[tuple[Curve, Curve]]]:
     """For each K above 1, its curves, each with the K = 1 curve of the same ρ₀."""
-    curves = _clustered(case)
+    curves = clustered(case)
     single = {c.stop: c for c in curves if c.params.get("n_clusters") == 1}
     pairs = defaultdict(list)
     for curve in curves:
@@ -84,8 +87,8 @@ def _over_all_thresholds(case: Case) -> list[list[Curve]]:
 
 def _ratio(case: Case, curves: list[Curve], cost: str) -> float | None:
     """For D-ML-ANN with K > 1, its least cost over that of K = 1. None if neither matches brute force."""
-    single = [curve for curve in _clustered(case) if curve.params.get("n_clusters") == 1]
-    if not single or curves[0].sweep.name != "d-ml-ann" or curves[0].params.get("n_clusters") == 1:
+    single = [curve for curve in clustered(case) if curve.params.get("n_clusters") == 1]
+    if not single or not _is_clustered(curves[0]) or curves[0].params.get("n_clusters") == 1:
         return None
     ratio = _least(case, curves, cost) / _least(case, single, cost)
     return None if np.isnan(ratio) else ratio
@@ -108,7 +111,7 @@ def _cheaper(case: Case, cost: str) -> Evidence:
 
 
 def _matches_brute_force(case: Case) -> Evidence:
-    curves = _clustered(case)
+    curves = clustered(case)
     if (exact := brute_force(case, curves[0])) is None:
         return []
     share = _least(case, curves, "distances") / exact.results[0]["n_distances"].mean()
@@ -118,14 +121,14 @@ def _matches_brute_force(case: Case) -> Evidence:
 
 def _lower_threshold(case: Case) -> Evidence:
     ends: dict[str, dict[str, NDArray[np.bool_]]] = defaultdict(dict)
-    for curve in _clustered(case):
+    for curve in clustered(case):
         ends[curve.variety][curve.stop] = curve.correct[-1]
     low, high = "ρ₀ = 0.083", "ρ₀ = 0.085"
     gains = [own[low].astype(float) - own[high] for own in ends.values() if {low, high} <= own.keys()]
     return [finding("", test) for test in case.test([np.mean(gains, axis=0)] if gains else [])]
 
 
-def _least_cost(study: Study, cases: list[Case]) -> Table:
+def least_cost(study: Study, cases: list[Case]) -> Table:
     rows = []
     for case in cases:
         for curves in _over_all_thresholds(case):
@@ -157,30 +160,36 @@ def _least_cost(study: Study, cases: list[Case]) -> Table:
     )
 
 
-@section(order=20, paper="dmlann")
-def against_the_paper(study: Study) -> Iterator[Section]:
-    groups = [cases for cases in study.by_protocol() if all(map(_clustered, cases))]
-    cases = [case for group in groups for case in group]
-    checks = {
-        f"Within {MARGIN} point of brute force with under a tenth of the distances": _matches_brute_force,
-        "At the same iteration limit, K > 1 is more accurate than K = 1": lambda c: _more_accurate(
-            c, "limit"
-        ),
-        "At the same number of distances, K > 1 is more accurate": lambda c: _more_accurate(c, "distances"),
-        "K > 1 needs fewer distances to match brute force": lambda c: _cheaper(c, "distances"),
-        "K > 1 needs less time to match brute force": lambda c: _cheaper(c, "ms"),
-        "ρ₀ = 0.083 is more accurate than 0.085": _lower_threshold,
-    }
-    claims = {
-        claim: [(f"{study.name(c.dataset)} {text.strip()}", sign) for c in cases for text, sign in check(c)]
+Checks = dict[str, Callable[[Case], Evidence]]
+CHECKS: Checks = {
+    f"Within {MARGIN} point of brute force with under a tenth of the distances": _matches_brute_force,
+    "At the same iteration limit, K > 1 is more accurate than K = 1": lambda c: _more_accurate(c, "limit"),
+    "At the same number of distances, K > 1 is more accurate": lambda c: _more_accurate(c, "distances"),
+    "K > 1 needs fewer distances to match brute force": lambda c: _cheaper(c, "distances"),
+}
+TIMED: Checks = {"K > 1 needs less time to match brute force": lambda c: _cheaper(c, "ms")}
+
+
+def judged(checks: Checks, cases: list[tuple[str, Case]]) -> dict[str, Evidence]:
+    """Each claim's evidence from some cases, under their names."""
+    return {
+        claim: [(f"{name} {text.strip()}", sign) for name, case in cases for text, sign in check(case)]
         for claim, check in checks.items()
     }
+
+
+@section(order=20, paper="dmlann")
+def against_the_paper(study: Study) -> Iterator[Section]:
+    groups = [cases for cases in study.by_protocol() if all(map(clustered, cases))]
+    cases = [case for group in groups for case in group]
+    checks = CHECKS | TIMED | {"ρ₀ = 0.083 is more accurate than 0.085": _lower_threshold}
+    claims = judged(checks, [(study.name(case.dataset), case) for case in cases])
     blocks: list[Block] = [
         f"{PAPER}. It gives its results as plots, so there are no figures to quote.",
         claims_table(claims),
         "Gains over K = 1 are averaged over every ρ₀ and limit, with K = 1 interpolated between its limits. "
         "Cost ratios are those of the next table; one within 10% of 1 is a draw.",
-        _least_cost(study, cases),
+        least_cost(study, cases),
     ]
     blocks += [
         figure

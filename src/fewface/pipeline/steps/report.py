@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fewface.datasets.pair_file import is_official
 from fewface.detectors.catalog import EMBEDDED
 from fewface.evaluation.case import Case, Grid, Sweep
-from fewface.evaluation.pair_case import PairCase, PairSweep, subsets_of
+from fewface.evaluation.pair_case import PairCase, PairSweep
 from fewface.evaluation.probes import Probes
 from fewface.evaluation.trials import Trials, folds_of
 from fewface.pipeline.job import Job
@@ -107,15 +107,14 @@ def _case(job: Job[Report], case: CaseSpec, data: Data, failed: Failures) -> Cas
 def _pair_case(job: Job[Report], case: PairCaseSpec, data: Data, failed: Failures) -> PairCase:
     pairs, fold, galleries = (arrays.load(job.path(case.split), n) for n in ("pairs", "fold", "galleries"))
     people = data.person[pairs]
-    trials = Trials(pairs, people, ~data.found[pairs], folds_of(people, fold, job.spec.seed))
-    groups = {tag: photos[pairs] for tag, photos in _tagged(data).items() if photos[pairs].any()}
+    tags = {tag: photos[pairs] for tag, photos in _tagged(data).items() if photos[pairs].any()}
+    folds = folds_of(people, fold, job.spec.seed)
+    trials = Trials(pairs, people, ~data.found[pairs], folds, tags, case.protocol.tagged == "both")
     grids = (_grid(job.store, sweep, case.dataset, failed) for sweep in case.sweeps)
     return PairCase(
         dataset=case.dataset,
         protocol=case.protocol_name,
         sweeps={grid.name: PairSweep(**vars(grid), trials=trials) for grid in grids if grid.results},
-        subsets=subsets_of(groups, len(pairs), both=case.protocol.tagged == "both"),
-        groups=groups,
         stated_rates=case.protocol.false_accept_rates or [],
         cover=case.cover,
         cohort=galleries.shape[1] - 1,

@@ -12,8 +12,8 @@ from fewface.reporting.canvas import style
 from fewface.reporting.document import Figure
 from fewface.reporting.lines import Axis, Line, plot_lines
 from fewface.reporting.pairs.tables import name_of
-from fewface.reporting.pairs.words import title_of
 from fewface.reporting.study import Study
+from fewface.reporting.wording import where
 
 N_POINTS, N_BINS = 120, 40
 _KINDS = {"impostor pairs": {"color": "C3", "linestyle": "--"}, "genuine pairs": {"color": "C0"}}
@@ -31,24 +31,24 @@ def figures(study: Study, case: PairCase) -> Iterator[Figure]:
         if (errs := (tar < 100) & (fmr < 100)).any():
             det_lines.append(Line("", name, fmr[errs], 100 - tar[errs], look))
         histograms += _histograms(name, sweep.headline)
-    where = title_of(study, case)
+    title = where(study, case)
     if roc_lines:
         axes = Axis("false-accept rate (%)", "log"), Axis("true-accept rate (%)")
         caption = "ROC: genuine against impostor pairs accepted, as the threshold falls. Higher is better."
-        yield plot_lines(roc_lines, *axes, f"ROC on {where}", name_of(case, "roc"), "ROC curves", caption)
+        yield plot_lines(roc_lines, *axes, f"ROC on {title}", name_of(case, "roc"), "ROC curves", caption)
     if det_lines:
         axes = Axis("false-match rate (%)", "normal"), Axis("false-non-match rate (%)", "normal")
         caption = (
             "DET: the two errors against each other, on normal-deviate axes. Lower is better. A curve ends "
             "where no genuine pair is refused."
         )
-        yield plot_lines(det_lines, *axes, f"DET on {where}", name_of(case, "det"), "DET curves", caption)
+        yield plot_lines(det_lines, *axes, f"DET on {title}", name_of(case, "det"), "DET curves", caption)
     if histograms:
         axes = Axis("score"), Axis("share of the kind's pairs (%)")
         caption = (
             "The scores of each kind of pair. Higher is more alike, and the outer bars hold all beyond them."
         )
-        yield plot_lines(histograms, *axes, f"Scores on {where}", name_of(case, "scores"), "Scores", caption)
+        yield plot_lines(histograms, *axes, f"Scores on {title}", name_of(case, "scores"), "Scores", caption)
 
 
 def _thinned(roc: Roc, least: float) -> NDArray[np.float64]:

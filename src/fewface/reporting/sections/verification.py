@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from fewface.reporting import findings
+from fewface.reporting import findings, wording
 from fewface.reporting.document import Block, Section
 from fewface.reporting.pairs import plots, tables, words
 from fewface.reporting.parts import section
@@ -13,9 +13,9 @@ from fewface.reporting.study import Study
 @section(order=35)
 def verification(study: Study) -> Iterator[Section]:
     for n, case in enumerate(case for cases in study.by_pairs() for case in cases):
-        where, said = words.title_of(study, case), f"{words.pairs(case)}, {words.finding(study, case)}"
+        where, said = wording.where(study, case), f"{words.pairs(case)}, {words.finding(study, case)}"
         blocks: list[Block] = [
-            " ".join([*words.method(study, case), *words.remarks(study, case)]),
+            " ".join([*words.method(case), *words.remarks(study, case)]),
             replace(tables.ranking(study, case), lead=f"On {said}"),
             tables.true_accepts(study, case),
             *plots.figures(study, case),
