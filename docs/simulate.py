@@ -15,7 +15,6 @@ from scipy.special import ndtr, ndtri
 from fewface.datasets.listing import Record
 from fewface.evaluation.protocols.pairs import Pairs
 from fewface.evaluation.scored import Scored
-from fewface.evaluation.statistics import ALPHA
 from fewface.evaluation.trials import Trials, folds_of
 from fewface.reporting.document import Table, percent
 from fewface.reporting.formats import to_markdown
@@ -81,9 +80,7 @@ def simulate(design: Design, runs: int) -> dict[str, float]:
             own | {"FNMR": a.fnmr(gap / 2), "EER, as if independent": replace(a, trials=naive).eer}
         )
         figures = (a.linear_accuracy, b.linear_accuracy), (a.linear_auc, b.linear_auc)
-        alarms.append(
-            [trials.dyads.test(x.value - y.value, x.residuals - y.residuals) < ALPHA for x, y in figures]
-        )
+        alarms.append([bool(x.against(y, trials.dyads).sign) for x, y in figures])
     truth |= {"FNMR": design.eer, "EER, as if independent": design.eer}
     truth["accuracy"] = np.mean([own["accuracy"].value for own in intervals])  # with its thresholds' errors
     covered = {

@@ -64,6 +64,13 @@ STUDIES = {
         "datasets": {"mine": {"source": "rows.npz"}},
         "methods": {"cosine": {"estimator": "fewface.CosineClassifier", "input": "vectors"}},
     },
+    "pairs": {
+        "protocols": {
+            "v": {"pairs": "all", "max_pairs": 600},
+            "grow": {"gallery_people": [5, 12], "strangers": 0.6, "methods": "cnr"},
+        },
+        "methods": {"cnr": CNR, "mute": MUTE, "cosine": {"estimator": "fewface.CosineClassifier"}},
+    },
     "failed": {"methods": {"broken": MUTE | {"params": {"fails": True}}}},
 }
 

@@ -1,13 +1,17 @@
 import csv
 import itertools
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 from ruamel.yaml import YAML
 
-from support import ROOT, results, run_here
+from fewface.features.dlib import Dlib
+from fewface.studies import dmlann_scale, lfw
+
+from support import ROOT, results, run_here, write_params
 
 
 def shipped(name, folder, **changes):
@@ -88,3 +92,36 @@ def test_d_ml_ann_matches_brute_force_with_few_distances(tmp_path, real_data):
     measured = {row["claim"]: row["measured"] for row in table(tmp_path, "claims")}
     ratio = table(tmp_path, "least-cost")[1]["distances over K=1's"]
     assert measured["K > 1 needs fewer distances to match brute force"] == f"faces94 K=3 {ratio}"
+
+
+def test_the_claims_are_put_to_a_large_gallery_by_its_own_results(tmp_path, monkeypatch):
+    monkeypatch.setattr(dmlann_scale, "MANY", 200)
+    rng = np.random.default_rng(0)
+    rows = np.repeat(rng.random((200, 4)), 2, axis=0) + 0.002 * rng.random((400, 4))
+    np.savez(tmp_path / "rows.npz", X=rows, y=np.repeat(np.arange(200), 2))
+    search = {"estimator": "fewface.DMLANNClassifier", "input": "vectors", "params": {"threshold": 0}}
+    methods = {
+        "brief": search | {"grid": {"n_clusters": [1], "max_iter": [1, 2]}},
+        "longer": search | {"grid": {"n_clusters": [1], "max_iter": [1, 18]}},
+        "nn": {"estimator": "fewface.BruteForceClassifier", "input": "vectors"},
+    }
+    sections = {"datasets": {"mine": {"source": "rows.npz"}}, "protocols": {"p": {"gallery_people": 200}}}
+    write_params(tmp_path, methods=methods, **sections)
+    run_here(tmp_path)
+    claims = (tmp_path / "reports/tables/claims-among-thousands.csv").read_text("utf-8-sig").splitlines()
+    assert ',mixed,"brief not reached; longer 9.50% of them' in claims[1]
+
+
+def test_quoted_lfw_figures_stand_beside_the_official_pairs_alone(made):
+    study = made("pairs").study
+    data, (case,) = study.datasets["mine"], study.pair_cases
+    assert not list(lfw.against_published(study))
+    dlib = replace(case.sweeps["cosine"], inputs=[Dlib(kind="dlib")])
+    official = replace(case, official=True, sweeps=case.sweeps | {"cosine": dlib})
+    datasets = {"mine": replace(data, listing=replace(data.listing, source="lfw-pairs"))}
+    (section,) = lfw.against_published(replace(study, datasets=datasets, pair_cases=[official]))
+    rows = {row["method"]: row for row in section.blocks[0].rows}
+    assert rows["cosine"]["measured %"] == f"{100 * dlib.headline.accuracy.value:.2f}"
+    assert rows["cosine"]["quoted %"] == "99.13"
+    assert "quoted %" not in rows["cnr"]
+    assert "measured %" not in rows["SFace"]

@@ -18,6 +18,7 @@ from fewface.errors import InputError
 
 OWN = "pairs.txt"  # the name of a benchmark's own list
 _PATH = re.compile(r"(file|image|img|photo|path|name)+[12ab]|first|second|left|right|reference|probe|[ab]")
+_PICTURE = re.compile(r"\w\.(jpe?g|png|p[bgp]m|bmp|gif|tiff?|webp|hei[cf]|avif)$", re.IGNORECASE)
 SAME = ("same", "issame", "sameperson", "genuine", "match", "label")
 ANSWERS = dict.fromkeys(["1", "true", "yes", "same", "genuine"], True) | dict.fromkeys(
     ["0", "-1", "false", "no", "different", "impostor"], False
@@ -139,30 +140,26 @@ def _lines(rows: Iterator[Row], photos: _Photos, where: str) -> Iterator[_Line] 
     """The pairs, if some row near the top is a header or a pair as this separator parts it."""
     above: list[Row] = []
     for number, row in islice(rows, HEADER_ROWS):
+        names, previous = list(map(heading, row)), list(map(heading, above[-1][1])) if above else []
         above.append((number, row))
-        names = list(map(heading, row))
-        known = [i for i, cell in enumerate(row) if cell and photos.matching(cell)]
-        lfw = _lfw_pair(list(filter(None, row)))
-        if lfw and (any(map(photos.matching, lfw)) or not known):
+        if _lfw_pair(list(filter(None, row))) and not re.search(r"[/\\]", "".join(row)):
             return _lfw_lines(chain(above, rows), where)
-        if len(paths := [i for i, name in enumerate(names) if _PATH.fullmatch(name)]) == 2 or len(known) > 1:
-            headed = len(paths) == 2
-            names = names if headed else list(map(heading, above[-2][1])) if len(above) > 1 else []
-            more = (next((names.index(n) for n in own if n in names), None) for own in (["fold"], SAME))
-            columns = [*(paths if headed else _path_columns(row, known)), *more]
-            return _table_lines(rows if headed else chain(above[-1:], rows), columns)
-        if known and sum(map(bool, row)) > 1:  # a pair, of which one photo is missing
-            return _table_lines(chain(above[-1:], rows), [*_path_columns(row, known), None, None])
+        if len(headed := [i for i, name in enumerate(names) if _PATH.fullmatch(name)]) == 2:
+            headed.sort(key=lambda i: names[i].endswith(("2", "b", "second", "right", "probe")))
+            return _table_lines(rows, headed, names)
+        paths = [i for i, cell in enumerate(row) if _PICTURE.search(cell)]
+        if len(paths := paths or [i for i, cell in enumerate(row) if cell and photos.matching(cell)]) == 2:
+            return _table_lines(chain(above[-1:], rows), paths, previous)
+        if paths and sum(map(bool, row)) > 1:
+            raise InputError(f"{where}, row {number}: this does not name two photos. {_FORMATS}")
     return None
 
 
-def _path_columns(row: list[str], known: list[int]) -> list[int]:
-    """The two cells most like paths, since a row's number or label may be a photo's stem too."""
-    likely = sorted(range(len(row)), key=lambda i: (not re.search(r"[./\\]", row[i]), i not in known))
-    return sorted(likely[:2])
-
-
-def _table_lines(rows: Iterable[Row], columns: list[int | None]) -> Iterator[_Line]:
+def _table_lines(rows: Iterable[Row], paths: list[int], headings: list[str]) -> Iterator[_Line]:
+    more = (
+        next((headings.index(name) for name in own if name in headings), None) for own in (["fold"], SAME)
+    )
+    columns = [*paths, *more]
     for number, row in rows:
         a, b, fold, same = (row[i] if i is not None and i < len(row) else "" for i in columns)
         if (a or b or fold) and not all(_PATH.fullmatch(heading(cell)) for cell in (a, b)):

@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -101,19 +101,24 @@ def _table(rows: Iterator[Row], header: list[str], names: list[str], path: Path)
 
 def _tidied(codes: Iterable[int], texts: Iterable[str], name: str) -> Column:
     """Values in sorted order, without what differs only by the way in which a file was saved."""
-    plain = [re.sub(r"^'(?=[=+\-@])", "", typed_name(text)) for text in texts]
+    plain = [re.sub(r"^'(?=[=+\-@])|^(\d+)\.0$", r"\1", typed_name(text)) for text in texts]
     plain = [text.replace("\\", "/") for text in plain] if name.endswith(("_key", "_template_id")) else plain
     position = {value: i for i, value in enumerate(sorted(set(plain)))}
     return Column(np.array([position[value] for value in plain], np.int64)[np.asarray(codes)], list(position))
 
 
 def _list(rows: Iterator[Row], path: Path) -> NDArray[np.float64] | None:
-    """As in PyEER, the score is a line's last word. Lines above the first are a title."""
-    words = (
-        (n, own[-1]) for n, row in rows if (own := " ".join(row).rstrip(", ").split()) and own[0][0] != "#"
-    )
-    first = next(((n, word) for n, word in islice(words, HEADER_ROWS) if _NUMBER.fullmatch(word)), None)
-    return None if first is None else _numbers(chain([first], words), path)
+    """As in PyEER, the score is a line's last word. The first lines may be a title."""
+    lines = ((n, own) for n, row in rows if (own := " ".join(row).rstrip(", ").split()) and own[0][0] != "#")
+    top = list(islice(lines, HEADER_ROWS))
+
+    def is_title(line: Row) -> bool:
+        is_score = _NUMBER.fullmatch(line[1][-1]) or line[1][-1].lower() in _MISSING
+        return not is_score or len(line[1]) > len(top[-1][1]) == 1
+
+    if not (scored := list(dropwhile(is_title, top))):
+        return None
+    return _numbers(((number, words[-1]) for number, words in chain(scored, lines)), path)
 
 
 def _numbers(cells: Iterable[tuple[int, str]], path: Path) -> NDArray[np.float64]:

@@ -36,9 +36,8 @@ class Dyads:
         variance = max(squares.sum() - (dyads[self._two] ** 2).sum(), (dyads**2).sum())
         if not squares.any():
             return Spread(variance, 1)
-        # Satterthwaite's, from the fourth moment. With normal sums it is near the number of people.
-        freedom = min(3 * squares.sum() ** 2 / (squares**2).sum() * variance / squares.sum(), n)
-        return Spread(variance * n / max(n - 2, 1), max(freedom - 2, 1))
+        taking_part = np.sqrt(squares).sum() ** 2 / squares.sum() * min(variance / squares.sum(), 1)
+        return Spread(variance * n / max(n - 2, 1), max(taking_part - 1, 1))
 
     def estimate(
         self,
@@ -50,7 +49,8 @@ class Dyads:
         """An interval for a share whose error is the sum of `residuals`. A pair can move it by its weight.
 
         Each bound is a beta quantile, after adding one more dyad that always goes against it: a sample may
-        hold none by luck. For independent pairs that is close to Clopper and Pearson's interval.
+        hold none by luck. For independent pairs that is close to Clopper and Pearson's interval. Where
+        the interval on the logit scale reaches further, as when a few people cause most errors, that counts.
         """
         tail, sizes = (1 - confidence) / 2, np.bincount(self._of_pair, weights)
         added = (sizes**3).sum() / (sizes**2).sum()
@@ -63,7 +63,9 @@ class Dyads:
             mean = min(share, 1) / (1 + added)
             own = (variance + (mean * added) ** 2 / (1 + added)) / (1 + added) ** 2
             size = max(mean * (1 - mean) / own - 1, 1)
-            return float(special.betaincinv(size * mean, size * (1 - mean), tail))
+            beta = special.betaincinv(size * mean, size * (1 - mean), tail)
+            step = special.ndtri(tail) * np.sqrt(variance) / max(share * (1 - share), 1e-12)
+            return float(min(beta, special.expit(special.logit(share) + step)) if share < 1 - 1e-12 else beta)
 
         return Estimate(float(value), lower(value), 1 - lower(1 - value))
 
@@ -72,9 +74,10 @@ class Dyads:
         value, weights = hits[among].mean(), among / among.sum()
         return self.estimate(value, weights * (hits - value), weights, confidence)
 
-    def test(self, difference: float, residuals: NDArray[np.floating]) -> float:
-        """The two-sided p of a difference whose error is the sum of `residuals`, by Student's t."""
+    def test(self, difference: float, residuals: NDArray[np.floating], further: float = 0) -> float:
+        """Student's two-sided p of a difference with these `residuals`, and a `further` variance."""
         variance, freedom = self.spread(residuals)
+        variance += further
         if abs(difference) < 1e-12:
             return 1
         if variance < 1e-24:  # everyone differs alike, so only their signs can tell

@@ -147,9 +147,9 @@ class PairCase:
 
     def _tests(self, figure: Callable[[Scored], Linear | None]) -> Tests:
         """Of all that are `matched`, as one family."""
-        gaps, p = {}, []
+        tests = {}
         for names, (ours, theirs) in self.matched.items():
             if (a := figure(ours)) and (b := figure(theirs)):
-                gaps[names] = a.value - b.value
-                p.append(ours.trials.dyads.test(gaps[names], a.residuals - b.residuals))
-        return dict(zip(gaps, map(Comparison, gaps.values(), holm(np.array(p)).tolist()), strict=True))
+                tests[names] = a.against(b, ours.trials.dyads)
+        corrected = holm(np.array([test.p for test in tests.values()])).tolist()
+        return {names: test._replace(p=p) for (names, test), p in zip(tests.items(), corrected, strict=True)}

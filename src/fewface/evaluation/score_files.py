@@ -20,6 +20,7 @@ from fewface.evaluation.selection import folds_by_person
 from fewface.evaluation.trials import Trials, folds_of
 from fewface.files import sha256_of
 
+MAX_FILES = 100
 MAX_GROUPS = 200
 MAX_FOLDS = 20
 _IMPOSTOR = r"impost[oe]rs?|imp|non[-_ ]?(?:mated?|match(?:es)?)|false|neg(?:atives?)?|diff(?:erent)?"
@@ -49,6 +50,10 @@ class _System:
 
 def sweeps_of(paths: list[Path], how: Reading) -> dict[str, PairSweep]:
     """A method for each table, and for each two lists of genuine and impostor scores."""
+    if len(paths) > MAX_FILES:
+        raise InputError(
+            f"These are {len(paths):,} files, and the limit is {MAX_FILES}. Name those to compare."
+        )
     systems = list(_systems(paths, how))
     for name in how.by:
         if not any(f"{side}_{name}" in own.table.columns for own in systems for side in SIDES):
@@ -212,10 +217,13 @@ def _tags(table: ScoreTable, by: Collection[str]) -> dict[str, NDArray[np.bool_]
     tags: dict[str, NDArray[np.bool_]] = defaultdict(lambda: np.zeros((len(table.scores), 2), bool))
     for field in dict.fromkeys(["tags", *by]):
         for side, column in enumerate((_sides(table, field) * 2)[:2]):
+            codes = defaultdict(list)
             for code, text in enumerate(column.values):
                 own = re.split("[,;|]", text) if field == "tags" else [f"{field}:{text}" * bool(text)]
                 for tag in filter(None, map(str.strip, own)):
-                    tags["tag all" if tag == "all" else tag][column.codes == code, side] = True
-                if len(tags) > MAX_GROUPS:
-                    raise InputError(f"{field} gives more than the limit of {MAX_GROUPS} groups.")
+                    codes["tag all" if tag == "all" else tag].append(code)
+            if len(tags.keys() | codes.keys()) > MAX_GROUPS:
+                raise InputError(f"{field} gives more than the limit of {MAX_GROUPS} groups.")
+            for tag, having in codes.items():
+                tags[tag][:, side] |= np.isin(column.codes, having)
     return dict(sorted(tags.items()))

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fewface.evaluation.dyads import Dyads
 from fewface.evaluation.roc import Roc
-from fewface.evaluation.statistics import CONFIDENCE, Estimate
+from fewface.evaluation.statistics import CONFIDENCE, Comparison, Estimate
 from fewface.evaluation.trials import Trials
 
 
@@ -18,6 +19,12 @@ class Linear(NamedTuple):
 
     value: float
     residuals: NDArray[np.float64]
+    unsettled: float = 0  # a further variance, which comes from the folds' thresholds
+
+    def against(self, other: "Linear", dyads: Dyads) -> Comparison:
+        """The paired test, with a p that is not yet corrected."""
+        gap, residuals = self.value - other.value, self.residuals - other.residuals
+        return Comparison(gap, dyads.test(gap, residuals, self.unsettled + other.unsettled))
 
 
 def has_both_kinds(scores: NDArray[np.floating], genuine: NDArray[np.bool_]) -> bool:
@@ -43,6 +50,7 @@ class Scored:
     trials: Trials
     scores: NDArray[np.float64]
     correct: NDArray[np.bool_] | None  # at a threshold from other folds. Without a score a pair is wrong
+    thresholds: tuple[float, ...] = ()  # of all the folds
 
     @classmethod
     def of(cls, trials: Trials, scores: NDArray[np.floating]) -> Self:
@@ -52,14 +60,16 @@ class Scored:
         accepted = np.zeros(len(scores), bool)
         for (held, _), (_, threshold) in zip(trials.rounds(), thresholds, strict=True):
             accepted[held] = scores[held] >= threshold
-        return cls(trials, scores, (accepted == trials.genuine) & ~np.isnan(scores))
+        return cls(
+            trials, scores, (accepted == trials.genuine) & ~np.isnan(scores), tuple(t for _, t in thresholds)
+        )
 
     def only(self, among: NDArray[Any]) -> "Scored":
         """Some of the pairs, by a mask or by position, at the thresholds that were set on all."""
         if among.dtype == bool and among.all():
             return self
         correct = None if self.correct is None else self.correct[among]
-        return Scored(self.trials.only(among), self.scores[among], correct)
+        return Scored(self.trials.only(among), self.scores[among], correct, self.thresholds)
 
     @cached_property
     def impostor(self) -> NDArray[np.bool_]:
@@ -91,8 +101,11 @@ class Scored:
         if self.correct is None or genuine.all() or not genuine.any():
             return None
         means = self.correct[genuine].mean(), self.correct[~genuine].mean()
-        residuals = (self.correct - np.where(genuine, *means)) * self._weights(~genuine) / 2
-        return Linear(float(np.mean(means)), residuals)
+        weights = self._weights(~genuine) / 2
+        # Folds set each other's thresholds, so their errors go together where the thresholds disagree.
+        disputed = np.mean([self.scores >= threshold for threshold in self.thresholds], axis=0)
+        unsettled = np.sum(weights**2 * 4 * disputed * (1 - disputed))
+        return Linear(float(np.mean(means)), (self.correct - np.where(genuine, *means)) * weights, unsettled)
 
     @cached_property
     def linear_auc(self) -> Linear | None:
@@ -108,12 +121,14 @@ class Scored:
     @cached_property
     def accuracy(self) -> Estimate | None:
         own = self.linear_accuracy
-        return own and self.trials.dyads.estimate(*own, self._weights(~self.trials.genuine) / 2)
+        return own and self.trials.dyads.estimate(
+            own.value, own.residuals, self._weights(~self.trials.genuine) / 2
+        )
 
     @cached_property
     def auc(self) -> Estimate | None:
         own = self.linear_auc
-        return own and self.trials.dyads.estimate(*own, self._weights(self.impostor))
+        return own and self.trials.dyads.estimate(own.value, own.residuals, self._weights(self.impostor))
 
     @cached_property
     def fold_error(self) -> float | None:

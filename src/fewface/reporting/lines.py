@@ -100,10 +100,10 @@ def _scale(ax: Axes, which: str, wanted: Axis) -> None:
             axis.set_ticks([0, 50, 80, 90, 95, 98, 100])
             ax.set(**{f"{which}lim": (101 - 1.15 * (101 - low), 101 - (101 - high) / 1.15)})
     elif wanted.scale == "normal":
-        low = min(axis.get_data_interval()[0], 1)
+        low, high = axis.get_data_interval()
         set_scale("function", functions=(_deviate, lambda deviate: 100 * special.ndtr(deviate)))
-        axis.set_ticks(ticks := [0.001, 0.01, 0.1, 1, 5, 20, 50, 80], [f"{tick:g}" for tick in ticks])
-        ax.set(**{f"{which}lim": (0.8 * low, 90)})
+        axis.set_ticks(ticks := [0.001, 0.01, 0.1, 1, 5, 20, 50, 80, 95], [f"{tick:g}" for tick in ticks])
+        ax.set(**{f"{which}lim": (0.8 * min(low, 1), np.clip(1.2 * high, 25, 97))})
     elif wanted.scale == "log":
         set_scale("log")
         low, high = axis.get_view_interval()

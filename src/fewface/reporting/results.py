@@ -1,13 +1,16 @@
 """The machine-readable results: rows for results.csv, verification.csv and metrics.json."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from fewface.evaluation.case import Case, Sweep
+from fewface.evaluation.groups import Groups, shared_rate
 from fewface.evaluation.pair_case import PairCase, PairSweep
 from fewface.evaluation.scored import Scored
+from fewface.evaluation.statistics import Estimate
 from fewface.reporting.study import Study
 
 
@@ -60,20 +63,24 @@ def result_rows(study: Study) -> list[dict[str, Any]]:
     ]
 
 
-def pair_measures(case: PairCase, scored: Scored) -> dict[str, Any]:
-    figures = {"accuracy": scored.accuracy, "eer": scored.eer, "auc": scored.auc}
-    figures |= {f"tar_at_far_{rate:f}".rstrip("0"): scored.tar(rate) for rate in case.rates}
+def _spread(figures: dict[str, Estimate | None]) -> dict[str, Any]:
+    """A column for each figure, and then for the ends of its interval."""
     found: dict[str, Any] = {name: own and own.value for name, own in figures.items()}
     for name, own in figures.items():
         found |= {f"{name}_low": own and own.low, f"{name}_high": own and own.high}
-    genuine = scored.trials.genuine
-    counts = {
-        "n_genuine": genuine.sum(),
-        "n_impostor": (~genuine).sum(),
-        "n_no_face": np.isnan(scored.scores).sum(),
+    return found
+
+
+def pair_measures(case: PairCase, scored: Scored) -> dict[str, Any]:
+    figures = {"accuracy": scored.accuracy, "eer": scored.eer, "auc": scored.auc}
+    figures |= {f"tar_at_far_{np.format_float_positional(rate)}": scored.tar(rate) for rate in case.rates}
+    kinds = {
+        "genuine": scored.trials.genuine,
+        "impostor": ~scored.trials.genuine,
+        "no_face": np.isnan(scored.scores),
     }
-    found |= {"accuracy_fold_error": scored.fold_error} | {name: int(n) for name, n in counts.items()}
-    return _rounded(found)
+    counts = {f"n_{name}": int(among.sum()) for name, among in kinds.items()}
+    return _rounded(_spread(figures) | {"accuracy_fold_error": scored.fold_error} | counts)
 
 
 def pair_names(case: PairCase, subset: str, sweep: PairSweep) -> dict[str, Any]:
@@ -82,22 +89,30 @@ def pair_names(case: PairCase, subset: str, sweep: PairSweep) -> dict[str, Any]:
 
 def verification_rows(study: Study) -> list[dict[str, Any]]:
     """Like `result_rows`, for the protocols with pairs."""
-    rows = []
-    for case, sweep in ((own, each) for own in study.pair_cases for each in own.sweeps.values()):
-        for point, swept in enumerate(sweep.swept):
-            scored, params = sweep.scored(point), json.dumps(sweep.fixed | swept, ensure_ascii=False)
-            rows += [
-                pair_names(case, subset, sweep)
-                | {"params": params}
-                | pair_measures(case, scored.only(among))
-                | _rounded(
-                    {"cohort": case.cohort, "ms_total": sweep.ms_a_pair(point) if subset == "all" else None}
-                )
-                | ({"rank_1": round(sweep.rank_1.value, 6)} if sweep.rank_1 and subset == "all" else {})
-                for subset, among in sweep.trials.subsets.items()
-            ]
+    rows = [
+        row
+        for case in study.pair_cases
+        for sweep in case.sweeps.values()
+        for point in range(len(sweep.swept))
+        for row in _pair_rows(case, sweep, point)
+    ]
     columns = dict.fromkeys(name for row in rows for name in row)
     return [columns | row for row in rows]
+
+
+def _pair_rows(case: PairCase, sweep: PairSweep, point: int) -> Iterator[dict[str, Any]]:
+    scored, params = sweep.scored(point), json.dumps(sweep.fixed | sweep.swept[point], ensure_ascii=False)
+    groups = scored.roc and Groups(scored, shared_rate(case))
+    for subset, among in sweep.trials.subsets.items():
+        more: dict[str, Any] = {"cohort": case.cohort}
+        if groups:
+            more |= {"threshold": f"{groups.threshold:.9g}"} | _spread(groups.rates[subset]._asdict())
+        if subset == "all":
+            more |= {"ms_total": sweep.ms_a_pair(point)} | (
+                _spread({"rank_1": sweep.rank_1}) if sweep.rank_1 else {}
+            )
+        figures = pair_measures(case, scored.only(among)) | _rounded(more)
+        yield pair_names(case, subset, sweep) | {"params": params} | figures
 
 
 def metrics(study: Study) -> dict[str, Any]:

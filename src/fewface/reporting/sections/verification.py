@@ -13,15 +13,15 @@ from fewface.reporting.study import Study
 @section(order=35)
 def verification(study: Study) -> Iterator[Section]:
     for n, case in enumerate(case for cases in study.by_pairs() for case in cases):
-        where, said = wording.where(study, case), f"{words.pairs(case)}, {words.finding(study, case)}"
+        where, said = wording.where(study, case), words.finding(study, case)
         blocks: list[Block] = [
             " ".join([*words.method(case), *words.remarks(study, case)]),
-            replace(tables.ranking(study, case), lead=f"On {said}"),
+            replace(tables.ranking(study, case), lead=f"With {words.pairs(case)}: {said}"),
             tables.true_accepts(study, case),
             *plots.figures(study, case),
             *tables.groups(study, case),
             tables.chosen_settings(study, case),
             tables.paired(study, case),
         ]
-        finding = f"In verification on {where}, with {said}" * (n < findings.MAX_TOLD)
+        finding = f"Verification on {where}, with {words.pairs(case)}: {said}" * (n < findings.MAX_TOLD)
         yield Section(f"Verification on {where}", blocks, finding)
