@@ -86,15 +86,18 @@ def five_points(predictor: Any, rgb: np.ndarray, face: Detection) -> np.ndarray:
 
     side, step, seen = 2 * _BOX, face.size / _BOX, []
     view = window(rgb, face.centre, step, (side, side))
-    for mirrored, image in enumerate((view, np.ascontiguousarray(view[:, ::-1]))):
+    for flipped, image in enumerate((view, np.ascontiguousarray(view[:, ::-1]))):
         for x, y, half in _JITTER:
             box = dlib.rectangle(*(_BOX + middle + sign * half for sign in (-1, 1) for middle in (x, y)))
-            points = (
-                np.array([complex(p.x, p.y) for p in predictor(image, box).parts()])
-                - (1 + 1j) * (side - 1) / 2
-            )
-            seen.append(-points.conj()[[2, 3, 0, 1, 4]] if mirrored else points)
-    return face.centre + step * (np.median(np.real(seen), axis=0) + 1j * np.median(np.imag(seen), axis=0))
+            points = np.array([complex(point.x, point.y) for point in predictor(image, box).parts()])
+            seen.append(mirrored(points, side) if flipped else points)
+    median = np.median(np.real(seen), axis=0) + 1j * np.median(np.imag(seen), axis=0)
+    return face.centre + step * (median - (1 + 1j) * (side - 1) / 2)
+
+
+def mirrored(points: np.ndarray, width: int) -> np.ndarray:
+    """The five points of the mirror image, in which the eyes change places."""
+    return width - 1 - points.conj()[[2, 3, 0, 1, 4]]
 
 
 def box_of(box: Any) -> tuple[float, float, float, float]:
