@@ -1,5 +1,5 @@
 # LFW's official pairs, and identification among up to 4,000 of its people.
-# dlib finds the faces and gives the deep features, so FEWFACE_DLIB must be set (docs/deep-features.md).
+# dlib finds the faces and gives the deep features, so it must be set up: `fewface models get dlib`.
 report:
   title: Labeled Faces in the Wild
   names: {lfw-pairs: LFW}
@@ -26,7 +26,7 @@ protocols:
 
 inputs:
   pixels: {size: 64}
-  dlib: {weights: $FEWFACE_DLIB}
+  dlib: {mirror: false}  # one pass of the network, as for the figure that its author gives
 
 methods:
   dlib: {estimator: fewface.CosineClassifier, input: dlib}
