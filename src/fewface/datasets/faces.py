@@ -14,10 +14,10 @@ from tqdm import tqdm
 from fewface.datasets.content import read_records
 from fewface.datasets.listing import Listing, Record
 from fewface.datasets.storage import unreadable
-from fewface.detectors.base import Detection, Detector, main_face, prominence
+from fewface.detectors.base import Detection, Detector, main_face
 from fewface.detectors.framing import Crop, Evidence, cut, evidence, weigh
 from fewface.detectors.haar import HAAR
-from fewface.detectors.search import faces_in
+from fewface.detectors.search import faces_in, stands_out
 from fewface.imaging import decode
 from fewface.imaging.copies import first_alike, first_equal, pixel_digest, sketch
 from fewface.imaging.decode import FINE_SIDE, UnreadableImage, read_image, read_photo
@@ -136,10 +136,12 @@ class Crops:
             ),
         )
 
-    def rivals(self, row: int, view: ImageView) -> list[tuple[np.ndarray, float]]:
-        """A photo's other faces, each with its prominence as a share of the main one's."""
-        entry = self._rows[row] if self.crop == "detect" else {}
-        return list(zip(entry.get(f"other_{_kind(view)}", ()), entry.get("shares", ()), strict=True))
+    def rivals(self, row: int, view: ImageView) -> list[np.ndarray]:
+        """A photo's faces other than the main one."""
+        return list(self._rows[row].get(f"other_{_kind(view)}", ())) if self.crop == "detect" else []
+
+    def stands_out(self, row: int) -> bool:
+        return bool(self._rows[row].get("stands_out", True))
 
     def _entries(self, measure: Callable[[bytes], Entry], name: str, unwanted: set[str]) -> dict[str, Entry]:
         """Measure each distinct file, or recall it from the cache's folder `name`."""
@@ -202,11 +204,11 @@ def _measure(content: bytes, detector: Detector | None, align: bool, rivals: boo
         main, others = faces[0] if faces else None, faces[1:]
         entry["detect_grey"], entry["detect_head"], entry["found"] = cut(rgb, "detect", main)
         entry["detect_seconds"] = time.perf_counter() - start
-        if main and others and rivals:
+        if others and rivals:
             entry["other_grey"], entry["other_head"], _ = zip(
                 *(cut(rgb, "detect", f) for f in others), strict=True
             )
-            entry["shares"] = [prominence(face, rgb.shape) / prominence(main, rgb.shape) for face in others]
+            entry["stands_out"] = stands_out(faces, rgb.shape)
     return entry
 
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewface.detectors.base import SURE, Detection, Detector, distinct, off_centre
+from fewface.detectors.base import SURE, Detection, Detector, distinct, off_centre, prominence
 
 _SMALLEST, _IN_12_MEGAPIXELS = 40, 56  # pixels across a face. In larger photos it grows, to bound the work
+_PORTRAIT, _LESSER = 0.28, 0.65  # shares of a photo's long side, and of its main face
 _MIDDLE = 0.3  # a face further from the middle, as a share of the long side, may be a bystander's
 
 
@@ -40,6 +41,22 @@ def faces_in(
         more = detector.thorough(rgb, max(smallest, down_to * faces[0].size), faces)
         faces += distinct(_new(more, faces), rgb.shape)
     return faces
+
+
+def stands_out(faces: Sequence[Detection], shape: tuple[int, ...]) -> bool:
+    """Whether a photo is plainly of its first face: the others are far smaller, or at a portrait's edge.
+
+    >>> row = [Detection((left, 50, 100, 100)) for left in (250, 50, 450)]
+    >>> stands_out(row, (200, 600)), stands_out([Detection((75, 75, 100, 100)), row[0]], (250, 250))
+    (False, True)
+    """
+    main, *others = faces
+    is_portrait = main.size >= _PORTRAIT * max(shape[:2])
+    return all(
+        prominence(face, shape) < _LESSER * prominence(main, shape)
+        and (is_portrait or face.size < _LESSER * main.size)
+        for face in others
+    )
 
 
 def _surest(faces: Sequence[Detection]) -> float:
