@@ -15,8 +15,8 @@ from benchmarks.page import ROOT, table
 from benchmarks.stranger_data import method, people_of
 from fewface.files import write_if_changed
 from fewface.gallery.calibration import accepted, calibrated
+from fewface.gallery.enrolled import Enrolled
 from fewface.gallery.framing import WHOLE, Framing
-from fewface.gallery.gallery import Gallery
 from fewface.gallery.identifier import Identifier
 
 SIZES = (2, 5, 20, 25, 100, 1000)
@@ -71,7 +71,7 @@ def one_gallery(case: Case, size: int, rng: np.random.Generator) -> tuple[float,
     own = [rng.permutation(np.flatnonzero((person == who) & found))[: case.photos] for who in people]
     enrolled, inside = np.concatenate(own), np.isin(person, people)
     labels = [f"{who:05}" for who in person[enrolled]]
-    gallery = Gallery(identifier, Framing(crop), labels, samples[enrolled], case.rate)
+    gallery = Enrolled(identifier, Framing(crop), labels, samples[enrolled], case.rate)
     fitted = gallery.fit()
     gallery = calibrated(gallery, fitted)
 

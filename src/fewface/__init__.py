@@ -26,6 +26,7 @@ MODULES = {
     "ClusterTreeClassifier": "search.tree",
     "ChiSquareIndex": "search.index",
     "chi2_distances": "search.chi2",
+    "Gallery": "gallery.gallery",
 }
 
 __all__ = list(MODULES)

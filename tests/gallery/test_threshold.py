@@ -15,8 +15,8 @@ from fewface.features.base import INPUTS
 from fewface.gallery import cohort
 from fewface.gallery.bounds import tolerance_bound
 from fewface.gallery.calibration import accepted, calibrated
+from fewface.gallery.enrolled import Enrolled
 from fewface.gallery.framing import Framing
-from fewface.gallery.gallery import Gallery
 from fewface.gallery.identifier import Identifier
 from fewface.gallery.impostors import Impostors
 from fewface.gallery.reference import KNOWN, known_scores
@@ -30,7 +30,7 @@ def method(estimator, weights="", **settings):
 def share_named(identifier, samples, strangers):
     """`samples` are by person and then by photo."""
     labels = [str(person) for person, own in enumerate(samples) for _ in own]
-    gallery = Gallery(identifier, Framing("detect"), labels, np.concatenate(samples))
+    gallery = Enrolled(identifier, Framing("detect"), labels, np.concatenate(samples))
     gallery = calibrated(gallery, fitted := gallery.fit())
     assert gallery.threshold is not None
     return accepted(gallery, identifier.answer(fitted, strangers)).mean()

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fewface.cli import clean, datasets, evaluate, gallery, init, run, scores
+from fewface.cli import clean, datasets, evaluate, gallery, identify, init, models, run, scores
 from fewface.errors import InputError
 from fewface.pipeline.environment import prepare_environment
 
@@ -34,8 +34,11 @@ for command in (
     init.init,
     evaluate.evaluate,
     gallery.enroll,
-    gallery.identify,
+    identify.identify,
+    identify.verify,
     gallery.remove,
+    gallery.show,
+    models.models,
     scores.export,
     scores.compare,
     datasets.datasets,

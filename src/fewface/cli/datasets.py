@@ -1,10 +1,11 @@
 """``fewface datasets``."""
 
 import tempfile
-import textwrap
 from pathlib import Path
 
 import click
+
+from fewface.cli.options import say_entry
 
 
 @click.command()
@@ -32,12 +33,10 @@ def datasets() -> None:
                 "present",
                 [f"{len(listing.records):,} images in {listing.location}", *map(str, listing.notes)],
             )
-        click.echo(f"{click.style(name, bold=True)}: {state}")
-        for line in (
+        say_entry(
+            f"{click.style(name, bold=True)}: {state}",
             f"{benchmark.title}.",
             *details,
             f"Terms: {benchmark.terms}",
             f"Credit: {benchmark.credit}.",
-        ):
-            lines = textwrap.wrap(line, 96, break_long_words=False, break_on_hyphens=False)
-            click.echo(textwrap.indent("\n".join(lines), "    "))
+        )

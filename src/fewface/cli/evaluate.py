@@ -16,11 +16,16 @@ def evaluate(photos: str, cores: int | None, **options: str | None) -> None:
     PHOTOS is a folder with a subfolder for each person, a manifest, or a .mat or .npz file. The settings go
     into a params file, which you can edit; later calls use it as it is.
     """
-    from fewface.config.starter import params_for
+    from fewface.config.params import ParamsFile
+    from fewface.config.points import inputs_of
+    from fewface.config.starter import model_advice, params_for
     from fewface.pipeline.project import Project
 
     path, is_new = params_for(photos, Project.here().store.sources, **options)
     click.echo(
         f"{'Wrote' if is_new else 'Using'} {path}. Edit it to try more, then: fewface run {path}", err=True
     )
+    file = ParamsFile(path)
+    for line in model_advice(file) if any(spec.view != "rows" for spec in inputs_of(file)) else ():
+        click.echo(line, err=True)
     run_workflow(path, cores)

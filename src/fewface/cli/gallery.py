@@ -1,4 +1,4 @@
-"""``fewface enroll``, ``identify`` and ``remove``."""
+"""``fewface enroll``, ``remove`` and ``show``."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from fewface.cli.options import photo_options
+from fewface.cli.options import photo_options, say
 
 gallery_option = click.option(
     "--gallery",
@@ -31,50 +31,24 @@ trust_option = click.option(
 )
 @click.option(
     "--false-positive-rate",
-    "rate",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
     help="The share of strangers that may get a name. By default the gallery's own or, for a new one, 0.05.",
 )
 @photo_options
 @trust_option
-def enroll(photos: str | None, path: Path, **options: Any) -> None:
+def enroll(photos: str | None, path: Path, trust_code: bool, **options: Any) -> None:
     """Add people to a gallery, and make it if it is new.
 
-    PHOTOS is a folder with a subfolder for each person, or a manifest. Without it, the gallery's threshold is
-    set anew, for another rate or method if you give one.
+    PHOTOS is a folder with a subfolder for each person or one NAME.jpg each, or a manifest. Without it, the
+    gallery's threshold is set anew, for another rate or method if you give one.
     """
-    from fewface.gallery import enrolment
+    from fewface import Gallery
+    from fewface.gallery.storage import locked
 
-    _say(*enrolment.enroll(photos, path, **options))
-
-
-@click.command()
-@click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
-@gallery_option
-@click.option("--json", "as_json", is_flag=True, help="Print a list of objects with image, label and score.")
-@click.option(
-    "--closed-set", is_flag=True, help="Everyone is in the gallery: give the nearest person, however far."
-)
-@trust_option
-def identify(images: tuple[str, ...], path: Path, as_json: bool, closed_set: bool, trust_code: bool) -> None:
-    """Say who is in each photo, or "unknown". Higher scores are surer."""
-    from fewface.gallery import lookup, storage
-
-    results, notes = lookup.identify(storage.load(path, trust_code), list(images), closed_set)
-    _say(*notes, err=True)
-    if as_json:
-        click.echo(json.dumps(results, indent=1))
-        return
-    for result in results:
-        others = ", ".join(f"{other['label']} {other['score']:.4g}" for other in result["runners_up"])
-        if not result["face_found"]:
-            answer = "unknown (no face found)"
-        elif result["label"] is None:
-            needs = "" if result["threshold"] is None else f"needs over {result['threshold']:.4g}; "
-            answer = f"unknown ({needs}nearest: {others})"
-        else:
-            answer = f"{result['label']} (score {result['score']:.4g}{'; then ' * bool(others)}{others})"
-        _say(f"{result['image']}: {answer}")
+    with locked(path):
+        gallery = Gallery.open(path, trust_code) if path.exists() or photos is None else Gallery()
+        done = gallery.enroll(photos, **options)
+        say(*done, *gallery.save(path))
 
 
 @click.command()
@@ -83,13 +57,39 @@ def identify(images: tuple[str, ...], path: Path, as_json: bool, closed_set: boo
 @trust_option
 def remove(people: tuple[str, ...], path: Path, trust_code: bool) -> None:
     """Take people out of a gallery, with all that it holds of them."""
-    from fewface.gallery import removal
+    from fewface import Gallery
+    from fewface.gallery.storage import locked
 
-    _say(*removal.remove(list(people), path, trust_code))
+    with locked(path):
+        gallery = Gallery.open(path, trust_code)
+        before, done = gallery.people, []
+        try:
+            done = gallery.remove(*people)
+        finally:
+            if gallery.people != before:
+                say(*done, *gallery.save(path))
 
 
-def _say(*lines: str, err: bool = False) -> None:
-    from fewface.reporting.formats import printable
+@click.command()
+@gallery_option
+@click.option("--json", "as_json", is_flag=True, help="Print one object.")
+def show(path: Path, as_json: bool) -> None:
+    """List who is in a gallery, and say how it was made."""
+    from fewface import Gallery
+    from fewface.datasets.wording import counted
 
-    for line in lines:
-        click.echo(printable(line), err=err)
+    about = Gallery.open(path).describe()
+    if as_json:
+        click.echo(json.dumps(about, indent=1))
+        return
+    people = about.pop("people")
+    say(f"{counted(len(people), 'person', 'people')} in {counted(sum(people.values()), 'photo', 'photos')}:")
+    say(*(f"  {name} ({n})" for name, n in people.items()))
+    about["threshold"] = "none stored" if about["threshold"] is None else f"{about['threshold']:.4g}"
+    say(*(f"{key.replace('_', ' ').capitalize()}: {_plain(value)}" for key, value in about.items() if value))
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_plain(own)}" for key, own in value.items() if own is not None)
+    return ", ".join(map(_plain, value)) if isinstance(value, list) else str(value)

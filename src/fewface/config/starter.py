@@ -6,12 +6,14 @@ import re
 import statistics
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewface.config.params import ParamsFile
+from fewface.config.points import inputs_of
 from fewface.config.sources import require_outside, source_of
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.listing import Listing
@@ -22,6 +24,8 @@ from fewface.evaluation.probes import Probes
 from fewface.evaluation.protocols.drawn import Drawn
 from fewface.evaluation.protocols.listed import Listed
 from fewface.evaluation.roles import number_people
+from fewface.features.base import Input
+from fewface.features.network import Network
 from fewface.files import write_if_changed
 
 STARTER = Path(__file__).with_name("starter.yaml")
@@ -61,6 +65,25 @@ def starter_methods(params: Path | None = None) -> ParamsFile:
     file = ParamsFile(STARTER)
     file.folder = Path.cwd()
     return file
+
+
+def model_advice(file: ParamsFile) -> list[str]:
+    """A line on what a face model would gain, unless the file uses one that is set up."""
+    if any(map(partial(_is_set_up, file), inputs_of(file))):
+        return []
+    starter = starter_methods()
+    if any(map(partial(_is_set_up, starter), inputs_of(starter))):
+        return [f"A face model is set up, but {file.path} has no method that uses it."]
+    return [
+        "A face model names about twice as many people rightly in everyday photos. "
+        "Get one with: fewface models get sface"
+    ]
+
+
+def _is_set_up(file: ParamsFile, spec: Input) -> bool:
+    with suppress(InputError):
+        return isinstance(spec, Network) and bool(spec.model_files(file.folder))
+    return False
 
 
 def repeats_for(n_photos: int) -> int:

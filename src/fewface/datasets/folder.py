@@ -19,7 +19,7 @@ _IMAGE_START = re.compile(
 )
 
 
-def _is_photo(folder: Path, name: str) -> bool:
+def is_photo(folder: Path, name: str) -> bool:
     if IMAGE_SUFFIX.search(name):
         return True
     if _RAW_NAME.search(name) or not (folder / name).is_file():
@@ -31,7 +31,7 @@ def _is_photo(folder: Path, name: str) -> bool:
 def list_folder(folder: Path, cache: Path, pattern: Pattern | None, least: int) -> Contents:
     """List the photos of at least `least` people."""
     files = sorted(walk(folder))
-    photos = [name for name in files if _is_photo(folder, name)]
+    photos = [name for name in files if is_photo(folder, name)]
     if garbled := [ascii(name) for name in photos if re.search("[\ud800-\udfff]", name)]:
         raise InputError(f"These names in {folder} are not valid UTF-8. Rename them: {some(garbled)}.")
     raw = [name for name in files if _RAW_NAME.search(name)]

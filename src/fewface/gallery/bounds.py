@@ -1,7 +1,6 @@
 """From strangers' scores to one that a new stranger seldom exceeds."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 from scipy.special import betainc
@@ -59,14 +58,3 @@ def capped(level: float, seen: float, top: float) -> float:
     A cosine or a distance can go no further than that, so no tail runs past it.
     """
     return float(min(level, top - (top - seen) / 20) if seen < top else level)
-
-
-def extended(level: Callable[[float], float], tail: float, last: float) -> float:
-    """The score that the share `tail` exceed. Past the share `last`, each tenfold adds what the last did.
-
-    >>> extended(lambda tail: 1 - tail, 0.001, 0.01)
-    1.08
-    """
-    if tail >= last:
-        return level(tail)
-    return level(last) + (level(last) - level(10 * last)) * math.log10(last / tail)

@@ -19,9 +19,8 @@ from fewface.gallery.bounds import (
     lowest_rate,
     tolerance_bound,
 )
-from fewface.gallery.cohort import cohort_samples
+from fewface.gallery.enrolled import Calibration, Enrolled
 from fewface.gallery.framing import WHOLE
-from fewface.gallery.gallery import Calibration, Gallery
 from fewface.gallery.identifier import Identifier, Scored
 from fewface.gallery.impostors import Impostors, impostors
 from fewface.gallery.light import relit
@@ -36,7 +35,7 @@ class _TooFew(InputError):
     """The evidence does not reach the rate."""
 
 
-def calibrated(gallery: Gallery, fitted: Fitted, strangers: NDArray[Any] | None = None) -> Gallery:
+def calibrated(gallery: Enrolled, fitted: Fitted, strangers: NDArray[Any] | None = None) -> Enrolled:
     """The gallery with its threshold. Samples of real `strangers` can only raise it."""
     identifier, check = gallery.identifier, check_score(gallery, fitted)
     counts = np.bincount(gallery.individuals)
@@ -71,23 +70,23 @@ def calibrated(gallery: Gallery, fitted: Fitted, strangers: NDArray[Any] | None 
     return replace(gallery, calibration=Calibration(float(threshold), check, basis))
 
 
-def check_score(gallery: Gallery, fitted: Fitted) -> float:
+def check_score(gallery: Enrolled, fitted: Fitted) -> float:
     blend = gallery.samples.mean(axis=0, keepdims=True).astype(gallery.samples.dtype)
     return float(gallery.identifier.answer(fitted, blend).score[0])
 
 
-def is_current(gallery: Gallery, fitted: Fitted) -> bool:
+def is_current(gallery: Enrolled, fitted: Fitted) -> bool:
     """Whether the threshold is set, and the method still scores as it did then."""
     return gallery.calibration is not None and math.isclose(
         check_score(gallery, fitted), gallery.calibration.check_score, rel_tol=1e-4, abs_tol=1e-7
     )
 
 
-def accepted(gallery: Gallery, scored: Scored) -> NDArray[np.bool_]:
+def accepted(gallery: Enrolled, scored: Scored) -> NDArray[np.bool_]:
     return scored.score > (math.inf if gallery.threshold is None else gallery.threshold)
 
 
-def _own_evidence(gallery: Gallery) -> Impostors | None:
+def _own_evidence(gallery: Enrolled) -> Impostors | None:
     try:
         return impostors(gallery.identifier, gallery.samples, gallery.numbers, gallery.individuals)
     except InputError:  # an SVC cannot learn the one who is left of two, say
@@ -123,9 +122,9 @@ def _against_people(
     return reference.moved_to(own, top), f"{_OWN} and {reference.basis}"
 
 
-def _against_light(gallery: Gallery, fitted: Fitted, top: float) -> float:
+def _against_light(gallery: Enrolled, fitted: Fitted, top: float) -> float:
     """So few people seldom share a light, and so cannot show how well a stranger in it will match."""
-    probes = relit(cohort_samples(gallery.identifier, 0, True)[:MAX_PEOPLE], gallery.samples)
+    probes = relit(gallery.identifier.of_cohort(0, True)[:MAX_PEOPLE], gallery.samples)
     if not len(probes):
         return -math.inf
     scores = gallery.identifier.answer(fitted, probes).score
@@ -146,5 +145,5 @@ def _scenery_samples(identifier: Identifier) -> list[NDArray[Any]]:
     samples = []
     for rgb in scenery():
         with suppress(InputError):
-            samples.append(identifier.samples(WHOLE.of_photo(rgb, identifier.input.view)[0][None]))
+            samples.append(identifier.samples(WHOLE.faces_of(rgb, identifier.input.view)[1]))
     return samples

@@ -11,7 +11,7 @@ from fewface.config.params import ParamsFile
 from fewface.config.points import points_of
 from fewface.errors import InputError, suggest
 from fewface.gallery.calibration import calibrated
-from fewface.gallery.gallery import Gallery
+from fewface.gallery.enrolled import Enrolled
 from fewface.gallery.identifier import Identifier, Unfit
 from fewface.gallery.trial import Probes, Trial, tried
 
@@ -21,9 +21,10 @@ _MAX_PEOPLE, _MAX_PHOTOS = 100, 500  # that methods are compared on
 class Draft(NamedTuple):
     """A gallery as one method would have it, and what the user should know of its photos."""
 
-    gallery: Gallery
+    gallery: Enrolled
     probes: Probes | None
     notes: list[str]
+    names: list[str]  # of the photos that have been added, which are the last
     trial: Trial | None = None
 
     def finished(self) -> "Draft":

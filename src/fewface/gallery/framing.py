@@ -1,5 +1,7 @@
 """How a gallery's photos, and so its probes, become the images that an input takes."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -7,11 +9,14 @@ from typing import Literal
 
 import numpy as np
 
-from fewface.datasets.faces import Faces, load_faces
+from fewface.datasets.content import read_records
+from fewface.datasets.faces import Crops, Faces, Reader
 from fewface.datasets.listing import Listing
-from fewface.detectors.base import Detector
-from fewface.detectors.catalog import builtin_detectors, load_detector
-from fewface.detectors.framing import Face, decide, frame
+from fewface.detectors.base import Detection, Detector
+from fewface.detectors.catalog import EMBEDDED, builtin_detectors, load_detector
+from fewface.detectors.framing import Face, cut, decide, frame
+from fewface.detectors.search import faces_in
+from fewface.errors import InputError
 from fewface.features.base import View
 from fewface.imaging.frames import COLOUR, GREY
 from fewface.imaging.geometry import scaled
@@ -23,8 +28,9 @@ class Framing:
     """With the crop "auto" nothing is decided: each set of photos, and each probe, is judged on its own."""
 
     crop: Literal["auto", "none", "detect"]
-    detector: str = "haar"
-    folder: Path = field(default_factory=Path)  # that a user's detector is found from
+    detector: str = EMBEDDED
+    folder: Path = field(default_factory=Path)  # that a user's detector, or `weights`, is found from
+    weights: str | None = None  # the folder of a model's detector
 
     @property
     def foreign_code(self) -> list[str]:
@@ -34,22 +40,34 @@ class Framing:
         """Whether both name one detector, however its path is spelt."""
         return self._origin == other._origin
 
-    def of_set(self, listing: Listing, view: View) -> Faces:
-        assert view != "rows"
-        faces = load_faces(listing, self.crop, None, view, self._detect)
-        shape = (GREY if view == "grey" else COLOUR).shape  # as `of_photo` gives them
-        return faces._replace(images=np.stack([scaled(image, shape) for image in faces.images]))
+    def crops_of(
+        self, listing: Listing, views: Collection[View], rivals: bool = False, read: Reader = read_records
+    ) -> Crops:
+        images = [view for view in views if view != "rows"]
+        return Crops(listing, self.crop, None, images, self._detect, rivals, read)
 
-    def of_photo(self, rgb: np.ndarray, view: View) -> tuple[np.ndarray, bool]:
-        """The image, and whether it counts as a face."""
+    def faces_of(
+        self, rgb: np.ndarray, view: View, every: bool = False
+    ) -> tuple[list[Detection], np.ndarray]:
+        """A photo's faces, and the images of the main one or of `every` one. Without any, the whole photo."""
         crop = self.crop
         if crop == "auto":
             crop = "none" if _small_grey_portrait(rgb) else decide([rgb], self._detect).crop
-        face = frame(rgb, crop, self._detect, view == "head")
-        return image_in(view, face), bool(face.found)
+        if crop == "none":
+            faces = [Detection((0, 0, *rgb.shape[1::-1]))]
+            framed = [frame(rgb, crop, self._detect, view == "head")]
+        else:
+            faces = faces_in(rgb, self._detect, down_to=0)
+            framed = [cut(rgb, crop, face) for face in faces[: None if every else 1]] or [
+                cut(rgb, crop, None)
+            ]
+        return faces, np.stack([image_in(view, face) for face in framed])
 
     @cached_property
     def _detect(self) -> Detector:
+        with suppress(InputError):  # on another machine the weights lie elsewhere
+            if self.weights:
+                return load_detector(self.detector, self.folder, self.weights)
         return load_detector(self.detector, self.folder)
 
     @property
@@ -72,6 +90,13 @@ def _small_grey_portrait(rgb: np.ndarray) -> bool:
     """Version 1 galleries took these whole, and so named crops that are too dark for a face to be found."""
     height, width = rgb.shape[:2]
     return 1.05 * width <= height <= min(400, 1.5 * width) and np.ptp(rgb, axis=2).mean() < 2
+
+
+def sized(crops: Crops, view: View) -> Faces:
+    """A set's faces in the size that `Framing.faces_of` gives them."""
+    assert view != "rows"
+    faces, shape = crops.faces(view), (GREY if view == "grey" else COLOUR).shape
+    return faces._replace(images=np.stack([scaled(image, shape) for image in faces.images]))
 
 
 def image_in(view: View, face: Face) -> np.ndarray:

@@ -1,6 +1,6 @@
 """One method at one grid point, from faces to answers, in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 
 from fewface.config.estimators import build
 from fewface.config.schema import Recipe
+from fewface.datasets.cohort import cohort_faces
 from fewface.errors import InputError, blamed_on
+from fewface.evaluation.likeness import Likeness, PatchLikeness
 from fewface.evaluation.model import Fitted
 from fewface.features.base import Extractor, Input
 from fewface.loading import is_builtin
 
+_PLACES = ("weights", "path")  # settings that say where a model lies; its digest says which it is
 _LARGEST = 1e38  # stands for an infinite score, which neither statistics nor JSON can hold
 
 
@@ -41,6 +44,7 @@ class Identifier:
     folder: Path  # that relative paths in the recipe and the input start from
     seed: int
     weights: str  # a digest of the input's model files
+    _cohort: dict[tuple[int, bool], NDArray[Any]] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def foreign_code(self) -> list[str]:
@@ -50,7 +54,21 @@ class Identifier:
     @property
     def keeps(self) -> str:
         """Equal for methods that can use each other's samples."""
-        return repr(self.input.row_settings()) if self.input.costly else self.input.view
+        settings = {key: value for key, value in self.input.row_settings().items() if key not in _PLACES}
+        return repr(settings) if self.input.costly else self.input.view
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        """How alike two samples are, whatever the method makes of them."""
+        if self.input.costly:
+            return Likeness.of_model(self.weights, self.input.view, self.samples)
+        return PatchLikeness()
+
+    def of_cohort(self, photo: int, close: bool) -> NDArray[Any]:
+        """The samples of `cohort_faces`."""
+        if (photo, close) not in self._cohort:
+            self._cohort[photo, close] = self.samples(cohort_faces(self.input.view, photo, close))
+        return self._cohort[photo, close]
 
     def samples(self, faces: NDArray[np.uint8]) -> NDArray[Any]:
         """`faces` are in the input's view."""

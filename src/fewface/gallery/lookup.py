@@ -1,73 +1,109 @@
 """Answering for new photos."""
 
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
+from fewface.detectors.base import Detection
 from fewface.errors import InputError
+from fewface.evaluation.model import Fitted
 from fewface.gallery.calibration import accepted, calibrated, is_current
-from fewface.gallery.gallery import Gallery
-from fewface.gallery.sameness import verified
-from fewface.gallery.wording import threshold_line
-from fewface.imaging.decode import UnreadableImage, read_image
+from fewface.gallery.enrolled import Enrolled
+from fewface.imaging.decode import Photo
 
 N_RUNNERS_UP = 3
 
 
-def identify(
-    gallery: Gallery, images: list[str], closed_set: bool = False
-) -> tuple[list[dict[str, Any]], list[str]]:
-    """For each image file, the JSON's object; and what the user should know of the threshold."""
-    if len(gallery.people) < 2 and not closed_set:
-        raise InputError("A threshold needs two people in the gallery. Enroll another, or use --closed-set.")
-    gallery, notes = verified(gallery), []
-    identifier, people = gallery.identifier, gallery.people
-    faces, found = _read_faces(gallery, images)
-    try:
-        fitted = gallery.fit()
-    except InputError as error:
-        raise InputError(
-            f"{error}\nIf too few people are left for it, enroll more, or choose another --method."
-        ) from error
-    if not (closed_set or is_current(gallery, fitted)):
-        gallery = calibrated(gallery, fitted)
-        notes.append("The threshold was set anew for this call. `fewface enroll --gallery FILE` stores it.")
-    if not closed_set and gallery.threshold is None:
-        notes.append(threshold_line(gallery))
-    scored = identifier.answer(fitted, identifier.samples(faces))
-    named = found & (closed_set | accepted(gallery, scored))
-    results = []
-    for i, image in enumerate(images):
-        score, best = float(scored.score[i]), int(scored.person[i])
-        ranked = [(best, score)]
-        if scored.everyone is not None:
-            order = np.argsort(-scored.everyone[i], kind="stable")[: N_RUNNERS_UP + 1]
-            ranked += [(int(who), float(scored.everyone[i, who])) for who in order if who != best]
-        others = ranked[int(named[i]) :][:N_RUNNERS_UP] if found[i] else []
-        results.append(
-            {
-                "image": image,
-                "label": people[best] if named[i] else None,
-                "score": score,
-                "threshold": None if closed_set else gallery.threshold,
-                "face_found": bool(found[i]),
-                "runners_up": [{"label": people[who], "score": value} for who, value in others],
-            }
-        )
-    return results, notes
+class Answer(TypedDict):
+    """An object of `identify --json`."""
+
+    image: str | None
+    label: str | None
+    score: float | None
+    threshold: float | None
+    face_found: bool
+    runners_up: list[dict[str, Any]]
+    box: list[int] | None
+    n_faces: int
+    status: Literal["named", "unknown", "no face", "unreadable"]
 
 
-def _read_faces(gallery: Gallery, images: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    framed, problems = [], []
-    for image in images:
+def unreadable(image: str) -> Answer:
+    return Answer(
+        image=image,
+        label=None,
+        score=None,
+        threshold=None,
+        face_found=False,
+        runners_up=[],
+        box=None,
+        n_faces=0,
+        status="unreadable",
+    )
+
+
+@dataclass
+class Lookup:
+    """A gallery whose model and code have been verified. Its method is fitted once."""
+
+    gallery: Enrolled
+
+    @cached_property
+    def fitted(self) -> Fitted:
         try:
-            rgb = read_image(Path(image).read_bytes())
-        except (UnreadableImage, OSError) as error:
-            problems.append(f"  {image}: {error.strerror if isinstance(error, OSError) else error.problem}")
-        else:
-            framed.append(gallery.framing.of_photo(rgb, gallery.identifier.input.view))
-    if problems:
-        raise InputError("\n".join(["These images cannot be read:", *problems]))
-    faces, found = zip(*framed, strict=True)
-    return np.stack(faces), np.array(found)
+            return self.gallery.fit()
+        except InputError as error:
+            raise InputError(
+                f"{error}\nIf too few people are left for it, enroll more, or choose another --method."
+            ) from error
+
+    @cached_property
+    def current(self) -> Enrolled:
+        """The gallery with a threshold that suits its people and its method's code."""
+        return (
+            self.gallery if is_current(self.gallery, self.fitted) else calibrated(self.gallery, self.fitted)
+        )
+
+    def answers(self, photo: Photo, name: str | None, closed_set: bool, all_faces: bool) -> list[Answer]:
+        """For the main face and then, with `all_faces`, for the others. A photo without any has one too."""
+        if len(self.gallery.people) < 2 and not closed_set:
+            raise InputError(
+                "A threshold needs two people in the gallery. Enroll another, or use --closed-set."
+            )
+        gallery = self.gallery if closed_set else self.current
+        identifier, people = gallery.identifier, gallery.people
+        faces, images = gallery.framing.faces_of(photo.rgb, identifier.input.view, all_faces)
+        scored = identifier.answer(self.fitted, identifier.samples(images))
+        named = bool(faces) & (closed_set | accepted(gallery, scored))
+        answers = []
+        for i, (best, score) in enumerate(zip(scored.person.tolist(), scored.score.tolist(), strict=True)):
+            ranked = [(best, score)]
+            if scored.everyone is not None:
+                order = np.argsort(-scored.everyone[i], kind="stable")[: N_RUNNERS_UP + 1]
+                ranked += [(int(who), float(scored.everyone[i, who])) for who in order if who != best]
+            others = ranked[int(named[i]) :][:N_RUNNERS_UP] if faces else []
+            answers.append(
+                Answer(
+                    image=name,
+                    label=people[best] if named[i] else None,
+                    score=score,
+                    threshold=None if closed_set else gallery.threshold,
+                    face_found=bool(faces),
+                    runners_up=[{"label": people[who], "score": value} for who, value in others],
+                    box=_box(faces[i], photo) if faces else None,
+                    n_faces=len(faces),
+                    status="named" if named[i] else "unknown" if faces else "no face",
+                )
+            )
+        return answers
+
+
+def _box(face: Detection, photo: Photo) -> list[int]:
+    """The part that lies in the photo, in the pixels of its file."""
+    corner, size = np.array(face.box[:2]), photo.rgb.shape[1::-1]
+    low, high = (
+        np.rint(end.clip(0, size) * photo.reduction).astype(int) for end in (corner, corner + face.box[2:])
+    )
+    return [*low.tolist(), *(high - low).tolist()]

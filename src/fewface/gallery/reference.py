@@ -1,42 +1,24 @@
 """What strangers score against galleries of other people: a model's known scores, or else the cohort's."""
 
-import json
 import math
 from functools import lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from fewface.config.schema import Recipe
+from fewface.datasets import cohort
 from fewface.errors import InputError
+from fewface.evaluation.known_scores import KnownScores, extended, known_for
 from fewface.evaluation.model import Fitted
-from fewface.gallery import cohort
-from fewface.gallery.bounds import beyond, capped, extended
+from fewface.gallery.bounds import beyond, capped
 from fewface.gallery.identifier import Identifier
 from fewface.gallery.impostors import Impostors, impostors
 
-KNOWN = Path(__file__).with_name("known")
 MAX_PEOPLE = cohort.N_PEOPLE // 2  # in a gallery of the cohort's; the others are its strangers
 _MAX_PHOTOS, _MAX_COSTLY, _STRANGERS = 100, 4, 60
 _FEW_PEOPLE = 10  # in a smaller gallery, who is in it decides how strangers score
 _FEWEST_PAIRS = 20  # a smaller gallery has too few people to show that they are more alike than usual
-
-
-class KnownScores(NamedTuple):
-    """Cosines between different people, for the model whose files have the digest `weights`.
-
-    The share `tails[i]` of pairs exceed `levels[i]`. A stranger's best of `sizes[i]` has the mean `means[i]`
-    and the standard deviation `spreads[i]`.
-    """
-
-    weights: str
-    source: str
-    tails: list[float]
-    levels: list[float]
-    sizes: list[int]
-    means: list[float]
-    spreads: list[float]
 
 
 class Reference(NamedTuple):
@@ -61,8 +43,7 @@ class Reference(NamedTuple):
 def known_scores(identifier: Identifier) -> KnownScores | None:
     if identifier.recipe != Recipe(estimator="fewface.CosineClassifier"):
         return None
-    tables = (KnownScores(**json.loads(file.read_bytes())) for file in sorted(KNOWN.glob("*.json")))
-    return next((table for table in tables if table.weights == identifier.weights), None)
+    return known_for(identifier.weights)
 
 
 def lowest_borrowed_rate(identifier: Identifier) -> float:
@@ -87,17 +68,14 @@ def reference_for(
 def _against_cohort(identifier: Identifier, fitted: Fitted, rate: float, top: float) -> float:
     """From the cohort's scores against the gallery itself, less those who may be enrolled in it."""
     framings = [False] if identifier.input.costly else [False, True]
-    probes = [cohort.cohort_samples(identifier, photo, close) for close in framings for photo in range(2)]
+    probes = [identifier.of_cohort(photo, close) for close in framings for photo in range(2)]
     scores = identifier.answer(fitted, np.concatenate(probes)).score.reshape(len(probes), -1)
     strangers = np.argsort(scores.max(axis=0))[: -len(fitted.classes)]
     return beyond(scores[:, strangers].ravel(), 1 + math.log(0.05 / rate), top)
 
 
 def _from_known(known: KnownScores, counts: np.ndarray, tail: float) -> Reference:
-    def level(share: float) -> float:
-        return float(np.interp(-math.log(share), -np.log(known.tails), known.levels))
-
-    usual, least = (extended(level, tail / pairs, known.tails[-1]) for pairs in (counts.sum(), _FEWEST_PAIRS))
+    usual, least = (known.level(tail / pairs) for pairs in (counts.sum(), _FEWEST_PAIRS))
     others = math.log(counts.sum() - counts.mean())
     mean, spread = (np.interp(others, np.log(known.sizes), row) for row in (known.means, known.spreads))
     chance = spread / (len(counts) - 1)  # the mean of so few is often this much higher, and it means nothing
@@ -110,7 +88,7 @@ def _from_known(known: KnownScores, counts: np.ndarray, tail: float) -> Referenc
 def _rehearsed(identifier: Identifier, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The scores of strangers, and of `impostors`, in galleries whose people have `shape` photos."""
     n_photos = max(2, *shape) if identifier.input.costly else cohort.N_PHOTOS
-    samples = np.stack([cohort.cohort_samples(identifier, photo, False) for photo in range(n_photos)])
+    samples = np.stack([identifier.of_cohort(photo, False) for photo in range(n_photos)])
     label, rng = np.repeat(np.arange(len(shape)), shape), np.random.default_rng(0)
     strangers, own = [], []
     for _ in range(max(10, 100 // len(shape))):

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fewface.datasets.cohort import portraits
 from fewface.detectors.framing import cut
 from fewface.errors import InputError
-from fewface.gallery.cohort import portraits
+from fewface.gallery.enrolled import Enrolled
 from fewface.gallery.framing import image_in
-from fewface.gallery.gallery import Gallery
 from fewface.gallery.identifier import Identifier
 
 _ADVICE = "Restore {}, or enroll everyone into a new gallery."
@@ -28,9 +28,9 @@ def witness_of(identifier: Identifier) -> NDArray[np.float32] | None:
     return np.stack([identifier.samples(faces), identifier.samples(faces)])
 
 
-def verified(gallery: Gallery, successor: Identifier | None = None) -> Gallery:
+def verified(gallery: Enrolled, successor: Identifier | None = None) -> Enrolled:
     """The gallery, with the method that succeeds its own if there is one. Refuses rows that have changed."""
-    stored, identifier = gallery.identifier.weights, successor or gallery.identifier
+    stored, identifier = gallery.identifier.weights, successor or _with_model_here(gallery.identifier)
     weights = identifier.input.weights_digest(identifier.folder)
     if not (weights == stored or (gallery.partial_weights and weights.startswith(f"{stored}+"))):
         raise InputError(
@@ -45,6 +45,19 @@ def verified(gallery: Gallery, successor: Identifier | None = None) -> Gallery:
     if weights != identifier.weights:
         identifier = replace(identifier, weights=weights)
     return replace(gallery, identifier=identifier, partial_weights=False)
+
+
+def _with_model_here(identifier: Identifier) -> Identifier:
+    """On another machine the weights lie elsewhere. Their digest tells whether they are the same."""
+    spec = identifier.input
+    if spec.face_model:
+        try:
+            spec.model_files(identifier.folder)
+        except InputError:
+            return replace(
+                identifier, input=spec.model_copy(update={"weights": f"${spec.face_model.variable}"})
+            )
+    return identifier
 
 
 def _alike(then: np.ndarray, now: np.ndarray | None) -> bool:

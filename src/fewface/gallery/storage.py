@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from filelock import BaseFileLock, FileLock
@@ -19,9 +19,10 @@ from fewface.detectors.framing import looks_aligned
 from fewface.errors import InputError
 from fewface.evaluation.open_set import DEFAULT_RATE
 from fewface.features.base import INPUTS
-from fewface.files import replacing
+from fewface.files import replacing, sha256_of
+from fewface.gallery.enrolled import Calibration, Enrolled
+from fewface.gallery.folders import with_folder, with_folders
 from fewface.gallery.framing import Framing
-from fewface.gallery.gallery import Calibration, Gallery
 from fewface.gallery.identifier import Identifier
 from fewface.git import exclude
 
@@ -33,24 +34,47 @@ def locked(path: Path) -> BaseFileLock:
     """Two edits at once would lose one of them, so the second waits. The lock lies with temporary files."""
     whose = os.path.expanduser("~") + os.path.normcase(path.resolve())  # noqa: PTH111 (there may be no home)
     name = hashlib.sha256(os.fsencode(whose)).hexdigest()[:32]
-    return FileLock(Path(tempfile.gettempdir(), f"fewface-{name}.lock"))
+    return FileLock(Path(tempfile.gettempdir(), f"fewface-{name}.lock"), is_singleton=True)
 
 
-def save(gallery: Gallery, path: Path) -> None:
+class Seen(NamedTuple):
+    """A file as it was when it was last read or written."""
+
+    path: Path
+    sha256: str | None
+
+    @classmethod
+    def at(cls, path: Path) -> "Seen":
+        return cls(path.resolve(), sha256_of(path) if path.is_file() else None)
+
+
+def require_replaceable(path: Path, seen: Seen | None) -> bool:
+    """Whether the file is the one `seen`. Any other that exists must be a gallery."""
+    if seen and seen.path == path.resolve():
+        if Seen.at(path) != seen:
+            raise InputError(f"{path} has changed since it was opened, and was left as it is. Open it again.")
+        return True
+    if path.exists():
+        read(path)
+    return False
+
+
+def save(gallery: Enrolled, path: Path) -> Seen:
     """Replace the file in one step. Only its owner may read it, and Git is told to ignore it."""
-    own, framing = gallery.identifier, gallery.framing
+    own, framing, path = gallery.identifier, gallery.framing, path.resolve()
+    method = {"recipe": own.recipe.model_dump(), "input": own.input.settings()}
+    finding = {"crop": framing.crop, "detector": framing.detector, "weights": framing.weights}
     header = {
         "format": FORMAT,
         "version": VERSION,
         "method": {key: getattr(own, key) for key in ("name", "seed", "weights")}
-        | {"recipe": own.recipe.model_dump(), "input": own.input.settings(), "folder": str(own.folder)},
-        "framing": {"crop": framing.crop, "detector": framing.detector, "folder": str(framing.folder)},
+        | with_folders(method, own.folder, path),
+        "framing": with_folders(finding, framing.folder, path),
         "calibration": gallery.calibration and gallery.calibration._asdict(),
     } | {key: getattr(gallery, key) for key in ("labels", "rate", "partial_weights")}
     arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), "samples": gallery.samples}
     if gallery.witness is not None:
         arrays["witness"] = gallery.witness
-    path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     _delete_leftovers(path)
     exclude(path.parent, glob.escape(path.name), _leftovers(path))
@@ -60,6 +84,7 @@ def save(gallery: Gallery, path: Path) -> None:
             np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
             file.flush()
             os.fsync(file.fileno())
+    return Seen.at(path)
 
 
 def delete(path: Path) -> None:
@@ -77,18 +102,7 @@ def _delete_leftovers(path: Path) -> None:
         leftover.unlink()
 
 
-def load(path: Path, trust_code: bool = False) -> Gallery:
-    """Read a gallery for use. One that names code outside fewface opens only with `trust_code`."""
-    gallery = read(path)
-    if gallery.foreign_code and not trust_code:
-        raise InputError(
-            f"{path} runs code from outside fewface: {', '.join(map(repr, gallery.foreign_code))}. "
-            "If you trust whoever made the gallery, add --trust-code."
-        )
-    return gallery
-
-
-def read(path: Path) -> Gallery:
+def read(path: Path) -> Enrolled:
     """Read a gallery, and run nothing that it names."""
     if not path.is_file():
         raise InputError(f"There is no gallery {path}. `fewface enroll PHOTOS --gallery {path}` makes one.")
@@ -101,9 +115,9 @@ def read(path: Path) -> Gallery:
                     "Upgrade fewface."
                 )
             samples, witness = stored["samples"], stored.get("witness")
-        return _gallery(
-            _from_version_1(header, samples) if header["version"] == 1 else header, samples, witness
-        )
+        header = _from_version_1(header, samples) if header["version"] == 1 else header
+        header |= {part: with_folder(header[part], path.resolve()) for part in ("method", "framing")}
+        return _gallery(header, samples, witness)
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError):
@@ -112,13 +126,13 @@ def read(path: Path) -> Gallery:
         ) from None
 
 
-def _gallery(header: dict[str, Any], samples: np.ndarray, witness: np.ndarray | None) -> Gallery:
+def _gallery(header: dict[str, Any], samples: np.ndarray, witness: np.ndarray | None) -> Enrolled:
     method, labels = header["method"], TypeAdapter(list[str]).validate_python(header["labels"])
     if header["format"] != FORMAT or not 0 < len(labels) == len(samples) or not 0 < header["rate"] < 1:
         raise ValueError
     built = {"recipe": Recipe(**method["recipe"]), "input": INPUTS.build(method["input"])}
-    return Gallery(
-        Identifier(**method | built | {"folder": Path(method["folder"])}),
+    return Enrolled(
+        Identifier(**method | built),
         TypeAdapter(Framing).validate_python(header["framing"]),
         labels,
         samples,
@@ -135,8 +149,11 @@ def _from_version_1(header: dict[str, Any], samples: np.ndarray) -> dict[str, An
     Crops show how they were framed, and embeddings do not.
     """
     crop = "auto" if samples.ndim == 2 else "detect" if looks_aligned(samples) else "none"
+    method = dict(header["method"])
+    method["folders"] = [method.pop("folder")]
     return header | {
-        "framing": {"crop": crop},
+        "method": method,
+        "framing": {"crop": crop, "folders": []},
         "rate": header["rate"] or DEFAULT_RATE,
         "calibration": None,
         "partial_weights": bool(header["method"]["weights"]),

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fewface.errors import InputError
 from fewface.evaluation.model import Fitted
 from fewface.gallery.calibration import accepted
-from fewface.gallery.gallery import Gallery
+from fewface.gallery.enrolled import Enrolled
 from fewface.gallery.identifier import Scored
 from fewface.gallery.impostors import places
 
@@ -33,7 +33,7 @@ class Trial(NamedTuple):
     held_out: bool  # the photos were the gallery's own
 
 
-def tried(gallery: Gallery, fitted: Fitted, probes: Probes | None) -> Trial | None:
+def tried(gallery: Enrolled, fitted: Fitted, probes: Probes | None) -> Trial | None:
     """Identify the probes or, without any, enrolled photos that are held out in turn. None if it cannot."""
     if probes and probes.labels:
         truth = np.array([gallery.people.index(label) for label in probes.labels])
@@ -46,7 +46,7 @@ def tried(gallery: Gallery, fitted: Fitted, probes: Probes | None) -> Trial | No
     return Trial(len(named), found * right.mean(), 1 - found * named.mean(), not (probes and probes.labels))
 
 
-def _held_out(gallery: Gallery) -> list[tuple[Scored, NDArray[np.int64]]]:
+def _held_out(gallery: Enrolled) -> list[tuple[Scored, NDArray[np.int64]]]:
     """A round takes one photo from some people, so that the gallery stays much as it is."""
     identifier, person, place = gallery.identifier, gallery.numbers, places(gallery.numbers)
     spare = np.flatnonzero((np.bincount(person)[person] > 1) & (place < _ROUNDS))

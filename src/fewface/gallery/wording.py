@@ -1,19 +1,16 @@
 """What the commands say of a gallery."""
 
-from pathlib import Path
-
 from fewface.datasets.wording import counted
-from fewface.gallery.gallery import Gallery
+from fewface.gallery.enrolled import Enrolled
 from fewface.gallery.trial import Trial
 
 
-def state(gallery: Gallery, path: Path) -> list[str]:
+def holds(gallery: Enrolled, path: str) -> str:
     people = counted(len(gallery.people), "person", "people")
-    holds = f"{path} holds {people} in {counted(len(gallery.labels), 'photo', 'photos')}."
-    return [holds, threshold_line(gallery)] if gallery.calibration else [holds]
+    return f"{path} holds {people} in {counted(len(gallery.labels), 'photo', 'photos')}."
 
 
-def threshold_line(gallery: Gallery) -> str:
+def threshold_line(gallery: Enrolled) -> str:
     assert gallery.calibration
     rate, why = f"{100 * gallery.rate:.3g}%", gallery.calibration.why
     if gallery.threshold is None:

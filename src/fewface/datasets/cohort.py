@@ -1,9 +1,8 @@
-"""The people of the installed `orl-sample`, who stand in where a gallery has too few."""
+"""The people of the installed `orl-sample`, who stand in where a user has too few."""
 
 import tempfile
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +10,9 @@ from numpy.typing import NDArray
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.faces import load_faces
 from fewface.detectors.base import Detection
-from fewface.detectors.framing import cut
+from fewface.detectors.framing import cut, frame
+from fewface.detectors.haar import HAAR
 from fewface.features.base import View
-from fewface.gallery.framing import WHOLE, image_in
-from fewface.gallery.identifier import Identifier
 
 N_PEOPLE, N_PHOTOS = 40, 9
 _USUAL = Detection((0, 10, 92, 92), [(28, 50), (63, 50)])  # where a face lies in ORL's images
@@ -32,13 +30,10 @@ def portraits() -> NDArray[np.uint8]:
 
 
 @cache
-def _faces(view: View, photo: int, close: bool) -> NDArray[np.uint8]:
-    if close:
-        return np.stack([image_in(view, cut(rgb, "detect", _USUAL)) for rgb in portraits()[photo]])
-    return np.stack([WHOLE.of_photo(rgb, view)[0] for rgb in portraits()[photo]])
-
-
-@lru_cache(maxsize=2 * N_PHOTOS)
-def cohort_samples(identifier: Identifier, photo: int, close: bool) -> NDArray[Any]:
-    """One sample of each person: taken whole or, if `close`, cut much as an aligned face is."""
-    return identifier.samples(_faces(identifier.input.view, photo, close))
+def cohort_faces(view: View, photo: int, close: bool) -> NDArray[np.uint8]:
+    """One face of each person: taken whole or, if `close`, cut much as an aligned face is."""
+    faces = (
+        cut(rgb, "detect", _USUAL) if close else frame(rgb, "none", HAAR, view == "head")
+        for rgb in portraits()[photo]
+    )
+    return np.stack([face.grey if view == "grey" else face.colour for face in faces])

@@ -1,0 +1,72 @@
+"""How alike two faces are, on a scale that needs no gallery."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewface.classifiers.robust_features import gradient_maps, to_frame
+from fewface.classifiers.robust_matching import PatchMatcher, shift_agreement
+from fewface.datasets.cohort import cohort_faces
+from fewface.evaluation.known_scores import KnownScores, known_for
+from fewface.features.base import Extractor, View
+
+PATCHES = "patches"  # in place of a model's digest, in the table of known scores
+_REACH = 6
+_COHORT_TAILS = (0.5, 0.1, 0.03, 0.01, 0.003)
+
+
+class Likeness:
+    """The cosine of two embeddings. `known` says what different people score."""
+
+    def __init__(self, known: KnownScores) -> None:
+        self.known = known
+
+    @classmethod
+    def of_model(cls, weights: str, view: View, extract: Extractor) -> "Likeness":
+        """A model without known scores is run on the cohort."""
+        if known := known_for(weights):
+            return cls(known)
+        first, second = (_unit(extract(cohort_faces(view, photo, False))) for photo in range(2))
+        cosines = (first @ second.T)[~np.eye(len(first), dtype=bool)]
+        levels = np.quantile(cosines, 1 - np.array(_COHORT_TAILS)).tolist()
+        return cls(KnownScores(weights, "ORL's people", _COHORT_TAILS, levels))
+
+    def outlines(self, samples: NDArray[Any]) -> NDArray[np.float32]:
+        """Rows of unit length, whose products tell quickly which samples are worth comparing."""
+        return _unit(samples)
+
+    def between(self, these: NDArray[Any], those: NDArray[Any]) -> NDArray[np.floating]:
+        """A row for each of `these`."""
+        return _unit(these) @ _unit(those).T
+
+    @property
+    def scale(self) -> float:
+        """From the usual score of two people to that of one pair in a thousand."""
+        return self.known.level(0.001) - self.known.level(0.5)
+
+
+class PatchLikeness(Likeness):
+    """For grey crops: how well their patches match, as robust CNR finds and weighs them."""
+
+    def __init__(self) -> None:
+        known = known_for(PATCHES)
+        assert known
+        super().__init__(known)
+
+    def outlines(self, samples: NDArray[Any]) -> NDArray[np.float32]:
+        return _unit(np.array([_maps(face)[0][::2, ::2].ravel() for face in samples]))
+
+    def between(self, these: NDArray[Any], those: NDArray[Any]) -> NDArray[np.floating]:
+        matcher = PatchMatcher(list(map(_maps, those)), _REACH)
+        found = (matcher.search(_maps(face)[0]) for face in these)
+        return np.array([(shift_agreement(shifts) * own.clip(0) ** 2).mean(axis=0) for own, shifts in found])
+
+
+def _maps(face: NDArray[np.uint8]) -> tuple[np.ndarray, np.ndarray]:
+    return gradient_maps(to_frame(face), light_invariant=True)
+
+
+def _unit(rows: NDArray[Any]) -> NDArray[np.float32]:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.asarray(rows / np.where(lengths > 0, lengths, 1), np.float32)
