@@ -15,6 +15,23 @@ rule features:
         RUN_STEP
 
 
+rule mixups:
+    """Look for photos under the wrong name, and for people under two."""
+    input:
+        photos=upstream("photos"),
+        faces=upstream("faces"),
+        rows=upstream("rows"),
+    output:
+        output_of("mixups"),
+    log:
+        log_of("mixups"),
+    resources:
+        mem_mb=memory,
+        runtime=60,
+    shell:
+        RUN_STEP
+
+
 rule virtual:
     """Add symmetric and blended samples to each gallery, and make their rows."""
     input:

@@ -2,6 +2,7 @@ rule report:
     """Derive every table, plot and page from the per-probe answers."""
     input:
         faces=upstream("faces"),
+        mixups=upstream("mixups"),
         splits=upstream("splits"),
         results=upstream("results"),
     output:

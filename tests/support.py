@@ -70,7 +70,10 @@ def write_orl(folder, names, photos=range(4), first=1):
 
 def write_params(folder, name="params.yaml", **sections):
     """By default, CNR on the patterns in ./photos."""
-    defaults = {"datasets": {"mine": {"source": "photos", "crop": "none"}}, "methods": {"cnr": CNR}}
+    defaults = {
+        "datasets": {"mine": {"source": "photos", "crop": "none", "check_labels": False}},
+        "methods": {"cnr": CNR},
+    }
     YAML().dump(defaults | sections, folder / name)
     return folder / name
 

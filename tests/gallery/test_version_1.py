@@ -54,7 +54,10 @@ def released(tmp_path_factory):
     save_model(folder)
     inputs = {"onnx": {"path": "$MODEL", "size": 24, "channels": "grey", "mean": 128}}
     write_params(
-        folder, inputs=inputs, methods={"m": {"estimator": "fewface.CosineClassifier", "input": "onnx"}}
+        folder,
+        datasets=["orl-sample"],
+        inputs=inputs,
+        methods={"m": {"estimator": "fewface.CosineClassifier", "input": "onnx"}},
     )
     (folder / "enroll.py").write_text(ENROLL)
     sh(folder, "python enroll.py", PYTHONPATH=str(folder / "src"), MODEL=str(folder / "m.onnx"))

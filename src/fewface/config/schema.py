@@ -55,6 +55,7 @@ class Dataset(Section):
     detector: str | None = None
     eye_level: Fraction = 0.36
     optional: Flag = False
+    check_labels: Flag = True
     protocols: Many[str] | None = None
 
 

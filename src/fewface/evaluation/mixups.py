@@ -20,16 +20,19 @@ _UNLIKE = 0.003  # a photo is unlike its own person's if this share of strangers
 
 
 class Mixups(NamedTuple):
-    """Each `misplaced` photo with the person whom it seems to show, and pairs of people who seem to be one."""
+    """Each `misplaced` photo with the person whom it seems to show, and people who are there `twice`."""
 
     misplaced: dict[int, int]
     twice: list[tuple[int, int]]
 
     def notes(self, photos: Sequence[str], people: Sequence[str]) -> Iterator[Note]:
+        if len(photos) > MAX_PHOTOS:
+            yield Note(f"Labels are checked in sets of up to {MAX_PHOTOS:,} photos, and these were not.")
         if self.misplaced:
             which = counted(len(self.misplaced), "photo matches", "photos match")
+            their = "their" if len(self.misplaced) > 1 else "its"
             yield Note(
-                f"{which} another person far better than {'their' if len(self.misplaced) > 1 else 'its'} own.",
+                f"{which} another person far better than {their} own.",
                 some([f"{photos[i]} looks like {people[who]}" for i, who in self.misplaced.items()], 100),
             )
         if self.twice:
@@ -93,6 +96,9 @@ def mixups_in(likeness: Likeness, samples: NDArray[Any], person: NDArray[np.int6
         for pair, n in votes.items()
         if n >= min(sizes[pair[0]], max(2, sizes[pair[0]] / 3))
     }
+    # Most of a folder is not misplaced by mishap.
+    strays = Counter((int(person[photo]), who) for photo, who in misplaced.items())
+    twice |= {(min(pair), max(pair)) for pair, n in strays.items() if n > max(1, sizes[pair[0]])}
     misplaced = {i: who for i, who in misplaced.items() if tuple(sorted((person[i], who))) not in twice}
     return Mixups(misplaced, sorted(twice))
 

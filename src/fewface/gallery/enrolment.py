@@ -16,6 +16,7 @@ from fewface.errors import InputError, suggest
 from fewface.evaluation.mixups import mixups_in
 from fewface.gallery.choice import Draft, best_of, candidates
 from fewface.gallery.enrolled import Enrolled
+from fewface.gallery.framing import Framing
 from fewface.gallery.identifier import Identifier
 from fewface.gallery.images import ByPerson, Given
 from fewface.gallery.photos import Asked, Photos, judge_among, listing_of
@@ -40,7 +41,7 @@ class Wishes(NamedTuple):
 def enrolled_with(
     old: Enrolled | None, source: str | os.PathLike[str] | ByPerson | None, wishes: Wishes, finish: bool
 ) -> tuple[Enrolled, list[str]]:
-    """The gallery with any new photos, and what was done. Unless to `finish`, the threshold may be left unset."""
+    """The gallery with any new photos, and what was done. Without `finish` it may lack a threshold."""
     method, params, rate, pattern, crop, detector = wishes
     if rate is not None and not 0 < rate < 1:
         raise InputError(
@@ -77,12 +78,17 @@ def enrolled_with(
         *(photos.notes if photos else ()),
         *draft.notes,
         *_doubts(judged),
-        *([photos.why] if photos and photos.why and not old else ()),
-        f"In this gallery {gallery.framing}.",
+        _framing_line(gallery.framing, photos.why if photos and not old else ""),
         f"Method: {gallery.identifier.name}, {why}.",
         *([trial_line(draft.trial)] if draft.trial else ()),
         *(() if old else model_advice(file)),
     ]
+
+
+def _framing_line(framing: Framing, why: str) -> str:
+    if not why:
+        return f"In this gallery {framing}."
+    return why + f" The detector is {framing.detector}." * (framing.crop == "detect")
 
 
 def _people_of(old: Enrolled | None, photos: Photos, judge: Identifier) -> list[str]:

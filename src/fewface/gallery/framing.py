@@ -54,7 +54,7 @@ class Framing:
         if crop == "auto":
             crop = "none" if _small_grey_portrait(rgb) else decide([rgb], self._detect).crop
         if crop == "none":
-            faces = [Detection((0, 0, *rgb.shape[1::-1]))]
+            faces = [Detection((0, 0, rgb.shape[1], rgb.shape[0]))]
             framed = [frame(rgb, crop, self._detect, view == "head")]
         else:
             faces = faces_in(rgb, self._detect, down_to=0)

@@ -5,6 +5,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from natsort import natsorted
+
 from fewface.datasets.names import plain_name
 from fewface.errors import InputError, blamed_on, suggest
 from fewface.gallery import storage
@@ -45,7 +47,7 @@ class Gallery:
     @property
     def people(self) -> dict[str, int]:
         """Each name, with its number of photos."""
-        return dict(sorted(Counter(self._enrolled.labels if self._enrolled else ()).items()))
+        return dict(natsorted(Counter(self._enrolled.labels if self._enrolled else ()).items()))
 
     def describe(self) -> dict[str, Any]:
         """Who is in the gallery, and how it was made. This runs no model and no code that it names."""
@@ -171,8 +173,9 @@ class Gallery:
 
     def _usable(self) -> Enrolled:
         if not self._trusted:
+            code = ", ".join(map(repr, self._filled().foreign_code))
             raise InputError(
-                f"The gallery runs code from outside fewface: {', '.join(map(repr, self._filled().foreign_code))}. "
+                f"The gallery runs code from outside fewface: {code}. "
                 "If you trust whoever made it, add --trust-code, or trust_code=True in Python."
             )
         return self._filled()

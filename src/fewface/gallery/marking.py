@@ -20,7 +20,7 @@ _LEAST_SIDE = 600  # a smaller photo is enlarged, so that the names can be read
 
 
 class Marker:
-    """Writes into one folder, which Git ignores. It replaces no file but a marked copy from an earlier call."""
+    """Writes into one folder, which Git ignores. It replaces no file but an earlier call's marked copy."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._written = folder, set[Path]()

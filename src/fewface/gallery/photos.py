@@ -135,8 +135,8 @@ class Photos:
 
     def choose_faces(self, judge: Identifier, person: list[str], enrolled: dict[str, list[Any]]) -> None:
         """In each photo with several, take the face that matches the `person` in their other photos."""
-        view, rows_of = judge.input.view, defaultdict(list)
-        faces = self.faces(view)
+        view, faces = judge.input.view, self.faces(judge.input.view)
+        rows_of: dict[str, list[int]] = defaultdict(list)
         for row in self.to_enroll:
             rows_of[person[row]] += [row] * int(faces.found[row])
         for row in (row for row in self.to_enroll if self.rivals(row, view)):
@@ -183,7 +183,7 @@ class Photos:
         for row in sorted({*self.unclear, *self._meant}):
             record, faces = self.records[row], f"{len(self._all_faces(row, view))} faces"
             if row in self.unclear:
-                yield f"Left out {record.name}: it is unclear which of its {faces} is {record.person}. Crop it."
+                yield f"Left out {record.name}: it is unclear which of its {faces} is {record.person}."
             else:
                 yield f"Of the {faces} in {record.name}, the one that matches {record.person} was taken."
 

@@ -9,12 +9,14 @@ from fewface.config.points import inputs_of
 from fewface.config.sources import Finder, crop_of, finder_of
 from fewface.datasets.listing import Listing
 from fewface.detectors.catalog import builtin_detectors, detector_files, load_detector
+from fewface.evaluation.known_scores import KNOWN
 from fewface.evaluation.protocols.base import Cover, Protocol
 from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import Input, View
+from fewface.features.network import Network
 from fewface.files import sha256_of
 from fewface.pipeline.graph import Code, Graph
-from fewface.pipeline.specs import Crop, Features, Fetch, Occlude, Output, Pair, Split, Virtual
+from fewface.pipeline.specs import Crop, Features, Fetch, Mixups, Occlude, Output, Pair, Split, Virtual
 from fewface.pipeline.store import digest
 
 FACE_BYTES = 250 * 250 * 3  # about the largest crop
@@ -136,6 +138,21 @@ class DatasetJobs:
         label = f"{self.graph.jobs[spec.faces].label}: {source.name}"
         n_bytes = len(self.listing.records) * source.spec.row_bytes
         return self.graph.add(spec, label, n_bytes=n_bytes, asked=source.spec.resources, alone=timed)
+
+    def mixups(self, sources: list[Prepared]) -> Output | None:
+        """The job that checks the labels of a user's photos, with the first face network among `sources`."""
+        if self.listing.builtin or not (self.listing.has_pictures and self._dataset.check_labels):
+            return None
+        model = next((source for source in sources if isinstance(source.spec, Network)), None)
+        spec = Mixups(
+            photos=self.fetch,
+            faces=self.faces(),
+            rows=self.rows(model, timed=False) if model else None,
+            input=model.spec if model else None,
+            folder=self.graph.folder,
+        )
+        known = list(map(sha256_of, sorted(KNOWN.glob("*.json"))))
+        return self.graph.add(spec, self.name, known, n_bytes=len(self.listing.records) * FACE_BYTES // 8)
 
     def virtual(
         self, source: Prepared, split: Output, others: "DatasetJobs | None", label: str, n_bytes: int

@@ -65,13 +65,19 @@ class _Planner:
         self._require(bool(cases.all))
         points = [point for case in cases.all for sweep in case.sweeps for point in sweep.points]
         code = [graph.index.package("reporting"), graph.index.package("studies"), graph.step_code("report")]
+        sources = [checked.source for method in self.methods.values() for checked in method.points]
+        mixups = {data.name: data.mixups(sources) for data in found}
         spec = Report(
+            mixups=list(filter(None, mixups.values())),
             faces=[data.faces() for data in found],
             splits=sorted({case.split for case in cases.all}),
             results=sorted({point.job for point in points}),
             settings=settings,
             seed=self.params.seed,
-            datasets={data.name: DataSpec(listing=data.portable, faces=data.faces()) for data in found},
+            datasets={
+                data.name: DataSpec(listing=data.portable, faces=data.faces(), mixups=mixups[data.name])
+                for data in found
+            },
             cases=cases.identifying,
             pair_cases=cases.verifying,
             not_run=self.not_run,

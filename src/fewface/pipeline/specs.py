@@ -119,6 +119,17 @@ class Features(Spec):
     folder: Path
 
 
+class Mixups(Spec):
+    """It judges by a face model's `rows` if there are any, and else by the `faces`."""
+
+    upstream, unkeyed = ("photos", "faces", "rows"), ("input", "folder")
+    photos: Output
+    faces: Output
+    rows: Output | None
+    input: AnyInput | None
+    folder: Path
+
+
 class Virtual(Spec):
     upstream, unkeyed = ("faces", "split", "distractors"), ("input",)
     faces: Output
@@ -234,10 +245,12 @@ class PairCaseSpec(Record):
 class DataSpec(Record):
     listing: Listing
     faces: Output
+    mixups: Output | None
 
 
 class Report(Spec):
-    upstream = ("faces", "splits", "results")
+    upstream = ("faces", "mixups", "splits", "results")
+    mixups: list[Output]
     faces: list[Output]
     splits: list[Output]
     results: list[Output]
@@ -261,7 +274,7 @@ class Report(Spec):
 SPECS: dict[str, type[Spec]] = {
     spec.step(): spec
     for spec in (
-        *(Fetch, Crop, Occlude, Split, Pair, Features, Virtual),
+        *(Fetch, Crop, Occlude, Split, Pair, Features, Mixups, Virtual),
         *(Distances, Clusters, Evaluate, Verify, Report),
     )
 }

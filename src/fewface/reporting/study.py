@@ -30,7 +30,8 @@ class Data:
     picture: NDArray[np.int64]
     framing: str  # a sentence on how the faces were framed, and why
     inputs: list[Input]  # those in use
-    found_by_fewface: bool = False  # whether the built-in detector framed the faces
+    found_by_fewface: bool = False  # whether the embedded detector framed the faces
+    doubts: list[Note] = field(default_factory=list)  # on labels that the faces contradict
 
     @property
     def patches(self) -> Patches | None:
@@ -59,7 +60,7 @@ class Data:
     def notes(self) -> list[Note]:
         """What the reader should know about the photos. Only a note's summary may be published."""
         names = [record.name for record in self.listing.records]
-        notes = [Note(self.framing), *self.listing.notes]
+        notes = [Note(self.framing), *self.listing.notes, *self.doubts]
         if missed := [names[i] for i in np.flatnonzero(~self.found)]:
             notes.append(
                 Note(f"No face was found in {counted(len(missed), 'photo', 'photos')}.", some(missed))

@@ -1,11 +1,13 @@
 """Gather the results that the plan names, and write the report."""
 
+import json
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fewface.datasets.listing import Note
 from fewface.datasets.pair_file import is_official
 from fewface.detectors.catalog import EMBEDDED
 from fewface.evaluation.case import Case, Grid, Sweep
@@ -38,7 +40,7 @@ def run(job: Job[Report], out: Path) -> None:
     tables = ["results.csv"] * bool(study.cases) + ["verification.csv"] * bool(study.pair_cases)
     said = summary(study, written.finding)
     Outcome(summary=said, tables=tables, failures=failures, execution=tree).save(out)
-    if study.failures:
+    if study.failures or not all(map(job.store.is_whole, job.spec.mixups)):
         (out / PARTIAL).touch()
 
 
@@ -62,6 +64,9 @@ def _data(job: Job[Report], name: str) -> Data:
     listing, faces = job.spec.datasets[name].listing, job.path(job.spec.datasets[name].faces)
     crop = Job.load(job.store, job.spec.datasets[name].faces.partition("/")[2]).spec
     assert isinstance(crop, Crop)
+    checked, doubts = job.spec.datasets[name].mixups, []
+    if checked and job.store.is_whole(checked):
+        doubts = [Note(**note) for note in json.loads(str(arrays.load(job.path(checked), "notes")))]
     return Data(
         listing,
         faces=arrays.load(faces, "images") if listing.has_pictures else None,
@@ -70,6 +75,7 @@ def _data(job: Job[Report], name: str) -> Data:
         framing=str(arrays.load(faces, "why")),
         inputs=[point.input for point in job.spec.points(name)],
         found_by_fewface=str(arrays.load(faces, "crop")) == "detect" and crop.detector == EMBEDDED,
+        doubts=doubts,
     )
 
 
