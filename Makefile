@@ -41,6 +41,7 @@ experiments: dlib
 	export FEWFACE_DLIB="$$(echo "$$PWD"/.venv/lib/*/site-packages/face_recognition_models/models)"; \
 	for file in experiments/*.yaml; do $(BIN)/fewface run $$file || exit; done; \
 	$(BIN)/python -m benchmarks.strangers
+	$(BIN)/python docs/simulate.py
 	$(BIN)/python docs/refresh.py
 
 bench: setup

@@ -23,7 +23,13 @@ def test_the_list_has_every_failure_of_every_method(each):
             right = (sweep if sweep.keeps_rate else sweep.closed).headline
             assert found[*key, False] == known.sum() - right.sum()
             assert found[*key, True] == round((case.strangers_named(sweep) or 0) * case.probes.impostor.sum())
+    for case in each.study.pair_cases:
+        for name, sweep in case.sweeps.items():
+            assert found[case.dataset, case.protocol, 1, name, False] == np.sum(~sweep.headline.correct)
     for row in rows:
+        if row["failure"].startswith("false"):
+            assert (row["person"] == row["matched_person"]) == (row["failure"] == "false non-match")
+            continue
         assert (row["person"] == row["matched_person"]) == row["failure"].endswith("best match right")
         assert (row["failure"] == STRANGER) != bool(row["own_gallery_photo"])
 

@@ -97,7 +97,7 @@ def test_d_ml_ann_matches_brute_force_with_few_distances(tmp_path, real_data):
 def test_the_claims_are_put_to_a_large_gallery_by_its_own_results(tmp_path, monkeypatch):
     monkeypatch.setattr(dmlann_scale, "MANY", 200)
     rng = np.random.default_rng(0)
-    rows = np.repeat(rng.random((200, 4)), 2, axis=0) + 0.002 * rng.random((400, 4))
+    rows = np.repeat(rng.random((200, 8)), 2, axis=0) + 0.002 * rng.random((400, 8))
     np.savez(tmp_path / "rows.npz", X=rows, y=np.repeat(np.arange(200), 2))
     search = {"estimator": "fewface.DMLANNClassifier", "input": "vectors", "params": {"threshold": 0}}
     methods = {

@@ -20,6 +20,7 @@ from fewface.datasets.pair_file import OWN, lfw_photos
 from fewface.datasets.pattern import Pattern
 from fewface.datasets.storage import ARCHIVE_SUFFIXES, read_archive
 from fewface.datasets.wording import counted, some
+from fewface.download import download as fetch_file
 from fewface.errors import InputError, suggest
 from fewface.loading import modules_of
 
@@ -99,17 +100,18 @@ def how_to_get(benchmark: Benchmark) -> str:
 
 
 def _list_builtin(benchmark: Benchmark, root: Path, cache: Path, download: bool) -> Listing:
+    kept = _download_path(benchmark, cache)
+
     def downloaded(what: str, url: str | None, sha256: str | None, path: Path) -> Path:
         missing = f"There is no copy of {what} {benchmark.name!r}."
         if not (download and url):
             raise MissingDataset(f"{missing} {how_to_get(benchmark)}")
         try:
-            fetch(url, sha256, path)
+            (fetch if path == kept else fetch_file)(url, sha256, path)
         except InputError as error:
             raise MissingDataset(f"{missing} {error} {how_to_get(benchmark)}") from error
         return path
 
-    kept = _download_path(benchmark, cache)
     found = _locate(benchmark, root, cache)
     location = (found or downloaded("the dataset", benchmark.url, benchmark.url_sha256, kept)).absolute()
     records, pairs = benchmark.records(location, cache), ""

@@ -43,7 +43,7 @@ def _at_a_tenth(name: str, case: Case) -> Iterator[dict[str, str]]:
         }
 
 
-@section(order=21)
+@section(order=39)
 def among_thousands(study: Study) -> Iterator[Section]:
     if not (searches := list(_searches(study))):
         return
