@@ -10,13 +10,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from fewface.datasets import score_file
+from fewface.datasets import catalog, score_file
 from fewface.datasets.catalog import SNAPSHOTS, MissingDataset, list_dataset
 from fewface.datasets.listing import Listing, Record
 from fewface.datasets.pair_file import is_official, read_pairs
 from fewface.datasets.score_file import read_scores
 from fewface.datasets.snapshot import write_snapshot
 from fewface.errors import InputError
+from fewface.files import write_if_changed
 
 NAMES = [f"{person}/{person}_{n:04d}.jpg" for person in ("Ann_Lee", "Zoë") for n in (1, 2)]
 A1, A2, Z1, Z2 = NAMES
@@ -156,9 +157,12 @@ def test_lfw_pairs_come_from_the_full_archive_and_survive_a_snapshot(tmp_path, m
     monkeypatch.setenv("FEWFACE_DATA", str(tmp_path))
     with pytest.raises(MissingDataset, match=r"no copy of pairs\.txt"):
         list_dataset("lfw-pairs", tmp_path, tmp_path / "cache", download=False)
+    monkeypatch.setattr(catalog, "fetch_file", lambda url, sha256, path: write_if_changed(path, LFW))
+    fetched = list_dataset("lfw-pairs", tmp_path, tmp_path / "another cache")
     (tmp_path / "pairs.txt").write_text(LFW, "utf-8")
     listing = list_dataset("lfw-pairs", tmp_path, tmp_path / "cache", download=False)
     assert [record.name for record in listing.records] == NAMES
+    assert fetched == listing
     write_snapshot(listing, tmp_path / "project" / SNAPSHOTS / "lfw-pairs.zip")
     monkeypatch.delenv("FEWFACE_DATA")
     again = list_dataset("lfw-pairs", tmp_path / "project", tmp_path / "cache", download=False)

@@ -101,7 +101,7 @@ def test_the_claims_are_put_to_a_large_gallery_by_its_own_results(tmp_path, monk
     np.savez(tmp_path / "rows.npz", X=rows, y=np.repeat(np.arange(200), 2))
     search = {"estimator": "fewface.DMLANNClassifier", "input": "vectors", "params": {"threshold": 0}}
     methods = {
-        "brief": search | {"grid": {"n_clusters": [1], "max_iter": [1, 2]}},
+        "brief": search | {"grid": {"n_clusters": [1], "max_iter": [0]}},
         "longer": search | {"grid": {"n_clusters": [1], "max_iter": [1, 18]}},
         "nn": {"estimator": "fewface.BruteForceClassifier", "input": "vectors"},
     }
