@@ -116,7 +116,7 @@ def test_quoted_lfw_figures_stand_beside_the_official_pairs_alone(made):
     study = made("pairs").study
     data, (case,) = study.datasets["mine"], study.pair_cases
     assert not list(lfw.against_published(study))
-    dlib = replace(case.sweeps["cosine"], inputs=[Dlib(kind="dlib")])
+    dlib = replace(case.sweeps["cosine"], inputs=[Dlib(kind="dlib", mirror=False)])
     official = replace(case, official=True, sweeps=case.sweeps | {"cosine": dlib})
     datasets = {"mine": replace(data, listing=replace(data.listing, source="lfw-pairs"))}
     (section,) = lfw.against_published(replace(study, datasets=datasets, pair_cases=[official]))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fewface.evaluation.pair_case import PairSweep
+from fewface.features.dlib import Dlib
 from fewface.reporting.document import Section, Table, percent, span
 from fewface.reporting.pairs.words import DIGITS
 from fewface.reporting.parts import section
@@ -25,8 +26,8 @@ CAPTION = (
 
 def _system(sweep: PairSweep) -> str | None:
     """The quoted system that a method is."""
-    is_dlib = built_in(sweep) == "CosineClassifier" and all(own.kind == "dlib" for own in sweep.inputs)
-    return DLIB if is_dlib else None
+    one_pass = all(isinstance(own, Dlib) and not own.mirror for own in sweep.inputs)
+    return DLIB if one_pass and built_in(sweep) == "CosineClassifier" else None
 
 
 @section(order=22)
