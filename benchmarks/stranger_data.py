@@ -1,12 +1,10 @@
-"""The faces that thresholds are measured on. Run it to make dlib's known scores, from other people."""
+"""The faces that thresholds are measured on. Run it to make the known scores of different people."""
 
 import json
-import os
 import zlib
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +15,12 @@ from fewface.datasets.builtin.lfw import LFW
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.listing import Listing
 from fewface.detectors.framing import Crop
+from fewface.evaluation.known_scores import KNOWN, KnownScores
+from fewface.evaluation.likeness import PATCHES, PatchLikeness
 from fewface.files import write_if_changed
 from fewface.gallery.choice import candidates
-from fewface.gallery.framing import Framing
+from fewface.gallery.framing import Framing, sized
 from fewface.gallery.identifier import Identifier
-from fewface.gallery.reference import KNOWN, KnownScores
 
 _CACHE = ROOT / "work" / "strangers"
 _EACH = 4  # photos a person, outside LFW
@@ -39,11 +38,25 @@ def method(name: str) -> Identifier:
     return candidates(starter_methods(), name)[0]
 
 
-def _listing(name: str) -> Listing:
+@cache
+def lfw_people() -> set[str]:
+    return {record.person for record in list_dataset("lfw", ROOT, _CACHE).records}
+
+
+def is_set_aside(person: str) -> bool:
+    """A third of LFW's people give the known scores, and serve to develop on."""
+    return zlib.crc32(person.encode()) % 3 == 0 and person not in lfw_people()
+
+
+def listing_of(name: str) -> Listing:
+    """`lfw` stands for all the photos of its pairs, and `lfw-158` for the small set."""
     if name == "lfw":
-        archive = Path(os.environ["FEWFACE_DATA"], "lfw-pairs.zip")
-        return Listing(name, archive, replace(LFW, choose=list).records(archive, _CACHE), builtin=True)
-    listing, rng, records = list_dataset(name, ROOT, _CACHE), np.random.default_rng(1), []
+        return list_dataset("lfw-pairs", ROOT, _CACHE)
+    listing, rng, records = (
+        list_dataset(name.removesuffix("-158"), ROOT, _CACHE),
+        np.random.default_rng(1),
+        [],
+    )
     for _, group in groupby(listing.records, key=lambda record: record.person):
         own = list(group)
         records += [own[i] for i in rng.permutation(len(own))[:_EACH]]
@@ -52,21 +65,32 @@ def _listing(name: str) -> Listing:
 
 @cache
 def people_of(name: str, deep: bool, set_aside: bool = False) -> People:
-    """Grey crops or dlib's embeddings. A third of LFW's people are `set_aside` for the known scores."""
+    """Grey crops as Haar frames them, or dlib's embeddings as its own detector does."""
     crop: Crop = "none" if name in ("orl-sample", "yaleb") else "detect"
     file = _CACHE / f"{name}-{'dlib' if deep else 'grey'}.npz"
     if not file.exists():
-        listing, identifier = _listing(name), method("dlib" if deep else "robust-cnr")
-        faces = Framing(crop).of_set(listing, identifier.input.view)
+        listing, identifier = listing_of(name), method("dlib" if deep else "robust-cnr")
+        view = identifier.input.view
+        faces = sized(Framing(crop, "dlib" if deep else "haar").crops_of(listing, [view]), view)
         names = [record.person for record in listing.records]
         np.savez(file, samples=identifier.samples(faces.images), names=names, found=faces.found)
     with np.load(file) as stored:
-        names, kept = stored["names"], slice(None)
-        if name == "lfw":
-            usual = {record.person for record in list_dataset("lfw", ROOT, _CACHE).records}
-            kept = np.array([zlib.crc32(n.encode()) % 3 == 0 and n not in usual for n in names]) == set_aside
+        names = stored["names"]
+        kept = np.array(list(map(is_set_aside, names))) == set_aside if name == "lfw" else slice(None)
         person = np.unique(names[kept], return_inverse=True)[1]
         return People(stored["samples"][kept], person, stored["found"][kept], crop)
+
+
+def known_patches() -> KnownScores:
+    """At each share, the highest level of three sets, from the first 40 people of each."""
+    tails, levels = [0.5, 0.1, 0.03, 0.01, 3e-3, 1e-3], []
+    for name in ("lfw-158", "faces96", "yaleb"):
+        samples, person, found, _ = people_of(name, deep=False)
+        samples, person = samples[kept := found & (person < 40)], person[kept]
+        scores = PatchLikeness().between(samples, samples)[person[:, None] != person]
+        levels.append(np.quantile(scores, 1 - np.array(tails)))
+    source = "python -m benchmarks.stranger_data: up to 40 people each of LFW, Faces96 and Extended Yale B"
+    return KnownScores(PATCHES, source, tails, np.max(levels, axis=0).astype(float).round(4).tolist())
 
 
 def known_scores() -> KnownScores:
@@ -83,5 +107,8 @@ def known_scores() -> KnownScores:
 
 
 if __name__ == "__main__":
-    lines = (f" {json.dumps(key)}: {json.dumps(value)}" for key, value in known_scores()._asdict().items())
-    write_if_changed(KNOWN / "dlib.json", "{\n" + ",\n".join(lines) + "\n}\n")
+    for stem, known in {"dlib": known_scores(), "patches": known_patches()}.items():
+        lines = (
+            f" {json.dumps(key)}: {json.dumps(value)}" for key, value in known._asdict().items() if value
+        )
+        write_if_changed(KNOWN / f"{stem}.json", "{\n" + ",\n".join(lines) + "\n}\n")

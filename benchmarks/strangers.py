@@ -1,6 +1,6 @@
 """How many strangers get a name, over many galleries. Writes reports/strangers.md.
 
-Needs FEWFACE_DLIB, and in FEWFACE_DATA Yale B, Faces96 and `lfw-pairs.zip`, the photos of LFW's pairs.txt.
+Needs dlib set up, and in FEWFACE_DATA Yale B, Faces96, `lfw` and `lfw-pairs`.
 """
 
 from dataclasses import replace
@@ -58,7 +58,7 @@ def scraps(identifier: Identifier) -> np.ndarray:
     for number, height in enumerate(rng.integers(60, 400, 40)):
         top, left = rng.integers(427 - height), rng.integers(640 - height)
         piece = photos[number % 2][top : top + height, left : left + 6 * height // 7].copy()
-        pieces.append(WHOLE.of_photo(piece, identifier.input.view)[0])
+        pieces.append(WHOLE.faces_of(piece, identifier.input.view)[1][0])
     return identifier.samples(np.stack(pieces))
 
 

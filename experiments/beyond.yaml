@@ -1,5 +1,5 @@
 # The robust method and deep features against the papers' methods, with one photo a person.
-# The dlib methods run when FEWFACE_DLIB names the folder of its weights (docs/deep-features.md).
+# The dlib methods run once it is set up (`fewface models get dlib`), and its detector then finds the faces.
 report:
   title: Beyond the papers
   halves: true  # robust-cnr was developed on the people of `development-half`
@@ -7,9 +7,10 @@ report:
 datasets:
   orl: {protocols: [one-photo, occluded, occluded-deep, speed]}
   yaleb: {protocols: [one-photo, occluded]}
-  lfw: {protocols: [one-photo, ablation, with-strangers]}
+  lfw: {protocols: [one-photo, with-strangers]}
+  lfw-haar: {source: lfw, detector: haar, protocols: [without-deep, ablation]}  # with no face model at all
   faces96: {protocols: without-deep}
-  faces96-detected: {source: faces96, crop: detect, protocols: without-deep}
+  faces96-detected: {source: faces96, crop: detect, detector: haar, protocols: without-deep}
 
 protocols:
   one-photo:
@@ -37,7 +38,7 @@ inputs:
   pixels: {size: 64}
   small-pixels: {kind: pixels, size: 32}
   whole-face: {kind: patches, grid: 1, symmetric: false, blends: 0}
-  dlib: {weights: $FEWFACE_DLIB, optional: true}
+  dlib: {optional: true}
 
 methods:
   robust-cnr: {estimator: fewface.RobustCNRClassifier}  # one default setting, with nothing swept

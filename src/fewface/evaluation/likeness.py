@@ -40,6 +40,10 @@ class Likeness:
         """A row for each of `these`."""
         return _unit(these) @ _unit(those).T
 
+    def of_pair(self, samples: NDArray[Any]) -> float:
+        """The same whichever of the two comes first."""
+        return float(self.between(samples, samples)[[0, 1], [1, 0]].mean())
+
     @property
     def scale(self) -> float:
         """From the usual score of two people to that of one pair in a thousand."""

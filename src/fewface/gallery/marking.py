@@ -1,6 +1,5 @@
 """A copy of a photo with its answers drawn in."""
 
-import glob
 import itertools
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +27,7 @@ class Marker:
     def write(self, photo: Path, answers: list[Answer]) -> Path:
         names = (f"{photo.stem[:50]}-faces{f'-{n}' * (n > 1)}.jpg" for n in itertools.count(1))
         path = next(path for name in names if self._is_free(path := self._folder / name))
-        keep_from_git(self._folder, glob.escape(path.name), ".*.tmp")
+        keep_from_git(self._folder, "*-faces*.jpg", ".*.tmp")
         with replacing(path) as temporary:
             _marked(photo, answers).save(temporary, "JPEG", quality=90, comment=_OURS)
         self._written.add(path)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from fewface.config.schema import Dataset
 from fewface.config.starter import model_advice, starter_methods
 from fewface.errors import InputError
+from fewface.evaluation.likeness import Likeness
 from fewface.gallery.choice import candidates
 from fewface.gallery.images import Given
 from fewface.gallery.photos import Asked, Photos, judge_among
@@ -21,6 +22,10 @@ class Verdict(NamedTuple):
     method: str
 
 
+def threshold_at(likeness: Likeness, rate: float) -> float:
+    return likeness.known.level(rate / _CAUTION)
+
+
 def verify(first: str, second: str, rate: float, dataset: Dataset) -> tuple[Verdict, list[str]]:
     """Of the photos' main faces, with what the user should know."""
     file = starter_methods()
@@ -30,9 +35,10 @@ def verify(first: str, second: str, rate: float, dataset: Dataset) -> tuple[Verd
     faces = photos.faces(judge.input.view)
     if missed := [path for path, found in zip((first, second), faces.found, strict=True) if not found]:
         raise InputError(f"No face was found in {' or '.join(missed)}. For prepared crops, add --crop none.")
-    likeness, samples = judge.likeness, photos.samples(judge, [0, 1])
-    scores = likeness.between(samples, samples)
-    score, threshold = float(scores[0, 1] + scores[1, 0]) / 2, likeness.known.level(rate / _CAUTION)
+    score, threshold = (
+        judge.likeness.of_pair(photos.samples(judge, [0, 1])),
+        threshold_at(judge.likeness, rate),
+    )
     notes = [
         f"{path} shows several faces, and the main one was taken."
         for row, path in enumerate((first, second))
