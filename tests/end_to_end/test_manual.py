@@ -9,7 +9,7 @@ import re
 
 import pytest
 
-from support import CNR, ROOT, SEARCH, results, sh, write_orl, write_params
+from support import CNR, ROOT, SEARCH, results, save_model, sh, write_orl, write_params
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -62,7 +62,10 @@ def test_other_examples(page, tmp_path):
 def test_the_rule_graph_is_the_real_one(project):
     protocol = {"occlusion": {"kind": "scarf", "fraction": [0, 0.2]}}
     methods = {"ann": SEARCH | {"input": "patches"}, "cnr": CNR}
-    write_params(project, protocols={"p": protocol, "v": {"pairs": "all"}}, methods=methods)
+    save_model(project / "m.onnx")
+    methods["deep"] = {"estimator": "fewface.CosineClassifier", "input": "onnx"}
+    protocols, inputs = {"p": protocol, "v": {"pairs": "all"}}, {"onnx": {"path": "m.onnx"}}
+    write_params(project, datasets=["photos"], protocols=protocols, inputs=inputs, methods=methods)
     dot = sh(project, "fewface run --rulegraph")
     rules = dict(re.findall(r'(\d+)\[label = "(\w+)"', dot))
     real = {(rules[a], rules[b]) for a, b in re.findall(r"(\d+) -> (\d+)", dot)}

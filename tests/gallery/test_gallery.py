@@ -45,7 +45,17 @@ def test_known_people_are_named_exactly_and_strangers_and_scenery_are_not(here, 
     probes, strangers = sorted(here.glob("later/*/*")), sorted(here.glob("strangers/*/*"))
     answers = fewface.identify(*probes)
     assert [answer["image"] for answer in answers] == list(map(str, probes))
-    assert list(answers[0]) == ["image", "label", "score", "threshold", "face_found", "runners_up"]
+    assert list(answers[0]) == [
+        "image",
+        "label",
+        "score",
+        "threshold",
+        "face_found",
+        "runners_up",
+        "box",
+        "n_faces",
+        "status",
+    ]
     assert sum(a["label"] == probe.parent.name for a, probe in zip(answers, probes, strict=True)) >= 9
     assert all(answer["score"] >= answer["runners_up"][0]["score"] for answer in answers)
     assert fewface.labels(*strangers).count(None) >= 19

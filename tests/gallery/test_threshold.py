@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 
 from fewface.config.schema import Recipe
 from fewface.datasets.catalog import list_dataset
+from fewface.evaluation.known_scores import KNOWN
 from fewface.features.base import INPUTS
-from fewface.gallery import cohort
 from fewface.gallery.bounds import tolerance_bound
 from fewface.gallery.calibration import accepted, calibrated
 from fewface.gallery.enrolled import Enrolled
-from fewface.gallery.framing import Framing
+from fewface.gallery.framing import Framing, sized
 from fewface.gallery.identifier import Identifier
 from fewface.gallery.impostors import Impostors
-from fewface.gallery.reference import KNOWN, known_scores
+from fewface.gallery.reference import known_scores
 
 
 def method(estimator, weights="", **settings):
@@ -76,7 +76,7 @@ def test_known_scores_give_way_to_people_who_are_more_alike(people):
 def test_small_galleries_keep_the_rate_for_photos_unlike_the_cohorts(people, photos):
     """Faces with less contrast are all more alike, so the cohort's own threshold would name many."""
     rng, cosine = np.random.default_rng(0), method("fewface.CosineClassifier", kind="pixels", size=16)
-    faces = np.stack([cohort.cohort_samples(cosine, photo, False) for photo in range(3)], axis=1)
+    faces = np.stack([cosine.of_cohort(photo, False) for photo in range(3)], axis=1)
     faces = (0.6 * faces + 50).astype(np.uint8)
     orders = [rng.permutation(40) for _ in range(20)]
     assert_kept(
@@ -87,7 +87,9 @@ def test_small_galleries_keep_the_rate_for_photos_unlike_the_cohorts(people, pho
 def test_strangers_in_the_same_harsh_light_are_turned_away(real_data, tmp_path):
     """Four galleries that name 7% of strangers on their own evidence and the cohort's."""
     listing = list_dataset("yaleb", tmp_path, tmp_path)
-    faces = Framing("none").of_set(replace(listing, records=listing.records[::17]), "grey").images
+    faces = sized(
+        Framing("none").crops_of(replace(listing, records=listing.records[::17]), ["grey"]), "grey"
+    ).images
     person = np.array([record.person for record in listing.records[::17]])
     robust, shares = method("fewface.RobustCNRClassifier", kind="pixels", size=64), []
     for seed in (2, 3, 5, 6):

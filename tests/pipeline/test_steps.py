@@ -107,7 +107,7 @@ def test_a_transformer_alone_is_followed_by_cosine_nearest_neighbour(project):
 def test_a_probe_with_no_face_is_a_counted_miss(project):
     write_params(project, datasets={"mine": {"source": "photos", "crop": "detect"}})
     for path in (project / "photos").glob("*/*.png"):  # too wide to pass as a tight crop
-        Image.open(path).resize((600, 200)).save(path)
+        Image.open(path).resize((150, 50)).save(path)
     run_here(project)
     assert {(row["n_probes"], row["n_no_face"], row["accuracy"]) for row in results(project)} == {
         ("18", "18", "0.0")

@@ -65,16 +65,16 @@ Scan = Callable[[np.ndarray], Sequence[Detection]]
 class Detector(NamedTuple):
     """Ways to scan a photo, which `faces_in` tries in turn. One with a `usual` scan alone is asked once.
 
-    `thorough` finds all faces down to a size in pixels, and may skip those that it is given. `covered` is
-    a slow last resort. `parallel` says whether threads can scan side by side. A find in a turned photo counts
-    from the confidence `turned_from`.
+    `turned` is for a copy that may be on its side, and gives only finds that are no chance. `thorough` finds
+    all faces down to a size in pixels, and may skip those that it is given. `covered` is a slow last resort.
+    `parallel` says whether threads can scan side by side.
     """
 
     usual: Scan
+    turned: Scan | None = None
     thorough: Callable[[np.ndarray, float, Sequence[Detection]], Sequence[Detection]] | None = None
     covered: Scan | None = None
     parallel: bool = False
-    turned_from: float = SURE
 
 
 def steady_eyes(points: np.ndarray, usual: np.ndarray) -> list[Point]:

@@ -24,7 +24,7 @@ _SECOND_LOOKS, _LOOK = 12, 120  # how many weak finds of a scan get one, and its
 
 def load(landmarks: Path, _: Path, network: Path | None = None) -> Detector:
     scans = _Scans(landmarks, network)
-    return Detector(scans.usual, scans.thorough, scans.covered if network else None, turned_from=0)
+    return Detector(scans.usual, scans.usual, scans.thorough, scans.covered if network else None)
 
 
 class _Scans:

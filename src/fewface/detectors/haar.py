@@ -21,13 +21,18 @@ def _usual(rgb: np.ndarray) -> list[Detection]:
     return distinct([_detection(grey, box) for box in find_boxes(grey)], grey.shape)
 
 
+def _turned(rgb: np.ndarray) -> list[Detection]:
+    grey = to_grey(rgb)
+    return [_detection(grey, box) for box in find_boxes(grey, quick=True) if box.votes >= SURE_VOTES]
+
+
 def _thorough(rgb: np.ndarray, smallest: float, known: Sequence[Detection]) -> list[Detection]:
     grey = to_grey(rgb)
     boxes = all_boxes(grey, WINDOW / smallest, lambda box: any(map(_detection(grey, box).overlaps, known)))
     return [_detection(grey, box) for box in boxes]
 
 
-HAAR = Detector(_usual, _thorough, parallel=True)
+HAAR = Detector(_usual, _turned, _thorough, parallel=True)
 
 
 def _detection(grey: np.ndarray, box: Box) -> Detection:

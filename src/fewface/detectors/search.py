@@ -23,15 +23,15 @@ def faces_in(
     or with 0 to the smallest, and keeps that face as the main one.
     """
     faces = distinct(detector.usual(rgb) if first is None else first, rgb.shape)
-    if detector.thorough is None:
-        return faces
-    if _surest(faces) < SURE:
-        scans = {turn: distinct(detector.usual(view := _turned(rgb, turn)), view.shape) for turn in (1, 2, 3)}
+    if detector.turned and _surest(faces) < SURE:
+        scans = {turn: detector.turned(_turned(rgb, turn)) for turn in (1, 2, 3)}
         turn = max(scans, key=lambda turn: _surest(scans[turn]))
-        if _surest(faces) < _surest(scans[turn]) >= detector.turned_from:
-            faces = faces_in(_turned(rgb, turn), detector, down_to, scans[turn])
+        if _surest(scans[turn]) > _surest(faces):
+            faces = faces_in(_turned(rgb, turn), detector._replace(turned=None), down_to, scans[turn])
             right, bottom = rgb.shape[1] - 1, (rgb.shape[0] - 1) * 1j
             return [face.moved((right, right + bottom, bottom)[turn - 1], 1j**turn) for face in faces]
+    if detector.thorough is None:
+        return faces
     smallest = max(_SMALLEST, _IN_12_MEGAPIXELS * (rgb.shape[0] * rgb.shape[1] / 12e6) ** 0.5)
     if not faces:
         faces, down_to = distinct(detector.thorough(rgb, smallest, []), rgb.shape), None

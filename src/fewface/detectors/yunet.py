@@ -31,10 +31,13 @@ def load(weights: Path, _: Path) -> Detector:
         scales = {min(1, side / max(rgb.shape[:2])) for side in _SIDES}
         return distinct([face for scale in sorted(scales) for face in at_scale(rgb, scale, scan)], rgb.shape)
 
+    def turned(rgb: np.ndarray) -> list[Detection]:
+        return [face for face in usual(rgb) if face.confidence >= SURE]
+
     def thorough(rgb: np.ndarray, smallest: float, known: Sequence[Detection]) -> list[Detection]:
         return [face for face in at_scale(rgb, _WINDOW / smallest, scan) if face.confidence >= SURE]
 
-    return Detector(usual, thorough, parallel=True)
+    return Detector(usual, turned, thorough, parallel=True)
 
 
 class Find(NamedTuple):

@@ -57,13 +57,16 @@ class Box(NamedTuple):
         return Box(width - 1 - self.centre.conjugate(), self.edge.conjugate(), self.votes)
 
 
-def find_boxes(grey: np.ndarray) -> list[Box]:
-    """The finds of the searches, up to the first that is sure of a face. A face may have several."""
+def find_boxes(grey: np.ndarray, quick: bool = False) -> list[Box]:
+    """The finds of the searches, up to the first that is sure of a face. A face may have several.
+
+    `quick` leaves out the tilted searches and, in a small photo, the fine one.
+    """
     height, width = grey.shape
     if max(height, width) > _SEARCH_SIDE and min(height, width) > 1:
-        return [Box(2 * box.centre, 2 * box.edge, box.votes) for box in find_boxes(cv2.pyrDown(grey))]
+        return [Box(2 * box.centre, 2 * box.edge, box.votes) for box in find_boxes(cv2.pyrDown(grey), quick)]
     faces: list[Box] = []
-    for search in _SEARCHES:
+    for search in _SEARCHES[: 1 + (min(height, width) >= _SEARCHES[1][0]) if quick else None]:
         faces += _faces(grey, search)
         if not any(box.votes >= SURE_VOTES and off_centre(box.centre, grey.shape) < 0.2 for box in faces):
             faces += [box.mirrored(width) for box in _faces(_second_look(grey), search)]
