@@ -29,6 +29,11 @@ def accuracy(dataset: str, protocol: str, method: str, digits: int = 0, report: 
     return f"{100 * methods[method]['accuracy']:.{digits}f}"
 
 
+def pairs(method: str) -> str:
+    """The accuracy (%) on LFW's official pairs."""
+    return accuracy("lfw-pairs", "official", method, 1, "lfw")
+
+
 def _rows(*names: str) -> list[dict[str, str]]:
     rows = csv.DictReader(_read("reports/beyond/results.csv").splitlines())
     return [row for row in rows if (row["dataset"], row["protocol"], row["method"], row["subset"]) == names]
@@ -65,7 +70,7 @@ def share_of_distances(dataset: str) -> float:
     )
 
 
-FUNCTIONS = (accuracy, result, half, ms, index_at_scale, share_of_distances, round, int, math.ceil)
+FUNCTIONS = (accuracy, pairs, result, half, ms, index_at_scale, share_of_distances, round, int, math.ceil)
 
 
 def refreshed(text: str) -> str:

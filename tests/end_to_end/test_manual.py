@@ -35,10 +35,11 @@ def test_own_photos(tmp_path):
     write_orl(tmp_path / "photos", ["Ada", "Alan", "Grace", "Émilie"], photos=[0, 1])
     write_orl(tmp_path / "newcomers", ["Carl"], first=9)
     (tmp_path / "visitor.png").write_bytes((tmp_path / "photos/Émilie/0.png").read_bytes())
-    evaluated, used, edited = follow("own-photos.md", tmp_path)
+    evaluated, used, edited, from_python = follow("own-photos.md", tmp_path)
     assert "robust-cnr" in evaluated
     assert "robust-cnr" in {row["method"] for row in results(tmp_path, "reports/evaluate-photos")}
-    assert json.loads(used[used.index("[\n") :])[0]["label"] == "Émilie"
+    assert json.JSONDecoder().raw_decode(used, used.index("[\n"))[0][0]["label"] == "Émilie"
+    assert from_python == "Émilie\n"
     assert "4 people in 10 photos" in edited
 
 
