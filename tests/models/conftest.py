@@ -103,7 +103,7 @@ def generated(tmp_path_factory):
 
 @pytest.fixture
 def publish(monkeypatch, tmp_path):
-    """Pin `sface` to some contents and offer them on loopback. Gives what is served, and what was asked for."""
+    """Pin `sface` to some contents and offer them on loopback. Gives what is served and asked for."""
     served, asked = {}, []
 
     class Handler(BaseHTTPRequestHandler):
