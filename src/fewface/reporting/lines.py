@@ -93,6 +93,8 @@ def _scale(ax: Axes, which: str, wanted: Axis) -> None:
     axis, set_scale = (ax.xaxis, ax.set_xscale) if which == "x" else (ax.yaxis, ax.set_yscale)
     if wanted.scale == "whole":
         axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
+    elif (which, wanted.scale) == ("x", "linear"):  # few and round, so that long labels do not meet
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     elif wanted.scale == "top":
         low, high = axis.get_data_interval()
         if high > 85 and high - low > 20:
