@@ -20,6 +20,7 @@ MODULES = {
     "EigenfacesClassifier": "classifiers.eigenfaces",
     "LBPClassifier": "classifiers.lbp",
     "CosineClassifier": "classifiers.cosine",
+    "PCANetClassifier": "classifiers.pcanet",
     "BruteForceClassifier": "search.brute",
     "DMLANNClassifier": "search.dmlann",
     "DEMClassifier": "search.dem",

@@ -30,6 +30,7 @@ ESTIMATORS = {
     ),
     "NearestSubspaceClassifier": "Nearest subspace (NS), which fits the probe to each person's photos",
     "PatchCNRClassifier": "CNR on the patches of a gallery that is extended with mirrored and blended faces",
+    "PCANetClassifier": "PCANet, or nearest neighbour after two stages of principal-component filters",
     "RobustCNRClassifier": (
         "Robust CNR, which aligns patches of light-invariant gradients and trusts those that move together"
     ),

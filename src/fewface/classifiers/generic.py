@@ -1,0 +1,44 @@
+"""What the methods that learn from people outside the gallery share."""
+
+from abc import abstractmethod
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fewface.classifiers.base import ImageClassifier
+from fewface.classifiers.extended import ExtendedCNRClassifier
+from fewface.errors import InputError
+
+Labelled = tuple[np.ndarray, np.ndarray]
+
+
+class GenericLearner(ImageClassifier):
+    """An image classifier whose ``fit`` also takes generic people."""
+
+    @abstractmethod
+    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
+        """Learn from the gallery, and from the rows and labels of generic people, if there are any."""
+
+    def fit(self, X: ArrayLike, y: ArrayLike, generic: tuple[ArrayLike, ArrayLike] | None = None) -> Self:
+        """Learn the gallery `X`, `y`, with the help of `generic`.
+
+        `generic` is the flattened images and the labels of people outside the gallery, each person's
+        neutral image first. Without it, the gallery's own images serve.
+        """
+        gallery, people = self._read_gallery(X, y)
+        checked = None if generic is None else ExtendedCNRClassifier._read_generic(self, *generic)
+        self._fit(gallery, people, checked)
+        return self
+
+    def _pairs(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Index the first image of a person, and beside it each of their other images."""
+        _, first, person = np.unique(labels, return_index=True, return_inverse=True)
+        varied = np.delete(np.arange(len(labels)), first)
+        if len(varied) == 0:
+            raise InputError(
+                f"{type(self).__name__} learns how faces vary, and has only 1 sample of each person to learn "
+                "from. It needs people outside the gallery with two photos or more: set `generic_people` in "
+                "the protocol, or pass generic=(X, y) to fit."
+            )
+        return first[person[varied]], varied
