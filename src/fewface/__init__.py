@@ -21,6 +21,7 @@ MODULES = {
     "LBPClassifier": "classifiers.lbp",
     "CosineClassifier": "classifiers.cosine",
     "PCANetClassifier": "classifiers.pcanet",
+    "LTPClassifier": "classifiers.ltp",
     "BruteForceClassifier": "search.brute",
     "DMLANNClassifier": "search.dmlann",
     "DEMClassifier": "search.dem",

@@ -20,6 +20,7 @@ ESTIMATORS = {
     "EigenfacesClassifier": "Eigenfaces, or nearest neighbour among the gallery's principal components",
     "ExtendedCNRClassifier": "CNR that also borrows the variations of people outside the gallery",
     "LBPClassifier": "Nearest neighbour among histograms of local binary patterns (LBP)",
+    "LTPClassifier": "Nearest neighbour by local ternary patterns (LTP), after Tan-Triggs light correction",
     "ModularLRCClassifier": (
         "Modular linear regression (LRC), which fits each block of the probe to each person and trusts the "
         "best block"
