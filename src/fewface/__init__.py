@@ -22,6 +22,7 @@ MODULES = {
     "CosineClassifier": "classifiers.cosine",
     "PCANetClassifier": "classifiers.pcanet",
     "LTPClassifier": "classifiers.ltp",
+    "GradientfacesClassifier": "classifiers.gradientfaces",
     "BruteForceClassifier": "search.brute",
     "DMLANNClassifier": "search.dmlann",
     "DEMClassifier": "search.dem",
