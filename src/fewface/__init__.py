@@ -23,6 +23,7 @@ MODULES = {
     "PCANetClassifier": "classifiers.pcanet",
     "LTPClassifier": "classifiers.ltp",
     "GradientfacesClassifier": "classifiers.gradientfaces",
+    "TwoStepClassifier": "classifiers.two_step",
     "BruteForceClassifier": "search.brute",
     "DMLANNClassifier": "search.dmlann",
     "DEMClassifier": "search.dem",

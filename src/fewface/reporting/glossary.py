@@ -38,6 +38,10 @@ ESTIMATORS = {
     ),
     "SRCClassifier": "Sparse representation (SRC), which rebuilds the probe from few gallery photos",
     "TwoDPCAClassifier": "Nearest neighbour after two-dimensional principal component analysis (2DPCA)",
+    "TwoStepClassifier": (
+        "Two-step representation, which rebuilds the probe from everyone and then from the nearest people, "
+        "on original and on mirrored faces"
+    ),
     "VirtualFacesClassifier": "2DPCA on a gallery that is extended with mirrored and blended faces",
 }
 CRC = (
