@@ -24,6 +24,7 @@ MODULES = {
     "LTPClassifier": "classifiers.ltp",
     "GradientfacesClassifier": "classifiers.gradientfaces",
     "TwoStepClassifier": "classifiers.two_step",
+    "ImprovedNNClassifier": "classifiers.improved_nn",
     "BruteForceClassifier": "search.brute",
     "DMLANNClassifier": "search.dmlann",
     "DEMClassifier": "search.dem",

@@ -20,6 +20,10 @@ ESTIMATORS = {
     "EigenfacesClassifier": "Eigenfaces, or nearest neighbour among the gallery's principal components",
     "ExtendedCNRClassifier": "CNR that also borrows the variations of people outside the gallery",
     "GradientfacesClassifier": "Gradientfaces, or nearest neighbour by each pixel's gradient direction",
+    "ImprovedNNClassifier": (
+        "Improved nearest neighbour, which rebuilds the probe from the whole gallery and names the photo "
+        "whose share is nearest to it"
+    ),
     "LBPClassifier": "Nearest neighbour among histograms of local binary patterns (LBP)",
     "LTPClassifier": "Nearest neighbour by local ternary patterns (LTP), after Tan-Triggs light correction",
     "ModularLRCClassifier": (
