@@ -25,6 +25,7 @@ MODULES = {
     "GradientfacesClassifier": "classifiers.gradientfaces",
     "TwoStepClassifier": "classifiers.two_step",
     "ImprovedNNClassifier": "classifiers.improved_nn",
+    "LGCClassifier": "classifiers.lgc",
     "BruteForceClassifier": "search.brute",
     "DMLANNClassifier": "search.dmlann",
     "DEMClassifier": "search.dem",

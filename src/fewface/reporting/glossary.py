@@ -25,6 +25,10 @@ ESTIMATORS = {
         "whose share is nearest to it"
     ),
     "LBPClassifier": "Nearest neighbour among histograms of local binary patterns (LBP)",
+    "LGCClassifier": (
+        "Learn, generate, classify (LGC): sparse representation on a gallery that is extended with "
+        "variations learned from other people"
+    ),
     "LTPClassifier": "Nearest neighbour by local ternary patterns (LTP), after Tan-Triggs light correction",
     "ModularLRCClassifier": (
         "Modular linear regression (LRC), which fits each block of the probe to each person and trusts the "
