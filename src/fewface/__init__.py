@@ -26,6 +26,7 @@ MODULES = {
     "TwoStepClassifier": "classifiers.two_step",
     "ImprovedNNClassifier": "classifiers.improved_nn",
     "LGCClassifier": "classifiers.lgc",
+    "MultiPhaseCRCClassifier": "classifiers.multiphase",
     "BruteForceClassifier": "search.brute",
     "DMLANNClassifier": "search.dmlann",
     "DEMClassifier": "search.dem",

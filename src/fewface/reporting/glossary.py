@@ -34,6 +34,10 @@ ESTIMATORS = {
         "Modular linear regression (LRC), which fits each block of the probe to each person and trusts the "
         "best block"
     ),
+    "MultiPhaseCRCClassifier": (
+        "Local-structure multi-phase collaborative representation (LS-MPCRC), in which blocks vote and "
+        "unlikely people are dropped in phases"
+    ),
     "MultiScaleCRCClassifier": (
         "Multi-scale collaborative representation (CRC), which rebuilds patches of several sizes from the "
         "whole gallery"
