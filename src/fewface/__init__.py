@@ -27,6 +27,7 @@ MODULES = {
     "ImprovedNNClassifier": "classifiers.improved_nn",
     "LGCClassifier": "classifiers.lgc",
     "MultiPhaseCRCClassifier": "classifiers.multiphase",
+    "FuzzyMarginClassifier": "classifiers.fuzzy_margin",
     "BruteForceClassifier": "search.brute",
     "DMLANNClassifier": "search.dmlann",
     "DEMClassifier": "search.dem",

@@ -19,6 +19,10 @@ ESTIMATORS = {
     ),
     "EigenfacesClassifier": "Eigenfaces, or nearest neighbour among the gallery's principal components",
     "ExtendedCNRClassifier": "CNR that also borrows the variations of people outside the gallery",
+    "FuzzyMarginClassifier": (
+        "Fuzzy maximum margin embedding, or nearest neighbour after a projection that parts near photos of "
+        "different people"
+    ),
     "GradientfacesClassifier": "Gradientfaces, or nearest neighbour by each pixel's gradient direction",
     "ImprovedNNClassifier": (
         "Improved nearest neighbour, which rebuilds the probe from the whole gallery and names the photo "
