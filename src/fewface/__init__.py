@@ -28,6 +28,7 @@ MODULES = {
     "LGCClassifier": "classifiers.lgc",
     "MultiPhaseCRCClassifier": "classifiers.multiphase",
     "FuzzyMarginClassifier": "classifiers.fuzzy_margin",
+    "AutoencoderClassifier": "classifiers.autoencoder",
     "BruteForceClassifier": "search.brute",
     "DMLANNClassifier": "search.dmlann",
     "DEMClassifier": "search.dem",

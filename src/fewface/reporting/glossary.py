@@ -1,6 +1,10 @@
 """What the built-in methods, the inputs and a report's terms mean, for a reader who has only the page."""
 
 ESTIMATORS = {
+    "AutoencoderClassifier": (
+        "Stacked supervised autoencoders, trained on other people to turn a varied face into the neutral "
+        "one, with sparse representation on their codes"
+    ),
     "BruteForceClassifier": "Exact nearest neighbour, which compares the probe with every gallery photo",
     "ChiSquareIndex": "Nearest neighbour by χ² distance, through an index made for large galleries",
     "ClusterTreeClassifier": "Approximate nearest neighbour, which descends a tree of K-means clusters",
