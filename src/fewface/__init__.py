@@ -29,6 +29,7 @@ MODULES = {
     "MultiPhaseCRCClassifier": "classifiers.multiphase",
     "FuzzyMarginClassifier": "classifiers.fuzzy_margin",
     "AutoencoderClassifier": "classifiers.autoencoder",
+    "JointCRClassifier": "classifiers.joint",
     "BruteForceClassifier": "search.brute",
     "DMLANNClassifier": "search.dmlann",
     "DEMClassifier": "search.dem",

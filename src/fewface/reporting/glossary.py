@@ -32,6 +32,10 @@ ESTIMATORS = {
         "Improved nearest neighbour, which rebuilds the probe from the whole gallery and names the photo "
         "whose share is nearest to it"
     ),
+    "JointCRClassifier": (
+        "Joint collaborative representation (JCR), which rebuilds all regions together from the gallery and "
+        "other people's variations, here on principal-component filters"
+    ),
     "LBPClassifier": "Nearest neighbour among histograms of local binary patterns (LBP)",
     "LGCClassifier": (
         "Learn, generate, classify (LGC): sparse representation on a gallery that is extended with "
