@@ -34,6 +34,7 @@ MODULES = {
     "DMLANNClassifier": "search.dmlann",
     "DEMClassifier": "search.dem",
     "ClusterTreeClassifier": "search.tree",
+    "KDTreeClassifier": "search.kdtree",
     "ChiSquareIndex": "search.index",
     "chi2_distances": "search.chi2",
     "Gallery": "gallery.gallery",

@@ -36,6 +36,7 @@ ESTIMATORS = {
         "Joint collaborative representation (JCR), which rebuilds all regions together from the gallery and "
         "other people's variations, here on principal-component filters"
     ),
+    "KDTreeClassifier": "Nearest neighbour by χ² among the candidates that a kd-tree finds",
     "LBPClassifier": "Nearest neighbour among histograms of local binary patterns (LBP)",
     "LGCClassifier": (
         "Learn, generate, classify (LGC): sparse representation on a gallery that is extended with "
