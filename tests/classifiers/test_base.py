@@ -20,18 +20,42 @@ CLASSES = [
     fewface.EigenfacesClassifier,
     fewface.LBPClassifier,
     fewface.CosineClassifier,
+    fewface.PCANetClassifier,
+    fewface.LTPClassifier,
+    fewface.GradientfacesClassifier,
+    fewface.TwoStepClassifier,
+    fewface.ImprovedNNClassifier,
+    fewface.LGCClassifier,
+    fewface.MultiPhaseCRCClassifier,
+    fewface.FuzzyMarginClassifier,
+    fewface.AutoencoderClassifier,
+    fewface.JointCRClassifier,
 ]
+NEED_VARIATIONS = fewface.LGCClassifier, fewface.AutoencoderClassifier, fewface.JointCRClassifier
+SMALL = {
+    fewface.PCANetClassifier: {"n_filters": (3, 4)},
+    fewface.LGCClassifier: {"n_variations": 1},
+    fewface.AutoencoderClassifier: {"layers": (32,), "n_steps": 3, "sparsity": 0.05},
+    fewface.MultiPhaseCRCClassifier: {"min_people": 3},
+    fewface.JointCRClassifier: {"grid": (2, 2)},
+}
+# Hundreds of atoms in a plane take SRC thousands of steps, and scikit-learn's checks need no exact codes.
+ROUGH = SMALL | {
+    fewface.SRCClassifier: {"max_steps": 40},
+    fewface.LGCClassifier: {"n_variations": 1, "max_steps": 1},
+    fewface.AutoencoderClassifier: {"layers": (4,), "n_steps": 1, "sparsity": 1},
+    fewface.FuzzyMarginClassifier: {"symmetric": False, "blends": 0},
+}
 
 
 @pytest.fixture(params=CLASSES)
 def model(request, faces):
-    model = request.param()
+    model = request.param(**SMALL.get(request.param, {}))
     return model.set_params(image_shape=list(faces.shape)) if "image_shape" in model.get_params() else model
 
 
-# Hundreds of atoms in a plane take SRC thousands of steps, and the checks need no exact codes.
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([cls(max_steps=40) if cls is fewface.SRCClassifier else cls() for cls in CLASSES])
+@parametrize_with_checks([cls(**ROUGH.get(cls, {})) for cls in CLASSES])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
@@ -54,7 +78,8 @@ def test_black_flat_and_repeated_images_give_finite_scores(model, faces):
     model.fit(np.vstack([faces.gallery, odd]), [*faces.labels, "black", "white", "cy", "twin"])
     assert np.isfinite(model.class_scores(odd)).all()
     assert model.predict(odd[2:3]) == "cy"
-    assert np.isfinite(model.fit(odd[:1], ["black"]).class_scores(odd)).all()
+    generic = {"generic": (odd[:2], ["zed", "zed"])} if isinstance(model, NEED_VARIATIONS) else {}
+    assert np.isfinite(model.fit(odd[:1], ["black"], **generic).class_scores(odd)).all()
 
 
 @pytest.mark.filterwarnings("error")

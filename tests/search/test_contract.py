@@ -16,6 +16,7 @@ from fewface import (
     ClusterTreeClassifier,
     DEMClassifier,
     DMLANNClassifier,
+    KDTreeClassifier,
     chi2_distances,
 )
 from fewface.errors import InputError
@@ -26,6 +27,7 @@ CHI2 = [
     DEMClassifier(),
     ClusterTreeClassifier(),
     ChiSquareIndex(),
+    KDTreeClassifier(),
 ]
 COSINE = [model(metric="cosine") for model in (BruteForceClassifier, DMLANNClassifier, DEMClassifier)]
 
