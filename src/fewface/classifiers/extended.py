@@ -1,17 +1,12 @@
 """CNR with a dictionary of the ways in which faces vary, learned from other people."""
 
-from typing import Self
-
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.utils.validation import check_X_y
 
-from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.coding import Dictionary
 from fewface.classifiers.fusion import Fusion, fuse
+from fewface.classifiers.generic import GenericLearner, Labelled
 from fewface.classifiers.residuals import ClassResiduals, ClassScore
-from fewface.errors import InputError
 from fewface.hints import NonNegative, Positive, Shape
 from fewface.imaging.patches import Normalization
 
@@ -42,7 +37,7 @@ class ExtendedDictionary:
         return (rows @ self._directions.T * shares) @ self._directions
 
 
-class ExtendedCNRClassifier(ImageClassifier):
+class ExtendedCNRClassifier(GenericLearner):
     """CNR with a variation dictionary (after Deng et al. 2012 and Jadoon et al. 2015).
 
     The columns of ``V`` are differences between images of one person and their neutral image. On each patch,
@@ -89,33 +84,7 @@ class ExtendedCNRClassifier(ImageClassifier):
         self.class_score = class_score
         self.fusion = fusion
 
-    def fit(self, X: ArrayLike, y: ArrayLike, generic: tuple[ArrayLike, ArrayLike] | None = None) -> Self:
-        """Learn the gallery `X`, `y`, and the variations in `generic`.
-
-        `generic` is the flattened images and the labels of people outside the gallery, each person's
-        neutral image first. Without it, the variations are those within the gallery itself.
-        """
-        gallery, people = self._read_gallery(X, y)
-        self._fit(gallery, people, None if generic is None else self._read_generic(*generic))
-        return self
-
-    def _read_generic(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-        rows, labels = check_X_y(X, y)
-        if rows.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"Generic images have {rows.shape[1]} pixels and the gallery's have {self.n_features_in_}: "
-                "resize them alike."
-            )
-        if shared := set(labels.tolist()) & set(self.classes_.tolist()):
-            raise InputError(
-                f"{min(shared)!r} is in both the gallery and the generic set: "
-                "take the generic images from other people, under other labels."
-            )
-        return rows, labels
-
-    def _fit(
-        self, gallery: np.ndarray, people: np.ndarray, generic: tuple[np.ndarray, np.ndarray] | None = None
-    ) -> None:
+    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
         rows, labels = generic or (gallery, people)
         _, first, person = np.unique(labels, return_index=True, return_inverse=True)
         variations = [

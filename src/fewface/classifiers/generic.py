@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils import check_X_y
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.extended import ExtendedCNRClassifier
 from fewface.errors import InputError
 
 Labelled = tuple[np.ndarray, np.ndarray]
@@ -27,9 +27,22 @@ class GenericLearner(ImageClassifier):
         neutral image first. Without it, the gallery's own images serve.
         """
         gallery, people = self._read_gallery(X, y)
-        checked = None if generic is None else ExtendedCNRClassifier._read_generic(self, *generic)
-        self._fit(gallery, people, checked)
+        self._fit(gallery, people, None if generic is None else self._read_generic(*generic))
         return self
+
+    def _read_generic(self, X: ArrayLike, y: ArrayLike) -> Labelled:
+        rows, labels = check_X_y(X, y)
+        if rows.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"Generic images have {rows.shape[1]} pixels and the gallery's have {self.n_features_in_}: "
+                "resize them alike."
+            )
+        if shared := set(labels.tolist()) & set(self.classes_.tolist()):
+            raise InputError(
+                f"{min(shared)!r} is in both the gallery and the generic set: "
+                "take the generic images from other people, under other labels."
+            )
+        return rows, labels
 
     def _pairs(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Index the first image of a person, and beside it each of their other images."""

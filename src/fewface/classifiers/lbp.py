@@ -13,8 +13,8 @@ from fewface.search.chi2 import chi2_distances
 # The 58 patterns that change at most twice around the circle have a bin each, and the rest share one.
 _PATTERNS = np.arange(256, dtype=np.uint8)
 _UNIFORM = np.bitwise_count(_PATTERNS ^ (_PATTERNS << 1 | _PATTERNS >> 7)) <= 2
-_N_BINS = int(_UNIFORM.sum()) + 1
-_BIN = np.where(_UNIFORM, np.cumsum(_UNIFORM) - 1, _N_BINS - 1)
+N_BINS = int(_UNIFORM.sum()) + 1
+BIN = np.where(_UNIFORM, np.cumsum(_UNIFORM) - 1, N_BINS - 1)
 
 
 def local_patterns(images: np.ndarray, radius: int) -> np.ndarray:
@@ -68,11 +68,11 @@ class LBPClassifier(ImageClassifier):
         self.radius = radius
 
     def _histograms(self, rows: np.ndarray) -> np.ndarray:
-        bins = _BIN[local_patterns(self._images(rows), self.radius)]
-        bins += _N_BINS * np.arange(len(rows))[:, None, None]  # so that one count serves all the images
+        bins = BIN[local_patterns(self._images(rows), self.radius)]
+        bins += N_BINS * np.arange(len(rows))[:, None, None]  # so that one count serves all the images
         cells = (bins[:, *cell] for cell in grid_cells(bins.shape[1:], self._grid(self.grid)))
-        shares = (np.bincount(cell.ravel(), minlength=len(rows) * _N_BINS) / cell[0].size for cell in cells)
-        return np.hstack([share.reshape(-1, _N_BINS) for share in shares], dtype=np.float32)
+        shares = (np.bincount(cell.ravel(), minlength=len(rows) * N_BINS) / cell[0].size for cell in cells)
+        return np.hstack([share.reshape(-1, N_BINS) for share in shares], dtype=np.float32)
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         self.features_, self.people_ = self._histograms(gallery), people

@@ -9,7 +9,7 @@ from scipy.ndimage import correlate, gaussian_filter
 
 from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.grouping import best_by_person
-from fewface.classifiers.lbp import _BIN, _N_BINS
+from fewface.classifiers.lbp import BIN, N_BINS
 from fewface.hints import ParameterError, Positive, Shape
 
 Pixels = Annotated[float, Field(gt=0, le=100, strict=True)]
@@ -54,7 +54,7 @@ def ternary_patterns(images: np.ndarray, radius: float, threshold: float) -> np.
 
 def distance_maps(bins: np.ndarray, reach: float) -> np.ndarray:
     """Give, for each pixel and bin, the distance to the nearest pixel in that bin, in 255ths of `reach`."""
-    maps = np.full((_N_BINS, *bins.shape), _STEPS, np.uint8)
+    maps = np.full((N_BINS, *bins.shape), _STEPS, np.uint8)
     for present in np.unique(bins):
         distances = cv2.distanceTransform(
             (bins != present).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE
@@ -112,18 +112,18 @@ class LTPClassifier(ImageClassifier):
 
     def _bins(self, rows: np.ndarray) -> np.ndarray:
         normalised = tan_triggs(self._images(rows), self.gamma, self.sigmas)
-        return _BIN.astype(np.uint8)[ternary_patterns(normalised, self.radius, self.threshold)]
+        return BIN.astype(np.uint8)[ternary_patterns(normalised, self.radius, self.threshold)]
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         if self.sigmas[0] >= self.sigmas[1]:
             raise ParameterError("sigmas", f"{self.sigmas!r} is not valid. The first must be the smaller.")
         # The gallery runs along the last axis, so that one look-up serves all its images.
-        self.maps_ = np.empty((2 * gallery.shape[1] * _N_BINS, len(gallery)), np.uint8)
+        self.maps_ = np.empty((2 * gallery.shape[1] * N_BINS, len(gallery)), np.uint8)
         for column, halves in zip(self.maps_.T, self._bins(gallery), strict=True):
             column[:] = np.ravel([distance_maps(bins, self.reach) for bins in halves])
         self.people_ = people
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        starts = np.arange(0, len(self.maps_), _N_BINS)
+        starts = np.arange(0, len(self.maps_), N_BINS)
         sums = [self.maps_[starts + bins.ravel()].sum(axis=0, dtype=np.uint32) for bins in self._bins(probes)]
         return best_by_person(np.array(sums) / (-_STEPS * len(starts)), self.people_)
