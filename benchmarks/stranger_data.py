@@ -20,7 +20,7 @@ from fewface.evaluation.likeness import PATCHES, PatchLikeness
 from fewface.files import write_if_changed
 from fewface.gallery.choice import candidates
 from fewface.gallery.framing import Framing, sized
-from fewface.gallery.identifier import Identifier
+from fewface.gallery.identifier import Identifier, fields
 
 _CACHE = ROOT / "work" / "strangers"
 _EACH = 4  # photos a person, outside LFW
@@ -64,21 +64,22 @@ def listing_of(name: str) -> Listing:
 
 
 @cache
-def people_of(name: str, deep: bool, set_aside: bool = False) -> People:
-    """Grey crops as Haar frames them, or dlib's embeddings as its own detector does."""
+def people_of(name: str, deep: bool, set_aside: bool = False, fused: bool = False) -> People:
+    """Grey crops as Haar frames them, or dlib's embeddings as its detector does, `fused` with crops."""
     crop: Crop = "none" if name in ("orl-sample", "yaleb") else "detect"
     file = _CACHE / f"{name}-{'dlib' if deep else 'grey'}.npz"
     if not file.exists():
-        listing, identifier = listing_of(name), method("dlib" if deep else "robust-cnr")
-        view = identifier.input.view
-        faces = sized(Framing(crop, "dlib" if deep else "haar").crops_of(listing, [view]), view)
+        listing, identifier = listing_of(name), method("dlib-fusion" if deep else "robust-cnr")
+        crops = Framing(crop, "dlib" if deep else "haar").crops_of(listing, identifier.views)
+        samples = identifier.samples_from({view: sized(crops, view).images for view in identifier.views})
         names = [record.person for record in listing.records]
-        np.savez(file, samples=identifier.samples(faces.images), names=names, found=faces.found)
+        np.savez(file, samples=samples, names=names, found=crops.faces("grey").found)
     with np.load(file) as stored:
         names = stored["names"]
         kept = np.array(list(map(is_set_aside, names))) == set_aside if name == "lfw" else slice(None)
         person = np.unique(names[kept], return_inverse=True)[1]
-        return People(stored["samples"][kept], person, stored["found"][kept], crop)
+        samples = stored["samples"][kept]
+        return People(samples if fused else fields(samples)[0].copy(), person, stored["found"][kept], crop)
 
 
 def known_patches() -> KnownScores:

@@ -37,12 +37,19 @@ CASES = [
     Case("lfw", "dlib", 3, {2: 100, 5: 100, 20: 100, 25: 100, 100: 50}),
     Case("lfw", "dlib", 1, {2: 100, 5: 100, 20: 100, 100: 100, 1000: 10}, rate=0.01),
     Case("lfw", UNKNOWN, 1, {2: 100, 5: 100, 20: 100}),
+    Case("lfw", "dlib-fusion", 1, {2: 100, 5: 60, 20: 30, 25: 30, 100: 10, 1000: 1}),
+    Case("lfw", "dlib-fusion", 3, {5: 20, 20: 10}),
+    Case("lfw", "dlib-fusion", 1, {5: 20, 20: 15}, rate=0.01),
     Case("lfw", "robust-cnr", 1, {2: 100, 5: 60, 20: 30, 100: 12, 1000: 2}),
     Case("lfw", "robust-cnr", 3, {2: 30, 5: 20}),
     *(Case("lfw", name, 1, SMALL) for name in ("cnr", "crc", "lbp", "nn", "eigenfaces")),
     Case("faces96", "robust-cnr", 1, {2: 40, 5: 30, 20: 10}),
     *(Case(name, "dlib", 1, SMALL) for name in ("orl-sample", "yaleb")),
-    *(Case(name, "robust-cnr", 1, {2: 40, 5: 30, 20: 10}) for name in ("orl-sample", "yaleb")),
+    *(
+        Case(name, own, 1, {2: 40, 5: 30, 20: 10})
+        for own in ("dlib-fusion", "robust-cnr")
+        for name in ("orl-sample", "yaleb")
+    ),
 ]
 
 
@@ -58,14 +65,14 @@ def scraps(identifier: Identifier) -> np.ndarray:
     for number, height in enumerate(rng.integers(60, 400, 40)):
         top, left = rng.integers(427 - height), rng.integers(640 - height)
         piece = photos[number % 2][top : top + height, left : left + 6 * height // 7].copy()
-        pieces.append(WHOLE.faces_of(piece, identifier.input.view)[1][0])
-    return identifier.samples(np.stack(pieces))
+        pieces.append(identifier.samples_from(WHOLE.faces_of(piece, identifier.views)[1]))
+    return np.concatenate(pieces)
 
 
 def one_gallery(case: Case, size: int, rng: np.random.Generator) -> tuple[float, float, float]:
     """The shares of strangers named, of enrolled people's other photos named rightly, and of scraps named."""
     identifier = identifier_for(case.method)
-    samples, person, found, crop = people_of(case.dataset, identifier.input.costly)
+    samples, person, found, crop = people_of(case.dataset, identifier.costly, fused=len(identifier.parts) > 1)
     people = np.sort(rng.permutation(np.flatnonzero(np.bincount(person, found) > case.photos))[:size])
     assert len(people) == size, "too few people"
     own = [rng.permutation(np.flatnonzero((person == who) & found))[: case.photos] for who in people]

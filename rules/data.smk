@@ -49,6 +49,7 @@ rule split:
         photos=upstream("photos"),
         faces=upstream("faces"),
         distractors=upstream("distractors"),
+        generic=upstream("generic"),
     output:
         output_of("split"),
     log:

@@ -5,6 +5,7 @@ rule evaluate:
         rows=upstream("rows"),
         virtual=upstream("virtual"),
         distractors=upstream("distractors"),
+        generic=upstream("generic"),
         probes=upstream("probes"),
         precomputed=upstream("precomputed"),
     output:

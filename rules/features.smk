@@ -15,6 +15,21 @@ rule features:
         RUN_STEP
 
 
+rule join:
+    """Put the rows of several inputs side by side, for a method that joins others."""
+    input:
+        parts=upstream("parts"),
+    output:
+        output_of("join"),
+    log:
+        log_of("join"),
+    resources:
+        mem_mb=memory,
+        runtime=30,
+    shell:
+        RUN_STEP
+
+
 rule mixups:
     """Look for photos under the wrong name, and for people under two."""
     input:

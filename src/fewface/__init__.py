@@ -10,6 +10,7 @@ MODULES = {
     "CNRClassifier": "classifiers.cnr",
     "PatchCNRClassifier": "classifiers.patch_cnr",
     "RobustCNRClassifier": "classifiers.robust",
+    "FusionClassifier": "classifiers.fusion",
     "NearestSubspaceClassifier": "classifiers.subspace",
     "ModularLRCClassifier": "classifiers.subspace",
     "TwoDPCAClassifier": "classifiers.two_dpca",

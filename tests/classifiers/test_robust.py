@@ -71,7 +71,8 @@ def test_scores_follow_from_the_cnr_code_of_each_patch(direct_codes, scales):
     expected = np.zeros(3)
     for place in np.ndindex(7, 7):
         code = direct_codes([patch(image, *place) for image in gallery], [patch(probe, *place)], 0.2, 0.7)[0]
-        expected += np.bincount(labels, code - code.sum() / 5).clip(0) / 49
+        evidence = np.bincount(labels, code - code.sum() / 5)
+        expected += np.where(evidence > 0, evidence, evidence / 2) / 49
     model = fitted(gallery, labels, ridge=0.2, locality=0.7, scales=scales, max_shift=0.0, mirror=False)
     np.testing.assert_allclose(model.class_scores(rows([probe]))[0], expected, atol=1e-4)
 
@@ -106,8 +107,8 @@ def test_reliability_silences_chance_matches_and_keeps_true_ones():
 
 def test_coding_discounts_what_a_look_alike_shares():
     gallery = np.stack([GALLERY[0], 0.7 * GALLERY[0] + 0.3 * GALLERY[1], *GALLERY[2:]])
-    assert margin(fitted(gallery), gallery) > 0.8
-    assert margin(fitted(gallery, coding=False), gallery) < 0.5
+    assert margin(fitted(gallery), gallery) > 0.5
+    assert margin(fitted(gallery, coding=False), gallery) < 0.3
 
 
 @pytest.mark.parametrize("enrolled", [1, 2, 8])
@@ -129,7 +130,34 @@ def test_people_off_the_shortlist_follow_in_order_of_likeness():
     probe = np.tensordot([0.5, 0.1, 0.4], GALLERY[[5, 0, 2]], 1)
     scores = fitted(shortlist=1).class_scores(rows([probe]))[0]
     assert np.argsort(-scores)[:2].tolist() == [5, 2]
-    assert (scores > 0).tolist() == (PEOPLE == 5).tolist()
+    assert len(set(scores)) == len(PEOPLE)
+
+
+def test_a_stranger_gains_less_from_sharing_a_harsh_light():
+    light = gaussian_filter(np.where(np.arange(64) < 20 + np.arange(64)[:, None] // 3, 1, 0.04), 1)
+    gallery, probes = np.stack([GALLERY[0] * light, *GALLERY[1:]]), rows(patterns(2, 6) * light)
+    on, off = (fitted(gallery, shared_light=share).class_scores(probes)[:, 0] for share in (0.15, 0))
+    assert (on < off - 0.02).all()
+    np.testing.assert_allclose(
+        fitted().class_scores(probes), fitted(shared_light=0).class_scores(probes), atol=1e-4
+    )
+    assert fitted(gallery).predict(rows([turned(GALLERY[0]) * light])) == 0
+
+
+def test_generic_people_count_by_how_many_show_a_variation():
+    def with_generic(n, each, **params):
+        faces = np.repeat(patterns(3, n), each, axis=0) + patterns(4, n * each) / 4
+        generic = rows(faces).clip(0, 255), 100 + np.repeat(np.arange(n), each)
+        return RobustCNRClassifier(**params).fit(rows(GALLERY), PEOPLE, generic).class_scores(rows(GALLERY))
+
+    plain = fitted().class_scores(rows(GALLERY))
+    np.testing.assert_array_equal(with_generic(20, 1), plain)
+    np.testing.assert_array_equal(with_generic(20, 2, generic_weight=0), plain)
+    few, many = (
+        (with_generic(n, 2, mirror=False) - fitted(mirror=False).class_scores(rows(GALLERY))).diagonal()
+        for n in (3, 100)
+    )
+    np.testing.assert_allclose([few, many], [[0.18 * 3 / 303] * 8, [0.18 * 100 / 400] * 8], rtol=0.01)
 
 
 @pytest.mark.parametrize("shape", [(32, 32), (112, 92), (192, 168), (40, 300)])
@@ -210,3 +238,23 @@ def test_real_faces_from_one_image_with_and_without_a_scarf(real_data, tmp_path,
     scarved = model.score(rows([occlude(image, "scarf", 0.4, rng) for image in images[rest]]), labels[rest])
     assert clear >= target
     assert scarved >= clear - 0.1
+
+
+def test_on_yale_b_harsh_gallery_photos_draw_few_of_the_others(real_data, tmp_path):
+    listing = list_dataset("yaleb", real_data, tmp_path, download=False)
+    images, names = load_faces(listing, "none", tmp_path).images, [record.name for record in listing.records]
+    first, labels = np.unique(
+        [record.person for record in listing.records], return_index=True, return_inverse=True
+    )[1:]
+    harsh = np.array(["A+085E" in name or "A-085E" in name for name in names])
+    for person in (1, 3, 5, 7):
+        first[person] = np.flatnonzero(harsh & (labels == person))[person // 2]
+    probes = np.flatnonzero(harsh & (labels % 2 == 0))
+    on, off = (
+        fitted(images[first], labels[first], image_shape=images.shape[1:], shared_light=share).score(
+            rows(images[probes]), labels[probes]
+        )
+        for share in (0.15, 0)
+    )
+    assert on >= 0.95
+    assert off < 0.85

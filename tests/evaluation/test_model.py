@@ -14,7 +14,7 @@ from fewface.config.estimators import build
 from fewface.config.schema import Recipe
 from fewface.errors import InputError
 from fewface.evaluation.model import Model, Step
-from fewface.features.base import Layout
+from fewface.features.base import INPUTS, Layout
 
 PATCHES, IMAGE = Layout("patches", n_patches=4), Layout("image", (16, 4))
 ROWS, PEOPLE = np.random.default_rng(0).uniform(0, 255, (72, 64)), np.arange(72) % 3
@@ -39,7 +39,9 @@ def test_nor_does_it_reach_behind_a_transformer_in_a_wrapped_pipeline():
 
 def test_what_the_params_set_is_left_alone():
     recipe = Recipe(estimator="fewface.CNRClassifier", params={"n_patches": 2})
-    assert build(recipe, PATCHES, Path()).fit(ROWS, PEOPLE).classifier.n_patches == 2
+    assert (
+        build(recipe, INPUTS.build({"kind": "patches"}), Path()).fit(ROWS, PEOPLE).classifier.n_patches == 2
+    )
 
 
 @pytest.mark.parametrize(

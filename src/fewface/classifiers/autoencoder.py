@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 from scipy.stats import rankdata
 
+from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.generic import GenericLearner, Labelled
 from fewface.classifiers.sparse import SRCClassifier
 from fewface.hints import Count, CountOrZero, Flag, NonNegative, Positive, Shape
@@ -44,7 +45,7 @@ def gradient(layer: Layer, neutral: np.ndarray, varied: np.ndarray, likeness: fl
     return Layer(weights, at_codes.sum(axis=(0, 1)), at_output.sum(axis=0))
 
 
-class AutoencoderClassifier(GenericLearner):
+class AutoencoderClassifier(GenericLearner, ImageClassifier):
     """Stacked supervised autoencoders (Gao et al. 2015).
 
     Each layer is trained in turn, on pairs of a generic person's neutral image ``x`` and another ``x̃``::

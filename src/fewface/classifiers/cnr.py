@@ -5,8 +5,8 @@ from numpy.typing import ArrayLike
 
 from fewface.classifiers.base import ScoringClassifier
 from fewface.classifiers.coding import Dictionary
-from fewface.classifiers.fusion import Fusion, fuse
 from fewface.classifiers.residuals import ClassResiduals, ClassScore
+from fewface.classifiers.verdicts import Fusion, fuse
 from fewface.errors import InputError
 from fewface.hints import Count, NonNegative
 

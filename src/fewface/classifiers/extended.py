@@ -3,10 +3,11 @@
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
+from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.coding import Dictionary
-from fewface.classifiers.fusion import Fusion, fuse
 from fewface.classifiers.generic import GenericLearner, Labelled
 from fewface.classifiers.residuals import ClassResiduals, ClassScore
+from fewface.classifiers.verdicts import Fusion, fuse
 from fewface.hints import NonNegative, Positive, Shape
 from fewface.imaging.patches import Normalization
 
@@ -37,7 +38,7 @@ class ExtendedDictionary:
         return (rows @ self._directions.T * shares) @ self._directions
 
 
-class ExtendedCNRClassifier(GenericLearner):
+class ExtendedCNRClassifier(GenericLearner, ImageClassifier):
     """CNR with a variation dictionary (after Deng et al. 2012 and Jadoon et al. 2015).
 
     The columns of ``V`` are differences between images of one person and their neutral image. On each patch,

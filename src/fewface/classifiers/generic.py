@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
-from fewface.classifiers.base import ImageClassifier
+from fewface.classifiers.base import ScoringClassifier
 from fewface.errors import InputError
 
 Labelled = tuple[np.ndarray, np.ndarray]
 
 
-class GenericLearner(ImageClassifier):
-    """An image classifier whose ``fit`` also takes generic people."""
+class GenericLearner(ScoringClassifier):
+    """A classifier whose ``fit`` also takes generic people."""
 
     @abstractmethod
     def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:

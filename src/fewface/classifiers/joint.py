@@ -6,11 +6,12 @@ from itertools import product
 import cv2
 import numpy as np
 
+from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.extended import ExtendedDictionary
-from fewface.classifiers.fusion import Fusion, fuse
 from fewface.classifiers.generic import GenericLearner, Labelled
 from fewface.classifiers.pcanet import SILENT, FilterCount, FilterSide, batches, learn_filters, responses
 from fewface.classifiers.residuals import ClassResiduals, ClassScore
+from fewface.classifiers.verdicts import Fusion, fuse
 from fewface.hints import NonNegative, Positive, Shape
 from fewface.imaging.patches import grid_cells, normalize_rows
 
@@ -60,7 +61,7 @@ class Region(ExtendedDictionary):
         return probes - self._along_variations(probes - codes @ self._atoms, self._absorbed)
 
 
-class JointCRClassifier(GenericLearner):
+class JointCRClassifier(GenericLearner, ImageClassifier):
     """Joint and collaborative representation (JCR; Yang et al. 2017), on features that need no training set.
 
     Region ``k`` has gallery features ``Dₖ``, and the changes ``Vₖ`` of generic people from their neutral

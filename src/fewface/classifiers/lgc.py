@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.coding import Dictionary
 from fewface.classifiers.generic import GenericLearner, Labelled
 from fewface.classifiers.sparse import SRCClassifier
@@ -19,7 +20,7 @@ def generate(faces: np.ndarray, neutral: np.ndarray, changes: np.ndarray, ridge:
     return faces + Dictionary(neutral).encode(faces, ridge, 0) @ changes
 
 
-class LGCClassifier(GenericLearner):
+class LGCClassifier(GenericLearner, ImageClassifier):
     """Learn, generate, classify (LGC; Liu and Wassell 2015).
 
     With images of unit length, K-means sorts the changes of generic people from their neutral image into

@@ -7,9 +7,9 @@ import numpy as np
 
 from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.coding import Dictionary
-from fewface.classifiers.fusion import fuse
 from fewface.classifiers.residuals import ClassResiduals
 from fewface.classifiers.shortlist import Share, encode_among, shortlist
+from fewface.classifiers.verdicts import fuse
 from fewface.hints import Count, CountOrZero, Positive, Shape
 from fewface.imaging.patches import normalize_rows
 

@@ -9,8 +9,8 @@ from scipy.optimize import nnls
 
 from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.coding import Dictionary
-from fewface.classifiers.fusion import fuse
 from fewface.classifiers.residuals import ClassResiduals
+from fewface.classifiers.verdicts import fuse
 from fewface.hints import Positive, Shape
 from fewface.imaging.patches import normalize_rows
 

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.cnr import CNRClassifier
-from fewface.classifiers.fusion import Fusion
 from fewface.classifiers.residuals import ClassScore
+from fewface.classifiers.verdicts import Fusion
 from fewface.hints import CountOrZero, Flag, Fraction, NonNegative, Shape
 from fewface.imaging.patches import Normalization
 from fewface.imaging.virtual import Patching

@@ -9,6 +9,7 @@ from pydantic import Field
 from scipy import sparse
 from sklearn.decomposition import KernelPCA
 
+from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.generic import GenericLearner, Labelled
 from fewface.classifiers.grouping import best_by_person
 from fewface.hints import Count, ParameterError, Shape
@@ -96,7 +97,7 @@ def shared_mass(probes: sparse.csr_array, gallery: sparse.csc_array) -> np.ndarr
     return sums
 
 
-class PCANetClassifier(GenericLearner):
+class PCANetClassifier(GenericLearner, ImageClassifier):
     """PCANet (Chan et al. 2015), with nearest neighbour.
 
     A stage's filters are the principal axes of its input's windows. Each map ``I ⋆ Wₗ`` of the first stage

@@ -1,4 +1,4 @@
-"""Gradient maps of a face, at two scales, that change little with the light."""
+"""What robust CNR makes of a face: gradient maps that change little with the light, and the light itself."""
 
 import cv2
 import numpy as np
@@ -11,6 +11,10 @@ _FLAT = 0.02  # log gradients well under this are noise, and stay short
 _CONTRAST_WIDTH = 1.5
 _SHADING_WIDTH = 1.2
 _POOLING_WIDTH = 1.0
+_SHADING_SIDE = 16
+_HARSH = 0.5  # the root mean square of a log shading from which it counts as harsh
+_CELLS = 12  # a side, of the histograms
+_DIRECTIONS = np.exp(-0.25j * np.pi * np.arange(8)).astype(np.complex64)
 
 
 def _blur(image: np.ndarray, width: float) -> np.ndarray:
@@ -84,3 +88,34 @@ def gradient_maps(frame: np.ndarray, light_invariant: bool) -> tuple[np.ndarray,
     doubled = field * field * (1 / (np.abs(field) + _FLAT))
     pooled = _blur(_channels(field, doubled), _POOLING_WIDTH)
     return cv2.resize(pooled, (SIDE // 2, SIDE // 2), interpolation=cv2.INTER_AREA), _channels(field)
+
+
+def shading(frame: np.ndarray) -> np.ndarray:
+    """The coarse pattern of light and dark, as a row of log levels around 0."""
+    levels = np.log(_blur(frame, 2) + _DARK)
+    row = cv2.resize(levels, (_SHADING_SIDE, _SHADING_SIDE), interpolation=cv2.INTER_AREA).ravel()
+    return row - row.mean()
+
+
+def harsh_light(shadings: np.ndarray) -> np.ndarray:
+    """Rows whose product is near 1 for two faces in the same harsh light, and near 0 if either's is mild.
+
+    >>> side = np.linspace(-1, 1, 256)
+    >>> mild, harsh = harsh_light(np.array([0.3 * side, 2 * side]))
+    >>> [round(float(product), 1) for product in (mild @ mild, mild @ harsh, harsh @ harsh)]
+    [0.0, 0.0, 0.9]
+    """
+    strength = np.sqrt(np.mean(shadings**2, axis=-1, keepdims=True))
+    return shadings / _SHADING_SIDE * strength**3 / (strength**4 + _HARSH**4)
+
+
+def histograms(frame: np.ndarray) -> np.ndarray:
+    """The square roots of how much gradient each of 12x12 cells has in each of 8 directions, as a row."""
+    field = _gradient(np.sqrt(frame))
+    field = field / (_blur(np.abs(field), 4) + 0.2)
+    length = np.abs(field)[..., None] + 1e-6
+    shares = np.square(np.square(((field[..., None] * _DIRECTIONS).real / length).clip(0))) * length
+    halves = (_blur(np.ascontiguousarray(half), 0.4 * SIDE / _CELLS) for half in np.dsplit(shares, 2))
+    return np.sqrt(
+        [cv2.resize(half, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA) for half in halves]
+    ).ravel()

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.fusion import Fusion, fuse
 from fewface.classifiers.residuals import ClassResiduals
+from fewface.classifiers.verdicts import Fusion, fuse
 from fewface.hints import Count, Positive, Shape
 
 # ADMM's own settings change how soon the minimum is reached, not where it is.

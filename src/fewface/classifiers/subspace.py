@@ -3,9 +3,9 @@
 import numpy as np
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.fusion import Fusion, fuse
 from fewface.classifiers.grouping import group_by_count
 from fewface.classifiers.residuals import residual_lengths
+from fewface.classifiers.verdicts import Fusion, fuse
 from fewface.hints import Shape
 from fewface.imaging.patches import Normalization
 

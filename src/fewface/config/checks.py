@@ -13,11 +13,17 @@ from fewface.hints import ParameterError, check_params
 
 
 def checked(point: Point, file: ParamsFile) -> Model:
+    for member in point.members:
+        if not checked(member, file).scores:
+            problem = (
+                f"{member.method} gives no score for a person other than its answer, so it cannot be joined."
+            )
+            raise file.error(("methods", point.method, "joins"), problem)
     if point.input.code:
         with file.at("inputs", point.input_name):
             point.input.extractor(file.folder)
     try:
-        model = build(point.recipe, point.input.row_layout, file.folder, file.params.seed)
+        model = build(point.recipe, point.input, file.folder, file.params.seed)
         for step in model.steps:
             for part in (step.estimator, *step.estimator.get_params().values()):
                 if hasattr(part, "get_params") and not inspect.isclass(part):

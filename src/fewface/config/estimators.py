@@ -1,6 +1,8 @@
 """Building the estimators that a method of a params file describes."""
 
 import inspect
+from collections.abc import Iterator, Sequence
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -9,18 +11,25 @@ from sklearn.base import clone
 from fewface.classifiers.cosine import CosineClassifier
 from fewface.config.schema import Recipe
 from fewface.errors import InputError, suggest
+from fewface.evaluation.member import Member
 from fewface.evaluation.model import Model, Step
-from fewface.features.base import Layout
+from fewface.features.base import Input
+from fewface.features.joined import Joined
 from fewface.hints import ParameterError
 from fewface.loading import load
 
 
-def build(recipe: Recipe, layout: Layout, folder: Path, seed: int = 0) -> Model:
+def build(recipe: Recipe, input: Input, folder: Path, seed: int = 0, widths: Sequence[int] = ()) -> Model:
     """`seed` goes to every ``random_state`` that the recipe leaves alone.
 
-    A transformer with no classifier after it gets cosine nearest neighbour.
+    A transformer with no classifier after it gets cosine nearest neighbour. A method that joins others can
+    only be fitted with the `widths` of its input's parts.
     """
-    own, steps = dict(recipe.params), []
+    own: dict[str, Any] = dict(recipe.params)
+    steps = []
+    if recipe.joins:
+        assert isinstance(input, Joined)
+        own["members"] = list(_members(recipe, input, folder, seed, widths))
     for name, stage in recipe.transformers.items():
         swept = {key.partition("__")[2]: own.pop(key) for key in list(own) if key.startswith(f"{name}__")}
         steps.append(_make(stage.estimator, stage.params | swept, folder, seed))
@@ -31,7 +40,17 @@ def build(recipe: Recipe, layout: Layout, folder: Path, seed: int = 0) -> Model:
         if not hasattr(step.estimator, "transform"):
             lacks = "neither predict nor transform" if step is last else "no transform"
             raise InputError(f"{type(step.estimator).__name__} has {lacks}.")
-    return Model([part for step in steps for part in step.unpacked()], layout)
+    return Model([part for step in steps for part in step.unpacked()], input.row_layout)
+
+
+def _members(
+    recipe: Recipe, input: Joined, folder: Path, seed: int, widths: Sequence[int]
+) -> Iterator[tuple[Member, slice]]:
+    start, remaining = 0, iter(widths or repeat(0))
+    for member, own in zip(recipe.joins, input.inputs, strict=True):
+        width = sum(islice(remaining, len(own.parts)))
+        yield Member(build(member, own, folder, seed), own), slice(start, start + width)
+        start += width
 
 
 def _make(path: str, params: dict[str, Any], folder: Path, seed: int) -> Step:

@@ -1,6 +1,7 @@
 """Reading a params file, and pointing at the place in it where something is wrong."""
 
 import json
+import math
 import reprlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -9,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from fewface.config.schema import MAX_RESULTS, Params
+from fewface.config.schema import FUSION, MAX_RESULTS, Method, Params
 from fewface.config.yaml_file import read_yaml
 from fewface.errors import InputError, suggest
 from fewface.evaluation.protocols.base import Conditions
@@ -59,29 +60,52 @@ class ParamsFile:
             self.require_known(dataset.protocols or [], params.protocols, "datasets", name, "protocols")
         for name, protocol in params.protocols.items():
             self.require_known(protocol.methods or [], params.methods, "protocols", name, "methods")
-        for name, other in params.distractors.items():
-            self.require_known([other], params.datasets, "protocols", name, "distractors")
+        for place, other in params.lenders.items():
+            self.require_known([other], params.datasets, "protocols", *place)
         self.require_known(list(params.report.names), [*params.methods, *params.datasets], "report", "names")
         bases = {name: method for name, method in params.methods.items() if method.variant_of is None}
         for name, method in params.methods.items():
             if method.variant_of is not None:
                 self.require_known([method.variant_of], bases, "methods", name, "variant_of")
                 params.methods[name] = method = method.varied_from(bases[method.variant_of])
+            if method.joins:
+                method.estimator = method.estimator or FUSION
             if method.estimator is None:
                 raise self.error(("methods", name), "the key 'estimator' is missing.")
             self.require_known([method.input], params.inputs, "methods", name, "input")
             for both in method.params.keys() & {key for grid in method.grid for key in grid}:
                 raise self.error(("methods", name, "params", both), "this is in the grid too. Keep one.")
+        for name, method in params.methods.items():
+            self._check_joins(name, method)
         self._check_size()
 
+    def _check_joins(self, name: str, method: Method) -> None:
+        methods, place = self.params.methods, ("methods", name)
+        if not method.joins:
+            if method.estimator == FUSION:
+                raise self.error(place, "the key 'joins' is missing. It names the methods to join.")
+            return
+        self.require_known(method.joins, methods, *place, "joins")
+        if len(set(method.joins)) < max(2, len(method.joins)):
+            raise self.error((*place, "joins"), "name two methods or more, each once.")
+        for own in (own for own in method.joins if methods[own].joins):
+            raise self.error((*place, "joins"), f"{own} joins others itself. Name those in its place.")
+        keys = method.model_fields_set.union(method.params, *method.grid)
+        for key in (key for key in sorted(keys) if key.partition(".")[0] in ("input", "transformers")):
+            raise self.error((*place, key), f"set {key!r} in the methods that are joined.")
+
     def protocols_of(self, dataset: str) -> dict[str, Conditions]:
-        """Those that it names, or else all. A dataset of distractors has only those that it names."""
+        """Those that it names, or else all. A dataset that lends its people has only those that it names."""
         params = self.params
-        usual = [] if dataset in params.distractors.values() else list(params.protocols)
+        usual = [] if dataset in params.lenders.values() else list(params.protocols)
         return {name: params.protocols[name] for name in params.datasets[dataset].protocols or usual}
 
     def _check_size(self) -> None:
-        counts = {name: method.n_points() for name, method in self.params.methods.items()}
+        methods = self.params.methods
+        counts = {
+            name: math.prod(methods[own].n_points() for own in (name, *(method.joins or ())))
+            for name, method in methods.items()
+        }
         total = sum(
             protocol.n_cases * counts[method]
             for dataset in self.params.datasets

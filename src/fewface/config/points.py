@@ -1,5 +1,6 @@
 """A method's grid points: each an input and an estimator."""
 
+import itertools
 import json
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ from pydantic import ValidationError
 from fewface.config.params import ParamsFile, Place, explained
 from fewface.config.schema import Recipe
 from fewface.features.base import INPUTS, Input
+from fewface.features.joined import Joined
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,13 @@ class Point:
     recipe: Recipe
     input_name: str
     input: Input
+    members: tuple["Point", ...] = ()  # of the methods that it joins
 
 
 def points_of(file: ParamsFile, name: str) -> list[Point]:
     method, points = file.params.methods[name], []
+    if method.joins:
+        return _joining(file, name, method.joins)
     inputs: dict[str, Input] = {}
     for swept in method.points():
         params = method.params | swept
@@ -37,10 +42,33 @@ def points_of(file: ParamsFile, name: str) -> list[Point]:
     return points
 
 
+def _joining(file: ParamsFile, name: str, joins: list[str]) -> list[Point]:
+    """Each of its own grid points with each choice of its members' points."""
+    method, points = file.params.methods[name], []
+    inputs: dict[tuple[int, ...], Input] = {}
+    for members in itertools.product(*(points_of(file, own) for own in joins)):
+        parts = [member.input for member in members]
+        joined = inputs.setdefault(tuple(map(id, parts)), Joined.model_construct(kind="joined", inputs=parts))
+        theirs = {
+            f"{member.method}.{key}": value for member in members for key, value in member.swept.items()
+        }
+        for swept in method.points():
+            recipe = Recipe(
+                estimator=str(method.estimator),
+                params=method.params | swept,
+                joins=[member.recipe for member in members],
+            )
+            names = " and ".join(member.input_name for member in members)
+            points.append(Point(name, theirs | swept, recipe, names, joined, members))
+    return points
+
+
 def inputs_of(file: ParamsFile) -> list[Input]:
     """Those that the file's methods use, in their order."""
     points = (point for name in file.params.methods for point in points_of(file, name))
-    return list({id(point.input): point.input for point in points}.values())
+    return [
+        part for spec in {id(point.input): point.input for point in points}.values() for part in spec.parts
+    ]
 
 
 def place_of(file: ParamsFile, name: str, key: str) -> Place:

@@ -16,12 +16,13 @@ from pydantic import (
 
 from fewface.evaluation.protocols.base import PROTOCOLS, Conditions, Protocol
 from fewface.evaluation.protocols.pairs import Pairs
-from fewface.features.base import INPUTS, Input
+from fewface.features.base import INPUTS, AnyInput
 from fewface.hints import CountOrZero, Flag, Fraction
 from fewface.settings import Many, Resources, Section, Settings, listed
 
 MAX_RESULTS = 20_000
 MAX_SCORES = 100_000_000  # of pairs, at 4 bytes each
+FUSION = "fewface.FusionClassifier"
 STANDARD_INPUTS = ("pixels", "patches", "hog", "vectors")
 
 
@@ -43,7 +44,6 @@ Named = Annotated[dict[str, T], BeforeValidator(_by_name), Field(min_length=1)]
 Grid = Annotated[
     list[dict[str, Many[JsonValue]]], BeforeValidator(lambda value: listed({} if value is None else value))
 ]
-AnyInput = Annotated[SerializeAsAny[Input], BeforeValidator(INPUTS.build)]
 AnyProtocol = Annotated[SerializeAsAny[Protocol], BeforeValidator(PROTOCOLS.build)]
 AnyTest = Annotated[SerializeAsAny[Conditions], BeforeValidator(_protocol)]
 
@@ -65,16 +65,18 @@ class Transformer(Section):
 
 
 class Recipe(Section):
-    """An estimator at one grid point."""
+    """An estimator at one grid point, and those that it `joins`."""
 
     estimator: str
     transformers: dict[str, Transformer] = Field(default_factory=dict)
     params: Settings = Field(default_factory=dict)
+    joins: list["Recipe"] = Field(default_factory=list)
 
     @property
     def code(self) -> list[str]:
         """Its import paths."""
-        return [self.estimator, *(stage.estimator for stage in self.transformers.values())]
+        own = [self.estimator, *(stage.estimator for stage in self.transformers.values())]
+        return own + [path for member in self.joins for path in member.code]
 
 
 class Method(Section):
@@ -85,6 +87,8 @@ class Method(Section):
     grid: Grid = Field(default_factory=lambda: [{}])  # type: ignore[arg-type]
     resources: Resources | None = None
     variant_of: str | None = None
+    joins: Many[str] | None = None
+    generic: Flag = True
 
     def varied_from(self, base: "Method") -> "Method":
         """This variant, with all that it leaves unsaid taken from `base`."""
@@ -138,7 +142,10 @@ class Params(Section):
         return data | {"inputs": inputs}
 
     @property
-    def distractors(self) -> dict[str, str]:
-        """The dataset that a protocol takes its distractors from."""
+    def lenders(self) -> dict[tuple[str, str], str]:
+        """The datasets that protocols take other people from, by protocol and key."""
         own = {name: protocol for name, protocol in self.protocols.items() if isinstance(protocol, Protocol)}
-        return {name: protocol.distractors for name, protocol in own.items() if protocol.distractors}
+        named = {
+            (name, key): getattr(own[name], key) for name in own for key in ("distractors", "generic_from")
+        }
+        return {place: dataset for place, dataset in named.items() if dataset}

@@ -14,6 +14,9 @@ inputs:
 
 # Of equally accurate methods, the earlier one ranks first.
 methods:
+  sface-fusion: {joins: [sface, robust-cnr]}
+  dlib-fusion: {joins: [dlib, robust-cnr]}
+  onnx-fusion: {joins: [onnx, robust-cnr]}
   sface: {estimator: fewface.CosineClassifier, input: sface}
   dlib: {estimator: fewface.CosineClassifier, input: dlib}
   onnx: {estimator: fewface.CosineClassifier, input: onnx}

@@ -4,9 +4,8 @@ import inspect
 from dataclasses import dataclass
 from typing import Any, Self
 
+from fewface.classifiers.scoring import scorer_of
 from fewface.features.base import Rows
-
-SCORERS = ("class_scores", "decision_function", "predict_proba")
 
 
 @dataclass(frozen=True)
@@ -15,7 +14,7 @@ class Abilities:
     """The rows that it can use, if its attribute ``accepts`` names them."""
 
     scorer: str | None
-    """Its first method of `SCORERS`, which scores every person for each probe."""
+    """The name of its method that scores every person for each probe."""
 
     searches: bool
     """Once fitted, ``search`` gives positions in ``labels_``, their distances and a count of distances."""
@@ -31,12 +30,9 @@ class Abilities:
 
     @classmethod
     def of(cls, estimator: Any) -> Self:
-        scorers = [name for name in SCORERS if hasattr(estimator, name)]
-        if getattr(estimator, "decision_function_shape", None) == "ovo":  # a column for each pair of people
-            scorers.remove("decision_function")
         return cls(
             accepts=tuple(estimator.accepts) if hasattr(estimator, "accepts") else None,
-            scorer=next(iter(scorers), None),
+            scorer=scorer_of(estimator),
             searches=hasattr(estimator, "search") and hasattr(estimator, "labels_"),
             query_params=tuple(getattr(estimator, "query_params", ())),
             needs=estimator.needs() if hasattr(estimator, "needs") else {},

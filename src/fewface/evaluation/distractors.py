@@ -73,15 +73,18 @@ def splits_of(
     return Splits(np.array(splits, np.int8), person)
 
 
-def _enrolled(others: tuple[Record, ...], records: tuple[Record, ...], size: int) -> NDArray[np.int8]:
-    """Each person's first photos. Whoever shares a name or a photo with `records` may be one of them."""
+def outsiders(others: tuple[Record, ...], records: tuple[Record, ...]) -> NDArray[np.bool_]:
+    """Which of `others` are other people. Whoever shares a name or a photo with `records` may be in them."""
     names, photos = {plain_name(r.person.rpartition("/")[2]) for r in records}, {r.sha256 for r in records}
     shared = {r.person for r in others if r.stranger or r.sha256 in photos or plain_name(r.person) in names}
+    return np.array([record.person not in shared for record in others])
+
+
+def _enrolled(others: tuple[Record, ...], records: tuple[Record, ...], size: int) -> NDArray[np.int8]:
+    """Each outsider's first photos."""
     seen: Counter[str] = Counter()
-    roles = np.zeros(len(others), np.int8)
+    roles, outside = np.zeros(len(others), np.int8), outsiders(others, records)
     for i, record in enumerate(others):
         seen[record.person] += 1
-        roles[i] = (
-            Role.GALLERY if seen[record.person] <= size and record.person not in shared else Role.UNUSED
-        )
+        roles[i] = Role.GALLERY if seen[record.person] <= size and outside[i] else Role.UNUSED
     return roles

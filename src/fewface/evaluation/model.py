@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from fewface.classifiers.scoring import scores_of
 from fewface.errors import InputError
 from fewface.evaluation.abilities import Abilities
 from fewface.evaluation.answers import Answers
@@ -90,12 +91,16 @@ class Model:
         """Whether it scores every person."""
         return Abilities.of(self.classifier).scorer is not None
 
+    @property
+    def learns_generic(self) -> bool:
+        return Abilities.of(self.classifier).learns_generic
+
     def fit(
         self, rows: NDArray[Any], labels: NDArray[np.int64], generic: Labelled | None = None, **ready: Any
     ) -> "Fitted":
         """`ready` holds what `needs` names. A step learns the layout only if the columns are as they were."""
         layout, transformers = self.layout, []
-        learns = generic is not None and Abilities.of(self.classifier).learns_generic
+        learns = generic is not None and self.learns_generic
         for step in self.steps[:-1]:
             transformers.append(transformer := step.for_rows(layout))
             width = np.shape(rows)[1:]
@@ -155,6 +160,9 @@ class Fitted:
             answers = answers._replace(confidence=scores.max(axis=1), scores=scores)
         return answers
 
+    def scores(self, rows: NDArray[Any]) -> NDArray[np.floating]:
+        return self._scores(self._transformed(rows), len(rows))
+
     def sweep(self, rows: NDArray[Any], settings: list[dict[str, Any]]) -> list[Answers]:
         """The answers at each setting of the query parameters, from one search of each probe."""
         return list(map(self._from_search, self.classifier.sweep(self._transformed(rows), settings)))
@@ -170,14 +178,4 @@ class Fitted:
         return Answers(self.classifier.labels_[found.index], -found.distance, None, found.n_distances)
 
     def _scores(self, rows: Any, n: int) -> NDArray[np.floating]:
-        name, wanted = str(self.abilities.scorer), (n, len(self.classes))
-        scores = np.asarray(getattr(self.classifier, name)(rows), np.float64)
-        if name == "decision_function" and scores.shape == (n,) and wanted[1] == 2:  # scikit-learn's form
-            scores = np.column_stack([-scores, scores])
-        if scores.shape != wanted:
-            raise InputError(
-                f"{name} gave shape {scores.shape}, not {wanted}: a score for each probe and person."
-            )
-        if np.isnan(scores).any():
-            raise InputError(f"{name} gave scores that are NaN.")
-        return scores
+        return scores_of(self.classifier, rows, (n, len(self.classes)))

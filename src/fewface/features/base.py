@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
+from pydantic import BeforeValidator, SerializeAsAny
 
 from fewface.files import sha256_of
 from fewface.hints import Flag
@@ -49,6 +50,11 @@ class Input(Section):
         return "grey"
 
     @property
+    def parts(self) -> list["Input"]:
+        """The inputs whose rows, side by side, are its own. Each may have another view."""
+        return [self]
+
+    @property
     def row_layout(self) -> Layout:
         return Layout("vector")
 
@@ -65,6 +71,11 @@ class Input(Section):
     def gallery(self, faces: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The rows and labels of a gallery with its virtual samples. Only called where there are some."""
         raise NotImplementedError
+
+    @property
+    def before_virtual(self) -> "Input":
+        """An input without virtual samples. If this one has any, its rows are faces that `gallery` takes."""
+        return self
 
     @property
     def code(self) -> list[str]:
@@ -92,3 +103,4 @@ class Input(Section):
 
 
 INPUTS = Kinds(Input, "kind")
+AnyInput = Annotated[SerializeAsAny[Input], BeforeValidator(INPUTS.build)]

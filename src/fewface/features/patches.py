@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from fewface.features.base import Extractor, Input, Layout
+from fewface.features.pixels import Pixels
 from fewface.hints import CountOrZero, Flag, Fraction
 from fewface.imaging.patches import Normalization
 from fewface.imaging.resize import resize_images
@@ -46,6 +47,10 @@ class Patches(Input):
     @property
     def n_virtual(self) -> int:
         return 2 * self.symmetric + self.blends
+
+    @property
+    def before_virtual(self) -> Input:
+        return Pixels(kind="pixels", size=self.size) if self.n_virtual else self
 
     @property
     def row_layout(self) -> Layout:

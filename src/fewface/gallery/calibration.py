@@ -21,9 +21,9 @@ from fewface.gallery.bounds import (
 )
 from fewface.gallery.enrolled import Calibration, Enrolled
 from fewface.gallery.framing import WHOLE
-from fewface.gallery.identifier import Identifier, Scored
+from fewface.gallery.identifier import Identifier, Scored, fields, joined
 from fewface.gallery.impostors import Impostors, impostors
-from fewface.gallery.light import relit
+from fewface.gallery.light import harsh_lights, relit
 from fewface.gallery.reference import MAX_PEOPLE, lowest_borrowed_rate, reference_for
 from fewface.gallery.scenery import scenery
 
@@ -57,7 +57,7 @@ def calibrated(gallery: Enrolled, fitted: Fitted, strangers: NDArray[Any] | None
     if strangers is not None and len(strangers):
         scores = identifier.answer(fitted, strangers).score
         threshold = max(threshold, np.quantile(scores, 1 - gallery.rate, method="higher"))
-    if identifier.keeps == "grey" and len(counts) < MAX_PEOPLE:
+    if len(counts) < MAX_PEOPLE:
         threshold = max(threshold, _against_light(gallery, fitted, top))
     if gallery.framing.crop != "detect":
         threshold = max(threshold, _against_scenery(identifier, fitted, top))
@@ -71,7 +71,7 @@ def calibrated(gallery: Enrolled, fitted: Fitted, strangers: NDArray[Any] | None
 
 
 def check_score(gallery: Enrolled, fitted: Fitted) -> float:
-    blend = gallery.samples.mean(axis=0, keepdims=True).astype(gallery.samples.dtype)
+    blend = joined([own.mean(axis=0, keepdims=True).astype(own.dtype) for own in fields(gallery.samples)])
     return float(gallery.identifier.answer(fitted, blend).score[0])
 
 
@@ -124,10 +124,13 @@ def _against_people(
 
 def _against_light(gallery: Enrolled, fitted: Fitted, top: float) -> float:
     """So few people seldom share a light, and so cannot show how well a stranger in it will match."""
-    probes = relit(gallery.identifier.of_cohort(0, True)[:MAX_PEOPLE], gallery.samples)
-    if not len(probes):
+    identifier = gallery.identifier
+    grey = [i for i, part in enumerate(identifier.parts) if part.keeps == "grey"]
+    if not (grey and (lights := harsh_lights(fields(gallery.samples)[grey[0]]))):
         return -math.inf
-    scores = gallery.identifier.answer(fitted, probes).score
+    cohort = fields(identifier.of_cohort(0, True)[:MAX_PEOPLE])
+    probes = joined([relit(own, lights) if i in grey else own for i, own in enumerate(cohort)])
+    scores = identifier.answer(fitted, probes).score
     return capped(np.quantile(scores, 1 - gallery.rate), scores.min(), top)
 
 
@@ -145,5 +148,5 @@ def _scenery_samples(identifier: Identifier) -> list[NDArray[Any]]:
     samples = []
     for rgb in scenery():
         with suppress(InputError):
-            samples.append(identifier.samples(WHOLE.faces_of(rgb, identifier.input.view)[1]))
+            samples.append(identifier.samples_from(WHOLE.faces_of(rgb, identifier.views)[1]))
     return samples

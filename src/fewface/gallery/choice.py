@@ -1,6 +1,7 @@
 """Choosing the method for a gallery."""
 
 import math
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from fewface.config.checks import checked
 from fewface.config.params import ParamsFile
 from fewface.config.points import points_of
 from fewface.errors import InputError, suggest
+from fewface.features.base import Input
 from fewface.gallery.calibration import calibrated
 from fewface.gallery.enrolled import Enrolled
 from fewface.gallery.identifier import Identifier, Unfit
@@ -45,21 +47,28 @@ def candidates(file: ParamsFile, method: str | None) -> list[Identifier]:
     found = []
     for name in [method] if method else params.methods:
         for point in points_of(file, name):
-            if point.input.view == "rows":
+            if any(part.view == "rows" for part in point.input.parts):
                 continue
-            try:
-                weights = point.input.weights_digest(file.folder)
-            except InputError:
-                if method or not point.input.optional:
-                    raise
+            if not all(_is_set_up(part, file.folder, needed=bool(method)) for part in point.input.parts):
                 continue
             checked(point, file)
+            weights = point.input.weights_digest(file.folder)
             folder = file.folder.absolute()
             found.append(Identifier(name, point.recipe, point.input, folder, params.seed, weights))
     if not found:
         which = f"{method} is not" if method else f"None of the methods of {file.path} is"
         raise InputError(f"{which} set up for photos. A method of ready-made vectors cannot be enrolled.")
     return found
+
+
+def _is_set_up(spec: Input, folder: Path, needed: bool) -> bool:
+    try:
+        spec.model_files(folder)
+    except InputError:
+        if needed or not spec.optional:
+            raise
+        return False
+    return True
 
 
 def best_of(drafts: list[Draft]) -> tuple[Draft, str]:

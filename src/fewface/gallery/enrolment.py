@@ -20,11 +20,12 @@ from fewface.gallery.framing import Framing
 from fewface.gallery.identifier import Identifier
 from fewface.gallery.images import ByPerson, Given
 from fewface.gallery.photos import Asked, Photos, judge_among, listing_of
-from fewface.gallery.sameness import verified, witness_of
+from fewface.gallery.sameness import narrowed, verified, witness_of
 from fewface.gallery.trial import Probes
 from fewface.gallery.wording import trial_line
 
 _CROPS = ("auto", "detect", "none")
+_MAX_FUSED = 1_000  # photos, beyond which a fusion is too slow to be chosen unasked
 
 
 class Wishes(NamedTuple):
@@ -64,6 +65,8 @@ def enrolled_with(
     if source is not None:
         given = Given.of(source) if isinstance(source, Mapping) else None
         listing = given.listing if given else listing_of(str(path), asked.dataset.pattern, old is not None)
+        if len(listing.records) > _MAX_FUSED:
+            choices = [choice for choice in choices if not choice.recipe.joins] or choices
         photos = Photos(
             given or listing, old.framing if old else asked.framing_for(listing, file, choices), choices
         )
@@ -72,12 +75,13 @@ def enrolled_with(
     draft, why = (
         (drafts[0].finished() if finish else drafts[0], "as before") if as_before else best_of(drafts)
     )
-    judged = drafts[choices.index(judge_among(choices))]
+    judge = judge_among(choices)
+    judged = next(own for own, choice in zip(drafts, choices, strict=True) if judge in choice.parts)
     gallery = draft.gallery
     return gallery, [
         *(photos.notes if photos else ()),
         *draft.notes,
-        *_doubts(judged),
+        *_doubts(judged, judge.keeps),
         _framing_line(gallery.framing, photos.why if photos and not old else ""),
         f"Method: {gallery.identifier.name}, {why}.",
         *([trial_line(draft.trial)] if draft.trial else ()),
@@ -102,11 +106,11 @@ def _people_of(old: Enrolled | None, photos: Photos, judge: Identifier) -> list[
     return person
 
 
-def _doubts(draft: Draft) -> list[str]:
+def _doubts(draft: Draft, keeps: str) -> list[str]:
     """Where the new photos contradict their labels."""
-    gallery, start = draft.gallery, len(draft.gallery.labels) - len(draft.names)
     if not draft.names:
         return []
+    gallery, start = narrowed(draft.gallery, keeps), len(draft.gallery.labels) - len(draft.names)
     found = mixups_in(gallery.identifier.likeness, gallery.samples, gallery.numbers, start)
     return [
         f"{note} Nothing was changed." for note in found.notes([""] * start + draft.names, gallery.people)
@@ -116,7 +120,8 @@ def _doubts(draft: Draft) -> list[str]:
 def _suiting(old: Enrolled | None, choices: list[Identifier]) -> list[Identifier]:
     if old is None:
         return choices
-    if suiting := [choice for choice in choices if choice.keeps == old.identifier.keeps]:
+    kept = {old.identifier.keeps, *(part.keeps for part in verified(old).identifier.parts)}
+    if suiting := [choice for choice in choices if choice.keeps in kept]:
         return suiting
     raise InputError(
         f"The gallery keeps only what {old.identifier.name} needs, which {choices[0].name} cannot use. "

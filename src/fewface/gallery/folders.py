@@ -30,7 +30,9 @@ def with_folder(stored: dict[str, Any], gallery: Path) -> dict[str, Any]:
 def _relative_names(settings: dict[str, Any]) -> Iterator[str]:
     """The files and packages that the settings may name from their folder."""
     for key, value in settings.items():
-        if key in ("recipe", "input", "transformers") or (isinstance(value, dict) and "estimator" in value):
+        if key in ("joins", "inputs") and isinstance(value, list):
+            yield from (name for own in value if isinstance(own, dict) for name in _relative_names(own))
+        elif key in ("recipe", "input", "transformers") or (isinstance(value, dict) and "estimator" in value):
             yield from _relative_names(value)
         elif isinstance(value, str) and not re.match(r"$|[$~/\\]|\w:[/\\]|fewface\.|[\da-f]{64}", value):
             path = value.replace("\\", "/")

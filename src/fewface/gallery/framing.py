@@ -47,21 +47,20 @@ class Framing:
         return Crops(listing, self.crop, None, images, self._detect, rivals, read)
 
     def faces_of(
-        self, rgb: np.ndarray, view: View, every: bool = False
-    ) -> tuple[list[Detection], np.ndarray]:
-        """A photo's faces, and the images of the main one or of `every` one. Without any, the whole photo."""
+        self, rgb: np.ndarray, views: Collection[View], every: bool = False
+    ) -> tuple[list[Detection], dict[View, np.ndarray]]:
+        """A photo's faces, and each view of the main one or of `every` one. Without any, the whole photo."""
         crop = self.crop
         if crop == "auto":
             crop = "none" if _small_grey_portrait(rgb) else decide([rgb], self._detect).crop
         if crop == "none":
             faces = [Detection((0, 0, rgb.shape[1], rgb.shape[0]))]
-            framed = [frame(rgb, crop, self._detect, view == "head")]
+            framed = {view: [frame(rgb, crop, self._detect, view == "head")] for view in views}
         else:
             faces = faces_in(rgb, self._detect, down_to=0)
-            framed = [cut(rgb, crop, face) for face in faces[: None if every else 1]] or [
-                cut(rgb, crop, None)
-            ]
-        return faces, np.stack([image_in(view, face) for face in framed])
+            cuts = [cut(rgb, crop, face) for face in faces[: None if every else 1]]
+            framed = dict.fromkeys(views, cuts or [cut(rgb, crop, None)])
+        return faces, {view: np.stack([image_in(view, face) for face in own]) for view, own in framed.items()}
 
     @cached_property
     def _detect(self) -> Detector:

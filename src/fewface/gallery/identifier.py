@@ -1,6 +1,7 @@
 """One method at one grid point, from faces to answers, in memory."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from fewface.datasets.cohort import cohort_faces
 from fewface.errors import InputError, blamed_on
 from fewface.evaluation.likeness import Likeness, PatchLikeness
 from fewface.evaluation.model import Fitted
-from fewface.features.base import Extractor, Input
+from fewface.features.base import Extractor, Input, View
 from fewface.loading import is_builtin
 
 _PLACES = ("weights", "path")  # settings that say where a model lies; its digest says which it is
@@ -36,7 +37,10 @@ class Scored:
 
 @dataclass(frozen=True, eq=False)
 class Identifier:
-    """Its *samples* are what a gallery keeps of each photo: the face or, for a costly input, its row."""
+    """Its *samples* are what a gallery keeps of each photo: the face or, for a costly input, its row.
+
+    Where the input has several parts, a sample is a record with a field for each.
+    """
 
     name: str
     recipe: Recipe
@@ -51,11 +55,25 @@ class Identifier:
         """The import paths that are not fewface's own estimators."""
         return [path for path in self.recipe.code if not is_builtin(path)] + self.input.code
 
+    @cached_property
+    def parts(self) -> list["Identifier"]:
+        """For each part of the input, one that makes its samples. Only they have `samples` and `likeness`."""
+        if len(parts := self.input.parts) == 1:
+            return [self]
+        return [replace(self, input=part, weights=part.weights_digest(self.folder)) for part in parts]
+
+    @property
+    def views(self) -> list[View]:
+        return [part.view for part in self.input.parts]
+
+    @property
+    def costly(self) -> bool:
+        return any(part.costly for part in self.input.parts)
+
     @property
     def keeps(self) -> str:
         """Equal for methods that can use each other's samples."""
-        settings = {key: value for key, value in self.input.row_settings().items() if key not in _PLACES}
-        return repr(settings) if self.input.costly else self.input.view
+        return " and ".join(map(_kept, self.input.parts))
 
     @cached_property
     def likeness(self) -> Likeness:
@@ -66,9 +84,15 @@ class Identifier:
 
     def of_cohort(self, photo: int, close: bool) -> NDArray[Any]:
         """The samples of `cohort_faces`."""
+        if len(self.parts) > 1:
+            return joined([part.of_cohort(photo, close and not part.costly) for part in self.parts])
         if (photo, close) not in self._cohort:
             self._cohort[photo, close] = self.samples(cohort_faces(self.input.view, photo, close))
         return self._cohort[photo, close]
+
+    def samples_from(self, faces: Mapping[View, NDArray[np.uint8]]) -> NDArray[Any]:
+        """`faces` has the same ones in each of its `views`."""
+        return joined([part.samples(faces[part.input.view]) for part in self.parts])
 
     def samples(self, faces: NDArray[np.uint8]) -> NDArray[Any]:
         """`faces` are in the input's view."""
@@ -77,16 +101,17 @@ class Identifier:
 
     def fit(self, samples: NDArray[Any], labels: NDArray[np.int64]) -> Fitted:
         with blamed_on(self.name):
-            gallery = (
-                self.input.gallery(samples, labels) if self.input.n_virtual else (self._rows(samples), labels)
-            )
-            rows, labels = gallery[0], gallery[1].copy()  # a method may change them
-            return build(self.recipe, self.input.row_layout, self.folder, self.seed).fit(rows, labels)
+            if self.input.n_virtual:
+                *parts, labels = self.input.gallery(samples, labels)
+            else:
+                parts = self._rows(samples)
+            model = build(self.recipe, self.input, self.folder, self.seed, [own.shape[1] for own in parts])
+            return model.fit(np.hstack(parts), labels.copy())  # a method may change them
 
     def answer(self, fitted: Fitted, samples: NDArray[Any]) -> Scored:
         with blamed_on(self.name):
             try:
-                label, score, everyone, *_ = fitted.ask(self._rows(samples))
+                label, score, everyone, *_ = fitted.ask(np.hstack(self._rows(samples)))
             except InputError as error:
                 raise InputError(f"{self.name} failed: {error}") from error
         if score is None:
@@ -104,8 +129,30 @@ class Identifier:
     def _extract(self) -> Extractor:
         return self.input.extractor(self.folder)
 
-    def _rows(self, samples: NDArray[Any]) -> NDArray[np.float32]:
-        return (samples if self.input.costly else self._extract(samples)).astype(np.float32)
+    def _rows(self, samples: NDArray[Any]) -> list[NDArray[np.float32]]:
+        """Those of each part."""
+        kept = zip(self.parts, fields(samples), strict=True)
+        return [(own if part.costly else part._extract(own)).astype(np.float32) for part, own in kept]
+
+
+def joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    """The samples of a whole input, from those of its parts."""
+    if len(parts) == 1:
+        return parts[0]
+    samples = np.empty(len(parts[0]), [(f"part{i}", own.dtype, own.shape[1:]) for i, own in enumerate(parts)])
+    for field_, own in zip(fields(samples), parts, strict=True):
+        field_[:] = own
+    return samples
+
+
+def fields(samples: NDArray[Any]) -> list[NDArray[Any]]:
+    """The samples of each part."""
+    return [samples[name] for name in samples.dtype.names or ()] or [samples]
+
+
+def _kept(spec: Input) -> str:
+    settings = {key: value for key, value in spec.row_settings().items() if key not in _PLACES}
+    return repr(settings) if spec.costly else spec.view
 
 
 def _finite(scores: NDArray[Any]) -> NDArray[np.float64]:

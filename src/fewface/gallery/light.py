@@ -12,12 +12,14 @@ def _light(face: NDArray[np.uint8]) -> NDArray[np.float32]:
     return cv2.GaussianBlur(face.astype(np.float32), (0, 0), _SHADING) + 1  # type: ignore[return-value]
 
 
-def relit(strangers: NDArray[np.uint8], enrolled: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Grey crops of strangers, each in the light of one of the harshly lit `enrolled`. None if none is."""
-    lights = [
-        light for light in map(_light, enrolled) if abs(light - light[:, ::-1]).mean() > _HARSH * light.mean()
+def harsh_lights(faces: NDArray[np.uint8]) -> list[NDArray[np.float32]]:
+    """The lights of those grey crops that are harshly lit."""
+    return [
+        light for light in map(_light, faces) if abs(light - light[:, ::-1]).mean() > _HARSH * light.mean()
     ]
-    faces = [
-        face * lights[i % len(lights)] / _light(face) for i, face in enumerate(strangers if lights else ())
-    ]
+
+
+def relit(strangers: NDArray[np.uint8], lights: list[NDArray[np.float32]]) -> NDArray[np.uint8]:
+    """Grey crops, each in one of the lights."""
+    faces = [face * lights[i % len(lights)] / _light(face) for i, face in enumerate(strangers)]
     return np.clip(faces, 0, 255).astype(np.uint8)

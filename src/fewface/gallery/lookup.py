@@ -74,8 +74,8 @@ class Lookup:
             )
         gallery = self.gallery if closed_set else self.current
         identifier, people = gallery.identifier, gallery.people
-        faces, images = gallery.framing.faces_of(photo.rgb, identifier.input.view, all_faces)
-        scored = identifier.answer(self.fitted, identifier.samples(images))
+        faces, images = gallery.framing.faces_of(photo.rgb, identifier.views, all_faces)
+        scored = identifier.answer(self.fitted, identifier.samples_from(images))
         named = bool(faces) & (closed_set | accepted(gallery, scored))
         answers = []
         for i, (best, score) in enumerate(zip(scored.person.tolist(), scored.score.tolist(), strict=True)):

@@ -26,7 +26,7 @@ from fewface.errors import InputError
 from fewface.features.base import View
 from fewface.features.network import Network
 from fewface.gallery.framing import Framing, sized
-from fewface.gallery.identifier import Identifier
+from fewface.gallery.identifier import Identifier, joined
 from fewface.gallery.images import Given
 from fewface.gallery.whose import face_meant
 
@@ -54,7 +54,7 @@ class Asked(NamedTuple):
 
     def framing_for(self, listing: Listing, file: ParamsFile, methods: list[Identifier]) -> Framing:
         """That of a new gallery. The detector of one of its `methods` goes before others of the file."""
-        inputs = [*(method.input for method in methods), *inputs_of(file)]
+        inputs = [*(part for method in methods for part in method.input.parts), *inputs_of(file)]
         detector, weights = finder_of(self.dataset, inputs, file.folder)
         folder = file.folder.absolute() if detector in builtin_detectors() else self.folder
         return Framing(crop_of(self.dataset, listing), detector, folder, weights)
@@ -89,7 +89,8 @@ def listing_of(source: str, pattern: str | None, lone: bool) -> Listing:
 
 def judge_among(methods: list[Identifier]) -> Identifier:
     """The one whose samples tell best how alike two faces are: a face model's, or else grey crops."""
-    return min(methods, key=lambda method: (not isinstance(method.input, Network), method.input.costly))
+    parts = (part for method in sorted(methods, key=lambda own: len(own.parts)) for part in method.parts)
+    return min(parts, key=lambda part: (not isinstance(part.input, Network), part.costly))
 
 
 class Photos:
@@ -109,7 +110,9 @@ class Photos:
             raise InputError(
                 f"{self.listing.source} has only probes and strangers. Give some photos the role 'gallery'."
             )
-        self.crops = framing.crops_of(self.listing, {method.input.view for method in methods}, True, read)
+        self.crops = framing.crops_of(
+            self.listing, {view for own in methods for view in own.views}, True, read
+        )
         self.framing = replace(framing, crop=self.crops.crop)
         self.why = self.crops.why if framing.crop == "auto" else ""
         self.unclear: set[int] = set()
@@ -129,9 +132,11 @@ class Photos:
 
     def samples(self, identifier: Identifier, rows: Sequence[int]) -> NDArray[Any]:
         """Those of the faces that are meant."""
-        view = identifier.input.view
-        faces = [self._all_faces(row, view)[self._meant.get(row, 0)] for row in rows]
-        return self._samples_of(identifier, faces)
+
+        def meant(view: View) -> list[np.ndarray]:
+            return [self._all_faces(row, view)[self._meant.get(row, 0)] for row in rows]
+
+        return joined([self._samples_of(part, meant(part.input.view)) for part in identifier.parts])
 
     def choose_faces(self, judge: Identifier, person: list[str], enrolled: dict[str, list[Any]]) -> None:
         """In each photo with several, take the face that matches the `person` in their other photos."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewface.config.schema import Recipe
+from fewface.config.schema import FUSION, Recipe
 from fewface.datasets import cohort
 from fewface.errors import InputError
 from fewface.evaluation.known_scores import KnownScores, extended, known_for
@@ -41,13 +41,15 @@ class Reference(NamedTuple):
 
 
 def known_scores(identifier: Identifier) -> KnownScores | None:
-    if identifier.recipe != Recipe(estimator="fewface.CosineClassifier"):
+    """A fusion's scores are its first member's, but for the few that another raises."""
+    recipe = identifier.recipe.joins[0] if identifier.recipe.estimator == FUSION else identifier.recipe
+    if recipe != Recipe(estimator="fewface.CosineClassifier"):
         return None
-    return known_for(identifier.weights)
+    return known_for(identifier.parts[0].weights)
 
 
 def lowest_borrowed_rate(identifier: Identifier) -> float:
-    return 0.001 if known_scores(identifier) else 0.005
+    return 0.001 if known_scores(identifier) and len(identifier.parts) == 1 else 0.005
 
 
 def reference_for(
@@ -57,7 +59,7 @@ def reference_for(
     if known := known_scores(identifier):
         return _from_known(known, counts, rate / 2)
     n = min(len(counts), MAX_PEOPLE)
-    most = min(_MAX_COSTLY if identifier.input.costly else cohort.N_PHOTOS, _MAX_PHOTOS // n)
+    most = min(_MAX_COSTLY if identifier.costly else cohort.N_PHOTOS, _MAX_PHOTOS // n)
     shape = np.sort(counts)[np.linspace(0, len(counts) - 1, n).round().astype(int)].clip(max=most)
     strangers, own = _rehearsed(identifier, tuple(shape.tolist()))
     threshold = extended(lambda tail: float(np.quantile(strangers, 1 - tail)), rate / 3, last=1 / 60)
@@ -67,7 +69,7 @@ def reference_for(
 
 def _against_cohort(identifier: Identifier, fitted: Fitted, rate: float, top: float) -> float:
     """From the cohort's scores against the gallery itself, less those who may be enrolled in it."""
-    framings = [False] if identifier.input.costly else [False, True]
+    framings = [False] if all(part.costly for part in identifier.parts) else [False, True]
     probes = [identifier.of_cohort(photo, close) for close in framings for photo in range(2)]
     scores = identifier.answer(fitted, np.concatenate(probes)).score.reshape(len(probes), -1)
     strangers = np.argsort(scores.max(axis=0))[: -len(fitted.classes)]
@@ -87,7 +89,7 @@ def _from_known(known: KnownScores, counts: np.ndarray, tail: float) -> Referenc
 @lru_cache(maxsize=32)
 def _rehearsed(identifier: Identifier, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
     """The scores of strangers, and of `impostors`, in galleries whose people have `shape` photos."""
-    n_photos = max(2, *shape) if identifier.input.costly else cohort.N_PHOTOS
+    n_photos = max(2, *shape) if identifier.costly else cohort.N_PHOTOS
     samples = np.stack([identifier.of_cohort(photo, False) for photo in range(n_photos)])
     label, rng = np.repeat(np.arange(len(shape)), shape), np.random.default_rng(0)
     strangers, own = [], []

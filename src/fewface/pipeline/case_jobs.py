@@ -12,6 +12,7 @@ from fewface.datasets.pair_file import read_pairs
 from fewface.errors import InputError
 from fewface.evaluation.cohorts import cohort_size
 from fewface.evaluation.distractors import splits_of
+from fewface.evaluation.generic_people import generic_photos
 from fewface.evaluation.open_set import calibration_size, require_strangers
 from fewface.evaluation.probes import Probes
 from fewface.evaluation.protocols.base import Conditions, Protocol
@@ -46,29 +47,41 @@ class CaseJobs:
 
     def _suited(self, data: DatasetJobs, name: str, protocol: Conditions) -> list[MethodJobs]:
         methods = [self._methods[own] for own in dict.fromkeys(protocol.methods or self._methods)]
-        views = {checked.point.input.view for method in methods for checked in method.points_for(data)}
-        if "rows" in views and any(protocol.covers):
+        inputs = (checked.point.input for method in methods for checked in method.points_for(data))
+        if any(part.view == "rows" for spec in inputs for part in spec.parts) and any(protocol.covers):
             problem = f"the vectors of {data.name} cannot be covered. Leave out the methods that take them."
             raise self._file.error(("protocols", name, "occlusion"), problem)
         return [method for method in methods if method.points_for(data)]
 
     def _identify(self, data: DatasetJobs, name: str, protocol: Protocol) -> None:
-        methods, others = self._suited(data, name, protocol), self._datasets.get(protocol.distractors or "")
-        if protocol.distractors and not others:
-            self.not_run[f"{name} on {data.name}"] = f"Its distractors, {protocol.distractors}, are missing."
-            return
+        methods = self._suited(data, name, protocol)
+        for key, people in (("distractors", "distractors"), ("generic_from", "generic people")):
+            if (lender := getattr(protocol, key)) and lender not in self._datasets:
+                self.not_run[f"{name} on {data.name}"] = f"Its {people}, {lender}, are missing."
+                return
+            for method in methods if lender else []:
+                if not all(self._datasets[lender].serves(own.point.input) for own in method.points_for(data)):
+                    problem = f"{method.name} cannot use {lender}: one set holds vectors, and one photos."
+                    raise self._file.error(("protocols", name, key), problem)
+        others, generic = (
+            self._datasets.get(own or "") for own in (protocol.distractors, protocol.generic_from)
+        )
         others = None if others is data else others
-        for method in methods if others else []:
-            if others and not all(others.has(own.point.input.view) for own in method.points_for(data)):
-                problem = f"{method.name} cannot use {others.name}: one set holds vectors, and one photos."
-                raise self._file.error(("protocols", name, "distractors"), problem)
+        if generic:
+            lent, own = (
+                generic.listing.records,
+                data.listing.records + (others.listing.records if others else ()),
+            )
+            with self._file.at("protocols", name, "generic_from"):
+                generic_photos(lent, np.ones(len(lent), bool), own, protocol.generic_people, self._seed)
+        lender = generic or (data if protocol.generic_people else None)
         for size, crowd in product(protocol.sizes, protocol.crowds):
             per_person = self._try_split(data, name, protocol, size, crowd, others)
             label = f"{data.name}, {name}, {per_person.max()} a person" + (
                 f", {crowd} people" if crowd else ""
             )
-            split = data.split(protocol, size, crowd, others, label)
-            on = Galleries(data, protocol, split, label, int(per_person.sum()), others)
+            split = data.split(protocol, size, crowd, others, generic, label)
+            on = Galleries(data, protocol, split, label, int(per_person.sum()), others, lender)
             sweeps = [method.sweep(on) for method in methods]
             self.identifying += [
                 CaseSpec(

@@ -16,7 +16,7 @@ from fewface.features.base import Input, View
 from fewface.features.network import Network
 from fewface.files import sha256_of
 from fewface.pipeline.graph import Code, Graph
-from fewface.pipeline.specs import Crop, Features, Fetch, Mixups, Occlude, Output, Pair, Split, Virtual
+from fewface.pipeline.specs import Crop, Features, Fetch, Join, Mixups, Occlude, Output, Pair, Split, Virtual
 from fewface.pipeline.store import digest
 
 FACE_BYTES = 250 * 250 * 3  # about the largest crop
@@ -29,6 +29,11 @@ class Prepared(NamedTuple):
     spec: Input
     code: Code
     key: str
+    joined: tuple["Prepared", ...] = ()  # its parts, if it has several
+
+    @property
+    def parts(self) -> tuple["Prepared", ...]:
+        return self.joined or (self,)
 
 
 class DatasetJobs:
@@ -61,8 +66,10 @@ class DatasetJobs:
             self.listing, location=Path(), source=self.listing.source if self.listing.builtin else "photos"
         )
 
-    def has(self, view: View) -> bool:
-        return self.listing.has_rows if view == "rows" else self.listing.has_pictures
+    def serves(self, spec: Input) -> bool:
+        """Whether it holds what the input is made from."""
+        listing = self.listing
+        return all(listing.has_rows if part.view == "rows" else listing.has_pictures for part in spec.parts)
 
     def faces(self, view: View | None = None, cover: Cover = None) -> Output:
         """The job with every photo in one view; by default the one that splits and reports go by."""
@@ -101,7 +108,13 @@ class DatasetJobs:
         return self.graph.add(spec, label, code, n_bytes=n_bytes)
 
     def split(
-        self, protocol: Protocol, size: int, crowd: int | None, others: "DatasetJobs | None", label: str
+        self,
+        protocol: Protocol,
+        size: int,
+        crowd: int | None,
+        others: "DatasetJobs | None",
+        generic: "DatasetJobs | None",
+        label: str,
     ) -> Output:
         spec = Split(
             photos=self.fetch,
@@ -111,6 +124,7 @@ class DatasetJobs:
             size=size,
             crowd=crowd,
             distractors=others.fetch if others else None,
+            generic=[generic.fetch, generic.faces()] if generic else [],
             seed=self._seed,
         )
         return self.graph.add(spec, label, self.graph.index.digest(type(protocol).__module__))
@@ -128,6 +142,11 @@ class DatasetJobs:
 
     def rows(self, source: Prepared, timed: bool, cover: Cover = None) -> Output:
         """The job with a row for every photo. No row depends on another photo."""
+        n_bytes = len(self.listing.records) * source.spec.row_bytes
+        if source.joined:
+            parts = [self.rows(part, timed, cover) for part in source.joined]
+            label = f"{self.name}{', {} {:.0%}'.format(*cover) if cover else ''}: {source.name}"
+            return self.graph.add(Join(parts=parts), label, source.key, n_bytes=n_bytes)
         spec = Features(
             faces=self.faces(source.spec.view, cover),
             input=source.spec,
@@ -136,14 +155,13 @@ class DatasetJobs:
             folder=self.graph.folder,
         )
         label = f"{self.graph.jobs[spec.faces].label}: {source.name}"
-        n_bytes = len(self.listing.records) * source.spec.row_bytes
         return self.graph.add(spec, label, n_bytes=n_bytes, asked=source.spec.resources, alone=timed)
 
     def mixups(self, sources: list[Prepared]) -> Output | None:
         """The job that checks the labels of a user's photos, with the first face network among `sources`."""
         if self.listing.builtin or not (self.listing.has_pictures and self._dataset.check_labels):
             return None
-        model = next((source for source in sources if isinstance(source.spec, Network)), None)
+        model = next((part for own in sources for part in own.parts if isinstance(part.spec, Network)), None)
         spec = Mixups(
             photos=self.fetch,
             faces=self.faces(),

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from fewface.config.estimators import build
 from fewface.config.params import ParamsFile
 from fewface.datasets.score_file import MAX_COMPARISONS
 from fewface.errors import InputError, blamed_on, suggest
@@ -27,6 +26,7 @@ from fewface.pipeline.project import Project
 from fewface.pipeline.specs import CaseSpec, Evaluate, Report
 from fewface.pipeline.steps import arrays
 from fewface.pipeline.steps.evaluate import fitted_on_each, questions
+from fewface.pipeline.steps.fitting import model_of
 from fewface.pipeline.steps.report import study_of
 from fewface.reporting.document import slug
 from fewface.reporting.score_files import Comparisons, Template, write_scores
@@ -181,9 +181,7 @@ def _scores_again(project: Project, planned: CaseSpec, key: str) -> Iterator[NDA
         for rows, own in trial.results.items()
         if own == key
     )
-    for repeat, (fitted, _) in enumerate(
-        fitted_on_each(job, fit, build(trial.recipe, spec.layout, spec.folder, spec.seed))
-    ):
+    for repeat, (fitted, _) in enumerate(fitted_on_each(job, fit, model_of(job, trial.recipe))):
         for block in questions(job, repeat, rows).blocks():
             scores = block.joined(fitted, fitted.ask(block.features())).scores
             assert scores is not None

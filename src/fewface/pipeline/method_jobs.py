@@ -10,6 +10,7 @@ from fewface.config.points import Point, points_of
 from fewface.errors import InputError
 from fewface.evaluation.protocols.base import Conditions, Cover
 from fewface.evaluation.protocols.pairs import Pairs
+from fewface.features.base import Input
 from fewface.pipeline.data_jobs import DatasetJobs, Prepared
 from fewface.pipeline.graph import Code, Graph
 from fewface.pipeline.specs import SPECS, Evaluate, Fit, Output, PointSpec, SweepSpec, Trial, Verify
@@ -30,6 +31,7 @@ class Checked:
     needs: dict[str, dict[str, Any]]
     fit: str
     scores: bool  # whether it scores every person, as a pair needs
+    learns_generic: bool
 
 
 class Galleries(NamedTuple):
@@ -41,6 +43,7 @@ class Galleries(NamedTuple):
     label: str
     n_photos: int
     others: DatasetJobs | None = None  # the dataset of the distractors
+    generic: DatasetJobs | None = None  # that of the generic people, if there are any
 
     @property
     def verifies(self) -> bool:
@@ -61,13 +64,14 @@ class MethodJobs:
         sources: dict[int, Prepared | None] = {}
         for point in points_of(file, name):
             if id(point.input) not in sources:
-                sources[id(point.input)] = self._prepare(point)
+                sources[id(point.input)] = self._prepare(point.input_name, point.input, point.members)
             if source := sources[id(point.input)]:
                 self.points.append(self._check(point, source))
 
-    def _prepare(self, point: Point) -> Prepared | None:
-        spec = point.input
-        with self.file.at("inputs", point.input_name):
+    def _prepare(self, name: str, spec: Input, members: tuple[Point, ...] = ()) -> Prepared | None:
+        if len(spec.parts) > 1:
+            return self._prepare_parts(name, spec, members)
+        with self.file.at("inputs", name):
             code = self.graph.code(spec.code, spec.row_settings(), own=[type(spec).__module__])
             try:
                 weights = spec.weights_digest(self.file.folder)
@@ -78,11 +82,23 @@ class MethodJobs:
                 return None
         threads = (spec.resources or Resources()).threads
         return Prepared(
-            point.input_name,
+            name,
             spec,
             code,
             digest(spec.row_settings(), weights, code, threads, self.graph.step_code("features")),
         )
+
+    def _prepare_parts(self, name: str, spec: Input, members: tuple[Point, ...]) -> Prepared | None:
+        names = [member.input_name for member in members for _ in member.input.parts] or [name] * len(
+            spec.parts
+        )
+        parts = tuple(filter(None, map(self._prepare, names, spec.parts)))
+        if len(parts) < len(names):
+            return None
+        making = [member.input for member in members if member.input.n_virtual]
+        code = self.graph.code([], own=[type(own).__module__ for own in (spec, *making)])
+        key = digest([part.key for part in parts], [own.settings() for own in making], code)
+        return Prepared(name, spec, code, key, parts)
 
     def _check(self, point: Point, source: Prepared) -> Checked:
         recipe = point.recipe.model_dump()
@@ -93,18 +109,19 @@ class MethodJobs:
             from fewface.config.checks import checked  # slow, as it imports scikit-learn
 
             model = checked(point, self.file)
-            return model.needs, model.query_params, model.scores
+            return model.needs, model.query_params, model.scores, model.learns_generic
 
         checker = self.graph.index.digest("fewface.config.checks")
         subject = [recipe, code, source.key, self.file.params.seed, checker]
-        needs, at_query, scores = self.graph.once(subject, check)
+        needs, at_query, *able = self.graph.once(subject, check)
         at_fit = {name: value for name, value in point.recipe.params.items() if name not in at_query}
-        return Checked(point, source, code, needs, json.dumps([at_fit, needs], sort_keys=True), scores)
+        fit = json.dumps([at_fit, needs, recipe["joins"]], sort_keys=True)
+        return Checked(point, source, code, needs, fit, *able)
 
     def points_for(self, data: DatasetJobs, verifying: bool = False) -> list[Checked]:
         """Those whose input can be made from what the dataset holds, and that can do the task."""
         able = (checked for checked in self.points if checked.scores or not verifying)
-        return [checked for checked in able if data.has(checked.point.input.view)]
+        return [checked for checked in able if data.serves(checked.point.input)]
 
     def sweep(self, on: Galleries) -> dict[Cover, SweepSpec]:
         """Add the jobs for one split, and describe their results for each cover."""
@@ -113,13 +130,15 @@ class MethodJobs:
         for checked in points:
             by_input[id(checked.source)].append(checked)
         found = {id(c): specs for group in by_input.values() for c, specs in self._evaluate(on, group)}
-        codes = [code for checked in points for code in (checked.code, checked.source.code)]
+        codes = [
+            code for checked in points for code in (checked.code, *(p.code for p in checked.source.parts))
+        ]
         return {
             cover: SweepSpec(
                 name=self.name,
                 variant_of=self.method.variant_of,
                 estimator=str(self.method.estimator),
-                fixed=self.method.params,
+                fixed=self.method.params | ({"joins": self.method.joins} if self.method.joins else {}),
                 code=digest(sorted({code.digest for code in codes}), self.graph.step_code(on.step.step())),
                 traces=sorted({code.trace for code in codes if code.trace}),
                 points=[found[id(checked)][cover] for checked in points],
@@ -139,6 +158,8 @@ class MethodJobs:
         else:
             gallery["virtual"] = on.data.virtual(source, on.split, on.others, on.label, n_bytes)
             gallery["distractors"] = on.others.rows(source, timed) if on.others else None
+        learns = self.method.generic and any(checked.learns_generic for checked in points)
+        generic = on.generic.rows(source, timed) if on.generic and learns else None
         probes = {cover: on.data.rows(source, timed, cover) for cover in on.protocol.covers}
         if any("distances" in checked.needs for checked in points):
             with self.file.at("methods", self.name):
@@ -146,6 +167,7 @@ class MethodJobs:
             n_bytes = max(n_bytes, 4 * n_rows**2)
         shared = [
             gallery,
+            generic,
             self.file.params.seed,
             timed,
             (asked or Resources()).threads,
@@ -177,13 +199,13 @@ class MethodJobs:
         for number in range(n_jobs):
             fits = [fit_of(group) for group in groups[number::n_jobs]]
             ready = sorted({job for fit in fits for job in fit.ready.values()})
-            own: dict[str, Any] = {"input": source.spec} if on.verifies else {"precomputed": ready}
+            own: dict[str, Any] = {} if on.verifies else {"precomputed": ready, "generic": generic}
             spec = on.step(
                 **gallery,
                 **own,
                 probes=list(probes.values()),
                 fits=fits,
-                layout=source.spec.row_layout,
+                input=source.spec,
                 seed=self.file.params.seed,
                 warm_up=timed and is_ours and not asked,
                 folder=graph.folder,

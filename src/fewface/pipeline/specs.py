@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from fewface.config.schema import AnyInput, AnyProtocol, Recipe
+from fewface.config.schema import AnyProtocol, Recipe
 from fewface.config.schema import Report as ReportSettings
 from fewface.datasets.listing import Listing
 from fewface.evaluation.protocols.base import Cover
 from fewface.evaluation.protocols.pairs import Pairs
-from fewface.features.base import Layout, View
+from fewface.features.base import AnyInput, View
 from fewface.imaging.occlusion import Occluder
 
 Output = str
@@ -89,10 +89,11 @@ class Occlude(Spec):
 
 
 class Split(Spec):
-    upstream, unkeyed = ("photos", "faces", "distractors"), ("protocol",)
+    upstream, unkeyed = ("photos", "faces", "distractors", "generic"), ("protocol",)
     photos: Output
     faces: Output
     distractors: Output | None  # the fetch job of another dataset
+    generic: list[Output]  # the fetch job and the faces of another dataset, or nothing
     protocol: AnyProtocol
     settings: dict[str, Any]
     size: int
@@ -117,6 +118,13 @@ class Features(Spec):
     trace: str | None
     cache: str  # the folder of each photo's row, named by all that the input's rows depend on
     folder: Path
+
+
+class Join(Spec):
+    """Its output serves wherever that of a features job does."""
+
+    upstream = ("parts",)
+    parts: list[Output]
 
 
 class Mixups(Spec):
@@ -179,7 +187,7 @@ class Fitting(Spec):
     rows: Output
     probes: list[Output]
     fits: list[Fit]
-    layout: Layout
+    input: AnyInput
     seed: int
     warm_up: bool
     folder: Path
@@ -192,8 +200,9 @@ class Fitting(Spec):
 
 
 class Evaluate(Fitting, OnGalleries):
-    upstream, unkeyed = (*OnGalleries.upstream, "probes", "precomputed"), ("folder",)
+    upstream, unkeyed = (*OnGalleries.upstream, "probes", "precomputed", "generic"), ("folder", "input")
     precomputed: list[Output]
+    generic: Output | None  # the rows that hold the generic people, if the method gets any
 
 
 class Verify(Fitting):
@@ -201,7 +210,6 @@ class Verify(Fitting):
 
     upstream, unkeyed = ("split", "rows", "faces", "probes"), ("folder", "input")
     faces: Output
-    input: AnyInput
     samples: str | None  # a key for how virtual samples are made, if any are
 
 
@@ -274,7 +282,7 @@ class Report(Spec):
 SPECS: dict[str, type[Spec]] = {
     spec.step(): spec
     for spec in (
-        *(Fetch, Crop, Occlude, Split, Pair, Features, Mixups, Virtual),
+        *(Fetch, Crop, Occlude, Split, Pair, Features, Join, Mixups, Virtual),
         *(Distances, Clusters, Evaluate, Verify, Report),
     )
 }

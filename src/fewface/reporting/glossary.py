@@ -23,6 +23,10 @@ ESTIMATORS = {
     ),
     "EigenfacesClassifier": "Eigenfaces, or nearest neighbour among the gallery's principal components",
     "ExtendedCNRClassifier": "CNR that also borrows the variations of people outside the gallery",
+    "FusionClassifier": (
+        "Fusion, which believes the first of several methods where it is sure, and else whichever sees "
+        "someone stand out"
+    ),
     "FuzzyMarginClassifier": (
         "Fuzzy maximum margin embedding, or nearest neighbour after a projection that parts near photos of "
         "different people"

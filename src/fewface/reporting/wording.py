@@ -10,6 +10,7 @@ from fewface.evaluation import open_set
 from fewface.evaluation.case import Case, Grid, Sweep
 from fewface.evaluation.pair_case import PairCase
 from fewface.features.base import Input
+from fewface.features.joined import Joined
 from fewface.features.patches import Patches
 from fewface.reporting import glossary
 from fewface.reporting.document import settings
@@ -93,6 +94,8 @@ def set_up(sweep: Grid) -> str:
 
 
 def _input(spec: Input) -> str:
+    if isinstance(spec, Joined):
+        return " and ".join(map(_input, spec.inputs))
     if isinstance(spec, Patches):
         what = "whole faces" if spec.grid == (1, 1) else "{}×{} patches".format(*spec.grid)
         what += " as z-scores" * (spec.normalize == "zscore")

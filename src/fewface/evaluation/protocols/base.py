@@ -70,6 +70,7 @@ class Protocol(Conditions):
     strangers: Annotated[Fraction, Field(lt=1)] = 0
     false_positive_rates: Many[Annotated[Fraction, Field(gt=0, lt=1)]] | None = None
     generic_people: CountOrZero = 0
+    generic_from: str | None = None
     probe_size: Count = 1
     max_probes: Count | None = None
     gallery_people: Many[Annotated[Count, Field(ge=2)]] | None = None
@@ -94,6 +95,11 @@ class Protocol(Conditions):
         return [*sorted(set(self.gallery_people))] if self.gallery_people else [None]
 
     @property
+    def own_generic(self) -> int:
+        """How many of the dataset's own people are generic."""
+        return 0 if self.generic_from else self.generic_people
+
+    @property
     def n_cases(self) -> int:
         return len(self.sizes) * len(self.crowds) * len(self.covers)
 
@@ -105,7 +111,7 @@ class Protocol(Conditions):
     def require_different_repeats(self) -> None:
         """For a protocol that draws no photos."""
         if self.repeats > 1 and not (
-            self.strangers or self.generic_people or self.gallery_people or self.probed_people
+            self.strangers or self.own_generic or self.gallery_people or self.probed_people
         ):
             raise ValueError(f"with 'gallery: {self.gallery}' all repeats are equal. Use 'gallery: random'")
 
@@ -124,10 +130,10 @@ class Protocol(Conditions):
         for image in np.flatnonzero(usable & ~outsider).tolist():
             own.setdefault(int(person[image]), []).append(image)
         n_strangers = max(1, round(self.strangers * len(own))) if self.strangers else 0
-        if len(own) - n_strangers - self.generic_people < 2:
+        if len(own) - n_strangers - self.own_generic < 2:
             raise InputError(
                 f"a gallery needs two people; there are {len(own)}, "
-                f"less {n_strangers} strangers and {self.generic_people} generic people."
+                f"less {n_strangers} strangers and {self.own_generic} generic people."
             )
         roles = np.zeros((self.repeats, len(records)), np.int8)
         for repeat, role in enumerate(roles):
@@ -136,7 +142,7 @@ class Protocol(Conditions):
                 role[images] = self.divide([records[i] for i in images], size, rng)
             outside = np.random.default_rng([seed, repeat, len(records)]).permutation(sorted(own))
             role[outsider | (usable & np.isin(person, outside[:n_strangers]))] = Role.STRANGER
-            role[usable & np.isin(person, outside[n_strangers:][: self.generic_people])] = Role.GENERIC
+            role[usable & np.isin(person, outside[n_strangers:][: self.own_generic])] = Role.GENERIC
             if len(np.unique(person[role == Role.GALLERY])) < 2:
                 raise InputError(f"'gallery: {self.gallery}' needs gallery photos of two people or more.")
             if Role.PROBE in role and (self.probe_size > 1 or self.max_probes):

@@ -8,15 +8,14 @@ from time import perf_counter
 
 import numpy as np
 
-from fewface.config.estimators import build
-from fewface.evaluation.model import Fitted, Model
+from fewface.evaluation.model import Fitted, Labelled, Model
 from fewface.evaluation.pooling import pools_of
 from fewface.evaluation.roles import Role
 from fewface.evaluation.trial import Columns, Questions, join, run_probes, sweep_probes
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Evaluate, Fit, Output
 from fewface.pipeline.steps import arrays
-from fewface.pipeline.steps.fitting import earlier_seconds, try_fits
+from fewface.pipeline.steps.fitting import earlier_seconds, model_of, try_fits
 from fewface.pipeline.steps.galleries import galleries
 
 
@@ -29,22 +28,29 @@ def fitted_on_each(
 ) -> Iterator[tuple[Fitted, float]]:
     """The model as fitted on each repeat's gallery, and the seconds that it took."""
     spec = job.spec
-    person, roles = (arrays.load(job.path(spec.split), name) for name in ("person", "roles"))
+    roles = arrays.load(job.path(spec.split), "roles")
     for repeat, (gallery, labels) in enumerate(galleries(job)):
         job.status = f"{which}, split {repeat + 1} of {len(roles)}: fitting"
         ready = {name: arrays.load(job.path(output), str(repeat)) for name, output in fit.ready.items()}
-        outside = np.flatnonzero(roles[repeat] == Role.GENERIC)
-        generic = (
-            (arrays.take(arrays.load(job.path(spec.rows), "rows"), outside), person[outside])
-            if len(outside)
-            else None
-        )
+        generic = _generic(job, roles[repeat])
         if spec.warm_up and repeat == 0:
             model.fit(gallery.copy(), labels.copy(), generic, **ready)  # loads compiled code
         start = perf_counter()
         fitted = model.fit(gallery, labels, generic, **ready)
         job.status = job.status.replace("fitting", "identifying")
         yield fitted, perf_counter() - start
+
+
+def _generic(job: Job[Evaluate], roles: np.ndarray) -> Labelled | None:
+    """The rows and labels of the generic people, who are another dataset's or the split's own."""
+    if not job.spec.generic:
+        return None
+    split = job.path(job.spec.split)
+    if len(photos := np.flatnonzero(roles == Role.GENERIC)):
+        person = arrays.load(split, "person")[photos]
+    else:
+        photos, person = (np.array(arrays.load(split, name)) for name in ("generic", "generic_person"))
+    return arrays.take(arrays.load(job.path(job.spec.generic), "rows"), photos), person
 
 
 def questions(job: Job[Evaluate], repeat: int, probes: Output) -> Questions:
@@ -56,7 +62,7 @@ def questions(job: Job[Evaluate], repeat: int, probes: Output) -> Questions:
 
 def _evaluate(job: Job[Evaluate], fit: Fit, missing: set[str], which: str) -> dict[str, Columns]:
     spec = job.spec
-    models = [build(trial.recipe, spec.layout, spec.folder, spec.seed) for trial in fit.trials]
+    models = [model_of(job, trial.recipe) for trial in fit.trials]
     settings = [{name: getattr(model.classifier, name) for name in model.query_params} for model in models]
     parts: dict[str, list[Columns]] = defaultdict(list)
     for repeat, (fitted, seconds) in enumerate(fitted_on_each(job, fit, models[0], which)):

@@ -4,7 +4,10 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+from fewface.config.estimators import build
+from fewface.config.schema import Recipe
 from fewface.errors import InputError, described
+from fewface.evaluation.model import Model
 from fewface.evaluation.trial import Columns
 from fewface.files import write_if_changed
 from fewface.pipeline.job import Job
@@ -12,6 +15,12 @@ from fewface.pipeline.specs import Fit, Fitting, Output
 from fewface.pipeline.steps import arrays
 from fewface.pipeline.tracing import recording
 from fewface.saved import save_arrays
+
+
+def model_of(job: Job[Fitting], recipe: Recipe) -> Model:
+    spec = job.spec
+    widths = arrays.load(job.path(spec.rows), "widths").tolist() if recipe.joins else []
+    return build(recipe, spec.input, spec.folder, spec.seed, widths)
 
 
 def try_fits(job: Job[Fitting], compute: Callable[[Fit, set[str], str], dict[str, Columns]]) -> None:

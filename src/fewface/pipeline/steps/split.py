@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from fewface.evaluation.distractors import splits_of
+from fewface.evaluation.generic_people import generic_photos
+from fewface.evaluation.roles import number_people
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Split
 from fewface.pipeline.steps import arrays
@@ -15,3 +17,11 @@ def run(job: Job[Split], out: Path) -> None:
     picture, found = (arrays.load(job.path(spec.faces), name) for name in ("picture", "found"))
     splits = splits_of(spec.protocol, records, picture, spec.size, spec.crowd, others, spec.seed)
     arrays.save(out, **splits._asdict(), found=found)
+    if spec.generic:
+        lent, has_face = (
+            fetched(job.path(spec.generic[0])).records,
+            arrays.load(job.path(spec.generic[1]), "found"),
+        )
+        photos = generic_photos(lent, has_face, records + others, spec.protocol.generic_people, spec.seed)
+        person = splits.person.max() + 1 + number_people(lent)[1]
+        arrays.save(out, generic=photos, generic_person=person[photos])

@@ -6,13 +6,12 @@ from time import perf_counter
 
 import numpy as np
 
-from fewface.config.estimators import build
 from fewface.evaluation.cohorts import score_pairs
 from fewface.evaluation.trial import Columns
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Fit, Verify
 from fewface.pipeline.steps import arrays
-from fewface.pipeline.steps.fitting import earlier_seconds, try_fits
+from fewface.pipeline.steps.fitting import earlier_seconds, model_of, try_fits
 
 
 def run(job: Job[Verify], out: Path) -> None:
@@ -21,7 +20,7 @@ def run(job: Job[Verify], out: Path) -> None:
 
 def _verify(job: Job[Verify], fit: Fit, missing: set[str], which: str) -> dict[str, Columns]:
     spec, trial = job.spec, fit.trials[0]
-    model = build(trial.recipe, spec.layout, spec.folder, spec.seed)
+    model = model_of(job, trial.recipe)
     pairs, person, galleries, gallery_of = (
         arrays.load(job.path(spec.split), name) for name in ("pairs", "person", "galleries", "gallery_of")
     )

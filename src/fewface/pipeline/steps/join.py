@@ -1,0 +1,24 @@
+"""Put the rows of several inputs side by side."""
+
+from pathlib import Path
+
+import numpy as np
+
+from fewface.pipeline.job import Job
+from fewface.pipeline.specs import Join
+from fewface.pipeline.steps import arrays
+
+
+def run(job: Job[Join], out: Path) -> None:
+    def of_each(name: str, parts: list[str]) -> list[np.ndarray]:
+        return [arrays.load(job.path(part), name) for part in parts]
+
+    rows, distinct = of_each("rows", job.spec.parts), list(dict.fromkeys(job.spec.parts))
+    arrays.save(
+        out,
+        rows=np.hstack(rows, dtype=np.float32),
+        widths=[own.shape[1] for own in rows],
+        feature_seconds=np.sum(of_each("feature_seconds", distinct), axis=0),
+        # One decoding and one search of a photo serve all its views.
+        **{name: np.max(of_each(name, distinct), axis=0) for name in ("decoding_seconds", "finding_seconds")},
+    )
