@@ -65,6 +65,7 @@ def test_the_rule_graph_is_the_real_one(project):
     methods = {"ann": SEARCH | {"input": "patches"}, "cnr": CNR}
     save_model(project / "m.onnx")
     methods["deep"] = {"estimator": "fewface.CosineClassifier", "input": "onnx"}
+    methods["both"] = {"joins": ["deep", "cnr"]}
     protocols, inputs = {"p": protocol, "v": {"pairs": "all"}}, {"onnx": {"path": "m.onnx"}}
     write_params(project, datasets=["photos"], protocols=protocols, inputs=inputs, methods=methods)
     dot = sh(project, "fewface run --rulegraph")

@@ -18,6 +18,7 @@ def spec(request, tmp_path):
     required = {
         "onnx": lambda: {"path": "m.onnx"},
         "dlib": lambda: {"weights": dlib_weights()},
+        "joined": lambda: {"inputs": [{"kind": "hog"}, {"kind": "patches"}]},
         "features": lambda: {"function": "mine.py:halves", "size": 8},
     }
     return INPUTS.build({"kind": request.param} | required.get(request.param, dict)())

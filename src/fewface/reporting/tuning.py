@@ -8,6 +8,7 @@ from fewface.reporting.study import Data, Study
 from fewface.reporting.wording import built_in
 
 TUNED_ON = ("orl", "orl-sample", "yaleb", "faces96", "lfw")
+DEVELOPED = ("RobustCNRClassifier", "FusionClassifier")
 
 
 def _was_seen(data: Data) -> bool:
@@ -15,7 +16,7 @@ def _was_seen(data: Data) -> bool:
 
 
 def developed_on(study: Study, case: Case, sweep: Sweep) -> bool:
-    return built_in(sweep) == "RobustCNRClassifier" and _was_seen(study.datasets[case.dataset])
+    return built_in(sweep) in DEVELOPED and _was_seen(study.datasets[case.dataset])
 
 
 def remarks(study: Study, cases: list[Case]) -> Iterator[str]:

@@ -1,0 +1,75 @@
+"""Galleries whose method joins others, and so keeps several things of each photo."""
+
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fewface import Gallery
+from fewface.datasets.cohort import portraits
+from fewface.gallery import enrolment, storage
+
+from support import dlib_weights, write_code, write_orl, write_params
+
+NAMES = [f"p{n}" for n in range(12)]
+
+
+def test_with_a_model_and_one_photo_each_it_is_chosen_and_sees_past_a_cover(empty, fewface, monkeypatch):
+    monkeypatch.setenv("FEWFACE_DLIB", dlib_weights())
+    photos = np.pad(portraits()[:2, :15], [(0, 0), (0, 0), (30, 30), (30, 30), (0, 0)], constant_values=70)
+    gallery = Gallery()
+    said = gallery.enroll(dict(zip(NAMES, photos[0], strict=False)), crop="detect")
+    assert "Method: dlib-fusion, the first choice" in "\n".join(said)
+    gallery.save("g")
+    gallery = Gallery.open("g")
+    assert [gallery.identify(photo)["label"] for photo in photos[1, 9:]] == [*NAMES[9:], None, None, None]
+
+    # Each member can take over, and then only its own samples are left.
+    shutil.copy("g", "h")
+    fewface("enroll", "--method", "dlib")
+    assert storage.read(empty / "g").samples.shape == (12, 128)
+    assert "keeps only what dlib needs" in fewface("enroll", "--method", "dlib-fusion", fails=True)
+    own = storage.read(empty / "h")
+    fitted, covered = own.fit(), own.samples.copy()
+    covered["part0"], covered["part1"][:, 70:] = own.samples["part0"].mean(axis=0), 0
+    assert own.identifier.answer(fitted, covered).person.tolist() == own.numbers.tolist()
+
+    monkeypatch.setattr(enrolment, "_MAX_FUSED", 1)
+    assert "Method: dlib," in "\n".join(
+        Gallery().enroll(dict(zip("ab", photos[0], strict=False)), crop="detect")
+    )
+
+
+@pytest.fixture
+def fused(empty, fewface):
+    write_orl(empty / "photos", NAMES[:5], photos=range(1))
+    write_code(empty, mine="def rows(faces): return faces.reshape(len(faces), -1) - 128.0")
+    methods = {
+        "both": {"joins": ["mine", "cnr"]},
+        "mine": {"estimator": "fewface.CosineClassifier", "input": "own"},
+        "cnr": {"estimator": "fewface.CNRClassifier", "input": "patches"},
+    }
+    write_params(
+        empty, inputs={"own": {"kind": "features", "function": "mine.py:rows", "size": 12}}, methods=methods
+    )
+    fewface("enroll", "photos", "--params", "params.yaml", "--method", "both")
+    return empty
+
+
+def test_any_methods_can_be_joined_added_to_and_moved(fused, fewface, tmp_path_factory):
+    assert "--trust-code" in fewface("identify", "photos", fails=True)
+    write_orl(fused / "more", ["new"], photos=range(1), first=9)
+    fewface("enroll", "more", "--trust-code")
+    fewface("remove", "p0", "--trust-code")
+    moved = tmp_path_factory.mktemp("moved")
+    for name in ("g", "mine.py"):
+        shutil.move(name, moved)
+    gallery = Gallery.open(moved / "g", trust_code=True)
+    assert list(gallery.people) == ["new", *NAMES[1:5]]
+    assert gallery.identify(np.array(Image.open("more/new/0.png")))["label"] == "new"
+    assert gallery.identify("photos/p0/0.png")["label"] is None
+
+    write_code(moved, mine="def rows(faces): return faces.reshape(len(faces), -1)[:, ::-1] - 100.0")
+    with pytest.raises(ValueError, match="has changed since this gallery was made"):
+        Gallery.open(moved / "g", trust_code=True).identify("photos/p1/0.png")
