@@ -5,10 +5,21 @@ import pytest
 
 from fewface.features.base import INPUTS
 from fewface.imaging.frames import COLOUR, GREY
+from fewface.models.catalog import SFACE
 
+from networks import detector_network, recogniser_network
 from support import dlib_weights, save_model, write_code
 
 SHAPES = {"grey": GREY.shape, "colour": (*GREY.shape, 3), "head": (*COLOUR.shape, 3), "rows": (7,)}
+
+
+def generated_sface(folder):
+    weights = np.random.default_rng(0).normal(size=(128, 2352))
+    for file, body in zip(
+        SFACE.files, [detector_network(), recogniser_network(weights, np.zeros(128))], strict=True
+    ):
+        (folder / file.name).write_bytes(body)
+    return str(folder)
 
 
 @pytest.fixture(params=INPUTS.classes)
@@ -18,6 +29,7 @@ def spec(request, tmp_path):
     required = {
         "onnx": lambda: {"path": "m.onnx"},
         "dlib": lambda: {"weights": dlib_weights()},
+        "sface": lambda: {"weights": generated_sface(tmp_path)},
         "joined": lambda: {"inputs": [{"kind": "hog"}, {"kind": "patches"}]},
         "features": lambda: {"function": "mine.py:halves", "size": 8},
     }

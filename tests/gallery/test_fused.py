@@ -1,6 +1,7 @@
 """Galleries whose method joins others, and so keeps several things of each photo."""
 
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from fewface import Gallery
 from fewface.datasets.cohort import portraits
 from fewface.gallery import enrolment, storage
 
-from support import dlib_weights, write_code, write_orl, write_params
+from support import dlib_weights, sh, write_code, write_orl, write_params
 
 NAMES = [f"p{n}" for n in range(12)]
 
@@ -65,11 +66,12 @@ def test_any_methods_can_be_joined_added_to_and_moved(fused, fewface, tmp_path_f
     moved = tmp_path_factory.mktemp("moved")
     for name in ("g", "mine.py"):
         shutil.move(name, moved)
+    del sys.modules["mine"]  # as in a new process
     gallery = Gallery.open(moved / "g", trust_code=True)
     assert list(gallery.people) == ["new", *NAMES[1:5]]
     assert gallery.identify(np.array(Image.open("more/new/0.png")))["label"] == "new"
     assert gallery.identify("photos/p0/0.png")["label"] is None
 
     write_code(moved, mine="def rows(faces): return faces.reshape(len(faces), -1)[:, ::-1] - 100.0")
-    with pytest.raises(ValueError, match="has changed since this gallery was made"):
-        Gallery.open(moved / "g", trust_code=True).identify("photos/p1/0.png")
+    said = sh(moved, f"fewface identify {fused}/photos --gallery g --trust-code", fails=True)
+    assert "has changed since this gallery was made" in said

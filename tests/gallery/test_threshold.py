@@ -69,7 +69,9 @@ def test_known_scores_give_way_to_people_who_are_more_alike(people):
     assert not known_scores(replace(dlib, weights="other"))
     assert not known_scores(method("fewface.CNRClassifier", weights))
     strangers = embeddings(rng, 500, 1, 0.87)[:, 0]
-    assert_kept([share_named(dlib, embeddings(rng, people, 1, 0.87), strangers) for _ in range(30)])
+    assert_kept(
+        [share_named(dlib, embeddings(rng, people, 1, 0.87), strangers) for _ in range(500 // people)]
+    )
 
 
 @pytest.mark.parametrize(("people", "photos"), [(2, 1), (3, 3), (10, 1)])

@@ -1,5 +1,6 @@
 """Methods that join others, and generic people from another dataset."""
 
+import json
 import shutil
 
 import numpy as np
@@ -27,7 +28,7 @@ def test_a_fusion_sweeps_its_members_grids_and_costs_their_features(project):
     ran = run_here(project)
     assert (ran.count("join"), ran.count("features")) == (1, 2)  # the pixels serve both members
     rows = [row for row in results(project) if row["method"] == "both" and row["subset"] == "all"]
-    assert sorted(row["params"] for row in rows) == ["cnr.ridge=0.01", "cnr.ridge=1"]
+    assert sorted(json.loads(row["params"])["cnr.ridge"] for row in rows) == [0.01, 1]
     assert all(float(row["accuracy"]) > 0.5 and row["ms_total"] != row["ms_per_probe"] for row in rows)
 
     write_params(

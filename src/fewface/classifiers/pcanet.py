@@ -22,6 +22,8 @@ SILENT = 1e-6
 """A filter's response under this, to an image whose brightest pixel is 1, is rounding error."""
 
 _PIXELS_A_BATCH = 2**13
+_MAX_GENERIC = 1_500  # images; the whitening's time grows with their square
+_DENSE = 32  # rows at once
 _RANK_TOLERANCE = 1e-10  # a variance under this share of the largest is rounding, which whitening would swell
 
 
@@ -147,7 +149,9 @@ class PCANetClassifier(GenericLearner, ImageClassifier):
         return hashed_histograms(self._images(rows), *self.filters_, self.block)
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
-        rows = np.vstack([gallery, generic[0]]) if generic else gallery
+        rows = (
+            np.vstack([gallery, generic[0][:: -(-len(generic[0]) // _MAX_GENERIC)]]) if generic else gallery
+        )
         images, side = self._images(rows), self.filter_size
         first = learn_filters(batches(images), side, self.n_filters[0])
         second = learn_filters(
@@ -157,11 +161,18 @@ class PCANetClassifier(GenericLearner, ImageClassifier):
         if self.n_components is None:
             self.features_ = self._histograms(gallery).tocsc()
             return
-        roots = self._histograms(rows).astype(np.float64).sqrt()
-        self.roots_ = roots.T.tocsr()
-        products = (roots @ self.roots_).toarray()
+        histograms = self._histograms(rows)
+        self.roots_ = histograms.astype(np.float64).sqrt()
+        products = self._products(histograms)
         self.pca_ = KernelPCA(self.n_components, kernel="precomputed", eigen_solver="dense").fit(products)
         self.features_ = self._whitened(products[: len(gallery)])
+
+    def _products(self, histograms: sparse.csr_array) -> np.ndarray:
+        """Of square roots, with those learned from. A product of two sparse arrays would be far slower."""
+        blocks = (histograms[start : start + _DENSE] for start in range(0, histograms.shape[0], _DENSE))
+        return np.hstack(
+            [self.roots_ @ block.astype(np.float64).sqrt().T.toarray(order="C") for block in blocks]
+        ).T
 
     def _whitened(self, products: np.ndarray) -> np.ndarray:
         variances = self.pca_.eigenvalues_
@@ -174,6 +185,5 @@ class PCANetClassifier(GenericLearner, ImageClassifier):
             mass = self.n_features_in_ * self.n_filters[0]  # of every image's histograms together
             scores = 4 * shared_mass(histograms, self.features_) / mass - 2
         else:
-            products = histograms.astype(np.float64).sqrt() @ self.roots_
-            scores = self._whitened(products.toarray()) @ self.features_.T
+            scores = self._whitened(self._products(histograms)) @ self.features_.T
         return best_by_person(scores, self.people_)
