@@ -244,7 +244,7 @@ def test_threads_decode_together_only_what_fits(megapixels, together, monkeypatc
     monkeypatch.setitem(decode.MAX_MEGAPIXELS, "PNG", megapixels)  # the picture has 0.006
     meeting, inside, seen = threading.Barrier(together), [], []
 
-    def pixels(image, exif):
+    def pixels(image, exif, *_):
         inside.append(image)
         meeting.wait(timeout=30)
         image.resize((900, 900))  # lets the other threads run

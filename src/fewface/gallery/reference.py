@@ -57,7 +57,7 @@ def reference_for(
 ) -> Reference:
     """`counts` are the photos of each person. Other people are only a guide, so it aims below the rate."""
     if known := known_scores(identifier):
-        return _from_known(known, counts, rate / 2)
+        return _from_known(known, counts, rate / 3)
     n = min(len(counts), MAX_PEOPLE)
     most = min(_MAX_COSTLY if identifier.costly else cohort.N_PHOTOS, _MAX_PHOTOS // n)
     shape = np.sort(counts)[np.linspace(0, len(counts) - 1, n).round().astype(int)].clip(max=most)
