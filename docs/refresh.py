@@ -45,9 +45,9 @@ def result(dataset: str, protocol: str, method: str, column: str, subset: str = 
     return float(row[column])
 
 
-def half(dataset: str, protocol: str, which: str) -> str:
-    """Robust CNR's accuracy (%) on the `development` or the `other` half of the people."""
-    return f"{100 * result(dataset, protocol, 'robust-cnr', 'accuracy', f'{which}-half'):.1f}"
+def half(dataset: str, protocol: str, which: str, method: str = "robust-cnr") -> str:
+    """An accuracy (%) on the `development` or the `other` half of the people."""
+    return f"{100 * result(dataset, protocol, method, 'accuracy', f'{which}-half'):.1f}"
 
 
 def ms(*methods: str) -> float:

@@ -15,7 +15,6 @@ from fewface.gallery.bounds import (
     ENOUGH_PEOPLE,
     REACH,
     beyond,
-    capped,
     lowest_rate,
     tolerance_bound,
 )
@@ -57,7 +56,7 @@ def calibrated(gallery: Enrolled, fitted: Fitted, strangers: NDArray[Any] | None
     if strangers is not None and len(strangers):
         scores = identifier.answer(fitted, strangers).score
         threshold = max(threshold, np.quantile(scores, 1 - gallery.rate, method="higher"))
-    if len(counts) < MAX_PEOPLE:
+    if len(counts) < ENOUGH_PEOPLE:
         threshold = max(threshold, _against_light(gallery, fitted, top))
     if gallery.framing.crop != "detect":
         threshold = max(threshold, _against_scenery(identifier, fitted, top))
@@ -131,7 +130,7 @@ def _against_light(gallery: Enrolled, fitted: Fitted, top: float) -> float:
     cohort = fields(identifier.of_cohort(0, True)[:MAX_PEOPLE])
     probes = joined([relit(own, lights) if i in grey else own for i, own in enumerate(cohort)])
     scores = identifier.answer(fitted, probes).score
-    return capped(np.quantile(scores, 1 - gallery.rate), scores.min(), top)
+    return beyond(scores, 0.5 + math.log(0.05 / gallery.rate), top)
 
 
 def _against_scenery(identifier: Identifier, fitted: Fitted, top: float) -> float:
