@@ -111,3 +111,12 @@ def test_the_bound_rises_as_the_rate_falls_and_repeated_photos_add_no_evidence(n
     )
     assert tolerance_bound(once, min(one, other), 99) >= tolerance_bound(once, max(one, other), 99)
     assert tolerance_bound(repeated, 0.05, 99) == tolerance_bound(once, 0.05, 99)
+
+
+def test_one_harsh_photo_in_many_costs_the_others_nothing():
+    robust = method("fewface.RobustCNRClassifier", kind="pixels", size=64)
+    faces = robust.of_cohort(1, True)[20:].copy()
+    even = Enrolled(robust, Framing("detect"), list(map(str, range(10, 30))), faces.copy())
+    faces[0] = faces[0] * np.linspace(0.03, 1, faces.shape[2]) ** 2
+    plain, mixed = (calibrated(own, own.fit()).threshold for own in (even, replace(even, samples=faces)))
+    assert mixed < 1.1 * plain

@@ -91,5 +91,7 @@ def show(path: Path, as_json: bool) -> None:
 
 def _plain(value: Any) -> str:
     if isinstance(value, dict):
-        return ", ".join(f"{key} {_plain(own)}" for key, own in value.items() if own is not None)
-    return ", ".join(map(_plain, value)) if isinstance(value, list) else str(value)
+        return ", ".join(f"{key} {_plain(own)}" for key, own in value.items() if own not in (None, {}, []))
+    if isinstance(value, list):
+        return ("; " if any(isinstance(own, dict) for own in value) else ", ").join(map(_plain, value))
+    return str(value)

@@ -15,6 +15,7 @@ from fewface.gallery.bounds import (
     ENOUGH_PEOPLE,
     REACH,
     beyond,
+    capped,
     lowest_rate,
     tolerance_bound,
 )
@@ -130,7 +131,11 @@ def _against_light(gallery: Enrolled, fitted: Fitted, top: float) -> float:
     cohort = fields(identifier.of_cohort(0, True)[:MAX_PEOPLE])
     probes = joined([relit(own, lights) if i in grey else own for i, own in enumerate(cohort)])
     scores = identifier.answer(fitted, probes).score
-    return beyond(scores, 0.5 + math.log(0.05 / gallery.rate), top)
+    # Strangers come in harsh light as often as the enrolled do. These are only a guide, so it aims lower.
+    tail = gallery.rate / 3 * len(gallery.labels) / len(lights)
+    if tail * len(scores) < 1:
+        return beyond(scores, -math.log(tail * len(scores)), top)
+    return capped(np.quantile(scores, 1 - min(tail, 1)), scores.min(), top)
 
 
 def _against_scenery(identifier: Identifier, fitted: Fitted, top: float) -> float:
