@@ -82,7 +82,7 @@ def test_it_is_said_where_fewface_was_developed_on_the_people_scored(made, sourc
 
 def test_every_method_and_input_is_explained(made):
     assert set(glossary.ESTIMATORS) == {name for name in fewface.__all__ if name[0].isupper()} - {"Gallery"}
-    assert {*glossary.INPUTS, "patches", "features"} == set(INPUTS.classes)
+    assert {*glossary.INPUTS, "patches", "features", "joined"} == set(INPUTS.classes)
     sweeps = made("plain").study.methods
     assert explain(sweeps["partly"]).startswith("The estimator mute_method.py:Mute; run on grey pixels or")
     assert explain(made("strangers").study.methods["crc"]).startswith("Collaborative representation (CRC)")

@@ -1,5 +1,6 @@
 """dlib's detectors: the quick one on gradients finds faces, and the network settles what that leaves open."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,7 @@ class _Scans:
         import dlib
 
         self._quick = dlib.get_frontal_face_detector()
+        self._lock = threading.Lock()  # each of dlib's detectors holds the image that it is scanning
         try:
             self._predictor = dlib.shape_predictor(str(landmarks))
             self._network = network and dlib.cnn_face_detection_model_v1(str(network))
@@ -54,7 +56,8 @@ class _Scans:
         return at_scale(rgb, _scale_for(rgb, _NETWORK_AREA), scan)
 
     def _scan(self, rgb: np.ndarray, known: Sequence[Detection]) -> Iterator[Detection]:
-        boxes, scores, _ = self._quick.run(to_grey(rgb), 0, _WEAK)  # best first
+        with self._lock:
+            boxes, scores, _ = self._quick.run(to_grey(rgb), 0, _WEAK)  # best first
         faces, looks = list(known), _SECOND_LOOKS
         for box, score in zip(boxes, scores, strict=True):
             find = Detection(box_of(box))
@@ -73,7 +76,8 @@ class _Scans:
         return any(f.confidence >= _BACKED and f.rect.contains(middle, middle) for f in self._seen(view))
 
     def _seen(self, rgb: np.ndarray) -> Any:
-        return self._network(rgb, 0) if self._network and min(rgb.shape[:2]) >= _WINDOW else []
+        with self._lock:
+            return self._network(rgb, 0) if self._network and min(rgb.shape[:2]) >= _WINDOW else []
 
     def _face(self, rgb: np.ndarray, box: Any, confidence: float) -> Detection:
         points = five_points(self._predictor, rgb, Detection(box_of(box)))

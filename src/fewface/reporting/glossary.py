@@ -84,6 +84,7 @@ INPUTS = {
     "hog": "histograms of oriented gradients (HOG)",
     "onnx": "the embeddings of an ONNX network",
     "pixels": "grey pixels",
+    "sface": "the embeddings of the SFace network",
     "vectors": "the dataset's own vectors",
 }
 
