@@ -10,12 +10,13 @@ import numpy as np
 from benchmarks.page import ROOT
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.faces import load_faces
+from fewface.files import replacing
 from fewface.imaging.hog import hog_features
 from fewface.imaging.resize import resize_images
 
 ESSEX = ("faces94", "faces96")
 _CACHE = ROOT / "work" / "cache"
-_SIDE = 180
+_SIDE, _CELL = 180, 15
 _BATCH = 500
 
 
@@ -40,8 +41,8 @@ def images(name: str, side: int, each: int, keep_first: bool = False) -> Split:
     return Split(faces[gallery], people[gallery], faces[probes], people[probes])
 
 
-def _hog(faces: np.ndarray) -> np.ndarray:
-    return hog_features(faces, cell=15, bins=9, block=2)
+def _hog(faces: np.ndarray, cell: int = _CELL) -> np.ndarray:
+    return hog_features(faces, cell=cell, bins=9, block=2)
 
 
 @cache
@@ -52,31 +53,37 @@ def essex(name: str) -> Split:
 
 
 def distorted(face: np.ndarray, seed: int) -> np.ndarray:
-    """Turn a face by up to 6°, scale it by up to 6%, shift it by up to 5 pixels and change its gamma."""
+    """Turn a face by up to 6°, scale it by up to 6%, shift it by up to 1/36 of its side and change its gamma."""
     angle, zoom, right, down, gamma = np.random.default_rng(seed).uniform(-1, 1, 5) * (6, 0.06, 5, 5, 0.3)
     height, width = face.shape
     motion = cv2.getRotationMatrix2D((width / 2, height / 2), angle, 1 + zoom)
-    motion[:, 2] += right, down
+    motion[:, 2] += right * width / _SIDE, down * height / _SIDE
     moved = cv2.warpAffine(face, motion, (width, height), borderMode=cv2.BORDER_REFLECT)
     return cv2.LUT(moved, np.rint(255 * np.linspace(0, 1, 256) ** np.exp(gamma)).astype(np.uint8))
 
 
-def synthetic(size: int, n_probes: int) -> Split:
-    """Distortions of both Essex galleries, ordered so that any beginning is a fair sample; real probes."""
-    first, second = (images(name, _SIDE, each=10) for name in ESSEX)
+def synthetic(size: int, n_probes: int, side: int = _SIDE, cell: int = _CELL) -> Split:
+    """Distortions of both Essex galleries, ordered so that any beginning is a fair sample; real probes.
+
+    The gallery is a memory map. Delete work/cache to have it made again.
+    """
+    first, second = (images(name, side, each=10) for name in ESSEX)
     offset = first.labels.max() + 1
     second = second._replace(labels=second.labels + offset, truth=second.truth + offset)
     both = Split(*map(np.concatenate, zip(first, second, strict=True)))
     rng = np.random.default_rng(0)
     sources = np.resize(rng.permutation(len(both.gallery)), size)
     chosen = rng.permutation(len(both.probes))[:n_probes]
-    probes = _hog(both.probes[chosen])
-    gallery = np.empty((size, probes.shape[1]), np.float32)
+    probes, file = _hog(both.probes[chosen], cell), _CACHE / f"synthetic-{size}-{side}-{cell}.npy"
+    if not file.exists():
+        with replacing(file) as temporary:
+            gallery = np.lib.format.open_memmap(temporary, "w+", np.float32, (size, probes.shape[1]))
 
-    def fill(start: int) -> None:
-        rows = range(start, min(start + _BATCH, size))
-        gallery[rows] = _hog(np.stack([distorted(both.gallery[sources[row]], row) for row in rows]))
+            def fill(start: int) -> None:
+                rows = range(start, min(start + _BATCH, size))
+                faces = [distorted(both.gallery[sources[row]], row) for row in rows]
+                gallery[rows] = _hog(np.stack(faces), cell)
 
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(fill, range(0, size, _BATCH)))
-    return Split(gallery, both.labels[sources], probes, both.truth[chosen])
+            with ThreadPoolExecutor(2) as pool:
+                list(pool.map(fill, range(0, size, _BATCH)))
+    return Split(np.load(file, mmap_mode="r"), both.labels[sources], probes, both.truth[chosen])

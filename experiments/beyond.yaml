@@ -13,7 +13,7 @@ datasets:
     protocols: [one-photo, covered, ten-galleries, own-generic-people, occluded]
   lfw: {protocols: [one-photo, ten-galleries, with-strangers]}
   lfw-haar: {source: lfw, detector: haar, protocols: [without-deep, ablation]}  # with no face model at all
-  faces96: {protocols: without-deep}
+  faces96: {protocols: [without-deep, ablation]}
   faces96-detected: {source: faces96, crop: detect, detector: haar, protocols: [without-deep, with-deep]}
   lfw-pairs: {}  # only lends its people
 
@@ -42,7 +42,7 @@ protocols:
     occlusion: {kind: scarf, fraction: [0, 0.4]}
     methods: &parts [robust-cnr, cnr, robust-plain-gradients, robust-coarse-only, robust-fine-only,
                      robust-no-alignment, robust-no-mirror, robust-no-coding, robust-locality,
-                     robust-equal-weights]
+                     robust-equal-weights, robust-no-shared-light]
   ablation:
     methods: *parts
   with-strangers:

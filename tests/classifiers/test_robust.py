@@ -209,7 +209,7 @@ def test_a_probes_scale_does_not_depend_on_its_batch():
 
 @pytest.mark.parametrize("image", [GALLERY[0], GALLERY[0] / 200, GALLERY[0] // 128, 0 * GALLERY[0]])
 def test_grey_levels_are_left_alone_however_dark(image):
-    np.testing.assert_array_equal(to_frame(image, fitted().faint_), image.astype(np.float32))
+    np.testing.assert_array_equal(to_frame(image, fitted().scorer_.settings.faint), image.astype(np.float32))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,8 @@ from pydantic import Field
 from scipy.stats import rankdata
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.generic import GenericLearner, Labelled
+from fewface.classifiers.generic import GenericLearner
+from fewface.classifiers.scoring import Labelled
 from fewface.classifiers.sparse import SRCClassifier
 from fewface.hints import Count, CountOrZero, Flag, NonNegative, Positive, Shape
 from fewface.imaging.patches import normalize_rows

@@ -5,8 +5,9 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.coding import Dictionary
-from fewface.classifiers.generic import GenericLearner, Labelled
+from fewface.classifiers.generic import GenericLearner
 from fewface.classifiers.residuals import ClassResiduals, ClassScore
+from fewface.classifiers.scoring import Labelled
 from fewface.classifiers.verdicts import Fusion, fuse
 from fewface.hints import NonNegative, Positive, Shape
 from fewface.imaging.patches import Normalization

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from fewface.classifiers.evidence import Closeness, Strangers, standing_out
-from fewface.classifiers.generic import GenericLearner, Labelled
-from fewface.classifiers.scoring import scorer_of, scores_of
+from fewface.classifiers.generic import GenericLearner
+from fewface.classifiers.scoring import Labelled, learns_generic, scorer_of, scores_of
 from fewface.errors import InputError
 from fewface.hints import NonNegative
 
@@ -108,8 +107,9 @@ class _Fitted:
         self, estimator: Any, columns: Any, rows: np.ndarray, people: np.ndarray, generic: Labelled | None
     ) -> None:
         self.estimator, self._columns, self._n_people = clone(estimator), columns, people.max() + 1
-        learns = generic and has_fit_parameter(estimator, "generic")
-        extra = {"generic": (generic[0][:, columns], generic[1])} if generic and learns else {}
+        extra = (
+            {"generic": (generic[0][:, columns], generic[1])} if generic and learns_generic(estimator) else {}
+        )
         self.estimator.fit(np.array(rows[:, columns]), people.copy(), **extra)
 
     def scores(self, rows: np.ndarray) -> np.ndarray:

@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
 from fewface.classifiers.base import ScoringClassifier
+from fewface.classifiers.scoring import Labelled
 from fewface.errors import InputError
-
-Labelled = tuple[np.ndarray, np.ndarray]
 
 
 class GenericLearner(ScoringClassifier):

@@ -23,7 +23,12 @@ def best_by_person(scores: np.ndarray, people: np.ndarray) -> np.ndarray:
     >>> best_by_person(np.array([[1, 5, 3]]), np.array([0, 1, 0])).tolist()
     [[3.0, 5.0]]
     """
-    best = np.empty((len(scores), people.max() + 1))
-    for who, rows in group_by_count(people):
+    return best_in_groups(scores, group_by_count(people))
+
+
+def best_in_groups(scores: np.ndarray, groups: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    """`best_by_person`, for people who have been grouped already."""
+    best = np.empty((len(scores), sum(len(who) for who, _ in groups)))
+    for who, rows in groups:
         best[:, who] = scores[:, rows].max(axis=2)
     return best

@@ -8,9 +8,10 @@ import numpy as np
 
 from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.extended import ExtendedDictionary
-from fewface.classifiers.generic import GenericLearner, Labelled
+from fewface.classifiers.generic import GenericLearner
 from fewface.classifiers.pcanet import SILENT, FilterCount, FilterSide, batches, learn_filters, responses
 from fewface.classifiers.residuals import ClassResiduals, ClassScore
+from fewface.classifiers.scoring import Labelled
 from fewface.classifiers.verdicts import Fusion, fuse
 from fewface.hints import NonNegative, Positive, Shape
 from fewface.imaging.patches import grid_cells, normalize_rows

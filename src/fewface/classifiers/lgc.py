@@ -4,7 +4,8 @@ import numpy as np
 
 from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.coding import Dictionary
-from fewface.classifiers.generic import GenericLearner, Labelled
+from fewface.classifiers.generic import GenericLearner
+from fewface.classifiers.scoring import Labelled
 from fewface.classifiers.sparse import SRCClassifier
 from fewface.hints import Count, CountOrZero, Positive, Shape
 from fewface.imaging.patches import normalize_rows

@@ -10,8 +10,9 @@ from scipy import sparse
 from sklearn.decomposition import KernelPCA
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.generic import GenericLearner, Labelled
+from fewface.classifiers.generic import GenericLearner
 from fewface.classifiers.grouping import best_by_person
+from fewface.classifiers.scoring import Labelled
 from fewface.hints import Count, ParameterError, Shape
 from fewface.imaging.patches import normalize_rows
 

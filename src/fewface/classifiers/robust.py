@@ -1,13 +1,13 @@
 """CNR over aligned patches of light-invariant gradients, for one photo a person."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.generic import GenericLearner, Labelled
-from fewface.classifiers.grouping import best_by_person
+from fewface.classifiers.generic import GenericLearner
 from fewface.classifiers.robust_features import (
     SIDE,
     faint_limit,
@@ -16,23 +16,27 @@ from fewface.classifiers.robust_features import (
     histograms,
     shading,
     to_frame,
+    views_of,
 )
-from fewface.classifiers.robust_matching import PatchMatcher, shift_agreement
+from fewface.classifiers.robust_matching import PatchMatcher
 from fewface.classifiers.robust_metric import LearnedMetric
+from fewface.classifiers.robust_outlines import OutlineSearch, outlines
+from fewface.classifiers.robust_scorer import RobustScorer, Settings
+from fewface.classifiers.scoring import Labelled
 from fewface.hints import Count, Flag, Fraction, NonNegative, Positive, Shape
+from fewface.kernels.jit import in_threads
 
 Shift = Annotated[float, Field(ge=0, le=0.5, strict=True)]
 
-_PROMISE = 10  # a learned likeness that is higher by 0.1 makes an image e times as promising
-_TINY = 1e-9
-_AGAINST = 0.5  # the weight of evidence against a person
+_BLOCK = 8  # images
+_WORK = 1_000_000  # for a block, in feature comparisons
 
 
 class RobustCNRClassifier(GenericLearner, ImageClassifier):
     """CNR that holds under changes of light and pose and under occlusion, from one photo a person.
 
     Images become light-invariant gradient maps at two scales, cut into 49 overlapping patches. Each patch
-    ``y`` of the probe is looked for in every gallery image. Its matches ``aᵢ`` in the most promising images
+    ``y`` of the probe is looked for in the gallery's images. Its matches ``aᵢ`` in the most promising images
     are the columns of its own dictionary ``D``, and its code is::
 
         x = (DᵀD + λI + σ·diag(‖y - aᵢ‖²))⁻¹ Dᵀy
@@ -40,6 +44,8 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
     A match is reliable, with a weight ``wᵢ`` near 1, if the patches around it moved the same way. With ``x̄``
     the typical code, a person's score is the mean over patches of ``max(e, e/2)``, where
     ``e = Σᵢ wᵢ (xᵢ - x̄)`` runs over that person's images. People with no image on the shortlist follow.
+
+    In a large gallery, a fast search of whole faces first picks the `candidates`.
 
     Given generic people, ``fit`` also learns a likeness of whole faces, for the shortlist and the score.
 
@@ -70,6 +76,8 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
         The cosine that two people's patches are taken to have from the same harsh light alone.
     generic_weight : float
         The weight in the score of the likeness that is learned from generic people, if there are any.
+    candidates : int
+        In how many gallery images, at most, patches are looked for. Never fewer than `shortlist`.
 
     Examples
     --------
@@ -84,7 +92,7 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
     def __init__(
         self,
         image_shape: Shape | None = None,
-        ridge: Positive = 0.1,
+        ridge: Positive = 0.01,
         locality: NonNegative = 0.0,
         light_invariant: Flag = True,
         scales: Literal["both", "coarse", "fine"] = "both",
@@ -95,6 +103,7 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
         reliability: Flag = True,
         shared_light: Fraction = 0.15,
         generic_weight: NonNegative = 0.18,
+        candidates: Count = 384,
     ) -> None:
         self.image_shape = image_shape
         self.ridge = ridge
@@ -108,78 +117,60 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
         self.reliability = reliability
         self.shared_light = shared_light
         self.generic_weight = generic_weight
+        self.candidates = candidates
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
-        self.faint_ = faint_limit(gallery)
-        frames = [to_frame(image, self.faint_) for image in self._images(gallery)]
-        if self.mirror:
-            frames += [np.fliplr(frame) for frame in frames]
-        maps = [gradient_maps(frame, self.light_invariant) for frame in frames]
-        self.matcher_, self.people_ = PatchMatcher(maps, reach=round(self.max_shift * SIDE / 2)), people
-        shadings = np.array(list(map(shading, frames)))
-        self.usual_shading_ = np.median(shadings, axis=0)
-        self.lights_ = harsh_light(shadings - self.usual_shading_)
-        self.metric_ = self._learned(*generic) if generic and self.generic_weight else None
-        if self.metric_:
-            self.embeddings_ = self.metric_.embed(np.array(list(map(histograms, frames))))
+        images, faint = self._images(gallery), faint_limit(gallery)
+        metric = self._learned(*generic) if generic and self.generic_weight else None
+
+        def described(frames: np.ndarray) -> list[np.ndarray]:
+            maps = gradient_maps(frames, self.light_invariant)
+            matcher, embeddings = PatchMatcher.of(maps, round(self.max_shift * SIDE / 2)), frames[:, :0]
+            if metric:
+                embeddings = np.mean(
+                    [metric.embed(histograms(own)) for own in views_of(frames, self.mirror)], 0
+                )
+            return [*matcher, outlines(matcher.coarse), shading(frames), embeddings]
+
+        *maps, rough, shadings, embeddings = _of_frames(described, images, faint)
+        usual = np.median(np.concatenate(views_of(shadings, self.mirror)), axis=0)
+        params = {name: value for name, value in vars(self).items() if name in Settings._fields}
+        params["candidates"] = n_near = max(self.candidates, self.shortlist)
+        self.scorer_ = RobustScorer(
+            Settings(*images.shape[1:], faint, **params),
+            people,
+            PatchMatcher(*maps),
+            usual,
+            harsh_light((shadings - usual).reshape(len(images), -1)),
+            OutlineSearch.of(rough) if len(images) > n_near else None,
+            (metric, embeddings) if metric else None,
+        )
 
     def _learned(self, rows: np.ndarray, labels: np.ndarray) -> LearnedMetric | None:
         if len(np.unique(labels)) == len(labels):  # nobody shows how a face varies
             return None
-        faint = faint_limit(rows)
-        frames = (to_frame(image, faint) for image in self._images(rows))
-        return LearnedMetric(np.array(list(map(histograms, frames))), labels)
+        (described,) = _of_frames(lambda frames: [histograms(frames)], self._images(rows), faint_limit(rows))
+        return LearnedMetric(described, labels)
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        return np.array([self._score_one(to_frame(image, self.faint_)) for image in self._images(probes)])
+        return self.scorer_.class_scores(probes)
 
-    def _score_one(self, frame: np.ndarray) -> np.ndarray:
-        coarse, fine = gradient_maps(frame, self.light_invariant)
-        matches, shifts = self.matcher_.search(coarse)
-        weights = shift_agreement(shifts) if self.reliability else np.ones_like(matches)
-        from_light = self.shared_light * (
-            self.lights_ @ harsh_light(shading(frame) - self.usual_shading_)
-        ).clip(0)
-        matches -= from_light * (1 - matches)
 
-        # A view is promising by how far its reliable patches stand out from those of the other views.
-        leads = (matches - matches.mean(axis=1, keepdims=True)).clip(0)
-        by_view = (weights * leads**2).sum(axis=0).reshape(-1, len(self.people_))
-        promise, likeness = by_view.max(axis=0).astype(np.float64), self._likeness(frame)
-        promise *= np.exp(_PROMISE * likeness)
-        images = np.argsort(-promise, kind="stable")[: self.shortlist]
-        views = images + len(self.people_) * by_view.argmax(axis=0)[images]
+def _of_frames(
+    describe: Callable[[np.ndarray], list[np.ndarray]], images: np.ndarray, faint: float
+) -> list[np.ndarray]:
+    """The arrays that `describe` gives, for all the images. It gets a cache's worth at a time."""
 
-        maps = {"both": [coarse, fine], "coarse": [coarse], "fine": [fine]}[self.scales]
-        compared = [self.matcher_.compare(probe, views, shifts) for probe in maps]
-        cosines, grams = (np.mean(parts, axis=0) for parts in zip(*compared, strict=True))
-        cosines -= from_light[views] * (1 - cosines)
-        codes = self._encode(cosines, grams) if self.coding else cosines
+    def of_block(first: int) -> list[np.ndarray]:
+        return describe(np.stack([to_frame(image, faint) for image in images[first : first + _BLOCK]]))
 
-        # Without the baseline, a person would gain from merely having more images on the shortlist. It
-        # counts one more atom with a code of 0, so that a gallery of one image still gives a score.
-        baseline = codes.sum(axis=1, keepdims=True) / (len(views) + 1)
-        listed, owners = np.unique(self.people_[images], return_inverse=True)
-        evidence = (weights[:, views] * (codes - baseline)) @ np.eye(len(listed))[owners]
-        learned = self.generic_weight * best_by_person(likeness[None], self.people_)[0]
+    start, firsts = of_block(0), range(0, len(images), _BLOCK)
+    arrays = [np.empty((len(images), *part.shape[1:]), part.dtype) for part in start]
 
-        own = np.maximum(evidence, _AGAINST * evidence).mean(axis=0) + learned[listed]
+    def task(blocks: slice) -> None:
+        for first in firsts[blocks]:
+            for array, part in zip(arrays, of_block(first) if first else start, strict=True):
+                array[first : first + _BLOCK] = part
 
-        # The others go on from the last of the shortlist, by their promise and over a like range.
-        lacking = 1 - best_by_person(promise[None], self.people_)[0] / (promise[images[-1]] + _TINY)
-        scores = own.min() - (np.median(own) - own.min() + _TINY) * lacking.clip(0) - _TINY
-        scores[listed] = own
-        return scores
-
-    def _likeness(self, frame: np.ndarray) -> np.ndarray:
-        """The learned likeness to each gallery image, as the mean of its views', or else zeros."""
-        if self.metric_ is None:
-            return np.zeros(len(self.people_))
-        by_view = self.embeddings_ @ self.metric_.embed(histograms(frame)[None])[0]
-        return self.metric_.trust * by_view.reshape(-1, len(self.people_)).mean(axis=0)
-
-    def _encode(self, cosines: np.ndarray, grams: np.ndarray) -> np.ndarray:
-        """Give each patch's CNR code from ``Dᵀy`` and ``DᵀD``. At unit length, ``‖y - a‖² = 2 - 2 a·y``."""
-        penalties = self.ridge + self.locality * (2 - 2 * cosines.astype(np.float64)).clip(0)
-        systems = grams + penalties[..., None] * np.eye(cosines.shape[1])
-        return np.linalg.solve(systems, cosines[..., None])[..., 0]
+    in_threads(task, len(firsts), _WORK)
+    return arrays

@@ -1,5 +1,7 @@
 """What robust CNR makes of a face: gradient maps that change little with the light, and the light itself."""
 
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -11,29 +13,39 @@ _FLAT = 0.02  # log gradients well under this are noise, and stay short
 _CONTRAST_WIDTH = 1.5
 _SHADING_WIDTH = 1.2
 _POOLING_WIDTH = 1.0
+_SHARP = 0.1  # a width that blurs nothing
 _SHADING_SIDE = 16
 _HARSH = 0.5  # the root mean square of a log shading from which it counts as harsh
 _CELLS = 12  # a side, of the histograms
-_DIRECTIONS = np.exp(-0.25j * np.pi * np.arange(8)).astype(np.complex64)
+_ANGLES = np.arange(8) * np.pi / 4
+_DIRECTIONS = np.float32([np.cos(_ANGLES), np.sin(_ANGLES)]).T
+_DIFFERENCE = cv2.Sobel(np.eye(SIDE, dtype=np.float32), -1, 0, 1, ksize=1, borderType=cv2.BORDER_REPLICATE)
 
 
-def _blur(image: np.ndarray, width: float) -> np.ndarray:
-    return cv2.GaussianBlur(image, (0, 0), width, borderType=cv2.BORDER_REFLECT)
+@cache
+def _smoothing(width: float, side: int) -> tuple[np.ndarray, np.ndarray]:
+    blur = cv2.GaussianBlur(np.eye(SIDE, dtype=np.float32), (1, 0), width, borderType=cv2.BORDER_REFLECT)
+    matrix = cv2.resize(blur, (SIDE, side), interpolation=cv2.INTER_AREA)
+    return matrix, matrix.T.copy()
 
 
-def _gradient(image: np.ndarray) -> np.ndarray:
-    """Give central differences as complex numbers, across + i·down."""
-    across = cv2.Sobel(image, -1, 1, 0, ksize=1, borderType=cv2.BORDER_REPLICATE)
-    down = cv2.Sobel(image, -1, 0, 1, ksize=1, borderType=cv2.BORDER_REPLICATE)
-    return across + 1j * down
+def _blur(images: np.ndarray, width: float, side: int = SIDE) -> np.ndarray:
+    """Blur, and shrink to `side`. At this size, two matrix products are faster than a filter."""
+    down, across = _smoothing(width, side)
+    return down @ images @ across
 
 
-def _channels(*fields: np.ndarray) -> np.ndarray:
-    return np.dstack(fields).view(np.float32)
+def _gradient(images: np.ndarray) -> np.ndarray:
+    """Give central differences, across and down, along a new first axis."""
+    return np.stack([images @ _DIFFERENCE.T, _DIFFERENCE @ images])
+
+
+def _length(field: np.ndarray) -> np.ndarray:
+    return np.sqrt(field[0] * field[0] + field[1] * field[1])
 
 
 def _even_contrast(field: np.ndarray) -> np.ndarray:
-    return field * (1 / (_blur(np.abs(field), _CONTRAST_WIDTH) + _FLAT))
+    return field / (_blur(_length(field), _CONTRAST_WIDTH) + _FLAT)
 
 
 def faint_limit(gallery: np.ndarray) -> float:
@@ -68,8 +80,12 @@ def to_frame(image: np.ndarray, faint: float = 1) -> np.ndarray:
     return cv2.resize(shrunk, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC).clip(0, 255)
 
 
-def gradient_maps(frame: np.ndarray, light_invariant: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Give the coarse map ``(32, 32, 4)`` and the fine map ``(64, 64, 2)`` of a frame.
+def views_of(images: np.ndarray, mirror: bool) -> list[np.ndarray]:
+    return [images, images[..., ::-1]] if mirror else [images]
+
+
+def gradient_maps(frames: np.ndarray, light_invariant: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Give the coarse map ``(32, 32, 4)`` and the fine map ``(64, 64, 2)`` of a frame, or of several.
 
     The fine map is the gradient. To make it light-invariant it is taken of the logarithm and divided by
     its local length, which removes the strength of the light; then its local mean is subtracted, which
@@ -80,21 +96,20 @@ def gradient_maps(frame: np.ndarray, light_invariant: bool) -> tuple[np.ndarray,
     [(32, 32, 4), (64, 64, 2)]
     """
     if light_invariant:
-        field = _even_contrast(_gradient(np.log(frame + _DARK)))
-        field -= _blur(_channels(field), _SHADING_WIDTH).view(np.complex64)[..., 0]
-        field = _even_contrast(field)
+        field = _even_contrast(_gradient(np.log(frames + _DARK)))
+        field = _even_contrast(field - _blur(field, _SHADING_WIDTH))
     else:
-        field = _gradient(frame)
-    doubled = field * field * (1 / (np.abs(field) + _FLAT))
-    pooled = _blur(_channels(field, doubled), _POOLING_WIDTH)
-    return cv2.resize(pooled, (SIDE // 2, SIDE // 2), interpolation=cv2.INTER_AREA), _channels(field)
+        field = _gradient(frames)
+    (across, down), (cosine, sine) = field, field / (_length(field) + _FLAT)
+    parts = across, down, across * cosine - down * sine, 2 * across * sine
+    coarse = np.stack([_blur(part, _POOLING_WIDTH, SIDE // 2) for part in parts])
+    return np.moveaxis(coarse, 0, -1), np.moveaxis(field, 0, -1)
 
 
-def shading(frame: np.ndarray) -> np.ndarray:
-    """The coarse pattern of light and dark, as a row of log levels around 0."""
-    levels = np.log(_blur(frame, 2) + _DARK)
-    row = cv2.resize(levels, (_SHADING_SIDE, _SHADING_SIDE), interpolation=cv2.INTER_AREA).ravel()
-    return row - row.mean()
+def shading(frames: np.ndarray) -> np.ndarray:
+    """The coarse pattern of light and dark, as log levels around 0."""
+    levels = _blur(np.log(_blur(frames, 2) + _DARK), _SHARP, _SHADING_SIDE)
+    return levels - levels.mean(axis=(-2, -1), keepdims=True)
 
 
 def harsh_light(shadings: np.ndarray) -> np.ndarray:
@@ -109,13 +124,14 @@ def harsh_light(shadings: np.ndarray) -> np.ndarray:
     return shadings / _SHADING_SIDE * strength**3 / (strength**4 + _HARSH**4)
 
 
-def histograms(frame: np.ndarray) -> np.ndarray:
-    """The square roots of how much gradient each of 12x12 cells has in each of 8 directions, as a row."""
-    field = _gradient(np.sqrt(frame))
-    field = field / (_blur(np.abs(field), 4) + 0.2)
-    length = np.abs(field)[..., None] + 1e-6
-    shares = np.square(np.square(((field[..., None] * _DIRECTIONS).real / length).clip(0))) * length
-    halves = (_blur(np.ascontiguousarray(half), 0.4 * SIDE / _CELLS) for half in np.dsplit(shares, 2))
-    return np.sqrt(
-        [cv2.resize(half, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA) for half in halves]
-    ).ravel()
+def histograms(frames: np.ndarray) -> np.ndarray:
+    """The square roots of how much gradient each of 12x12 cells has in each of 8 directions, as rows."""
+    field = _gradient(np.sqrt(frames))
+    field /= _blur(_length(field), 4) + 0.2
+    length = _length(field) + 1e-6
+    cosines = (field / length).swapaxes(0, 1).reshape(len(frames), 2, -1)
+    shares = np.maximum(_DIRECTIONS @ cosines, 0).reshape(len(frames), -1, SIDE, SIDE)
+    shares *= shares
+    shares *= shares
+    shares *= length[:, None]
+    return np.sqrt(_blur(shares, 0.4 * SIDE / _CELLS, _CELLS)).reshape(len(frames), -1)

@@ -1,10 +1,14 @@
-"""Asking any classifier for a score of every person."""
+"""Asking any classifier what it can do, and for a score of every person."""
 
+import inspect
 from typing import Any
 
 import numpy as np
 
 from fewface.errors import InputError
+
+Labelled = tuple[np.ndarray, np.ndarray]
+"""Rows, and the person of each."""
 
 SCORERS = ("class_scores", "decision_function", "predict_proba")
 
@@ -15,6 +19,11 @@ def scorer_of(estimator: Any) -> str | None:
     if getattr(estimator, "decision_function_shape", None) == "ovo":  # a column for each pair of people
         scorers.remove("decision_function")
     return next(iter(scorers), None)
+
+
+def learns_generic(estimator: Any) -> bool:
+    """Whether its ``fit`` takes the rows and labels of people outside the gallery."""
+    return "generic" in inspect.signature(estimator.fit).parameters
 
 
 def scores_of(classifier: Any, rows: Any, shape: tuple[int, int]) -> np.ndarray:

@@ -1,10 +1,9 @@
 """All that a method may do besides ``fit`` and ``predict``. Nothing else asks an estimator what it has."""
 
-import inspect
 from dataclasses import dataclass
 from typing import Any, Self
 
-from fewface.classifiers.scoring import scorer_of
+from fewface.classifiers.scoring import learns_generic, scorer_of
 from fewface.features.base import Rows
 
 
@@ -36,5 +35,5 @@ class Abilities:
             searches=hasattr(estimator, "search") and hasattr(estimator, "labels_"),
             query_params=tuple(getattr(estimator, "query_params", ())),
             needs=estimator.needs() if hasattr(estimator, "needs") else {},
-            learns_generic="generic" in inspect.signature(estimator.fit).parameters,
+            learns_generic=learns_generic(estimator),
         )

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.classifiers.robust_features import gradient_maps, to_frame
-from fewface.classifiers.robust_matching import PatchMatcher, shift_agreement
+from fewface.classifiers.robust_matching import PatchMatcher, levels, shift_agreement
 from fewface.datasets.cohort import cohort_faces
 from fewface.evaluation.known_scores import KnownScores, known_for
 from fewface.features.base import Extractor, View
 
 PATCHES = "patches"  # in place of a model's digest, in the table of known scores
-_REACH = 6
+_REACH, _BLOCK = 6, 8
 _COHORT_TAILS = (0.5, 0.1, 0.03, 0.01, 0.003)
 
 
@@ -29,8 +29,8 @@ class Likeness:
             return cls(known)
         first, second = (_unit(extract(cohort_faces(view, photo, False))) for photo in range(2))
         cosines = (first @ second.T)[~np.eye(len(first), dtype=bool)]
-        levels = np.quantile(cosines, 1 - np.array(_COHORT_TAILS)).tolist()
-        return cls(KnownScores(weights, "ORL's people", _COHORT_TAILS, levels))
+        quantiles = np.quantile(cosines, 1 - np.array(_COHORT_TAILS)).tolist()
+        return cls(KnownScores(weights, "ORL's people", _COHORT_TAILS, quantiles))
 
     def outlines(self, samples: NDArray[Any]) -> NDArray[np.float32]:
         """Rows of unit length, whose products tell quickly which samples are worth comparing."""
@@ -59,16 +59,18 @@ class PatchLikeness(Likeness):
         super().__init__(known)
 
     def outlines(self, samples: NDArray[Any]) -> NDArray[np.float32]:
-        return _unit(np.array([_maps(face)[0][::2, ::2].ravel() for face in samples]))
+        blocks = (samples[first : first + _BLOCK] for first in range(0, len(samples), _BLOCK))
+        return _unit(np.concatenate([_maps(own)[0][:, ::2, ::2].reshape(len(own), -1) for own in blocks]))
 
     def between(self, these: NDArray[Any], those: NDArray[Any]) -> NDArray[np.floating]:
-        matcher = PatchMatcher(list(map(_maps, those)), _REACH)
-        found = (matcher.search(_maps(face)[0]) for face in these)
-        return np.array([(shift_agreement(shifts) * own.clip(0) ** 2).mean(axis=0) for own, shifts in found])
+        matcher = PatchMatcher.of(_maps(those), _REACH)
+        found = (matcher.search(probe, np.arange(len(those))) for probe in levels(_maps(these)[0]))
+        by_view = [(shift_agreement(shifts) * own.clip(0) ** 2).mean(axis=0) for own, shifts in found]
+        return np.array(by_view)[:, : len(those)]
 
 
-def _maps(face: NDArray[np.uint8]) -> tuple[np.ndarray, np.ndarray]:
-    return gradient_maps(to_frame(face), light_invariant=True)
+def _maps(faces: NDArray[np.uint8]) -> tuple[np.ndarray, np.ndarray]:
+    return gradient_maps(np.stack([to_frame(face) for face in faces]), light_invariant=True)
 
 
 def _unit(rows: NDArray[Any]) -> NDArray[np.float32]:

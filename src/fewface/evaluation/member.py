@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 
-from fewface.evaluation.model import Labelled, Model
+from fewface.classifiers.scoring import Labelled
+from fewface.evaluation.model import Model
 from fewface.features.base import Input
 
 

@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from fewface.classifiers.scoring import scores_of
+from fewface.classifiers.scoring import Labelled, scores_of
 from fewface.errors import InputError
 from fewface.evaluation.abilities import Abilities
 from fewface.evaluation.answers import Answers
 from fewface.features.base import Layout
 
-Labelled = tuple[NDArray[Any], NDArray[np.int64]]
 _CALLED = {"image": "images", "patches": "patches", "histogram": "histograms", "vector": "feature vectors"}
 
 

@@ -1,6 +1,7 @@
 """How kernels are compiled and spread over threads."""
 
 import hashlib
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_
 # Waking a thread costs about as much as this many feature comparisons.
 _WORK_PER_BLOCK = 2_000_000
 
+_LINE = 64  # bytes
 _PROCESS = os.getpid()
 
 
@@ -48,6 +50,13 @@ def frozen(array: Any, dtype: Any = np.float32) -> np.ndarray:
     view = np.ascontiguousarray(array, dtype).view()
     view.setflags(write=False)
     return view
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """Zeros that start at a cache line, so that no vector of them lies in two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(size + _LINE, np.uint8)
+    return room[-room.ctypes.data % _LINE :][:size].view(dtype).reshape(shape)
 
 
 def can_share_a_loop() -> bool:

@@ -58,6 +58,16 @@ def load(_: Any, array: Any, start: Any) -> Any:
 
 
 @_intrinsic
+def item(_: Any, array: Any, position: Any) -> Any:
+    """Read one number at a flat position of a contiguous array. Indexing would test its sign first."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]]))
+
+    return (array.dtype(array, types.intp), emit) if array.layout == "C" else None
+
+
+@_intrinsic
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     """Write the lanes at the flat position `start` of a contiguous array."""
 
@@ -150,6 +160,21 @@ def _minus(builder: Any, a: Any, b: Any) -> Any:
 def minimum(_: Any, a: Any, b: Any) -> Any:
     """The lesser of each pair of lanes; where either is NaN, the lane of `b`."""
     return a(a, a), lambda context, builder, signature, args: _lesser(builder, *args)
+
+
+@_intrinsic
+def where_less(_: Any, a: Any, b: Any, this: Any, other: Any) -> Any:
+    """The lanes of `this` where ``a < b``, and else those of `other`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *args[:2]), *args[2:])
+
+    return this(_floats, _floats, this, this), emit
+
+
+@_intrinsic
+def to_floats(_: Any, a: Any) -> Any:
+    return _floats(_ints), lambda context, builder, signature, args: builder.sitofp(args[0], _FLOATS)
 
 
 def _across_lanes(combine: Callable[..., Any]) -> Any:
