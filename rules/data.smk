@@ -11,10 +11,26 @@ rule fetch:
         RUN_STEP
 
 
-rule crop:
-    """Decode the photos, decide their framing, and find and align the faces."""
+rule find:
+    """Decode one shard of a large set's photos, and find and align their faces."""
     input:
         photos=upstream("photos"),
+    output:
+        output_of("find"),
+    log:
+        log_of("find"),
+    resources:
+        mem_mb=memory,
+        runtime=120,
+    shell:
+        RUN_STEP
+
+
+rule crop:
+    """Find the faces that no shard has, decide the set's framing, and put its faces into one array."""
+    input:
+        photos=upstream("photos"),
+        shards=upstream("shards"),
         after=upstream("after"),
     output:
         output_of("crop"),

@@ -1,7 +1,25 @@
+rule embed:
+    """Run a face network, or the user's function, on one shard of a large set's faces."""
+    input:
+        faces=upstream("faces"),
+    output:
+        output_of("embed"),
+    log:
+        log_of("embed"),
+    threads: cores
+    resources:
+        mem_mb=memory,
+        runtime=minutes(120),
+        gpu=gpus,
+    shell:
+        RUN_STEP
+
+
 rule features:
     """Resize each face and turn it into a row: pixels, patches, HOG, an embedding or the user's own."""
     input:
         faces=upstream("faces"),
+        shards=upstream("shards"),
     output:
         output_of("features"),
     log:

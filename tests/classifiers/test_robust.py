@@ -1,3 +1,5 @@
+from unittest import mock
+
 import cv2
 import numpy as np
 import pytest
@@ -6,6 +8,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fewface import RobustCNRClassifier
 from fewface.classifiers.robust_features import gradient_maps, to_frame
+from fewface.classifiers.robust_matching import PatchMatcher
+from fewface.classifiers.robust_scorer import RobustScorer
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.faces import load_faces
 from fewface.errors import InputError
@@ -131,6 +135,46 @@ def test_people_off_the_shortlist_follow_in_order_of_likeness():
     scores = fitted(shortlist=1).class_scores(rows([probe]))[0]
     assert np.argsort(-scores)[:2].tolist() == [5, 2]
     assert len(set(scores)) == len(PEOPLE)
+
+
+def test_in_a_large_gallery_the_fast_search_keeps_the_right_image_and_orders_the_rest():
+    gallery = patterns(1, 60)
+    moved = np.roll(gallery[:8], 1, axis=1)
+    probes = rows([*moved, *covered(moved, 128), *moved[:, :, ::-1]])
+    model = fitted(gallery, np.arange(60), shortlist=4, candidates=8)
+    scores = model.class_scores(probes)
+    assert scores.argmax(axis=1).tolist() == 3 * list(range(8))
+    assert all(len(set(row)) == 60 for row in scores)
+    with mock.patch.object(PatchMatcher, "search", autospec=True, side_effect=PatchMatcher.search) as search:
+        model.predict(probes[:1])
+    assert len(search.call_args.args[2]) == 8
+
+
+def test_a_shortlist_is_never_cut_by_the_candidates():
+    scores = [fitted(shortlist=8, candidates=n).class_scores(rows(GALLERY)) for n in (2, 8)]
+    np.testing.assert_array_equal(*scores)
+
+
+@pytest.mark.parametrize("n_probes", [1, 9])
+def test_threads_give_the_same_scores(monkeypatch, n_probes):
+    monkeypatch.setattr("fewface.kernels.jit._WORK_PER_BLOCK", 1000)
+    gallery, scores = patterns(1, 40), []
+    for count in (1, 3):
+        monkeypatch.setattr("numba.get_num_threads", lambda count=count: count)
+        scores.append(fitted(gallery, np.arange(40), candidates=30).class_scores(rows(patterns(2, n_probes))))
+    np.testing.assert_array_equal(*scores)
+
+
+@pytest.mark.parametrize("candidates", [4, 384])
+def test_a_scorer_comes_back_from_its_arrays_unless_they_are_misshapen(candidates):
+    model, probes = fitted(shortlist=3, candidates=candidates), rows(patterns(2, 3))
+    arrays = {name: np.array(value) for name, value in model.scorer_.arrays().items()}
+    np.testing.assert_array_equal(
+        RobustScorer.from_arrays(arrays).class_scores(probes), model.class_scores(probes)
+    )
+    for name in ("coarse", "fine", "inverse_lengths"):
+        with pytest.raises(ValueError, match="not those of the gallery"):
+            RobustScorer.from_arrays(arrays | {name: arrays[name][:, :-1]})
 
 
 def test_a_stranger_gains_less_from_sharing_a_harsh_light():

@@ -56,8 +56,13 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _in_blocks(self, function: Callable[[np.ndarray], np.ndarray], X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         probes = validate_data(self, X, reset=False)
-        blocks = (probes[start : start + _BLOCK] for start in range(0, len(probes), _BLOCK))
-        return np.concatenate([function(block.astype(np.float64)) for block in blocks])
+        blocks = [probes[start : start + _BLOCK] for start in range(0, len(probes), _BLOCK)]
+        return np.concatenate(self._of_blocks(lambda block: function(block.astype(np.float64)), blocks))
+
+    def _of_blocks(
+        self, function: Callable[[np.ndarray], np.ndarray], blocks: list[np.ndarray]
+    ) -> list[np.ndarray]:
+        return list(map(function, blocks))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,7 +1,12 @@
 """Collaborative neighbour representation over rows as they are."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from fewface.classifiers.base import ScoringClassifier
 from fewface.classifiers.coding import Dictionary
@@ -9,6 +14,11 @@ from fewface.classifiers.residuals import ClassResiduals, ClassScore
 from fewface.classifiers.verdicts import Fusion, fuse
 from fewface.errors import InputError
 from fewface.hints import Count, NonNegative
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 class CNRClassifier(ScoringClassifier):
@@ -61,6 +71,16 @@ class CNRClassifier(ScoringClassifier):
     def encode(self, X: ArrayLike) -> np.ndarray:
         """Give the codes, a row a probe: a coefficient for each gallery row, for one patch after another."""
         return self._in_blocks(lambda probes: np.hstack(self._codes(probes)), X)
+
+    def _of_blocks(
+        self, function: Callable[[np.ndarray], np.ndarray], blocks: list[np.ndarray]
+    ) -> list[np.ndarray]:
+        """BLAS's threads take a block each, since the steps between matrix products would use only one."""
+        n_threads = min((own["num_threads"] for own in _blas().info()), default=1) if blocks[1:] else 1
+        if n_threads < 2:
+            return super()._of_blocks(function, blocks)
+        with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
+            return list(pool.map(function, blocks))
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         if gallery.shape[1] % self.n_patches:

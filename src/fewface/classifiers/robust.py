@@ -137,7 +137,7 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
         params = {name: value for name, value in vars(self).items() if name in Settings._fields}
         params["candidates"] = n_near = max(self.candidates, self.shortlist)
         self.scorer_ = RobustScorer(
-            Settings(*images.shape[1:], faint, **params),
+            Settings(height=images.shape[1], width=images.shape[2], faint=faint, **params),
             people,
             PatchMatcher(*maps),
             usual,

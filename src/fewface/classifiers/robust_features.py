@@ -18,7 +18,7 @@ _SHADING_SIDE = 16
 _HARSH = 0.5  # the root mean square of a log shading from which it counts as harsh
 _CELLS = 12  # a side, of the histograms
 _ANGLES = np.arange(8) * np.pi / 4
-_DIRECTIONS = np.float32([np.cos(_ANGLES), np.sin(_ANGLES)]).T
+_DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32).T
 _DIFFERENCE = cv2.Sobel(np.eye(SIDE, dtype=np.float32), -1, 0, 1, ksize=1, borderType=cv2.BORDER_REPLICATE)
 
 

@@ -155,7 +155,7 @@ def fill_scales(maps: np.ndarray, sums: np.ndarray, scales: np.ndarray) -> None:
     for image in range(len(maps)):
         for row in range(len(sums) - 1 - margin):
             above, here = sums[margin + row], sums[margin + row + 1]
-            line, running = maps[image][row % _SIDE], 0
+            line, running = maps[image][row % _SIDE], np.int64(0)
             for column in range(len(sums) - 1 - margin):
                 if row < _SIDE and column < _SIDE:
                     for k in range(4 * column, 4 * column + 4):

@@ -10,7 +10,7 @@ import numpy as np
 
 from fewface.classifiers import robust_kernels as kernels
 from fewface.classifiers.robust_kernels import CELL, CELLS, GRID, PATCHES, TOGETHER
-from fewface.kernels.jit import aligned, frozen
+from fewface.kernels.jit import aligned, frozen, in_threads
 from fewface.kernels.simd import LANES
 
 _SHIFT_COST = 0.001  # cosine lost for each squared coarse pixel that a patch moves
@@ -20,8 +20,8 @@ _FAINT = 400  # added to its squared length, so that rounding errors in a flat o
 
 # Rotations of the channels, after which a mirror image's rows are those of the image read backwards.
 _TURNS = {
-    2: np.float32([[1, -1], [1, 1]]) * 0.5**0.5,
-    4: np.float32([[1, 0, 0, -1], [1, 0, 0, 1], [0, 1, 1, 0], [0, 1, -1, 0]]) * 0.5**0.5,
+    2: frozen(np.array([[1, -1], [1, 1]]) / 2**0.5),
+    4: frozen(np.array([[1, 0, 0, -1], [1, 0, 0, 1], [0, 1, 1, 0], [0, 1, -1, 0]]) / 2**0.5),
 }
 _MIRRORED = np.arange(PATCHES).reshape(GRID, GRID)[:, ::-1].ravel()
 
@@ -108,15 +108,19 @@ class PatchMatcher(NamedTuple):
         lengths = 1 / _scales(probes, 0)[:, ::CELL, ::CELL].reshape(2, -1)
         side, (tried, costs) = CELLS * CELL + 2 * reach, _shifts_within(reach)
         groups = _filled(images, LANES).reshape(-1, LANES)
-        scratch = (
-            aligned((side, 2 * side, LANES), np.int32),
-            aligned((*self.inverse_lengths.shape[1:], LANES), np.float32),
-            aligned((2, CELLS**2, TOGETHER * LANES), np.int32),
-        )
         losses = np.full((len(groups), 2, PATCHES, LANES), np.inf, np.float32)
         best = np.zeros(losses.shape, np.int32)
-        maps = _pairs(self.coarse), frozen(self.inverse_lengths)
-        kernels.search(_pairs(probes), lengths, *maps, groups, tried, costs, scratch, losses, best)
+        inputs = _pairs(probes), lengths, _pairs(self.coarse), frozen(self.inverse_lengths)
+
+        def task(part: slice) -> None:
+            scratch = (
+                aligned((side, 2 * side, LANES), np.int32),
+                aligned((*self.inverse_lengths.shape[1:], LANES), np.float32),
+                aligned((2, CELLS**2, TOGETHER * LANES), np.int32),
+            )
+            kernels.search(*inputs, groups[part], tried, costs, scratch, losses[part], best[part])
+
+        in_threads(task, len(groups), 1000 * len(tried))
 
         def by_view(found: np.ndarray) -> np.ndarray:
             plain, mirrored = found.transpose(1, 2, 0, 3).reshape(2, PATCHES, -1)[..., : len(images)]

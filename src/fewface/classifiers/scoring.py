@@ -23,7 +23,7 @@ def scorer_of(estimator: Any) -> str | None:
 
 def learns_generic(estimator: Any) -> bool:
     """Whether its ``fit`` takes the rows and labels of people outside the gallery."""
-    return "generic" in inspect.signature(estimator.fit).parameters
+    return hasattr(estimator, "fit") and "generic" in inspect.signature(estimator.fit).parameters
 
 
 def scores_of(classifier: Any, rows: Any, shape: tuple[int, int]) -> np.ndarray:

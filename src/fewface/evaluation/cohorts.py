@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.errors import InputError
-from fewface.evaluation.model import Fitted
+from fewface.evaluation.fitted import Fitted
 from fewface.evaluation.trial import BLOCK, Rows
 
 DEFAULT_COHORT = 100

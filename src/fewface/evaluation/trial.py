@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.evaluation.answers import Answers, true_ranks
-from fewface.evaluation.model import Fitted
+from fewface.evaluation.fitted import Fitted
 from fewface.evaluation.pooling import pooled
 
 BLOCK = 2048  # photos in memory at once

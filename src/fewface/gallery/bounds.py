@@ -27,8 +27,8 @@ def tolerance_rank(n: float, rate: float) -> int:
 
 
 def _independent(own: Impostors) -> float:
-    """Two people who look alike give two high scores, and are one piece of evidence."""
-    return own.n_people * own.kept / 2
+    """Two people who look alike give two high scores, if both were asked, and are one piece of evidence."""
+    return own.n_people * own.kept / (1 + own.asked)
 
 
 def lowest_rate(own: Impostors) -> float:
@@ -42,7 +42,7 @@ def tolerance_bound(own: Impostors, rate: float, top: float) -> float:
     order = np.argsort(-own.scores)
     scores, above = own.scores[order], np.cumsum(own.weights[order]) - own.weights[order]
     if rank := tolerance_rank(_independent(own), rate):
-        return float(scores[above <= 2 * (rank - 1) + 1e-9][-1])
+        return float(scores[above <= (1 + own.asked) * (rank - 1) + 1e-9][-1])
     return beyond(scores, math.log(lowest_rate(own) / rate), top)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.errors import InputError
-from fewface.evaluation.model import Fitted
+from fewface.evaluation.fitted import Fitted
 from fewface.gallery.bounds import (
     ENOUGH_PEOPLE,
     REACH,
@@ -24,6 +24,7 @@ from fewface.gallery.framing import WHOLE
 from fewface.gallery.identifier import Identifier, Scored, fields, joined
 from fewface.gallery.impostors import Impostors, impostors
 from fewface.gallery.light import harsh_lights, relit
+from fewface.gallery.prepared import storable
 from fewface.gallery.reference import MAX_PEOPLE, lowest_borrowed_rate, reference_for
 from fewface.gallery.scenery import scenery
 
@@ -37,10 +38,15 @@ class _TooFew(InputError):
 
 def calibrated(gallery: Enrolled, fitted: Fitted, strangers: NDArray[Any] | None = None) -> Enrolled:
     """The gallery with its threshold. Samples of real `strangers` can only raise it."""
+    scorer = storable(gallery.identifier.recipe, fitted)
+    return replace(gallery, calibration=_calibration(gallery, fitted, strangers)._replace(scorer=scorer))
+
+
+def _calibration(gallery: Enrolled, fitted: Fitted, strangers: NDArray[Any] | None) -> Calibration:
     identifier, check = gallery.identifier, check_score(gallery, fitted)
     counts = np.bincount(gallery.individuals)
     if len(counts) < 2:
-        return replace(gallery, calibration=Calibration(None, check, "it needs two people. Enroll another"))
+        return Calibration(None, check, "it needs two people. Enroll another")
     own = _own_evidence(gallery)
     top = identifier.answer(fitted, gallery.samples[:: 1 + len(gallery.labels) // _OWN_PHOTOS]).score.max()
     others = own.scores if own and len(counts) > 2 else np.array([check])
@@ -49,11 +55,11 @@ def calibrated(gallery: Enrolled, fitted: Fitted, strangers: NDArray[Any] | None
             f"{identifier.name} gives strangers as high a score as an enrolled photo. "
             "Choose a method whose scores tell how close a match is"
         )
-        return replace(gallery, calibration=Calibration(None, check, why, blind=True))
+        return Calibration(None, check, why, blind=True)
     try:
         threshold, basis = _against_people(identifier, fitted, own, counts, gallery.rate, top)
     except _TooFew as error:
-        return replace(gallery, calibration=Calibration(None, check, str(error)))
+        return Calibration(None, check, str(error))
     if strangers is not None and len(strangers):
         scores = identifier.answer(fitted, strangers).score
         threshold = max(threshold, np.quantile(scores, 1 - gallery.rate, method="higher"))
@@ -66,8 +72,8 @@ def calibrated(gallery: Enrolled, fitted: Fitted, strangers: NDArray[Any] | None
             f"with {identifier.name}, not even an enrolled photo stands out from strangers and scenery. "
             "Choose another --method or a higher --false-positive-rate, or enroll more people"
         )
-        return replace(gallery, calibration=Calibration(None, check, why))
-    return replace(gallery, calibration=Calibration(float(threshold), check, basis))
+        return Calibration(None, check, why)
+    return Calibration(float(threshold), check, basis)
 
 
 def check_score(gallery: Enrolled, fitted: Fitted) -> float:
@@ -88,7 +94,9 @@ def accepted(gallery: Enrolled, scored: Scored) -> NDArray[np.bool_]:
 
 def _own_evidence(gallery: Enrolled) -> Impostors | None:
     try:
-        return impostors(gallery.identifier, gallery.samples, gallery.numbers, gallery.individuals)
+        return impostors(
+            gallery.identifier, gallery.samples, gallery.numbers, gallery.individuals, gallery.rate
+        )
     except InputError:  # an SVC cannot learn the one who is left of two, say
         if gallery.individuals.max() < MAX_PEOPLE:  # the cohort can mimic a gallery of this size
             return None

@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewface.datasets.names import plain_name
-from fewface.evaluation.model import Fitted
+from fewface.evaluation.fitted import Fitted
 from fewface.evaluation.open_set import DEFAULT_RATE
 from fewface.gallery.framing import Framing
 from fewface.gallery.identifier import Identifier
+from fewface.gallery.prepared import as_fitted
+
+if TYPE_CHECKING:
+    from fewface.classifiers.robust_scorer import RobustScorer
 
 
 class Calibration(NamedTuple):
@@ -19,6 +23,7 @@ class Calibration(NamedTuple):
     check_score: float  # of a fixed probe, by which a change in the method's code shows
     why: str  # what the threshold rests on, or why there is none and how to mend that
     blind: bool = False  # no evidence could give this method a threshold
+    scorer: "RobustScorer | None" = None  # the method as it was fitted then, if a file can hold it
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,8 @@ class Enrolled:
         return replace(self, labels=labels, samples=self.samples[kept], calibration=None)
 
     def fit(self) -> Fitted:
+        if self.calibration and self.calibration.scorer:
+            return as_fitted(self.calibration.scorer)
         return self.identifier.fit(self.samples, self.numbers)
 
 

@@ -25,7 +25,6 @@ from fewface.gallery.trial import Probes
 from fewface.gallery.wording import trial_line
 
 _CROPS = ("auto", "detect", "none")
-_MAX_FUSED = 1_000  # photos, beyond which a fusion is too slow to be chosen unasked
 
 
 class Wishes(NamedTuple):
@@ -65,8 +64,6 @@ def enrolled_with(
     if source is not None:
         given = Given.of(source) if isinstance(source, Mapping) else None
         listing = given.listing if given else listing_of(str(path), asked.dataset.pattern, old is not None)
-        if len(listing.records) > _MAX_FUSED:
-            choices = [choice for choice in choices if not choice.recipe.joins] or choices
         photos = Photos(
             given or listing, old.framing if old else asked.framing_for(listing, file, choices), choices
         )

@@ -10,8 +10,9 @@ from typing import Literal
 import numpy as np
 
 from fewface.datasets.content import read_records
-from fewface.datasets.faces import Crops, Faces, Reader
+from fewface.datasets.faces import Crops, Faces
 from fewface.datasets.listing import Listing
+from fewface.datasets.measuring import Reader
 from fewface.detectors.base import Detection, Detector
 from fewface.detectors.catalog import EMBEDDED, builtin_detectors, load_detector
 from fewface.detectors.framing import Face, cut, decide, frame
@@ -94,8 +95,8 @@ def _small_grey_portrait(rgb: np.ndarray) -> bool:
 def sized(crops: Crops, view: View) -> Faces:
     """A set's faces in the size that `Framing.faces_of` gives them."""
     assert view != "rows"
-    faces, shape = crops.faces(view), (GREY if view == "grey" else COLOUR).shape
-    return faces._replace(images=np.stack([scaled(image, shape) for image in faces.images]))
+    shape = (GREY if view == "grey" else COLOUR).shape
+    return crops.about(view)._replace(images=np.stack([scaled(image, shape) for image in crops.images(view)]))
 
 
 def image_in(view: View, face: Face) -> np.ndarray:

@@ -11,7 +11,6 @@ from fewface.datasets.names import plain_name
 from fewface.errors import InputError, blamed_on, suggest
 from fewface.gallery import storage
 from fewface.gallery.enrolled import Enrolled
-from fewface.gallery.enrolment import Wishes, enrolled_with
 from fewface.gallery.images import ByPerson, Image, path_of, source_of
 from fewface.gallery.lookup import Answer, Lookup
 from fewface.gallery.sameness import verified
@@ -82,14 +81,12 @@ class Gallery:
 
         The keywords are the options of ``fewface enroll``. The first call decides framing and method.
         """
-        wishes = Wishes(
-            method, Path(params) if params else None, false_positive_rate, pattern, crop, detector
-        )
-        return self._join(photos, wishes, finish=True)
+        file = Path(params) if params else None
+        return self._join(photos, method, file, false_positive_rate, pattern, crop, detector, finish=True)
 
     def add(self, person: str, *photos: Image) -> list[str]:
         """Add photos of one person. The threshold is set when it is next needed."""
-        return self._join({person: photos}, Wishes(), finish=False)
+        return self._join({person: photos}, finish=False)
 
     def remove(self, *people: str) -> list[str]:
         """Remove everyone whose name looks like one of these.
@@ -144,7 +141,7 @@ class Gallery:
     def caveats(self) -> list[str]:
         """What to know of the threshold before relying on `identify`."""
         lookup = self._ready()
-        if len(self.people) < 2:
+        if len(lookup.gallery.people) < 2:
             return []
         lines = [threshold_line(lookup.current)] if lookup.current.threshold is None else []
         if lookup.current.calibration is not self._filled().calibration:
@@ -160,9 +157,14 @@ class Gallery:
         lookup = self._ready()
         return lookup.answers(read_photo(source_of(image), FINE_SIDE), path_of(image), closed_set, all_faces)
 
-    def _join(self, photos: Place | ByPerson | None, wishes: Wishes, finish: bool) -> list[str]:
+    def _join(self, photos: Place | ByPerson | None, *wishes: Any, finish: bool) -> list[str]:
+        from fewface.gallery.enrolment import (  # slow to import, and answering needs none of it
+            Wishes,
+            enrolled_with,
+        )
+
         old = self._usable() if self._enrolled or photos is None else None
-        self._enrolled, lines = enrolled_with(old, photos, wishes, finish)
+        self._enrolled, lines = enrolled_with(old, photos, Wishes(*wishes), finish)
         self._lookup, self._trusted = None, True
         return lines
 

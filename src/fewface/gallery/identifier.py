@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.config.estimators import build
 from fewface.config.schema import Recipe
 from fewface.datasets.cohort import cohort_faces
 from fewface.errors import InputError, blamed_on
+from fewface.evaluation.fitted import Fitted
 from fewface.evaluation.likeness import Likeness, PatchLikeness
-from fewface.evaluation.model import Fitted
 from fewface.features.base import Extractor, Input, View
 from fewface.loading import is_builtin
 
@@ -100,6 +99,10 @@ class Identifier:
             return self._extract(faces) if self.input.costly else faces
 
     def fit(self, samples: NDArray[Any], labels: NDArray[np.int64]) -> Fitted:
+        from fewface.config.estimators import (
+            build,  # scikit-learn is slow to import, and answering may need none
+        )
+
         with blamed_on(self.name):
             if self.input.n_virtual:
                 *parts, labels = self.input.gallery(samples, labels)

@@ -1,5 +1,6 @@
 """The evidence in a gallery itself: its people play strangers to each other."""
 
+import math
 import statistics
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from fewface.gallery.identifier import Identifier
 
 _MANY = 500  # people; from here on, fewer folds and one photo each save time
 _MAX_PHOTOS, _PAIRED = 5, 40
+_ABOVE = 16  # scores above the threshold that are evidence enough, however many people there are
 
 
 class Impostors(NamedTuple):
@@ -18,6 +20,7 @@ class Impostors(NamedTuple):
     scores: NDArray[np.float64]
     person: NDArray[np.int64]
     kept: float
+    asked: float = 1  # the share of the people who have a score
 
     @property
     def weights(self) -> NDArray[np.float64]:
@@ -39,23 +42,32 @@ def places(person: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def impostors(
-    identifier: Identifier, samples: NDArray[Any], label: NDArray[np.int64], person: NDArray[np.int64]
+    identifier: Identifier,
+    samples: NDArray[Any],
+    label: NDArray[np.int64],
+    person: NDArray[np.int64],
+    rate: float = 0,
 ) -> Impostors:
-    """`label` is what the method learns. `person` is the same, but joins labels that may be one person."""
+    """`label` is what the method learns. `person` is the same, but joins labels that may be one person.
+
+    Of many people, only as many are asked as the `rate` calls for.
+    """
     n = person.max() + 1
-    n_folds = min(n, 10 if n < _MANY else 5)
-    fold, asked = person % n_folds, places(person) < np.clip(_MANY // n, 1, _MAX_PHOTOS)
+    share = min(1, _ABOVE / rate / n) if rate and n >= _MANY else 1
+    n_folds = min(n, 10) if n < _MANY else max(5, int(1 / share))
+    fold, n_held = person % n_folds, math.ceil(round(share * n_folds, 9))
+    asked = (fold < n_held) & (places(person) < np.clip(_MANY // n, 1, _MAX_PHOTOS))
 
     def scored(gallery: NDArray[np.bool_], probes: NDArray[Any]) -> NDArray[np.float64]:
         fitted = identifier.fit(samples[gallery], np.unique(label[gallery], return_inverse=True)[1])
         return identifier.answer(fitted, samples[probes]).score
 
     scores = np.zeros(len(person))
-    for held in range(n_folds):
+    for held in range(n_held):
         scores[asked & (fold == held)] = scored(fold != held, asked & (fold == held))
     if n > 2 * n_folds:  # with fewer, two folds hold too few people to tell
         # Some scores, such as votes, grow with the number of people. Measure that, and add what is lacking.
         sizes, paired = np.bincount(np.arange(n) % n_folds), np.flatnonzero(asked & (fold < 2))[:_PAIRED]
         growth = (scores[paired] - scored(fold >= 2, paired)) / sizes[1 - fold[paired]]
         scores += max(statistics.median_low(growth), 0) * sizes[fold]
-    return Impostors(scores[asked], person[asked], 1 - 1 / n_folds)
+    return Impostors(scores[asked], person[asked], 1 - 1 / n_folds, n_held / n_folds)

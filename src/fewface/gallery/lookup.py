@@ -8,7 +8,7 @@ import numpy as np
 
 from fewface.detectors.base import Detection
 from fewface.errors import InputError
-from fewface.evaluation.model import Fitted
+from fewface.evaluation.fitted import Fitted
 from fewface.gallery.calibration import accepted, calibrated, is_current
 from fewface.gallery.enrolled import Enrolled
 from fewface.imaging.decode import Photo

@@ -9,8 +9,8 @@ import numpy as np
 from fewface.config.schema import FUSION, Recipe
 from fewface.datasets import cohort
 from fewface.errors import InputError
+from fewface.evaluation.fitted import Fitted
 from fewface.evaluation.known_scores import KnownScores, extended, known_for
-from fewface.evaluation.model import Fitted
 from fewface.gallery.bounds import beyond, capped
 from fewface.gallery.identifier import Identifier
 from fewface.gallery.impostors import Impostors, impostors

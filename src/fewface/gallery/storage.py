@@ -1,12 +1,12 @@
 """The gallery file: a zip of NumPy arrays and one JSON header, with no pickle."""
 
-import glob
 import hashlib
 import json
 import os
 import tempfile
 import zipfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,12 +19,13 @@ from fewface.detectors.framing import looks_aligned
 from fewface.errors import InputError
 from fewface.evaluation.open_set import DEFAULT_RATE
 from fewface.features.base import INPUTS
-from fewface.files import replacing, sha256_of
+from fewface.files import sha256_of
+from fewface.gallery import prepared
 from fewface.gallery.enrolled import Calibration, Enrolled
 from fewface.gallery.folders import with_folder, with_folders
 from fewface.gallery.framing import Framing
 from fewface.gallery.identifier import Identifier
-from fewface.git import exclude
+from fewface.private import delete_leftovers, replacing_privately
 
 FORMAT = "fewface-gallery"
 VERSION = 2
@@ -61,7 +62,7 @@ def require_replaceable(path: Path, seen: Seen | None) -> bool:
 
 def save(gallery: Enrolled, path: Path) -> Seen:
     """Replace the file in one step. Only its owner may read it, and Git is told to ignore it."""
-    own, framing, path = gallery.identifier, gallery.framing, path.resolve()
+    own, framing, calibration, path = gallery.identifier, gallery.framing, gallery.calibration, path.resolve()
     method = {"recipe": own.recipe.model_dump(), "input": own.input.settings()}
     finding = {"crop": framing.crop, "detector": framing.detector, "weights": framing.weights}
     header = {
@@ -70,36 +71,21 @@ def save(gallery: Enrolled, path: Path) -> Seen:
         "method": {key: getattr(own, key) for key in ("name", "seed", "weights")}
         | with_folders(method, own.folder, path),
         "framing": with_folders(finding, framing.folder, path),
-        "calibration": gallery.calibration and gallery.calibration._asdict(),
+        "calibration": calibration
+        and {key: value for key, value in calibration._asdict().items() if key != "scorer"},
     } | {key: getattr(gallery, key) for key in ("labels", "rate", "partial_weights")}
     arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), "samples": gallery.samples}
     if gallery.witness is not None:
         arrays["witness"] = gallery.witness
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _delete_leftovers(path)
-    exclude(path.parent, glob.escape(path.name), _leftovers(path))
-    with replacing(path) as temporary:
-        temporary.touch(mode=0o600)
-        with temporary.open("wb") as file:
-            np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
-            file.flush()
-            os.fsync(file.fileno())
+    arrays |= prepared.to_arrays(calibration.scorer if calibration else None)
+    with replacing_privately(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, **arrays)  # type: ignore[arg-type]
     return Seen.at(path)
 
 
 def delete(path: Path) -> None:
-    _delete_leftovers(path.resolve())
+    delete_leftovers(path.resolve())
     path.resolve().unlink()
-
-
-def _leftovers(path: Path) -> str:
-    return f".{glob.escape(path.name)}.????????.tmp"
-
-
-def _delete_leftovers(path: Path) -> None:
-    """What a killed run had written may hold people who have since been removed."""
-    for leftover in path.parent.glob(_leftovers(path)):
-        leftover.unlink()
 
 
 def read(path: Path) -> Enrolled:
@@ -115,9 +101,13 @@ def read(path: Path) -> Enrolled:
                     "Upgrade fewface."
                 )
             samples, witness = stored["samples"], stored.get("witness")
-        header = _from_version_1(header, samples) if header["version"] == 1 else header
-        header |= {part: with_folder(header[part], path.resolve()) for part in ("method", "framing")}
-        return _gallery(header, samples, witness)
+            header = _from_version_1(header, samples) if header["version"] == 1 else header
+            header |= {part: with_folder(header[part], path.resolve()) for part in ("method", "framing")}
+            gallery = _gallery(header, samples, witness)
+            if gallery.calibration is None:
+                return gallery
+            scorer = prepared.from_arrays(stored, gallery.numbers)
+        return replace(gallery, calibration=gallery.calibration._replace(scorer=scorer))
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.errors import InputError
-from fewface.evaluation.model import Fitted
+from fewface.evaluation.fitted import Fitted
 from fewface.gallery.calibration import accepted
 from fewface.gallery.enrolled import Enrolled
 from fewface.gallery.identifier import Scored
@@ -49,9 +49,11 @@ def tried(gallery: Enrolled, fitted: Fitted, probes: Probes | None) -> Trial | N
 def _held_out(gallery: Enrolled) -> list[tuple[Scored, NDArray[np.int64]]]:
     """A round takes one photo from some people, so that the gallery stays much as it is."""
     identifier, person, place = gallery.identifier, gallery.numbers, places(gallery.numbers)
-    spare = np.flatnonzero((np.bincount(person)[person] > 1) & (place < _ROUNDS))
+    counts = np.bincount(person)
+    n_rounds = 1 if len(counts) >= _ROUNDS * _MAX_HELD else _ROUNDS
+    spare = np.flatnonzero((counts[person] > 1) & (place < n_rounds))
     spare = np.random.default_rng(0).permutation(spare)[:_MAX_HELD]
-    turn, rounds = (person + place)[spare] % _ROUNDS, []
+    turn, rounds = (person + place)[spare] % n_rounds, []
     for held in (spare[turn == number] for number in np.unique(turn)):
         try:
             fitted = identifier.fit(np.delete(gallery.samples, held, axis=0), np.delete(person, held))

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -16,7 +17,7 @@ import numpy as np
 
 # Numba renews a cached function only when the function's own file changes. Kernels may also call into these
 # files, and no others, so their digest is part of every cached name.
-_SHARED = ("kernels/jit.py", "kernels/simd.py", "search/kernels.py", "search/codes.py")
+_SHARED = ("kernels/jit.py", "kernels/simd.py", "search/kernels.py", "search/codes.py", "search/book.py")
 _DIGEST = hashlib.sha256(b"".join((Path(__file__).parents[1] / name).read_bytes() for name in _SHARED))
 
 # Kernels allocate nothing and so count no references: the counters are atomic, and threads would queue there.
@@ -26,6 +27,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_
 _WORK_PER_BLOCK = 2_000_000
 
 _LINE = 64  # bytes
+_WORKER = "fewface-kernel"
 _PROCESS = os.getpid()
 
 
@@ -68,12 +70,19 @@ def can_share_a_loop() -> bool:
 
 
 def in_threads(task: Callable[[slice], object], n_rows: int, work_per_row: int) -> None:
-    """Run `task` on slices that cover the rows, on as many threads as Numba is allowed."""
+    """Run `task` on slices that cover the rows, on as many threads as Numba is allowed.
+
+    A task that calls this again keeps to its own thread.
+    """
     n_blocks = min(n_rows, n_rows * work_per_row // _WORK_PER_BLOCK)
-    if n_blocks < 2 or (n_threads := numba.get_num_threads()) == 1:
+    if (
+        n_blocks < 2
+        or threading.current_thread().name.startswith(_WORKER)
+        or (n_threads := numba.get_num_threads()) == 1
+    ):
         task(slice(0, n_rows))
         return
-    n_blocks = min(n_blocks, 4 * n_threads)
+    n_blocks = min(n_blocks, 8 * n_threads)
     edges = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
-    with ThreadPoolExecutor(n_threads) as pool:
+    with ThreadPoolExecutor(n_threads, _WORKER) as pool:
         list(pool.map(task, [slice(*ends) for ends in pairwise(edges)]))

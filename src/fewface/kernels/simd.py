@@ -23,6 +23,7 @@ LANES = 8
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
 _HALVES = ir.VectorType(ir.IntType(16), 2 * LANES)
+_BYTES = ir.VectorType(ir.IntType(8), 2 * LANES)
 
 
 class _Vector(types.Type):
@@ -40,11 +41,15 @@ class _VectorModel(models.PrimitiveModel):
 _floats, _ints = _Vector(types.float32), _Vector(types.int32)
 
 
+def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Point at ``array[start]``, the first two arguments."""
+    return builder.gep(context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]])
+
+
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """Point at ``array[start]``, the first two arguments, as at a vector."""
-    array = signature.args[0]
-    first = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
-    return builder.bitcast(first, context.get_value_type(_Vector(array.dtype)).as_pointer())
+    """`_element`, as a vector."""
+    vector = context.get_value_type(_Vector(signature.args[0].dtype))
+    return builder.bitcast(_element(context, builder, signature, args), vector.as_pointer())
 
 
 @_intrinsic
@@ -58,11 +63,23 @@ def load(_: Any, array: Any, start: Any) -> Any:
 
 
 @_intrinsic
+def load_bytes(_: Any, array: Any, start: Any) -> Any:
+    """Read sixteen int8 numbers at the flat position `start`, as two int16 numbers in each int32 lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        first = _element(context, builder, signature, args)
+        values = builder.load(builder.bitcast(first, _BYTES.as_pointer()), align=1)
+        return builder.bitcast(builder.sext(values, _HALVES), _INTS)
+
+    return (_ints(array, types.intp), emit) if (array.layout, array.dtype) == ("C", types.int8) else None
+
+
+@_intrinsic
 def item(_: Any, array: Any, position: Any) -> Any:
     """Read one number at a flat position of a contiguous array. Indexing would test its sign first."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]]))
+        return builder.load(_element(context, builder, signature, args))
 
     return (array.dtype(array, types.intp), emit) if array.layout == "C" else None
 
@@ -82,7 +99,7 @@ def prefetch(_: Any, array: Any, start: Any) -> Any:
     """Ask for the cache line at the flat position `start`. Past the end of the array this is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
+        address = builder.bitcast(_element(context, builder, signature, args), cgutils.voidptr_t)
         prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
         read, keep_in_second_level, data = map(cgutils.int32_t, (0, 2, 1))

@@ -1,5 +1,6 @@
 """The jobs that lead from a dataset to the rows that a method is given."""
 
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -7,19 +8,38 @@ from typing import NamedTuple
 from fewface.config.params import ParamsFile
 from fewface.config.points import inputs_of
 from fewface.config.sources import Finder, crop_of, finder_of
-from fewface.datasets.listing import Listing
+from fewface.datasets.array_file import ARRAY_SUFFIXES
+from fewface.datasets.listing import Listing, Record
+from fewface.datasets.measuring import Depth, depth_for, is_cached
 from fewface.detectors.catalog import builtin_detectors, detector_files, load_detector
 from fewface.evaluation.known_scores import KNOWN
+from fewface.evaluation.mixups import MAX_PHOTOS
 from fewface.evaluation.protocols.base import Cover, Protocol
 from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import Input, View
 from fewface.features.network import Network
 from fewface.files import sha256_of
 from fewface.pipeline.graph import Code, Graph
-from fewface.pipeline.specs import Crop, Features, Fetch, Join, Mixups, Occlude, Output, Pair, Split, Virtual
+from fewface.pipeline.specs import (
+    Crop,
+    Embed,
+    Features,
+    Fetch,
+    Find,
+    Join,
+    Mixups,
+    Occlude,
+    Output,
+    Pair,
+    Split,
+    Virtual,
+)
 from fewface.pipeline.store import digest
 
 FACE_BYTES = 250 * 250 * 3  # about the largest crop
+SHARD = 500  # photos for a job that searches or embeds them: a minute's work, against two seconds to start it
+_ONLY_DECODED = 10  # times as many
+_HELD = 5000  # faces or rows; of a larger set, a job holds only a part
 
 
 class Prepared(NamedTuple):
@@ -47,6 +67,7 @@ class DatasetJobs:
         with file.at("datasets", name, "detector"):
             self._finding = finder, self._code_of(finder)
         content = digest(replace(self.portable, notes=(), credit="").to_json())
+        self._shards: dict[Depth, list[Output]] = {}
         self.fetch = graph.add(Fetch(listing=listing, pattern=self._dataset.pattern, content=content), name)
 
     def _code_of(self, finder: Finder) -> Code:
@@ -74,7 +95,8 @@ class DatasetJobs:
     def faces(self, view: View | None = None, cover: Cover = None) -> Output:
         """The job with every photo in one view; by default the one that splits and reports go by."""
         view = view or ("grey" if self.listing.has_pictures else "rows")
-        label, n_bytes = self.name + f", {view}" * (view != "grey"), len(self.listing.records) * FACE_BYTES
+        label, n = self.name + f", {view}" * (view != "grey"), len(self.listing.records)
+        n_bytes = min(n, _HELD) * FACE_BYTES
         searched = self._crop != "none" or view == "head"  # else a new model must not rerun anything
         finder, code = self._finding if searched else (Finder(), Code("", None))
         spec: Crop | Occlude
@@ -93,19 +115,50 @@ class DatasetJobs:
                 folder=self.graph.folder,
             )
         else:
+            cache = f"photos/{digest(self.graph.step_code('crop'), finder.detector, code)}"
+            depth = depth_for(self._crop, [view])
+            if view != "rows" and depth not in self._shards:
+                self._shards[depth] = self._find(depth, finder, code, cache)
             spec = Crop(
                 photos=self.fetch,
+                shards=[] if view == "rows" else self._shards[depth],
                 after=self.faces() if view not in ("grey", "rows") else None,
                 view=view,
                 crop=self._crop,
                 detector=finder.detector,
                 weights=finder.weights,
                 trace=code.trace,
-                cache=f"photos/{digest(self.graph.step_code('crop'), finder.detector, code)}",
+                cache=cache,
                 location=self.listing.location,
                 folder=self.graph.folder,
             )
         return self.graph.add(spec, label, code, n_bytes=n_bytes)
+
+    def _find(self, depth: Depth, finder: Finder, code: Code, cache: str) -> list[Output]:
+        """The jobs that share out a large set's photos. They go by hash, so a new photo reruns one."""
+        listing, size = self.listing, SHARD * (_ONLY_DECODED if depth == "whole" else 1)
+        count = 2 ** ((len(listing.records) - 1) // size).bit_length()
+        if count == 1 or not is_cached(listing, depth) or listing.location.suffix.lower() in ARRAY_SUFFIXES:
+            return []
+        shards: dict[int, list[Record]] = defaultdict(list)
+        for record in listing.records:
+            shards[int(record.sha256, 16) % count].append(record)
+        outputs = []
+        for number, records in sorted(shards.items()):
+            shard = replace(listing, records=tuple(records), notes=(), pairs="")
+            spec = Find(
+                photos=self.fetch,
+                shard=shard,
+                content=shard.digest,
+                depth=depth,
+                detector=finder.detector,
+                weights=finder.weights,
+                trace=code.trace,
+                cache=cache,
+                folder=self.graph.folder,
+            )
+            outputs.append(self.graph.add(spec, f"{self.name}, shard {number + 1} of {count}", code))
+        return outputs
 
     def split(
         self,
@@ -142,20 +195,27 @@ class DatasetJobs:
 
     def rows(self, source: Prepared, timed: bool, cover: Cover = None) -> Output:
         """The job with a row for every photo. No row depends on another photo."""
-        n_bytes = len(self.listing.records) * source.spec.row_bytes
+        n = len(self.listing.records)
+        n_bytes = min(n, _HELD) * source.spec.row_bytes
         if source.joined:
             parts = [self.rows(part, timed, cover) for part in source.joined]
             label = f"{self.name}{', {} {:.0%}'.format(*cover) if cover else ''}: {source.name}"
             return self.graph.add(Join(parts=parts), label, source.key, n_bytes=n_bytes)
         spec = Features(
             faces=self.faces(source.spec.view, cover),
+            shards=[],
             input=source.spec,
             trace=source.code.trace,
             cache=f"photos/{source.key}",
             folder=self.graph.folder,
         )
-        label = f"{self.graph.jobs[spec.faces].label}: {source.name}"
-        return self.graph.add(spec, label, n_bytes=n_bytes, asked=source.spec.resources, alone=timed)
+        label, asked = f"{self.graph.jobs[spec.faces].label}: {source.name}", source.spec.resources
+        count = -(-n // SHARD)
+        for number in range(count if source.spec.costly and count > 1 else 0):
+            shard = Embed(**dict(spec), first=n * number // count, stop=n * (number + 1) // count)
+            own = f"{label}, shard {number + 1} of {count}"
+            spec.shards.append(self.graph.add(shard, own, asked=asked, alone=timed))
+        return self.graph.add(spec, label, n_bytes=n_bytes, asked=asked, alone=timed)
 
     def mixups(self, sources: list[Prepared]) -> Output | None:
         """The job that checks the labels of a user's photos, with the first face network among `sources`."""
@@ -170,7 +230,9 @@ class DatasetJobs:
             folder=self.graph.folder,
         )
         known = list(map(sha256_of, sorted(KNOWN.glob("*.json"))))
-        return self.graph.add(spec, self.name, known, n_bytes=len(self.listing.records) * FACE_BYTES // 8)
+        return self.graph.add(
+            spec, self.name, known, n_bytes=min(len(self.listing.records), MAX_PHOTOS) * FACE_BYTES // 8
+        )
 
     def virtual(
         self, source: Prepared, split: Output, others: "DatasetJobs | None", label: str, n_bytes: int

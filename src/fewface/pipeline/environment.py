@@ -1,5 +1,6 @@
-"""Settings that keep the libraries off the network and out of the terminal."""
+"""Settings that keep the libraries off the network, out of the terminal, and quick to start."""
 
+import gc
 import os
 
 DEFAULTS = {
@@ -12,9 +13,11 @@ DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
+_OBJECTS = 100_000  # new ones between collections. At Python's 700, imports take a fifth longer
 
 
 def prepare_environment() -> None:
     """Apply the settings that the user has not made, to this process and its children."""
+    gc.set_threshold(_OBJECTS)
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)

@@ -29,6 +29,7 @@ UNKEYED = (
         "fewface.hints",
         "fewface.loading",
         "fewface.models",  # their files' hashes are in the key
+        "fewface.private",
         "fewface.saved",
         "pydantic",
         "tqdm",

@@ -59,10 +59,26 @@ class Fetch(Spec):
     content: str
 
 
+class Find(Spec):
+    """It fills the `cache` for a crop job. Its key holds only its own photos."""
+
+    upstream, unkeyed = ("photos",), ("photos", "shard", "weights", "folder")
+    photos: Output
+    shard: Listing
+    content: str
+    depth: Literal["whole", "colour", "heads", "searched"]
+    detector: str
+    weights: str | None
+    trace: str | None
+    cache: str
+    folder: Path
+
+
 class Crop(Spec):
-    upstream, unkeyed = ("photos", "after"), ("location", "weights", "folder")
+    upstream, unkeyed = ("photos", "shards", "after"), ("shards", "location", "weights", "folder")
     any_threads = True
     photos: Output
+    shards: list[Output]
     after: Output | None  # the job of the grey faces, whose search of each photo this one finds in the cache
     view: View
     crop: Literal["auto", "none", "detect"]
@@ -111,13 +127,25 @@ class Pair(Spec):
     seed: int
 
 
-class Features(Spec):
-    upstream, unkeyed = ("faces",), ("input", "folder")
+class Extracting(Spec):
     faces: Output
     input: AnyInput
     trace: str | None
     cache: str  # the folder of each photo's row, named by all that the input's rows depend on
     folder: Path
+
+
+class Embed(Extracting):
+    """It fills the `cache` for a features job, with the rows of the faces from `first` to before `stop`."""
+
+    upstream, unkeyed = ("faces",), ("input", "folder")
+    first: int
+    stop: int
+
+
+class Features(Extracting):
+    upstream, unkeyed = ("faces", "shards"), ("shards", "input", "folder")
+    shards: list[Output]
 
 
 class Join(Spec):
@@ -282,7 +310,7 @@ class Report(Spec):
 SPECS: dict[str, type[Spec]] = {
     spec.step(): spec
     for spec in (
-        *(Fetch, Crop, Occlude, Split, Pair, Features, Join, Mixups, Virtual),
+        *(Fetch, Find, Crop, Occlude, Split, Pair, Embed, Features, Join, Mixups, Virtual),
         *(Distances, Clusters, Evaluate, Verify, Report),
     )
 }

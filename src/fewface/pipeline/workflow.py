@@ -101,6 +101,8 @@ class Workflow:
                 self.store.manifest(output).unlink(missing_ok=True)
                 if isinstance(spec := self.plan.jobs[output].spec, Crop | Features):
                     shutil.rmtree(self.store.root / spec.cache, ignore_errors=True)
+                    for shard in spec.shards:
+                        self.store.manifest(shard).unlink(missing_ok=True)
             for key in () if dry_run else keys:
                 self.store.result(key).unlink(missing_ok=True)
 

@@ -1,10 +1,14 @@
-"""Short integer codes whose Euclidean distance bounds χ² from below.
+"""Short integer codes whose Euclidean distance bounds χ², or the cosine distance, from below.
 
 For any range 0 ≤ L ≤ M of a feature, ``φ(x) = √(2·clip(x, L, M) + (M − L)² / 4(M + L))`` satisfies
 ``(φ(a) − φ(b))² ≤ (a − b)² / (a + b)``, and nearly with equality where a and b are near and in range. An
 orthogonal projection of φ only shortens distances. A code is such a projection, in int16: integers multiply
 twice as fast as floats and take half the memory, and their rounding has a hard limit, which `code_radius`
 allows for. Arrays of codes are int32, each element holding a pair of int16 numbers.
+
+For the cosine, φ only clips a row of unit length, so that ``‖φ(a) − φ(b)‖² ≤ 2ρ``.
+
+A *narrow row* is all of φ in int8. Its bound is far tighter than a code's, for a quarter of a row's bytes.
 """
 
 from typing import NamedTuple
@@ -14,7 +18,18 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from fewface.kernels.jit import frozen, in_threads, inner, kernel
-from fewface.kernels.simd import LANES, Vector, dot_pairs, load, splat, store
+from fewface.kernels.simd import (
+    LANES,
+    Vector,
+    dot_pairs,
+    load,
+    load_bytes,
+    prefetch,
+    splat,
+    square_gaps,
+    store,
+    total,
+)
 from fewface.search.kernels import LARGEST
 
 PANEL = 2 * LANES
@@ -23,7 +38,11 @@ PANEL = 2 * LANES
 GROUP = 24
 """Rows that are coded together: their levels and one panel of the projection stay in the cache."""
 
+FAR = 2**30
+"""More than the squared distance of any two codes."""
+
 _SAMPLE = 4096
+_STRETCH = 512  # numbers of a narrow row that are compared together, and to which it is padded
 
 # Levels have length under 2¹⁷ and the axes 2¹⁴, so products fit int32. Shifted down by 17 bits, two codes
 # differ by under 2¹⁵, so that their difference fits int16 and their squared distance int32.
@@ -39,8 +58,12 @@ class Coder(NamedTuple):
     axes: np.ndarray  # the projection, in panels
     curves: np.ndarray  # rows with a column for each feature: L, M, the offset under φ's root, and φ's middle
     scale: float  # integer levels in one unit of φ
-    gain: float  # two codes lie at most gain·√χ² + slack apart
+    gain: float  # two codes lie at most gain·√ρ + slack apart
     slack: float
+    narrowing: float  # from levels to a narrow row, which has a gain and a slack of its own
+    narrow_gain: float
+    narrow_slack: float
+    cosine: bool
 
 
 def to_panels(pairs: np.ndarray) -> np.ndarray:
@@ -49,16 +72,21 @@ def to_panels(pairs: np.ndarray) -> np.ndarray:
     return frozen(padded.reshape(-1, PANEL, pairs.shape[1]).transpose(0, 2, 1), np.int32)
 
 
-def learn_coder(gallery: np.ndarray, n_components: int, random_state: int) -> Coder:
+def learn_coder(gallery: np.ndarray, n_components: int, random_state: int, cosine: bool = False) -> Coder:
     """Choose the ranges and the principal axes on a sample of the gallery. Any choice keeps the bound."""
     n, d = gallery.shape
     rng = np.random.default_rng(random_state)
     sample = gallery[np.sort(rng.choice(n, min(n, _SAMPLE), replace=False))]
     few = sample[:: 1 + len(sample) // 256]
     # Narrow ranges suit dense histograms, and whole ones sparse: take those that keep images further apart.
-    narrow, whole = np.quantile(few, [[0.02, 0.98], [0, 1]], axis=0).astype(np.float32)
-    low, high = max(narrow, whole, key=lambda ends: _phi(few, *ends).var(axis=0).sum())
-    mapped = _phi(sample, low, high)
+    ranges, phi = (
+        np.quantile(few, [[0.02, 0.98], [0, 1]], axis=0).astype(np.float32),
+        np.clip if cosine else _phi,
+    )
+    low, high = max(ranges, key=lambda ends: phi(few, *ends).var(axis=0).sum())
+    if cosine:  # clipping gains nothing there, so leave room for the rows that were not seen
+        low, high = np.clip([low - (high - low) / 2, high + (high - low) / 2], -1, 1)
+    mapped = phi(sample, low, high)
     mapped -= mapped.mean(axis=0)
     with threadpool_limits(1):  # the same codes at any thread count
         basis = randomized_svd(mapped, min(n_components, *mapped.shape), n_iter=2, random_state=random_state)[
@@ -67,18 +95,25 @@ def learn_coder(gallery: np.ndarray, n_components: int, random_state: int) -> Co
     axes = np.pad(np.rint(basis * _AXIS_LENGTH), ((0, 0), (0, d % 2))).astype(np.int16, order="C")
     stretch = np.sqrt(np.linalg.eigvalsh(axes.astype(float) @ axes.T.astype(float))[-1]) / 2**_SHIFT
 
-    bottom, top = _phi(low, low, high), _phi(high, low, high)
-    scale = 1 / max(np.linalg.norm(top - bottom) / 2 / _LEVELS_LENGTH, max(top.max(), 0.01) / _TOP_LEVEL)
+    bottom, top = phi(low, low, high), phi(high, low, high)
+    largest = max(top.max(), -bottom.min(), 0.01)
+    scale = 1 / max(np.linalg.norm(top - bottom) / 2 / _LEVELS_LENGTH, largest / _TOP_LEVEL)
     curves = frozen([low, high, _offset(low, high), (bottom + top) / 2])
     # Rounding moves two rows apart by at most one level a feature and one unit an axis. The odd percent and
     # tenth of a percent cover the float32 errors in φ and in χ² itself.
-    gain = 1.001 * stretch * scale * np.sqrt(d)
-    slack = 1.02 * stretch * np.sqrt(d) + np.sqrt(len(axes))
-    return Coder(to_panels(axes.view(np.int32)), curves, float(scale), float(gain), float(slack))
+    gain = 1.001 * scale * np.sqrt(2 if cosine else d)
+    slack = 1.02 * np.sqrt(d) + cosine * gain * np.sqrt((d + 256) * 2**-27)  # a cosine's error is absolute
+    narrowing = 127 / (scale * (top - bottom).max() / 2 + 1)
+    of_codes = stretch * gain, stretch * slack + np.sqrt(len(axes))
+    of_narrow = narrowing, narrowing * gain, narrowing * slack + 1.01 * np.sqrt(d)
+    numbers = np.array([scale, *of_codes, *of_narrow]).tolist()
+    return Coder._make([to_panels(axes.view(np.int32)), curves, *numbers, cosine])
 
 
 def _offset(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return (high - low) * np.divide(high - low, 4 * (high + low), out=np.zeros_like(low), where=high > 0)
+    return (high - low) * np.divide(
+        high - low, 4 * (high + low), out=np.zeros_like(low), where=high + low > 0
+    )
 
 
 def _phi(rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -105,9 +140,32 @@ class Workspace(NamedTuple):
 
 @inner
 def code_radius(coder: Coder, rho: float) -> int:
-    """The largest squared distance between the codes of two rows whose χ² distance is at most `rho`."""
+    """The largest squared distance between the codes of two rows whose distance is at most `rho`."""
     radius = coder.gain * np.sqrt(rho) + coder.slack
     return int(radius * radius) + 1 if radius < 2**15 - 1 else (2**15 - 1) ** 2
+
+
+@inner
+def narrow(levels: np.ndarray, coder: Coder, out: np.ndarray) -> None:
+    narrowing = np.float32(coder.narrowing)
+    for k in range(len(levels)):
+        out[k] = np.int32(np.rint(narrowing * np.float32(levels[k])))
+
+
+@inner
+def is_beyond(coder: Coder, probe: np.ndarray, rows: np.ndarray, j: int, following: int, rho: float) -> bool:
+    """Whether a narrow probe and the narrow row `j` show that their distance exceeds `rho`."""
+    limit, square, width = (coder.narrow_gain * np.sqrt(rho) + coder.narrow_slack) ** 2, 0, len(probe)
+    for first in range(0, width, _STRETCH):
+        sums = splat(np.int32(0))
+        for k in range(first, first + _STRETCH, 8 * LANES):
+            prefetch(rows, following * width + k)
+            for i in range(k, k + 8 * LANES, 2 * LANES):
+                sums = sums + square_gaps(load_bytes(probe, i), load_bytes(rows, j * width + i))
+        square += total(sums)
+        if square > limit:
+            return True
+    return False
 
 
 @inner
@@ -146,9 +204,9 @@ def _store_two(row: np.ndarray, column: int, low: Vector, high: Vector) -> None:
 
 @inner
 def code_group(rows: np.ndarray, coder: Coder, space: Workspace) -> bool:
-    """Put the codes of at most `GROUP` rows in ``space.codes``. Returns whether χ² takes all their values."""
+    """Put the codes of at most `GROUP` rows in ``space.codes``. Returns whether their values are valid."""
     low, high, offset, middle = coder.curves[0], coder.curves[1], coder.curves[2], coder.curves[3]
-    scale = np.float32(coder.scale)
+    scale, cosine = np.float32(coder.scale), coder.cosine
     valid = True
     for i in range(len(rows)):
         row, levels = rows[i], space.levels[i]
@@ -157,30 +215,35 @@ def code_group(rows: np.ndarray, coder: Coder, space: Workspace) -> bool:
             valid &= (x >= np.float32(0)) & (x <= LARGEST)
             x = x if x < high[k] else high[k]
             x = x if x > low[k] else low[k]
-            levels[k] = np.int32(np.rint(scale * (np.sqrt(x + x + offset[k]) - middle[k])))
+            levels[k] = np.int32(np.rint(scale * ((x if cosine else np.sqrt(x + x + offset[k])) - middle[k])))
     multiply(space.level_pairs, len(rows), coder.axes, space.products)
     for i in range(len(rows)):
         for k in range(space.codes.shape[1]):
             space.codes[i, k] = space.products[i, k] >> _SHIFT
-    return valid
+    return valid or cosine  # its rows were checked when they were brought to unit length
 
 
 @kernel
-def _encode(rows: np.ndarray, coder: Coder, space: Workspace, out: np.ndarray) -> None:
+def _encode(rows: np.ndarray, coder: Coder, space: Workspace, out: np.ndarray, narrowed: np.ndarray) -> None:
     for first in range(0, len(rows), GROUP):
         group = rows[first : first + GROUP]
         code_group(group, coder, space)
         for i in range(len(group)):
             for k in range(out.shape[1]):
                 out[first + i, k] = space.code_pairs[i, k]
+            if narrowed.shape[1]:
+                narrow(space.levels[i], coder, narrowed[first + i])
 
 
-def encode(rows: np.ndarray, coder: Coder) -> np.ndarray:
-    """Give the code of each prepared row."""
+def encode(rows: np.ndarray, coder: Coder, with_narrow: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Give the code of each prepared row, and its narrow row, which is empty unless it is asked for."""
+    narrowed = np.zeros((len(rows), with_narrow * (rows.shape[1] + -rows.shape[1] % _STRETCH)), np.int8)
     codes = np.empty((len(rows), len(coder.axes) * LANES), np.int32)
     in_threads(
-        lambda part: _encode(rows[part], coder, Workspace.for_rows(len(rows), coder), codes[part]),
+        lambda part: _encode(
+            rows[part], coder, Workspace.for_rows(len(rows), coder), codes[part], narrowed[part]
+        ),
         len(rows),
         coder.axes.size,
     )
-    return codes
+    return codes, narrowed

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from fewface.kernels.jit import in_threads
+from fewface.search.kernels import fill_distances
 from fewface.search.limits import check_matrix_fits
-from fewface.search.metrics import Metric, pairwise, prepare
+from fewface.search.metrics import Metric, prepare
 
-_BAND = 128
+_BAND = 32
 
 
 def gallery_distances(X: np.ndarray, metric: Metric = "chi2") -> np.ndarray:
@@ -18,10 +20,18 @@ def gallery_distances(X: np.ndarray, metric: Metric = "chi2") -> np.ndarray:
     check_matrix_fits(len(X))
     rows = prepare(X, metric)
     matrix = np.empty((len(rows), len(rows)), np.float32)
-    for first in range(0, len(rows), _BAND):
-        band = slice(first, first + _BAND)
-        matrix[first:, band] = pairwise(rows[first:], rows[band], metric)
-        below = np.tril(matrix[band, band], -1)
-        matrix[band, band] = below + below.T
-        matrix[band, band.stop :] = matrix[band.stop :, band].T
+    firsts = range(0, len(rows), _BAND)
+
+    def task(part: slice) -> None:
+        for first in firsts[part]:
+            band, below = (
+                slice(first, first + _BAND),
+                np.empty((len(rows) - first, len(rows[first : first + _BAND])), np.float32),
+            )
+            fill_distances(rows[first:], rows[band], metric == "cosine", below)
+            corner = np.tril(below[:_BAND], -1)
+            below[:_BAND] = corner + corner.T
+            matrix[first:, band], matrix[band, first:] = below, below.T
+
+    in_threads(task, len(firsts), _BAND * rows.size // 2)  # the longest bands come first
     return matrix

@@ -29,7 +29,7 @@ def prepare(X: Any, metric: Metric) -> np.ndarray:
     if low < 0:
         raise InputError(
             "Negative values in data: χ² compares histograms. For signed features, use metric='cosine' with "
-            "BruteForceClassifier, DMLANNClassifier or DEMClassifier."
+            "ChiSquareIndex, BruteForceClassifier, DMLANNClassifier or DEMClassifier."
         )
     if high > LARGEST or 0 < high < _FAINTEST:
         raise InputError(

@@ -4,71 +4,101 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewface.kernels.jit import frozen, inner, kernel
-from fewface.kernels.simd import LANES, least, load, minimum, splat, square_gaps, store, total
-from fewface.search.codes import GROUP, PANEL, Coder, Workspace, code_group, code_radius, multiply, to_panels
-from fewface.search.kernels import chi2_within
+from fewface.kernels.jit import inner, kernel
+from fewface.kernels.simd import LANES, least, load, minimum, prefetch, splat, square_gaps, store, total
+from fewface.search.book import CodeBook, Heads
+from fewface.search.codes import (
+    FAR,
+    GROUP,
+    PANEL,
+    Coder,
+    Workspace,
+    code_group,
+    code_radius,
+    is_beyond,
+    multiply,
+    narrow,
+)
+from fewface.search.kernels import chi2_within, cosine_distance
 
-_HEAD = 16  # pairs at the start of a code that are compared for every image
-_FAR = 2**30  # more than the squared distance of any two codes
 _LEAST_BAND = 4096
 _ROW = 2**32  # an entry is (squared code distance) * _ROW + (gallery row)
+_LISTS_EACH = 4  # the lists that are considered, for each candidate
+_THOROUGH = 32  # candidates from which only what cannot win is passed over
 
 
-class CodeBook(NamedTuple):
-    """The gallery's codes, with their heads laid out for one fast pass."""
+class Stored(NamedTuple):
+    """All that is searched. The gallery's rows are those `fitted` and then those `added`."""
 
-    codes: np.ndarray
-    heads: np.ndarray
-    head_norms: np.ndarray
-
-    @classmethod
-    def of(cls, codes: np.ndarray) -> "CodeBook":
-        head = np.ascontiguousarray(codes[:, :_HEAD])
-        numbers = head.view(np.int16)
-        norms = np.einsum("ij,ij->i", numbers, numbers, dtype=np.int32)
-        norms = np.pad(norms, (0, -len(norms) % PANEL), constant_values=_FAR)
-        return cls(frozen(codes, np.int32), to_panels(head), frozen(norms, np.int32))
+    fitted: np.ndarray
+    added: np.ndarray
+    narrow: np.ndarray  # of no length, if they are not kept
+    coder: Coder
+    book: CodeBook
 
 
 class Scratch(NamedTuple):
-    """One thread's working memory."""
+    """One thread's working memory. The first pass is over all images, or else over the lists' centres."""
 
     coding: Workspace
-    heads: np.ndarray  # for each probe of a group, the squared distance to every head
+    first: np.ndarray  # for each probe of a group, the squared distances of the first pass
     lows: np.ndarray  # the least of one probe's in each panel
-    entries: np.ndarray  # the shortlist, then room for all images
+    within: np.ndarray  # the same two for one list
+    lows_within: np.ndarray
+    entries: np.ndarray  # the shortlist, then room for all images that are ranked together
+    narrow: np.ndarray
 
     @classmethod
-    def of(cls, n_probes: int, n_listed: int, coder: Coder, book: CodeBook) -> "Scratch":
-        coding, n = Workspace.for_rows(n_probes, coder), len(book.head_norms)
-        heads = np.empty((len(coding.codes), n), np.int32)
-        return cls(coding, heads, np.empty(len(book.heads), np.int32), np.empty(n_listed + n + 1, np.int64))
+    def of(cls, n_probes: int, n_listed: int, by_lists: bool, stored: Stored) -> "Scratch":
+        coding, book = Workspace.for_rows(n_probes, stored.coder), stored.book
+        n, longest = (len(book.centre_heads.norms), book.longest) if by_lists else (len(book.rows), 0)
+        return cls(
+            coding,
+            np.empty((len(coding.codes), n), np.int32),
+            np.empty(n // PANEL, np.int32),
+            np.empty((1, longest), np.int32),
+            np.empty(longest // PANEL, np.int32),
+            np.empty(n_listed + (longest or n) + 1, np.int64),
+            np.zeros(stored.narrow.shape[1], np.int8),
+        )
 
 
 @inner
-def _compare_heads(code: np.ndarray, book: CodeBook, heads: np.ndarray, lows: np.ndarray) -> int:
-    """Turn the products in `heads` into squared distances. Note each panel's least; give the least of all."""
+def _to_distances(code: np.ndarray, heads: Heads, start: int, products: np.ndarray, lows: np.ndarray) -> int:
+    """Turn the products with the heads from `start` on into squared distances, and note each panel's least.
+
+    Give the least of all.
+    """
     own = splat(np.int32(0))
-    for k in range(0, book.heads.shape[1], LANES):
+    for k in range(0, heads.panels.shape[1], LANES):
         own = own + square_gaps(load(code, k), splat(np.int32(0)))
     own = splat(total(own))
-    lowest = _FAR
+    lowest = FAR
     for panel in range(len(lows)):
         i, j = panel * PANEL, panel * PANEL + LANES
-        first = own + load(book.head_norms, i) - load(heads, i) - load(heads, i)
-        second = own + load(book.head_norms, j) - load(heads, j) - load(heads, j)
-        store(heads, i, first)
-        store(heads, j, second)
+        first = own + load(heads.norms, start + i) - load(products, i) - load(products, i)
+        second = own + load(heads.norms, start + j) - load(products, j) - load(products, j)
+        store(products, i, first)
+        store(products, j, second)
         lows[panel] = least(minimum(first, second))
         lowest = lows[panel] if lows[panel] < lowest else lowest
     return lowest
 
 
 @inner
+def _apart(a: np.ndarray, b: np.ndarray, first: int) -> int:
+    """The squared distance of two codes, from a pair on."""
+    sums = splat(np.int32(0))
+    for k in range(first, len(a), LANES):
+        sums = sums + square_gaps(load(a, k), load(b, k))
+    return total(sums)
+
+
+@inner
 def _gather(
     code: np.ndarray,
     book: CodeBook,
+    start: int,
     heads: np.ndarray,
     lows: np.ndarray,
     above: int,
@@ -84,34 +114,32 @@ def _gather(
                 count += (heads[j] > above) & (heads[j] <= up_to)
     # With no branch between them, the reads of these scattered codes overlap.
     for slot in range(count):
-        j, sums = entries[slot], splat(np.int32(0))
-        for k in range(book.heads.shape[1], len(code), LANES):
-            sums = sums + square_gaps(load(code, k), load(book.codes[j], k))
-        entries[slot] = (heads[j] + total(sums)) * _ROW + j
+        j = entries[slot]
+        rest = _apart(code, book.codes[start + j], book.heads.panels.shape[1])
+        entries[slot] = (heads[j] + rest) * _ROW + book.rows[start + j]
     return count
 
 
 @inner
-def _fill_shortlist(
+def _offer(
     code: np.ndarray,
     book: CodeBook,
+    start: int,
     heads: np.ndarray,
     lows: np.ndarray,
-    lowest: int,
     shortlist: np.ndarray,
     spare: np.ndarray,
 ) -> None:
-    """List the images with the nearest codes, nearest first.
+    """Put those of the images from `start` on that have the nearest codes into the shortlist, in order.
 
-    A head is never further than its whole code. So widen a band of heads until it passes the last one listed.
+    `heads` holds their products with the code. A head is never further than its whole code, so a band of
+    heads is widened until it passes the last one listed.
     """
-    for slot in range(len(shortlist)):
-        shortlist[slot] = (_FAR - 1) * _ROW
-    above = lowest - 1
+    above = _to_distances(code, book.heads, start, heads, lows) - 1
     while above < shortlist[-1] // _ROW:
         up_to, radius = above + above // 2 + _LEAST_BAND, shortlist[-1] // _ROW
         up_to = up_to if up_to < radius else radius
-        for entry in spare[: _gather(code, book, heads, lows, above, up_to, spare)]:
+        for entry in spare[: _gather(code, book, start, heads, lows, above, up_to, spare)]:
             if entry < shortlist[-1]:
                 slot = len(shortlist) - 1
                 while slot > 0 and shortlist[slot - 1] > entry:
@@ -122,8 +150,56 @@ def _fill_shortlist(
 
 
 @inner
-def _keep(j: int, rho: float, index: np.ndarray, found: np.ndarray) -> None:
-    """Put image j in its place among the nearest so far, if it has one."""
+def _take_least(distances: np.ndarray, lows: np.ndarray) -> tuple[int, int]:
+    """Give the place of the least distance and its value, and strike it out."""
+    lowest = np.int32(FAR)
+    for panel in range(len(lows)):
+        lowest = min(lowest, lows[panel])
+    panel = 0
+    while lows[panel] > lowest:
+        panel += 1
+    place = first = panel * PANEL
+    while distances[place] > lowest:
+        place += 1
+    distances[place] = FAR
+    lows[panel] = least(minimum(load(distances, first), load(distances, first + LANES)))
+    return place, int(lowest)
+
+
+@inner
+def _offer_lists(
+    i: int, book: CodeBook, share: float, scratch: Scratch, shortlist: np.ndarray, spare: np.ndarray
+) -> None:
+    """`_offer` the lists with the nearest centres to the probe `i` of a group, and more until it is full.
+
+    All of a list lies beyond the plane midway between its centre and the nearest one. It is passed over if
+    that plane is further than a `share` of the shortlist's radius, since few neighbours lie straight across.
+    """
+    codes, distances = scratch.coding.code_pairs[i:], scratch.first[i]
+    _to_distances(codes[0], book.centre_heads, 0, distances, scratch.lows)
+    home, nearest = 0, 0
+    for turn in range(len(book.centres)):
+        radius = shortlist[-1] // _ROW
+        is_full = radius < FAR - 1
+        if is_full and turn >= _LISTS_EACH * len(shortlist):
+            break
+        which, distance = _take_least(distances, scratch.lows)
+        if turn == 0:
+            home, nearest = which, distance
+        between = _apart(book.centres[which], book.centres[home], 0)
+        first, last = book.edges[which], book.edges[which + 1]
+        if not is_full or float(distance - nearest) ** 2 <= 4 * share * radius * between:
+            panels = book.heads.panels[first:last]
+            for k in range(0, panels.size, PANEL):
+                prefetch(panels, k)
+            multiply(codes, 1, panels, scratch.within)
+            lows = scratch.lows_within[: last - first]
+            _offer(codes[0], book, first * PANEL, scratch.within[0], lows, shortlist, spare)
+
+
+@inner
+def _keep(j: int, rho: float, index: np.ndarray, found: np.ndarray) -> bool:
+    """Put image j in its place among the nearest so far, and say whether it has one."""
     slot = len(index)
     while slot > 0 and (rho < found[slot - 1] or (rho == found[slot - 1] and j < index[slot - 1])):
         if slot < len(index):
@@ -131,16 +207,53 @@ def _keep(j: int, rho: float, index: np.ndarray, found: np.ndarray) -> None:
         slot -= 1
     if slot < len(index):
         index[slot], found[slot] = j, rho
+    return slot < len(index)
+
+
+@inner
+def _measure(
+    probe: np.ndarray,
+    stored: Stored,
+    entries: np.ndarray,
+    share: float,
+    narrowed: np.ndarray,
+    index: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    """Measure the entries that could be among the nearest, and give their number.
+
+    The code of such an image lies within the radius of the k-th distance so far. Only a `share` of the way
+    from the code of the last one kept to that radius is searched. A `narrowed` probe rules out more.
+    """
+    count, limit, sharper = 0, float(code_radius(stored.coder, found[-1])), len(narrowed) > 0
+    fitted, added = stored.fitted, stored.added
+    for slot in range(len(entries)):
+        j, apart = entries[slot] % _ROW, entries[slot] // _ROW
+        if apart > limit:
+            continue
+        following = entries[min(slot + 1, len(entries) - 1)]
+        if sharper and is_beyond(stored.coder, narrowed, stored.narrow, j, following % _ROW, found[-1]):
+            continue
+        row = fitted[j] if j < len(fitted) else added[j - len(fitted)]
+        if stored.coder.cosine:
+            rho = cosine_distance(probe, row)
+        else:
+            j_next = following % _ROW
+            soon = fitted[j_next] if j_next < len(fitted) else added[j_next - len(fitted)]
+            is_due = not sharper and following // _ROW <= limit and count > 0
+            rho = chi2_within(probe, row, found[-1], soon if is_due else row[PANEL**2 :])
+        count += 1
+        if _keep(j, rho, index, found) and found[-1] < np.inf:
+            limit = apart + share * (code_radius(stored.coder, found[-1]) - apart)
+    return count
 
 
 @kernel
 def scan(
     probes: np.ndarray,
-    gallery: np.ndarray,
-    added: np.ndarray,
-    coder: Coder,
-    book: CodeBook,
+    stored: Stored,
     n_listed: int,
+    share: float,
     exact: bool,
     scratch: Scratch,
     index: np.ndarray,
@@ -149,35 +262,43 @@ def scan(
 ) -> bool:
     """Fill each probe's row of `index` and `found`. Returns whether all probes were valid.
 
-    χ² is computed for the shortlist, which makes the radius small, and if `exact` for all else within it.
+    The shortlist is measured, which makes the radius small, and then if `exact` all else within it.
     """
-    k, fitted, lows, entries = index.shape[1], len(gallery), scratch.lows, scratch.entries
-    shortlist, spare = entries[:n_listed], entries[n_listed:]
+    coder, book, by_lists = stored.coder, stored.book, scratch.within.size > 0
+    shortlist, spare = scratch.entries[:n_listed], scratch.entries[n_listed:]
     for start in range(0, len(probes), GROUP):
         group = probes[start : start + GROUP]
         if not code_group(group, coder, scratch.coding):
             return False
-        multiply(scratch.coding.code_pairs, len(group), book.heads, scratch.heads)
+        heads = book.centre_heads if by_lists else book.heads
+        multiply(scratch.coding.code_pairs, len(group), heads.panels, scratch.first)
         for i in range(len(group)):
-            p, code, heads = start + i, scratch.coding.code_pairs[i], scratch.heads[i]
-            _fill_shortlist(
-                code, book, heads, lows, _compare_heads(code, book, heads, lows), shortlist, spare
-            )
-            for place in range(k):
+            p, code = start + i, scratch.coding.code_pairs[i]
+            for slot in range(n_listed):
+                shortlist[slot] = (FAR - 1) * _ROW
+            if by_lists:
+                _offer_lists(i, book, share, scratch, shortlist, spare)
+            else:
+                _offer(code, book, 0, scratch.first[i], scratch.lows, shortlist, spare)
+            for place in range(found.shape[1]):
                 found[p, place] = np.inf
-            radius, slot, length = _FAR - 1, 0, n_listed
-            while slot < length:
-                if entries[slot] // _ROW <= radius:
-                    j, following = entries[slot] % _ROW, entries[slot + (slot + 1 < length)] % _ROW
-                    row = gallery[j] if j < fitted else added[j - fitted]
-                    next_row = gallery[following] if following < fitted else added[following - fitted]
-                    _keep(j, chi2_within(group[i], row, found[p, k - 1], next_row), index[p], found[p])
-                    radius = code_radius(coder, found[p, k - 1])
-                    counts[p] += 1
-                    if exact and slot == n_listed - 1:
-                        for entry in spare[: _gather(code, book, heads, lows, -1, radius, spare)]:
-                            if entry > shortlist[-1] and entry // _ROW <= radius:
-                                entries[length] = entry
-                                length += 1
-                slot += 1
+            entries, narrowed = shortlist, scratch.narrow[:0]
+            for turn in range(1 + exact):
+                if turn:
+                    radius, length = code_radius(coder, found[p, -1]), 0
+                    for entry in spare[
+                        : _gather(code, book, 0, scratch.first[i], scratch.lows, -1, radius, spare)
+                    ]:
+                        spare[length] = entry
+                        length += entry > shortlist[-1] and entry // _ROW <= radius
+                    entries = spare[:length]
+                    if length and len(scratch.narrow):
+                        narrowed = scratch.narrow
+                        narrow(scratch.coding.levels[i], coder, narrowed)
+                counts[p] += _measure(group[i], stored, entries, share, narrowed, index[p], found[p])
     return True
+
+
+def share_for(n_candidates: int | None) -> float:
+    """How much of what could win is searched, which grows with the effort that is asked for."""
+    return 1.0 if n_candidates is None else min(1.0, n_candidates / _THOROUGH)

@@ -1,10 +1,13 @@
 """The arrays that steps hand to each other."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+_BLOCK_BYTES = 2**26
 
 
 def save(folder: Path, **arrays: Any) -> None:
@@ -15,6 +18,28 @@ def save(folder: Path, **arrays: Any) -> None:
 def load(folder: Path, name: str) -> NDArray[Any]:
     """Map an array into memory, read-only."""
     return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+
+
+def stream(folder: Path, name: str, n: int, entries: Iterable[NDArray[Any]]) -> None:
+    """`save` an array of `n` entries, which are like the first, without holding them all."""
+    with (folder / f"{name}.npy").open("wb") as file:
+        for i, entry in enumerate(entries):
+            if i == 0:
+                kind = entry.dtype
+                header = {"descr": kind.str, "fortran_order": False, "shape": (n, *entry.shape)}
+                np.lib.format.write_array_header_1_0(file, header)
+            file.write(entry.astype(kind, casting="safe", copy=False).tobytes())
+
+
+def blocks(folder: Path, name: str, wanted: range | None = None) -> Iterator[tuple[int, NDArray[Any]]]:
+    """Parts of an array, each with its position. Each has its own map, so what was read leaves memory."""
+    whole = load(folder, name)
+    wanted, size = wanted or range(len(whole)), 1 + _BLOCK_BYTES // whole[0].nbytes
+    return ((first, load(folder, name)[first : min(first + size, wanted.stop)]) for first in wanted[::size])
+
+
+def entries(folder: Path, name: str) -> Iterator[NDArray[Any]]:
+    return (entry for _, block in blocks(folder, name) for entry in block)
 
 
 def take(rows: NDArray[Any], which: Any) -> NDArray[np.float32]:

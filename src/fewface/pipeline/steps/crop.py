@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from fewface.datasets.content import read_rows
-from fewface.datasets.faces import Faces, load_faces
+from fewface.datasets.faces import Crops, Faces
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Crop
 from fewface.pipeline.steps import arrays
 from fewface.pipeline.steps.fetch import fetched
-from fewface.pipeline.steps.finding import detector_of
+from fewface.pipeline.steps.finding import detector_of, files_of
 
 
 def run(job: Job[Crop], out: Path) -> None:
@@ -25,13 +25,15 @@ def run(job: Job[Crop], out: Path) -> None:
         faces = Faces(
             read_rows(listing), np.ones(len(which), bool), first[which], "none", why, no_time, no_time
         )
+        arrays.save(out, images=faces.images)
     else:
-        root = spec.location if spec.location.is_dir() else spec.location.parent
-        with detector_of(
-            job, [spec.location, *(root / record.name for record in listing.records)]
-        ) as detector:
-            faces = load_faces(listing, spec.crop, job.path(spec.cache), spec.view, detector)
+        with detector_of(job, files_of(listing)) as detector:
+            crops = Crops(listing, spec.crop, job.path(spec.cache), [spec.view], detector)
+            faces = crops.about(spec.view)
+            arrays.stream(out, "images", len(hashes), crops.images(spec.view))
         if faces.crop == "detect":
             name = "your own" if spec.trace else spec.detector
             faces = faces._replace(why=f"{faces.why} The detector is {name}.")
-    arrays.save(out, hashes=hashes, **faces._asdict())
+    arrays.save(
+        out, hashes=hashes, **{name: own for name, own in faces._asdict().items() if name != "images"}
+    )

@@ -9,7 +9,8 @@ from time import perf_counter
 import numpy as np
 
 from fewface.classifiers.scoring import Labelled
-from fewface.evaluation.model import Fitted, Model
+from fewface.evaluation.fitted import Fitted
+from fewface.evaluation.model import Model
 from fewface.evaluation.pooling import pools_of
 from fewface.evaluation.roles import Role
 from fewface.evaluation.trial import Columns, Questions, join, run_probes, sweep_probes

@@ -6,17 +6,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from fewface.datasets.listing import Listing
 from fewface.detectors.base import Detector
 from fewface.detectors.catalog import load_detector
 from fewface.detectors.own import own_detector
 from fewface.loading import load
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Crop, Occlude
+from fewface.pipeline.specs import Crop, Find, Occlude
 from fewface.pipeline.tracing import recording
 
 
+def files_of(listing: Listing) -> Iterator[Path]:
+    root = listing.location if listing.location.is_dir() else listing.location.parent
+    yield listing.location
+    yield from (root / record.name for record in listing.records)
+
+
 @contextmanager
-def detector_of(job: Job[Crop | Occlude], photos: Iterable[Path] = ()) -> Iterator[Detector]:
+def detector_of(job: Job[Find | Crop | Occlude], photos: Iterable[Path] = ()) -> Iterator[Detector]:
     """What a user's detector reads, other than `photos`, is recorded before each answer can be cached."""
     spec = job.spec
     if spec.trace is None:

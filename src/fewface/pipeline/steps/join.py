@@ -14,9 +14,10 @@ def run(job: Job[Join], out: Path) -> None:
         return [arrays.load(job.path(part), name) for part in parts]
 
     rows, distinct = of_each("rows", job.spec.parts), list(dict.fromkeys(job.spec.parts))
+    side_by_side = zip(*(arrays.entries(job.path(part), "rows") for part in job.spec.parts), strict=True)
+    arrays.stream(out, "rows", len(rows[0]), (np.concatenate(own, dtype=np.float32) for own in side_by_side))
     arrays.save(
         out,
-        rows=np.hstack(rows, dtype=np.float32),
         widths=[own.shape[1] for own in rows],
         feature_seconds=np.sum(of_each("feature_seconds", distinct), axis=0),
         # One decoding and one search of a photo serve all its views.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fewface.evaluation.likeness import Likeness, PatchLikeness
-from fewface.evaluation.mixups import mixups_in
+from fewface.evaluation.mixups import MAX_PHOTOS, mixups_in
 from fewface.evaluation.roles import number_people
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Mixups
@@ -24,5 +24,6 @@ def run(job: Job[Mixups], out: Path) -> None:
     # Strangers need not be different people, and copies of a picture have a note of their own.
     rows = np.flatnonzero(found & (picture == np.arange(len(records))) & [not r.stranger for r in records])
     people, person = number_people(records)
-    notes = mixups_in(likeness, samples[rows], person[rows]).notes([records[i].name for i in rows], people)
+    checked = samples[rows] if len(rows) <= MAX_PHOTOS else samples[:0]
+    notes = mixups_in(likeness, checked, person[rows]).notes([records[i].name for i in rows], people)
     arrays.save(out, notes=json.dumps(list(map(vars, notes))))

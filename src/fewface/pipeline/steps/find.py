@@ -1,0 +1,19 @@
+"""Decode and search one shard of a dataset's photos, and leave each one's crops in the cache."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from fewface.datasets.measuring import Measured
+from fewface.pipeline.job import Job
+from fewface.pipeline.specs import Find
+from fewface.pipeline.steps.fetch import SNAPSHOT
+from fewface.pipeline.steps.finding import detector_of, files_of
+
+
+def run(job: Job[Find], out: Path) -> None:
+    """Files that cannot be read are left for the crop job, which names all of them at once."""
+    spec, shard = job.spec, job.spec.shard
+    if shard.builtin:
+        shard = replace(shard, location=job.path(spec.photos) / SNAPSHOT)
+    with detector_of(job, files_of(shard)) as detector:
+        Measured(shard, spec.depth, job.path(spec.cache), detector).facts()
