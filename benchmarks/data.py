@@ -53,7 +53,7 @@ def essex(name: str) -> Split:
 
 
 def distorted(face: np.ndarray, seed: int) -> np.ndarray:
-    """Turn a face by up to 6°, scale it by up to 6%, shift it by up to 1/36 of its side and change its gamma."""
+    """Turn a face by up to 6°, scale it by up to 6%, shift it by up to 3% and change its gamma."""
     angle, zoom, right, down, gamma = np.random.default_rng(seed).uniform(-1, 1, 5) * (6, 0.06, 5, 5, 0.3)
     height, width = face.shape
     motion = cv2.getRotationMatrix2D((width / 2, height / 2), angle, 1 + zoom)

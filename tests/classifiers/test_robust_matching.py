@@ -22,7 +22,7 @@ def unit_patch(image, patch, shift=(0, 0)):
     rows, columns = (cell * np.array(divmod(patch, 7)) + shift)[:, None] + np.arange(2 * cell)
     inside = np.outer(np.isin(rows, range(len(image))), np.isin(columns, range(len(image))))
     values = (image[np.ix_(rows % len(image), columns % len(image))] * inside[..., None]).ravel()
-    return values / np.sqrt(values @ values + 1e-2)
+    return values / np.sqrt(values @ values + 2500 * (np.sum(image**2) + 400) / 32_000**2)
 
 
 def square(reach):

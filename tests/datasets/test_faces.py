@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fewface.datasets import faces
+from fewface.datasets import measuring
 from fewface.datasets.content import read_records
 from fewface.datasets.faces import load_faces
 from fewface.detectors.framing import frame
@@ -31,7 +31,7 @@ def load(listed, tmp_path):
 def decoded(monkeypatch):
     """The contents decoded so far."""
     seen = []
-    monkeypatch.setattr(faces, "read_photo", lambda *given: seen.append(given[0]) or read_photo(*given))
+    monkeypatch.setattr(measuring, "read_photo", lambda *given: seen.append(given[0]) or read_photo(*given))
     return seen
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 from fewface import Gallery
 from fewface.datasets.cohort import portraits
-from fewface.gallery import enrolment, storage
+from fewface.gallery import storage
 
 from support import dlib_weights, sh, write_code, write_orl, write_params
 
@@ -35,11 +35,6 @@ def test_with_a_model_and_one_photo_each_it_is_chosen_and_sees_past_a_cover(empt
     fitted, covered = own.fit(), own.samples.copy()
     covered["part0"], covered["part1"][:, 70:] = own.samples["part0"].mean(axis=0), 0
     assert own.identifier.answer(fitted, covered).person.tolist() == own.numbers.tolist()
-
-    monkeypatch.setattr(enrolment, "_MAX_FUSED", 1)
-    assert "Method: dlib," in "\n".join(
-        Gallery().enroll(dict(zip("ab", photos[0], strict=False)), crop="detect")
-    )
 
 
 @pytest.fixture

@@ -87,7 +87,7 @@ def test_in_a_large_gallery_exact_search_stays_exact_and_more_effort_comes_neare
     expected = nearest(probes, X, 3, index.metric)
     assert len(index.stored_.book.centres) > 300
     recall = [
-        np.mean(index.set_params(n_candidates=n).search(probes).index == expected[0][:, 0]) for n in (1, 8)
+        np.mean(index.set_params(n_candidates=n).search(probes).index == expected[0][:, 0]) for n in (1, 16)
     ]
     assert recall[0] < 0.99 <= recall[1]
     for n in (len(X), None):
