@@ -76,7 +76,7 @@ def test_scores_follow_from_the_cnr_code_of_each_patch(direct_codes, scales):
     for place in np.ndindex(7, 7):
         code = direct_codes([patch(image, *place) for image in gallery], [patch(probe, *place)], 0.2, 0.7)[0]
         evidence = np.bincount(labels, code - code.sum() / 5)
-        expected += np.where(evidence > 0, evidence, evidence / 2) / 49
+        expected += evidence.clip(0) / 49
     model = fitted(gallery, labels, ridge=0.2, locality=0.7, scales=scales, max_shift=0.0, mirror=False)
     np.testing.assert_allclose(model.class_scores(rows([probe]))[0], expected, atol=1e-4)
 

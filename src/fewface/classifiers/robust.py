@@ -42,7 +42,7 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
         x = (DᵀD + λI + σ·diag(‖y - aᵢ‖²))⁻¹ Dᵀy
 
     A match is reliable, with a weight ``wᵢ`` near 1, if the patches around it moved the same way. With ``x̄``
-    the typical code, a person's score is the mean over patches of ``max(e, e/2)``, where
+    the typical code, a person's score is the mean over patches of ``max(e, 0)``, where
     ``e = Σᵢ wᵢ (xᵢ - x̄)`` runs over that person's images. People with no image on the shortlist follow.
 
     In a large gallery, a fast search of whole faces first picks the `candidates`.

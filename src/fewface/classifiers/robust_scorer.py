@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 _PROMISE = 10  # a learned likeness that is higher by 0.1 makes an image e times as promising
 _TINY = 1e-9
-_AGAINST = 0.5  # the weight of evidence against a person
 _WORK = 4_000_000  # for a probe, in feature comparisons
 
 
@@ -130,10 +129,7 @@ class RobustScorer:
         of_all = np.empty_like(likeness)
         of_all[near], of_all[rest] = promise, promise.min() * (1 - np.arange(1, len(rest) + 1) / len(of_all))
         best_promise, best_likeness = best_in_groups(np.stack([of_all, likeness]), self._groups)
-        top = (
-            np.maximum(evidence, _AGAINST * evidence).mean(axis=0)
-            + own.generic_weight * best_likeness[listed]
-        )
+        top = np.maximum(evidence, 0).mean(axis=0) + own.generic_weight * best_likeness[listed]
 
         # The others go on from the last of the shortlist, by their promise and over a like range.
         lacking = np.maximum(1 - best_promise / (promise[places[-1]] + _TINY), 0)
