@@ -8,7 +8,7 @@ import click
 
 from fewface.errors import InputError
 
-PARTS = ("kernel", "search", "cnr", "threads", "scale")
+PARTS = ("kernel", "search", "cnr", "threads", "scale", "robust", "galleries", "pipeline")
 
 
 @click.command(help=f"Measure PARTS ({', '.join(PARTS)}), or all of them, and update docs/performance.md.")

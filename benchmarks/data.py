@@ -26,13 +26,29 @@ class Split(NamedTuple):
     probes: np.ndarray
     truth: np.ndarray
 
+    @classmethod
+    def of_first(cls, faces: np.ndarray, people: np.ndarray) -> "Split":
+        """Each person's first face is in the gallery, and the rest are probes, shuffled."""
+        gallery = np.unique(people, return_index=True)[1]
+        probes = np.random.default_rng(0).permutation(np.setdiff1d(np.arange(len(people)), gallery))
+        return cls(faces[gallery], people[gallery], faces[probes], people[probes])
+
+
+def _faces(name: str) -> tuple[np.ndarray, np.ndarray]:
+    listing = list_dataset(name, ROOT, _CACHE)
+    people = np.unique([record.person for record in listing.records], return_inverse=True)[1]
+    return load_faces(listing, "none", _CACHE).images, people
+
+
+def first_photos(name: str) -> Split:
+    return Split.of_first(*_faces(name))
+
 
 @cache
 def images(name: str, side: int, each: int, keep_first: bool = False) -> Split:
     """Draw `each` gallery images a person. The rest are probes, shuffled so that they share no warm cache."""
-    listing = list_dataset(name, ROOT, _CACHE)
-    faces = resize_images(load_faces(listing, "none", _CACHE).images, (side, side))
-    people = np.unique([record.person for record in listing.records], return_inverse=True)[1]
+    whole, people = _faces(name)
+    faces = resize_images(whole, (side, side))
     rng = np.random.default_rng(0)
     own = (np.flatnonzero(people == person) for person in range(people.max() + 1))
     fixed = int(keep_first)
@@ -50,6 +66,13 @@ def essex(name: str) -> Split:
     """HOG features of an Essex set, with 10 gallery images a person."""
     split = images(name, _SIDE, each=10)
     return split._replace(gallery=_hog(split.gallery), probes=_hog(split.probes))
+
+
+def fine_essex(name: str) -> Split:
+    """The same with the HOG of the D-ML-ANN reproduction."""
+    split = images(name, _SIDE, each=10)
+    gallery, probes = (hog_features(own, cell=6, bins=8) for own in (split.gallery, split.probes))
+    return split._replace(gallery=gallery, probes=probes)
 
 
 def distorted(face: np.ndarray, seed: int) -> np.ndarray:

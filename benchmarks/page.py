@@ -15,7 +15,7 @@ from fewface.files import write_if_changed
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "performance.md"
-_LIBRARIES = ("numpy", "numba", "scikit-learn", "faiss-cpu", "pynndescent")
+_LIBRARIES = ("numpy", "numba", "scikit-learn", "faiss-cpu", "usearch", "pynndescent")
 
 
 def number(value: float) -> str:

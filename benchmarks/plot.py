@@ -21,7 +21,7 @@ def scale_plot(records: list[dict[str, Any]], row_bytes: int) -> bytes:
     figure = Figure(figsize=(11.5, 3.7), layout="constrained")
     figure.suptitle("χ² search at 99% recall on one thread, in synthetic galleries (distorted Essex faces)")
     for ax, (column, title) in zip(figure.subplots(1, 3), _PANELS.items(), strict=True):
-        for marker, (name, own) in zip("os^vDP", rows.groupby("method", sort=False), strict=True):
+        for marker, (name, own) in zip("os^vDPX", rows.groupby("method", sort=False), strict=True):
             ax.plot(own["images"], own[column], marker=marker, label=name)
         if len(short):
             ax.plot(short["images"], short[column], "kx", markersize=11, label="under 99% recall")

@@ -1,42 +1,48 @@
-"""Time and memory as the gallery grows to 100,000 synthetic images."""
+"""Time and memory as the gallery grows to a million synthetic images."""
 
 import tracemalloc
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from benchmarks.data import Split, synthetic
-from benchmarks.page import ROOT, number, table, verdict
-from benchmarks.peers import Faiss
+from benchmarks.page import ROOT, number, speedup, table, verdict
+from benchmarks.peers import Faiss, USearch
 from benchmarks.plot import scale_plot
-from benchmarks.timing import best_time, latency, threads
-from benchmarks.tuning import Method, grid, megabytes, tune, warm_up
+from benchmarks.timing import latency, race, threads
+from benchmarks.tuning import Method, Point, grid, megabytes, tune, warm_up
 from fewface import BruteForceClassifier, ChiSquareIndex, DMLANNClassifier
 from fewface.files import write_if_changed
 from fewface.search.base import SearchResult
 
-SIZES = (1_000, 10_000, 100_000)
+SIZES, MILLION = (1_000, 10_000, 100_000), 1_000_000
 _PROBES = 1000
 _BRUTE_PROBES = 50
 _RECALL = 0.99
 _LARGEST_MATRIX = 10_000
-_LISTED = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
+_LISTED = (2, 4, 6, 8, 10, 12, 16, 24, 32, 48, 64, 128, 256)
 
 EXACT = Method("ChiSquareIndex, exact", ChiSquareIndex)
 APPROXIMATE = Method(
     "ChiSquareIndex, approximate",
     ChiSquareIndex,
-    grid("n_components", (128, 256)),
+    grid("n_components", (64, 128)),
     [grid("n_candidates", _LISTED)],
 )
-PEER = Method("faiss PCA + flat", Faiss, grid("pca", (64, 128)), [grid("rerank", _LISTED)])
-GRAPH = Method(
-    "faiss PCA + HNSW",
-    Faiss,
-    [{"pca": 128, "links": 16}],
-    [grid("ef", (8, 12, 16, 24, 32, 64, 128), rerank=count) for count in (4, 8, 16)],
+_EFFORTS = [
+    grid("ef", (8, 12, 16, 24, 32, 48, 64, 96, 128, 256), rerank=count) for count in (4, 6, 8, 12, 16, 24)
+]
+FLAT = Method("faiss PCA + flat", Faiss, grid("pca", (64, 128)), [grid("rerank", _LISTED)])
+GRAPH = Method("faiss PCA + HNSW", Faiss, grid("pca", (64, 128), links=16), _EFFORTS)
+USEARCH = Method(
+    "USearch PCA + HNSW",
+    USearch,
+    [own for pca in (64, 128) for own in grid("dtype", ("f32", "bf16"), pca=pca, links=16)],
+    _EFFORTS,
 )
+PEERS = [FLAT, GRAPH, USEARCH]
 DMLANN = Method(
     "D-ML-ANN",
     DMLANNClassifier,
@@ -45,7 +51,7 @@ DMLANN = Method(
 )
 
 
-def _measure(split: Split) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+def _measure(split: Split, methods: list[Method]) -> tuple[list[dict[str, Any]], dict[str, Point]]:
     """Give a record for each method on one gallery, and the fitted methods."""
     exact = tune(EXACT, split, lambda _: 1.0, _RECALL)
 
@@ -57,9 +63,13 @@ def _measure(split: Split) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     if brute.quality < 1:
         raise RuntimeError("The exact index and brute force found different neighbours.")
     points = {"brute force": brute, EXACT.name: exact}
-    for method in (APPROXIMATE, PEER, GRAPH, DMLANN):
-        if method is not DMLANN or len(split.gallery) <= _LARGEST_MATRIX:
-            points[method.name] = tune(method, split, recall, _RECALL)
+    points |= {method.name: tune(method, split, recall, _RECALL) for method in methods}
+    seconds = race(
+        {
+            name: partial(own.model.search, split.probes[: len(own.result.index)])
+            for name, own in points.items()
+        }
+    )
     records = []
     for name, point in points.items():
         probes = split.probes[: len(point.result.index)]
@@ -70,7 +80,7 @@ def _measure(split: Split) -> tuple[list[dict[str, Any]], dict[str, Any]]:
                 "method": name,
                 "setting": point.describe(),
                 "recall, %": f"{100 * point.quality:.1f}{'' if point.quality >= _RECALL else ' (short)'}",
-                "ms a probe": best_time(partial(point.model.search, probes), budget=0.5) / len(probes) * 1e3,
+                "ms a probe": seconds[name] / len(probes) * 1e3,
                 "alone: median ms": median * 1e3,
                 "p99 ms": "" if point is brute else tail * 1e3,
                 "build, s": f"{point.build_seconds:.2f}",
@@ -97,47 +107,61 @@ def _clusters_in_parallel(model: DMLANNClassifier, probes: np.ndarray) -> list[d
     return rows
 
 
-def _targets(split: Split, record: dict[str, Any], recall: float) -> list[dict[str, str]]:
+def _memory(split: Split) -> dict[str, str]:
     tracemalloc.start()
     index = ChiSquareIndex().fit(split.gallery, split.labels)
     index.search(split.probes[:100])
     peak = tracemalloc.get_traced_memory()[1] / split.gallery.nbytes
     tracemalloc.stop()
     held = megabytes(index, split.gallery) * 1e6 / split.gallery.nbytes
-    work = f"`ChiSquareIndex`, {len(split.gallery):,} images"
-    targets = [
+    work = f"{len(split.gallery):,} images: memory beyond the features"
+    return verdict(work, "under 25%", f"{held:.1%}; {peak:.1%} at the peak of `fit`", peak < 0.25)
+
+
+def _against_peers(
+    records: list[dict[str, Any]], points: dict[str, Point], most_ms: float
+) -> list[dict[str, str]]:
+    record, ours = {own["method"]: own for own in records}, points[APPROXIMATE.name]
+    work, own, good = f"{records[0]['images']:,} images", record[APPROXIMATE.name], ours.quality >= _RECALL
+    peers = [peer.name for peer in PEERS if peer.name in points]
+    best = min(peers, key=lambda name: (points[name].quality < _RECALL, record[name]["ms a probe"]))
+    hnsw = min(points[peer.name].build_seconds for peer in (GRAPH, USEARCH))
+    alone = own["alone: median ms"]
+    return [
+        speedup(
+            f"{work}: against the best peer, {best}",
+            1.5,
+            record[best]["ms a probe"] / own["ms a probe"],
+            good,
+        ),
+        speedup(f"{work}: the build, against the faster HNSW", 1, hnsw / ours.build_seconds),
         verdict(
-            f"{work}: memory beyond the features",
-            "under 25%",
-            f"{held:.1%}; {peak:.1%} at the peak of `fit`",
-            peak < 0.25,
-        )
+            f"{work}: a probe alone, median",
+            f"under {most_ms:g} ms at 99% recall",
+            f"{number(alone)} ms at {ours.quality:.1%}",
+            alone < most_ms and good,
+        ),
     ]
-    for how, ms in (("in a batch", record["ms a probe"]), ("alone, median", record["alone: median ms"])):
-        measured = f"{number(ms)} ms at {recall:.1%}"
-        targets.append(
-            verdict(
-                f"{work}: a probe {how}", "under 1 ms at 99% recall", measured, ms < 1 and recall >= _RECALL
-            )
-        )
-    return targets
 
 
 def run() -> str:
     everything = synthetic(SIZES[-1], _PROBES)
-    for method in (EXACT, PEER, DMLANN):
+    for method in (EXACT, FLAT, DMLANN):
         warm_up(method, everything)
     records: list[dict[str, Any]] = []
     for size in SIZES:
         split = everything._replace(gallery=everything.gallery[:size], labels=everything.labels[:size])
-        measured, points = _measure(split)
+        measured, points = _measure(split, [APPROXIMATE, *PEERS, *[DMLANN] * (size <= _LARGEST_MATRIX)])
         records += measured
         if size == _LARGEST_MATRIX:
             parallel = _clusters_in_parallel(points[DMLANN.name].model, split.probes)
-    approximate = next(record for record in measured if record["method"] == APPROXIMATE.name)
-    targets = _targets(everything, approximate, points[APPROXIMATE.name].quality)
+    targets = [_memory(everything), *_against_peers(measured, points, 1)]
     write_if_changed(
         ROOT / "reports" / "benchmarks" / "scale.png", scale_plot(records, everything.gallery[0].nbytes)
     )
-    rows = [record | {"images": f"{record['images']:,}"} for record in records]
+    # A graph takes minutes to build here, so each method has one build, with codes of the same length.
+    methods = [replace(own, builds=[own.builds[-1]]) for own in (APPROXIMATE, GRAPH, USEARCH)]
+    measured, points = _measure(synthetic(MILLION, _PROBES, side=80, cell=16), methods)
+    targets += _against_peers(measured, points, 0.5)
+    rows = [record | {"images": f"{record['images']:,}"} for record in records + measured]
     return "\n\n".join(map(table, [targets, rows, parallel]))

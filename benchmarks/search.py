@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
-from benchmarks.data import ESSEX, essex
+from benchmarks.data import ESSEX, essex, fine_essex
 from benchmarks.page import speedup, table
-from benchmarks.peers import Faiss, PyNNDescent
+from benchmarks.peers import Faiss, PyNNDescent, USearch, reranked
 from benchmarks.timing import latency, race, timed
 from benchmarks.tuning import Method, grid, megabytes, tune, warm_up
 from fewface import (
@@ -21,6 +21,7 @@ from fewface import (
 from fewface.search.base import SearchResult
 
 _MARGIN = 0.005
+_READING = "as many χ² as D-ML-ANN, and no search"
 _COMPONENTS = (16, 24, 32, 48, 64, 96, 128)
 _LISTED = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
 _LIMITS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256)
@@ -55,6 +56,12 @@ PEERS = [
     HNSW,
     Method("faiss PCA + flat", Faiss, grid("pca", _COMPONENTS), [grid("rerank", _LISTED)]),
     Method(
+        "USearch PCA + HNSW",
+        USearch,
+        grid("pca", (24, 48, 96), links=16),
+        [grid("ef", _EFFORTS, rerank=count) for count in (1, 4, 8)],
+    ),
+    Method(
         "pynndescent",
         PyNNDescent,
         grid("n_neighbors", (15, 30)),
@@ -73,7 +80,10 @@ def _measure(name: str) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
     brute = tune(BRUTE, split, accuracy, goal=0)
     goal = brute.quality - _MARGIN
     points = {method.name: tune(method, split, accuracy, goal) for method in OURS + PEERS}
-    seconds = race({key: partial(point.model.search, split.probes) for key, point in points.items()})
+    n_read = round(points[DMLANN.name].result.n_distances.mean())
+    listed = np.random.default_rng(0).integers(len(split.gallery), size=(n, n_read))
+    works = {key: partial(point.model.search, split.probes) for key, point in points.items()}
+    seconds = race(works | {_READING: partial(reranked, split.probes, split.gallery, listed)})
     rows = []
     for key, point in points.items():
         median, tail = latency(point.model.search, split.probes, budget=0.3)
@@ -91,6 +101,7 @@ def _measure(name: str) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
                 "memory, MB": f"{megabytes(point.model, split.gallery):.1f}",
             }
         )
+    rows.append({name: _READING, "χ² a probe": n_read, "µs a probe": seconds[_READING] / n * 1e6})
     slow = timed(partial(additive_chi2_kernel, split.probes[:64], split.gallery))[0] / 64
     rows.append({name: "scikit-learn kernel", "setting": "timed on 64 probes", "µs a probe": slow * 1e6})
 
@@ -109,7 +120,15 @@ def _measure(name: str) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
         targets = [judge(DMLANN.name, HNSW.name, 4), judge(DMLANN.name, fastest(PEERS), 2, "the best peer, ")]
     else:
         targets = [judge(fastest(OURS), fastest(PEERS), 1.5, "the best peer, ")]
-    return rows, [*targets, judge(EXACT.name, BRUTE.name, 10)]
+    return rows, [*targets, judge(EXACT.name, BRUTE.name, 10), _on_fine_hog(name)]
+
+
+def _on_fine_hog(name: str) -> dict[str, str]:
+    gallery, labels, probes, _ = fine_essex(name)
+    brute, exact = (partial(own.make().fit(gallery, labels).search, probes[:500]) for own in (BRUTE, EXACT))
+    slow, fast = race({0: brute, 1: exact}).values()
+    same = np.array_equal(brute().index, exact().index)
+    return speedup(f"{name}, fine HOG: {EXACT.name} against {BRUTE.name}", 5, slow / fast, same)
 
 
 def run() -> str:

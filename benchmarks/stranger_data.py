@@ -63,23 +63,30 @@ def listing_of(name: str) -> Listing:
     return replace(listing, records=tuple(records))
 
 
-@cache
-def people_of(name: str, deep: bool, set_aside: bool = False, fused: bool = False) -> People:
-    """Grey crops as Haar frames them, or dlib's embeddings as its detector does, `fused` with crops."""
-    crop: Crop = "none" if name in ("orl-sample", "yaleb") else "detect"
+def _crop_of(name: str) -> Crop:
+    return "none" if name in ("orl-sample", "yaleb") else "detect"
+
+
+def stored_faces(name: str, deep: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each photo's sample, its person, and whether its face was found."""
     file = _CACHE / f"{name}-{'dlib' if deep else 'grey'}.npz"
     if not file.exists():
         listing, identifier = listing_of(name), method("dlib-fusion" if deep else "robust-cnr")
-        crops = Framing(crop, "dlib" if deep else "haar").crops_of(listing, identifier.views)
+        crops = Framing(_crop_of(name), "dlib" if deep else "haar").crops_of(listing, identifier.views)
         samples = identifier.samples_from({view: sized(crops, view).images for view in identifier.views})
         names = [record.person for record in listing.records]
-        np.savez(file, samples=samples, names=names, found=crops.faces("grey").found)
+        np.savez(file, samples=samples, names=names, found=crops.about("grey").found)
     with np.load(file) as stored:
-        names = stored["names"]
-        kept = np.array(list(map(is_set_aside, names))) == set_aside if name == "lfw" else slice(None)
-        person = np.unique(names[kept], return_inverse=True)[1]
-        samples = stored["samples"][kept]
-        return People(samples if fused else fields(samples)[0].copy(), person, stored["found"][kept], crop)
+        return stored["samples"], stored["names"], stored["found"]
+
+
+@cache
+def people_of(name: str, deep: bool, set_aside: bool = False, fused: bool = False) -> People:
+    """Grey crops as Haar frames them, or dlib's embeddings as its detector does, `fused` with crops."""
+    samples, names, found = stored_faces(name, deep)
+    kept = np.array(list(map(is_set_aside, names))) == set_aside if name == "lfw" else slice(None)
+    samples, person = samples[kept], np.unique(names[kept], return_inverse=True)[1]
+    return People(samples if fused else fields(samples)[0].copy(), person, found[kept], _crop_of(name))
 
 
 def known_patches() -> KnownScores:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.cnr import our_codes, yale
-from benchmarks.data import essex
+from benchmarks.data import essex, images
 from benchmarks.page import speedup, table
 from benchmarks.timing import best_time, threads
-from fewface import ChiSquareIndex, DMLANNClassifier, chi2_distances
+from fewface import ChiSquareIndex, DMLANNClassifier, RobustCNRClassifier, chi2_distances
 from fewface.search.matrix import gallery_distances
 
 _ROUNDS = 3
@@ -27,6 +27,9 @@ def _ratio(work: Callable[[], Any]) -> float:
 
 def run() -> str:
     gallery, labels, probes, _ = essex("faces96")
+    many = np.tile(probes, (10, 1))  # so that each search takes a good part of a second
+    orl = images("orl", 64, each=1)
+    robust = RobustCNRClassifier().fit(orl.gallery.reshape(len(orl.labels), -1), orl.labels)
     searches = {
         "D-ML-ANN, `max_iter=20`": DMLANNClassifier(max_iter=20),
         "`ChiSquareIndex()`": ChiSquareIndex(),
@@ -36,9 +39,10 @@ def run() -> str:
         "`chi2_distances`, faces96": partial(chi2_distances, probes, gallery),
         "`gallery_distances`, faces96": partial(gallery_distances, gallery),
         **{
-            f"{name}, faces96": partial(model.fit(gallery, labels).search, probes)
+            f"{name}, faces96": partial(model.fit(gallery, labels).search, many)
             for name, model in searches.items()
         },
         "CNR `fit` and `encode`, Yale B, 1,140 columns, a 16x16 patch": partial(our_codes, yale(5, 2)),
+        "robust CNR, ORL": partial(robust.predict, orl.probes.reshape(len(orl.truth), -1)),
     }
     return table([speedup(name, 1.7, _ratio(work)) for name, work in works.items()])

@@ -9,7 +9,7 @@ import re
 
 import pytest
 
-from support import CNR, ROOT, SEARCH, results, save_model, sh, write_orl, write_params
+from support import CNR, ROOT, SEARCH, results, save_model, sh, write_orl, write_params, write_photos
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
@@ -67,6 +67,7 @@ def test_the_rule_graph_is_the_real_one(project):
     methods["deep"] = {"estimator": "fewface.CosineClassifier", "input": "onnx"}
     methods["both"] = {"joins": ["deep", "cnr"]}
     protocols, inputs = {"p": protocol, "v": {"pairs": "all"}}, {"onnx": {"path": "m.onnx"}}
+    write_photos(project / "photos", ["many"], each=500)  # enough for shards
     write_params(project, datasets=["photos"], protocols=protocols, inputs=inputs, methods=methods)
     dot = sh(project, "fewface run --rulegraph")
     rules = dict(re.findall(r'(\d+)\[label = "(\w+)"', dot))

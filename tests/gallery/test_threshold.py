@@ -18,7 +18,7 @@ from fewface.gallery.calibration import accepted, calibrated
 from fewface.gallery.enrolled import Enrolled
 from fewface.gallery.framing import Framing, sized
 from fewface.gallery.identifier import Identifier
-from fewface.gallery.impostors import Impostors
+from fewface.gallery.impostors import Impostors, impostors
 from fewface.gallery.reference import known_scores
 
 
@@ -52,6 +52,16 @@ def test_a_large_gallery_keeps_the_rate_on_its_own_evidence(people, photos):
     rng, cosine = np.random.default_rng(0), method("fewface.CosineClassifier")
     drawn = (embeddings(rng, people + 500, photos, 0.5) for _ in range(40))
     assert_kept([share_named(cosine, rows[:people], rows[people:, 0]) for rows in drawn])
+
+
+def test_of_thousands_of_people_as_many_are_asked_as_the_rate_needs():
+    rng, cosine, person = np.random.default_rng(0), method("fewface.CosineClassifier"), np.arange(2000)
+    drawn = [embeddings(rng, 3000, 1, 0.5) for _ in range(20)]
+    shares = [share_named(cosine, rows[:2000], rows[2000:, 0]) for rows in drawn]
+    assert_kept(shares)
+    assert np.mean(shares) > 0.03
+    asked = [impostors(cosine, drawn[0][:2000, 0], person, person, rate).n_people for rate in (0.05, 0.001)]
+    assert asked == [334, 2000]
 
 
 @pytest.mark.filterwarnings("ignore:The number of unique classes")
