@@ -31,6 +31,8 @@ include: "rules/report.smk"
 
 onstart:
     flow.stop_jobs_on_signals()
+    if workflow.local_exec:
+        flow.warm_up(len(list(workflow.dag.needrun_jobs())))
 
 
 onerror:

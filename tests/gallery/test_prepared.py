@@ -11,7 +11,7 @@ from fewface.gallery import prepared, storage
 
 from support import sh, write_orl
 
-PROBE = "later/c/4.png"
+PROBE = "later/b/4.png"
 
 
 @pytest.fixture(scope="module")
@@ -37,21 +37,21 @@ def test_identify_fits_nothing_and_answers_as_a_new_fit_does(here, monkeypatch):
     assert storage.read(here / "g").calibration.scorer is None
     gallery = Gallery.open("g")
     (stored,), fitted = json.loads(output), gallery.identify(PROBE)
-    assert stored["label"] == fitted["label"] == "c"
+    assert stored["label"] == fitted["label"] == "b"
     assert (stored["score"], stored["threshold"]) == pytest.approx((fitted["score"], fitted["threshold"]))
     assert not gallery.caveats()
 
 
 def test_nothing_fitted_outlives_a_change_of_people(here, fewface, monkeypatch):
-    theirs = storage.read(here / "g").calibration.scorer.matcher.fine[2].tobytes()
+    theirs = storage.read(here / "g").calibration.scorer.matcher.fine[1].tobytes()
     assert theirs in (here / "g").read_bytes()
-    fewface("remove", "c")
+    fewface("remove", "b")
     assert theirs not in (here / "g").read_bytes()
     gallery = Gallery.open("g")
-    gallery.add("again", here / "photos/c/0.png")
+    gallery.add("again", here / "photos/b/0.png")
     gallery.save()
     monkeypatch.setattr(RobustCNRClassifier, "fit", pytest.fail)
-    assert fewface.labels(PROBE, "later/a/4.png") == ["again", "a"]
+    assert fewface.labels(PROBE, "later/a/4.png", "--closed-set") == ["again", "a"]
 
 
 def test_misshapen_maps_are_fitted_again(here, fewface):
@@ -59,4 +59,4 @@ def test_misshapen_maps_are_fitted_again(here, fewface):
         arrays = dict(stored)
     with (here / "g").open("wb") as file:
         np.savez(file, **arrays | {"fitted/coarse": arrays["fitted/coarse"][:3]})
-    assert fewface.labels(PROBE) == ["c"]
+    assert fewface.labels(PROBE, "--closed-set") == ["b"]

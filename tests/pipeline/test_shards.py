@@ -76,7 +76,8 @@ def test_shards_share_the_work_and_give_the_same_results(large, calls, monkeypat
     assert calls() == {"searched": 24, "embedded": 24}
     sharded, figures = arrays_of(large), accuracies(large)
 
-    shutil.rmtree(large / "work")
+    for name in ("work", "reports"):
+        shutil.rmtree(large / name)
     monkeypatch.setattr("fewface.pipeline.data_jobs.SHARD", 500)
     monkeypatch.setattr("fewface.pipeline.steps.arrays._BLOCK_BYTES", 50_000)
     assert not {"find", "embed"} & set(run_here(large))

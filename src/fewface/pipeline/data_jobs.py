@@ -13,7 +13,6 @@ from fewface.datasets.listing import Listing, Record
 from fewface.datasets.measuring import Depth, depth_for, is_cached
 from fewface.detectors.catalog import builtin_detectors, detector_files, load_detector
 from fewface.evaluation.known_scores import KNOWN
-from fewface.evaluation.mixups import MAX_PHOTOS
 from fewface.evaluation.protocols.base import Cover, Protocol
 from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import Input, View
@@ -231,7 +230,7 @@ class DatasetJobs:
         )
         known = list(map(sha256_of, sorted(KNOWN.glob("*.json"))))
         return self.graph.add(
-            spec, self.name, known, n_bytes=min(len(self.listing.records), MAX_PHOTOS) * FACE_BYTES // 8
+            spec, self.name, known, n_bytes=min(len(self.listing.records), _HELD) * FACE_BYTES // 2
         )
 
     def virtual(

@@ -71,6 +71,7 @@ class Graph:
         mem_mb = asked.mem_mb or BASE_MEMORY_MB + 3 * n_bytes // 2**20
         threads = None if spec.any_threads else asked.threads
         job = Job(key, label, spec, self.store, mem_mb, threads, asked.gpu, asked.runtime)
+        job.is_plain = not (asked.gpu or any(spec.traces()))
         job = self.jobs.setdefault(job.output, job)
         job.alone |= alone
         return job.output

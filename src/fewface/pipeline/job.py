@@ -25,6 +25,7 @@ class Job(Generic[S]):
     gpu: int = 0
     runtime: int | None = None
     alone: bool = False  # it is timed, so no other job may run beside it
+    is_plain: bool = False  # it runs only fewface's code, and on no GPU, so it may start in a fork
     status: str = ""  # what it is doing, which a long job shows
 
     @property

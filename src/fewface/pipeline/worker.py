@@ -1,4 +1,7 @@
-"""Running one job: ``python -m fewface.pipeline.worker MANIFEST LOG THREADS``."""
+"""Running one job: ``python -m fewface.pipeline.worker MANIFEST LOG THREADS``.
+
+Without arguments it waits, `warm`, for other such commands to hand their jobs over.
+"""
 
 import gc
 import json
@@ -6,11 +9,13 @@ import logging
 import os
 import signal
 import sys
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
 from fewface.errors import InputError, described
 from fewface.files import write_if_changed
+from fewface.pipeline import warm
 from fewface.pipeline.store import Store
 from fewface.pipeline.watch import watch
 
@@ -24,12 +29,17 @@ THREAD_LIMITS = (
 )
 
 
-def main(manifest: Path, log: Path, granted: int) -> int:
+def main(arguments: list[str], is_warm: bool = False) -> int:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C needs no traceback
+    manifest, log = map(Path, arguments[:2])
     store, key = Store(manifest.parents[2]), manifest.parent.name
     # Sums can differ with the number of threads, so it is the plan's and not the machine's. Libraries read it
     # when they are imported.
-    threads = json.loads(store.spec(key).read_text())["threads"] or granted
+    planned = json.loads(store.spec(key).read_text())
+    threads, is_plain = planned["threads"] or int(arguments[2]), planned["is_plain"]
+    del planned
+    if is_plain and threads == 1 and not is_warm and (status := warm.delegate(arguments)) is not None:
+        return status
     os.environ.update(dict.fromkeys(THREAD_LIMITS, str(threads)))
     logging.basicConfig(filename=log, filemode="w", encoding="utf-8", format="%(message)s")
     logging.captureWarnings(True)
@@ -64,4 +74,4 @@ def main(manifest: Path, log: Path, granted: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3])))
+    sys.exit(main(sys.argv[1:]) if sys.argv[1:] else warm.serve(partial(main, is_warm=True)))

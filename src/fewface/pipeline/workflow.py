@@ -15,7 +15,7 @@ from fewface.config.params import ParamsFile
 from fewface.errors import InputError
 from fewface.experiment.project import PACKAGE
 from fewface.git import keep_from_git
-from fewface.pipeline import watch
+from fewface.pipeline import warm, watch
 from fewface.pipeline.environment import prepare_environment
 from fewface.pipeline.job import Job
 from fewface.pipeline.lock import lock
@@ -24,6 +24,9 @@ from fewface.pipeline.project import Project
 from fewface.pipeline.specs import Crop, Features, Fitting, Output, Spec
 from fewface.pipeline.store import digest
 from fewface.pipeline.tracing import content_of
+from fewface.pipeline.worker import THREAD_LIMITS
+
+_FEW_JOBS = 3
 
 
 @contextmanager
@@ -41,6 +44,7 @@ class Workflow:
 
     def __init__(self, on_node: bool = False) -> None:
         prepare_environment()
+        os.environ.pop(warm.ADDRESS, None)  # that of another run, which has other source perhaps
         watch.mark_run(submitted=on_node)
         if (PACKAGE.parents[1] / "pyproject.toml").is_file():  # jobs run the same copy of the source as this
             paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
@@ -127,6 +131,11 @@ class Workflow:
     def command(self, module: str) -> str:
         """A shell command that runs one of our modules, with braces left for Snakemake to fill."""
         return shlex.join(_python(module)).replace("{", "{{").replace("}", "}}")
+
+    def warm_up(self, n_jobs: int) -> None:
+        """Have the libraries imported once for all the jobs on this machine, unless they are only a few."""
+        if n_jobs > _FEW_JOBS:
+            self._warm = warm.start(_python("worker"), dict.fromkeys(THREAD_LIMITS, "1"))
 
     def stop_jobs_on_signals(self) -> None:
         """Snakemake would let running jobs go on, for hours perhaps."""

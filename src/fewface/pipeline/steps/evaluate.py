@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import count
 from pathlib import Path
 from time import perf_counter
 
@@ -22,11 +23,11 @@ from fewface.pipeline.steps.galleries import galleries
 
 
 def run(job: Job[Evaluate], out: Path) -> None:
-    try_fits(job, partial(_evaluate, job))
+    try_fits(job, partial(_evaluate, job, count()))
 
 
 def fitted_on_each(
-    job: Job[Evaluate], fit: Fit, model: Model, which: str = ""
+    job: Job[Evaluate], fit: Fit, model: Model, which: str = "", warm_up: bool = False
 ) -> Iterator[tuple[Fitted, float]]:
     """The model as fitted on each repeat's gallery, and the seconds that it took."""
     spec = job.spec
@@ -35,7 +36,7 @@ def fitted_on_each(
         job.status = f"{which}, split {repeat + 1} of {len(roles)}: fitting"
         ready = {name: arrays.load(job.path(output), str(repeat)) for name, output in fit.ready.items()}
         generic = _generic(job, roles[repeat])
-        if spec.warm_up and repeat == 0:
+        if warm_up and repeat == 0:
             model.fit(gallery.copy(), labels.copy(), generic, **ready)  # loads compiled code
         start = perf_counter()
         fitted = model.fit(gallery, labels, generic, **ready)
@@ -62,12 +63,15 @@ def questions(job: Job[Evaluate], repeat: int, probes: Output) -> Questions:
     return Questions(pools_of(roles[repeat], person), rows, person, found)
 
 
-def _evaluate(job: Job[Evaluate], fit: Fit, missing: set[str], which: str) -> dict[str, Columns]:
+def _evaluate(
+    job: Job[Evaluate], turns: Iterator[int], fit: Fit, missing: set[str], which: str
+) -> dict[str, Columns]:
     spec = job.spec
     models = [model_of(job, trial.recipe) for trial in fit.trials]
     settings = [{name: getattr(model.classifier, name) for name in model.query_params} for model in models]
     parts: dict[str, list[Columns]] = defaultdict(list)
-    for repeat, (fitted, seconds) in enumerate(fitted_on_each(job, fit, models[0], which)):
+    warm_up = spec.warm_up and next(turns) == 0
+    for repeat, (fitted, seconds) in enumerate(fitted_on_each(job, fit, models[0], which, warm_up)):
         for probes in spec.probes:
             keys = (trial.results[probes] for trial in fit.trials)
             wanted = {key: own for key, own in zip(keys, settings, strict=True) if key in missing}
