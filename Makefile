@@ -2,9 +2,11 @@ PYTHON ?= python3
 CORES ?= all
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+LONG := $(patsubst %,tests/end_to_end/test_%.py,faults dvc incremental install release cluster)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run setup dlib test lint ui experiments bench faults installs
+.PHONY: run setup dlib test test-long lint ui experiments bench faults installs slurm
 
 run: setup
 	$(BIN)/snakemake --cores $(CORES)
@@ -24,7 +26,10 @@ dlib: setup
 	$(INSTALL) dlib-bin face-recognition-models
 
 test: dlib
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) $(addprefix --ignore ,$(LONG))
+
+test-long: dlib
+	$(PYTEST) $(LONG)
 
 lint: setup
 	$(BIN)/ruff check .
@@ -50,6 +55,9 @@ bench: setup
 
 faults: setup
 	$(BIN)/pytest tests/end_to_end/test_faults.py tests/end_to_end/test_incremental.py --thorough -n auto
+
+slurm: setup
+	$(BIN)/pytest tests/end_to_end/test_cluster.py --thorough -k slurm
 
 installs: setup
 	$(BIN)/pytest tests/end_to_end/test_install.py --thorough -n auto

@@ -57,8 +57,8 @@ def ms(*methods: str) -> float:
 
 
 def index_at_scale() -> tuple[float, float]:
-    """The ms a probe and the recall (%) among 100,000 images, as the benchmarks wrote them down."""
-    row = r"100,000 images: a probe alone.* ([\d.]+) ms at ([\d.]+)% +\|"
+    """The ms a probe and the recall (%) among a million images, as the benchmarks wrote them down."""
+    row = r"1,000,000 images: a probe alone.* ([\d.]+) ms at ([\d.]+)% +\|"
     ((time, recall),) = re.findall(row, _read("docs/performance.md"))
     return float(time), float(recall)
 

@@ -1,5 +1,9 @@
 import shlex
+import shutil
 
+import pytest
+
+import slurm
 from support import accuracies, run_here, sh, tracked, write_params, write_photos
 
 NAME = """Zoë's "run".yaml"""
@@ -16,6 +20,26 @@ def test_cluster_generic_gives_the_same_results(tmp_path):
     report = f"reports/{NAME.removesuffix('.yaml')}"
     assert accuracies(tmp_path / "Zoë's", report) == accuracies(tmp_path / "local", report)
     assert len(tracked(tmp_path / "Zoë's/mlflow.db")) == 1
+
+
+def test_slurm_spreads_shards_over_two_nodes_and_gives_the_same_results(tmp_path, thorough):
+    if not (thorough and all(map(shutil.which, slurm.PROGRAMS))):
+        pytest.skip("`make slurm` runs this, where Slurm and MUNGE are installed")
+    for name in ("local", "cluster"):
+        write_photos(tmp_path / name / "photos", each=100)
+        (tmp_path / name / "mine.py").write_text("def detect(rgb): return [(2, 2, 28, 28)]")
+        mine = {"source": "photos", "crop": "detect", "detector": "mine.py:detect", "check_labels": False}
+        write_params(
+            tmp_path / name,
+            datasets={"mine": mine},
+            methods={"cosine": {"estimator": "fewface.CosineClassifier"}},
+        )
+    sh(tmp_path / "local", "fewface run")
+    with slurm.cluster() as (variables, nodes):
+        output = sh(tmp_path / "cluster", f"fewface run {slurm.OPTIONS}", **variables)
+        assert set(nodes()) == set(slurm.NODES)
+    assert "shard 2 of 2" in output
+    assert accuracies(tmp_path / "cluster") == accuracies(tmp_path / "local")
 
 
 def test_a_queues_refusal_is_shown_in_its_own_words(project):
