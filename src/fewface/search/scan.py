@@ -104,9 +104,12 @@ def _gather(
     above: int,
     up_to: int,
     entries: np.ndarray,
-) -> int:
-    """Make an entry for every image whose head's distance lies in a band, and give their number."""
-    count = 0
+) -> tuple[int, int]:
+    """Make an entry for every image whose head's distance lies in a band.
+
+    Give their number, and the least that the rest of a code adds to its head's distance.
+    """
+    count, least_rest = 0, FAR
     for panel in range(len(lows)):
         if lows[panel] <= up_to:
             for j in range(panel * PANEL, (panel + 1) * PANEL):
@@ -117,7 +120,8 @@ def _gather(
         j = entries[slot]
         rest = _apart(code, book.codes[start + j], book.heads.panels.shape[1])
         entries[slot] = (heads[j] + rest) * _ROW + book.rows[start + j]
-    return count
+        least_rest = min(least_rest, rest)
+    return count, least_rest
 
 
 @inner
@@ -129,17 +133,25 @@ def _offer(
     lows: np.ndarray,
     shortlist: np.ndarray,
     spare: np.ndarray,
-) -> None:
+    trust: float,
+    least_rest: int,
+) -> int:
     """Put those of the images from `start` on that have the nearest codes into the shortlist, in order.
 
     `heads` holds their products with the code. A head is never further than its whole code, so a band of
-    heads is widened until it passes the last one listed.
+    heads is widened until it passes the last one listed. The rest of a code is taken to add a share, `trust`,
+    of the least that any has added so far, which is returned.
     """
     above = _to_distances(code, book.heads, start, heads, lows) - 1
-    while above < shortlist[-1] // _ROW:
-        up_to, radius = above + above // 2 + _LEAST_BAND, shortlist[-1] // _ROW
-        up_to = up_to if up_to < radius else radius
-        for entry in spare[: _gather(code, book, start, heads, lows, above, up_to, spare)]:
+    while True:
+        radius = shortlist[-1] // _ROW
+        radius -= int(trust * least_rest) * (radius < FAR - 1)
+        if above >= radius:
+            return least_rest
+        up_to = min(above + above // 2 + _LEAST_BAND, radius)
+        count, rest = _gather(code, book, start, heads, lows, above, up_to, spare)
+        least_rest = min(least_rest, rest)
+        for entry in spare[:count]:
             if entry < shortlist[-1]:
                 slot = len(shortlist) - 1
                 while slot > 0 and shortlist[slot - 1] > entry:
@@ -177,7 +189,7 @@ def _offer_lists(
     """
     codes, distances = scratch.coding.code_pairs[i:], scratch.first[i]
     _to_distances(codes[0], book.centre_heads, 0, distances, scratch.lows)
-    home, nearest = 0, 0
+    home, nearest, least_rest, trust = 0, 0, FAR, max(0.0, 1 - len(shortlist) / (2 * _THOROUGH))
     for turn in range(len(book.centres)):
         radius = shortlist[-1] // _ROW
         is_full = radius < FAR - 1
@@ -194,7 +206,9 @@ def _offer_lists(
                 prefetch(panels, k)
             multiply(codes, 1, panels, scratch.within)
             lows = scratch.lows_within[: last - first]
-            _offer(codes[0], book, first * PANEL, scratch.within[0], lows, shortlist, spare)
+            least_rest = _offer(
+                codes[0], book, first * PANEL, scratch.within[0], lows, shortlist, spare, trust, least_rest
+            )
 
 
 @inner
@@ -279,16 +293,15 @@ def scan(
             if by_lists:
                 _offer_lists(i, book, share, scratch, shortlist, spare)
             else:
-                _offer(code, book, 0, scratch.first[i], scratch.lows, shortlist, spare)
+                _offer(code, book, 0, scratch.first[i], scratch.lows, shortlist, spare, 0.0, FAR)
             for place in range(found.shape[1]):
                 found[p, place] = np.inf
             entries, narrowed = shortlist, scratch.narrow[:0]
             for turn in range(1 + exact):
                 if turn:
                     radius, length = code_radius(coder, found[p, -1]), 0
-                    for entry in spare[
-                        : _gather(code, book, 0, scratch.first[i], scratch.lows, -1, radius, spare)
-                    ]:
+                    count, _ = _gather(code, book, 0, scratch.first[i], scratch.lows, -1, radius, spare)
+                    for entry in spare[:count]:
                         spare[length] = entry
                         length += entry > shortlist[-1] and entry // _ROW <= radius
                     entries = spare[:length]
