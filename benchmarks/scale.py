@@ -11,7 +11,7 @@ from benchmarks.data import Split, synthetic
 from benchmarks.page import ROOT, number, speedup, table, verdict
 from benchmarks.peers import Faiss, USearch
 from benchmarks.plot import scale_plot
-from benchmarks.timing import latency, race, threads
+from benchmarks.timing import latency, race
 from benchmarks.tuning import Method, Point, grid, megabytes, tune, warm_up
 from fewface import BruteForceClassifier, ChiSquareIndex, DMLANNClassifier
 from fewface.files import write_if_changed
@@ -90,23 +90,6 @@ def _measure(split: Split, methods: list[Method]) -> tuple[list[dict[str, Any]],
     return records, points
 
 
-def _clusters_in_parallel(model: DMLANNClassifier, probes: np.ndarray) -> list[dict[str, Any]]:
-    model.set_params(parallel_clusters=True)
-    rows = []
-    for count in (1, 2):
-        with threads(count):
-            median, tail = latency(model.search, probes)
-        work = f"K={model.n_clusters}, {len(model.gallery_):,} images, {count} thread{'s' * (count > 1)}"
-        rows.append(
-            {
-                "D-ML-ANN with `parallel_clusters=True`, a probe alone": work,
-                "median ms": median * 1e3,
-                "p99 ms": tail * 1e3,
-            }
-        )
-    return rows
-
-
 def _memory(split: Split) -> dict[str, str]:
     tracemalloc.start()
     index = ChiSquareIndex().fit(split.gallery, split.labels)
@@ -153,8 +136,6 @@ def run() -> str:
         split = everything._replace(gallery=everything.gallery[:size], labels=everything.labels[:size])
         measured, points = _measure(split, [APPROXIMATE, *PEERS, *[DMLANN] * (size <= _LARGEST_MATRIX)])
         records += measured
-        if size == _LARGEST_MATRIX:
-            parallel = _clusters_in_parallel(points[DMLANN.name].model, split.probes)
     targets = [_memory(everything), *_against_peers(measured, points, 1)]
     write_if_changed(
         ROOT / "reports" / "benchmarks" / "scale.png", scale_plot(records, everything.gallery[0].nbytes)
@@ -164,4 +145,4 @@ def run() -> str:
     measured, points = _measure(synthetic(MILLION, _PROBES, side=80, cell=16), methods)
     targets += _against_peers(measured, points, 0.5)
     rows = [record | {"images": f"{record['images']:,}"} for record in records + measured]
-    return "\n\n".join(map(table, [targets, rows, parallel]))
+    return "\n\n".join(map(table, [targets, rows]))

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.cnr import our_codes, yale
-from benchmarks.data import essex, images
+from benchmarks.data import essex, images, synthetic
 from benchmarks.page import speedup, table
-from benchmarks.timing import best_time, threads
+from benchmarks.timing import best_time, latency, threads
 from fewface import ChiSquareIndex, DMLANNClassifier, RobustCNRClassifier, chi2_distances
 from fewface.search.matrix import gallery_distances
 
@@ -23,6 +23,26 @@ def _ratio(work: Callable[[], Any]) -> float:
             times[turn, extra] = best_time(work, budget=0.3)
     one, two = times.min(axis=0)
     return one / two
+
+
+def _clusters_in_parallel() -> list[dict[str, Any]]:
+    gallery, labels, probes, _ = synthetic(100_000, 1000)
+    model = DMLANNClassifier(8, threshold=0, max_iter=16, parallel_clusters=True)
+    with threads(2):
+        model.fit(gallery[:10_000], labels[:10_000])
+    rows = []
+    for count in (1, 2):
+        with threads(count):
+            median, tail = latency(model.search, probes)
+        work = f"K={model.n_clusters}, {len(model.gallery_):,} images, {count} thread{'s' * (count > 1)}"
+        rows.append(
+            {
+                "D-ML-ANN with `parallel_clusters=True`, a probe alone": work,
+                "median ms": median * 1e3,
+                "p99 ms": tail * 1e3,
+            }
+        )
+    return rows
 
 
 def run() -> str:
@@ -45,4 +65,5 @@ def run() -> str:
         "CNR `fit` and `encode`, Yale B, 1,140 columns, a 16x16 patch": partial(our_codes, yale(5, 2)),
         "robust CNR, ORL": partial(robust.predict, orl.probes.reshape(len(orl.truth), -1)),
     }
-    return table([speedup(name, 1.7, _ratio(work)) for name, work in works.items()])
+    ratios = [speedup(name, 1.7, _ratio(work)) for name, work in works.items()]
+    return f"{table(ratios)}\n\n{table(_clusters_in_parallel())}"
