@@ -47,10 +47,8 @@ def cluster():
             "JobCompLoc": folder / "ended",
         }
         lines = [f"{key}={value}" for key, value in settings.items()]
-        lines += [
-            f"NodeName={node} NodeHostname={host} NodeAddr=127.0.0.1 Port={free_port()} CPUs=1 RealMemory=8000"
-            for node in NODES
-        ]
+        alike = f"NodeHostname={host} NodeAddr=127.0.0.1 CPUs=1 RealMemory=8000"
+        lines += [f"NodeName={node} Port={free_port()} {alike}" for node in NODES]
         (folder / "slurm.conf").write_text("\n".join([*lines, "PartitionName=all Nodes=ALL Default=YES\n"]))
         (folder / "key").touch(0o600)
         (folder / "key").write_bytes(os.urandom(128))
