@@ -11,7 +11,7 @@ from sklearn.datasets import load_sample_images
 
 from fewface.gallery import storage
 
-from support import sh, write_orl, write_params
+from support import sh, write_orl, write_params, write_photos
 
 NAMES = ["Zoë, 李", "007", "<b>$(x)", "dee", "eve", "fay"]
 QUICK = ("--method", "lbp", "--crop", "none")
@@ -204,3 +204,11 @@ def test_another_file_is_never_overwritten(here, fewface, content):
     (here / "g").write_bytes(content)
     assert "not a fewface gallery" in fewface("enroll", "photos", fails=True)
     assert (here / "g").read_bytes() == content
+
+
+def test_one_person_in_fifty_without_a_photo_does_not_stop_the_others(empty, fewface):
+    write_photos(empty / "photos", [f"p{number}" for number in range(49)], each=1)
+    shutil.copytree("photos/p0", "photos/twin")
+    assert "Not enrolled, since no photo is left of them: twin" in fewface("enroll", "photos", *QUICK)
+    shutil.rmtree("photos/p1")
+    assert "Nothing was enrolled" in fewface("enroll", "photos", "--gallery", "h", *QUICK, fails=True)

@@ -23,9 +23,11 @@ _SMALLEST_IMAGE = 64  # pixels
 class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):
     """A classifier that scores every person for each probe. Subclasses write `_fit` and `_score`."""
 
+    _gallery_types: tuple[type, ...] = (np.float64,)  # that `_fit` takes; any other becomes the first
+
     @abstractmethod
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
-        """Learn from float64 rows, whose labels are given as positions in ``classes_``."""
+        """Learn from rows whose labels are given as positions in ``classes_``."""
 
     @abstractmethod
     def _score(self, probes: np.ndarray) -> np.ndarray:
@@ -47,7 +49,7 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _read_gallery(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         check_params(self)
-        gallery, labels = validate_data(self, X, y, dtype=np.float64)
+        gallery, labels = validate_data(self, X, y, dtype=self._gallery_types)
         # Doubled, because the check warns about one row a class, which is the normal case here.
         check_classification_targets(np.tile(labels, 2))
         self.classes_, people = np.unique(labels, return_inverse=True)

@@ -28,7 +28,7 @@ from fewface.kernels.jit import in_threads
 
 Shift = Annotated[float, Field(ge=0, le=0.5, strict=True)]
 
-_BLOCK = 8  # images
+_BLOCK = 16  # images
 _WORK = 1_000_000  # for a block, in feature comparisons
 
 
@@ -88,6 +88,8 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
     >>> model.predict(probe.reshape(1, -1)).tolist()
     ['bob']
     """
+
+    _gallery_types = (np.float64, np.float32)
 
     def __init__(
         self,

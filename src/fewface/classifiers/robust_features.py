@@ -76,6 +76,8 @@ def to_frame(image: np.ndarray, faint: float = 1) -> np.ndarray:
     """Resize a grey image of any shape to float32 ``(SIDE, SIDE)``, without rounding its grey levels."""
     height, width = image.shape
     levels = grey_levels(image, faint).astype(np.float32)
+    if image.shape == (SIDE, SIDE):
+        return levels
     shrunk = cv2.resize(levels, (min(width, SIDE), min(height, SIDE)), interpolation=cv2.INTER_AREA)
     return cv2.resize(shrunk, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC).clip(0, 255)
 

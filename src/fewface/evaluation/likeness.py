@@ -10,9 +10,11 @@ from fewface.classifiers.robust_matching import PatchMatcher, levels, shift_agre
 from fewface.datasets.cohort import cohort_faces
 from fewface.evaluation.known_scores import KnownScores, known_for
 from fewface.features.base import Extractor, View
+from fewface.imaging.threads import thread_count
+from fewface.kernels.pool import pool_of
 
 PATCHES = "patches"  # in place of a model's digest, in the table of known scores
-_REACH, _BLOCK = 6, 8
+_REACH, _BLOCK = 6, 16
 _COHORT_TAILS = (0.5, 0.1, 0.03, 0.01, 0.003)
 
 
@@ -59,8 +61,13 @@ class PatchLikeness(Likeness):
         super().__init__(known)
 
     def outlines(self, samples: NDArray[Any]) -> NDArray[np.float32]:
-        blocks = (samples[first : first + _BLOCK] for first in range(0, len(samples), _BLOCK))
-        return _unit(np.concatenate([_maps(own)[0][:, ::2, ::2].reshape(len(own), -1) for own in blocks]))
+        def of_block(first: int) -> NDArray[np.float32]:
+            coarse = _maps(samples[first : first + _BLOCK])[0]
+            return coarse[:, ::2, ::2].reshape(len(coarse), -1)
+
+        return _unit(
+            np.concatenate(list(pool_of(thread_count()).map(of_block, range(0, len(samples), _BLOCK))))
+        )
 
     def between(self, these: NDArray[Any], those: NDArray[Any]) -> NDArray[np.floating]:
         matcher = PatchMatcher.of(_maps(those), _REACH)

@@ -25,6 +25,7 @@ from fewface.gallery.trial import Probes
 from fewface.gallery.wording import trial_line
 
 _CROPS = ("auto", "detect", "none")
+_MISSABLE = 0.02  # of the new people. Among hundreds, a detector is bound to miss some
 
 
 class Wishes(NamedTuple):
@@ -153,7 +154,7 @@ def _joined(old: Enrolled | None, photos: Photos, person: list[str], identifier:
             notes.append(f"Left out {photos.records[i].name}: this picture is enrolled already, as {owner}.")
     present, new = set(labels), dict.fromkeys(person[i] for i in photos.to_enroll)
     absent, unclear = [name for name in new if name not in present], {person[i] for i in photos.unclear}
-    if set(absent) - unclear or len(absent) == len(new):
+    if len(set(absent) - unclear) > _MISSABLE * len(new) or len(absent) == len(new):
         problem = f"Nothing was enrolled, since no photo is left of: {'; '.join(absent)}."
         raise InputError("\n".join([*notes, problem]))
     if absent:

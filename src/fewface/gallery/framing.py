@@ -21,6 +21,8 @@ from fewface.errors import InputError
 from fewface.features.base import View
 from fewface.imaging.frames import COLOUR, GREY
 from fewface.imaging.geometry import scaled
+from fewface.imaging.threads import thread_count
+from fewface.kernels.pool import pool_of
 from fewface.loading import locate
 
 
@@ -58,10 +60,20 @@ class Framing:
             faces = [Detection((0, 0, rgb.shape[1], rgb.shape[0]))]
             framed = {view: [frame(rgb, crop, self._detect, view == "head")] for view in views}
         else:
-            faces = faces_in(rgb, self._detect, down_to=0)
-            cuts = [cut(rgb, crop, face) for face in faces[: None if every else 1]]
+            faces, cuts = self._found(rgb, every)
             framed = dict.fromkeys(views, cuts or [cut(rgb, crop, None)])
         return faces, {view: np.stack([image_in(view, face) for face in own]) for view, own in framed.items()}
+
+    def _found(self, rgb: np.ndarray, every: bool) -> tuple[list[Detection], list[Face]]:
+        """Where it can, another thread looks for the other faces while the main one is aligned."""
+        detector = self._detect
+        if every or not detector.parallel or thread_count() == 1:
+            faces = faces_in(rgb, detector, down_to=0)
+            return faces, [cut(rgb, "detect", face) for face in faces[: None if every else 1]]
+        first = detector.usual(rgb)
+        with_others = pool_of(1).submit(faces_in, rgb, detector, 0, first)
+        cuts = [cut(rgb, "detect", face) for face in faces_in(rgb, detector, None, first)[:1]]
+        return with_others.result(), cuts
 
     @cached_property
     def _detect(self) -> Detector:

@@ -109,7 +109,8 @@ class Identifier:
             else:
                 parts = self._rows(samples)
             model = build(self.recipe, self.input, self.folder, self.seed, [own.shape[1] for own in parts])
-            return model.fit(np.hstack(parts), labels.copy())  # a method may change them
+            rows = np.hstack(parts) if len(parts) > 1 else parts[0]
+            return model.fit(rows, labels.copy())  # a method may change them
 
     def answer(self, fitted: Fitted, samples: NDArray[Any]) -> Scored:
         with blamed_on(self.name):

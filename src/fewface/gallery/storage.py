@@ -19,7 +19,6 @@ from fewface.detectors.framing import looks_aligned
 from fewface.errors import InputError
 from fewface.evaluation.open_set import DEFAULT_RATE
 from fewface.features.base import INPUTS
-from fewface.files import sha256_of
 from fewface.gallery import prepared
 from fewface.gallery.enrolled import Calibration, Enrolled
 from fewface.gallery.folders import with_folder, with_folders
@@ -29,6 +28,7 @@ from fewface.private import delete_leftovers, replacing_privately
 
 FORMAT = "fewface-gallery"
 VERSION = 2
+_ENDING = 2**16  # bytes
 
 
 def locked(path: Path) -> BaseFileLock:
@@ -42,11 +42,15 @@ class Seen(NamedTuple):
     """A file as it was when it was last read or written."""
 
     path: Path
-    sha256: str | None
+    ending: bytes | None  # where a zip has the checksum of each of its members
 
     @classmethod
     def at(cls, path: Path) -> "Seen":
-        return cls(path.resolve(), sha256_of(path) if path.is_file() else None)
+        if not path.is_file():
+            return cls(path.resolve(), None)
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - _ENDING))
+            return cls(path.resolve(), file.read())
 
 
 def require_replaceable(path: Path, seen: Seen | None) -> bool:

@@ -3,9 +3,7 @@
 import hashlib
 import math
 import os
-import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -14,6 +12,8 @@ from typing import Any
 
 import numba
 import numpy as np
+
+from fewface.kernels.pool import is_in_pool, pool_of
 
 # Numba renews a cached function only when the function's own file changes. Kernels may also call into these
 # files, and no others, so their digest is part of every cached name.
@@ -27,7 +27,6 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_
 _WORK_PER_BLOCK = 2_000_000
 
 _LINE = 64  # bytes
-_WORKER = "fewface-kernel"
 _PROCESS = os.getpid()
 
 
@@ -75,14 +74,9 @@ def in_threads(task: Callable[[slice], object], n_rows: int, work_per_row: int) 
     A task that calls this again keeps to its own thread.
     """
     n_blocks = min(n_rows, n_rows * work_per_row // _WORK_PER_BLOCK)
-    if (
-        n_blocks < 2
-        or threading.current_thread().name.startswith(_WORKER)
-        or (n_threads := numba.get_num_threads()) == 1
-    ):
+    if n_blocks < 2 or is_in_pool() or (n_threads := numba.get_num_threads()) == 1:
         task(slice(0, n_rows))
         return
     n_blocks = min(n_blocks, 8 * n_threads)
     edges = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
-    with ThreadPoolExecutor(n_threads, _WORKER) as pool:
-        list(pool.map(task, [slice(*ends) for ends in pairwise(edges)]))
+    list(pool_of(n_threads).map(task, [slice(*ends) for ends in pairwise(edges)]))
