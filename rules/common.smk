@@ -50,6 +50,8 @@ def the_report(_):
     if not workflow.local_exec:
         with exiting():
             require_plain_folder()
+    elif workflow.scheduling_settings:  # the limit is for queues, and its timer delays the end by a second
+        workflow.scheduling_settings.max_jobs_per_timespan = None
     asked = workflow.dag_settings
     flow.force(SPECS if asked.forceall else asked.forcerun, workflow.dryrun)
     return list(map(ancient, flow.manifests([flow.plan.report])))

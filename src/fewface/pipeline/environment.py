@@ -1,5 +1,6 @@
 """Settings that keep the libraries off the network, out of the terminal, and quick to start."""
 
+import atexit
 import gc
 import os
 
@@ -19,5 +20,6 @@ _OBJECTS = 100_000  # new ones between collections. At Python's 700, imports tak
 def prepare_environment() -> None:
     """Apply the settings that the user has not made, to this process and its children."""
     gc.set_threshold(_OBJECTS)
+    atexit.register(gc.freeze)  # the system frees the libraries' objects faster than a last collection does
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)

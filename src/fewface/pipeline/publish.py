@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from fewface.errors import InputError
+from fewface.pipeline.environment import prepare_environment
 from fewface.pipeline.outcome import Outcome
 from fewface.pipeline.project import Project
 from fewface.pipeline.report_folder import MAIN, copy_report, identity
@@ -33,4 +34,5 @@ def main(report: Path, params: Path) -> int:
 
 
 if __name__ == "__main__":
+    prepare_environment()
     sys.exit(main(Path(sys.argv[1]).parent, Path(sys.argv[2])))
