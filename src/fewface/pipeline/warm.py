@@ -38,7 +38,7 @@ def start(command: list[str], variables: Mapping[str, str]) -> subprocess.Popen[
         server = subprocess.Popen(
             command,
             stdin=subprocess.PIPE,
-            stdout=listener,
+            stdout=listener.fileno(),
             stderr=subprocess.DEVNULL,
             env={**os.environ, **variables},
         )

@@ -74,4 +74,6 @@ def main(arguments: list[str], is_warm: bool = False) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]) if sys.argv[1:] else warm.serve(partial(main, is_warm=True)))
+    if sys.argv[1:]:
+        sys.exit(main(sys.argv[1:]))
+    warm.serve(partial(main, is_warm=True))
