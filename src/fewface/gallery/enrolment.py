@@ -4,8 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -22,21 +21,11 @@ from fewface.gallery.images import ByPerson, Given
 from fewface.gallery.photos import Asked, Photos, judge_among, listing_of
 from fewface.gallery.sameness import narrowed, verified, witness_of
 from fewface.gallery.trial import Probes
+from fewface.gallery.wishes import Wishes
 from fewface.gallery.wording import trial_line
 
 _CROPS = ("auto", "detect", "none")
 _MISSABLE = 0.02  # of the new people. Among hundreds, a detector is bound to miss some
-
-
-class Wishes(NamedTuple):
-    """The options of `enroll`."""
-
-    method: str | None = None
-    params: Path | None = None
-    rate: float | None = None
-    pattern: str | None = None
-    crop: str | None = None
-    detector: str | None = None
 
 
 def enrolled_with(

@@ -14,6 +14,7 @@ from fewface.gallery.enrolled import Enrolled
 from fewface.gallery.images import ByPerson, Image, path_of, source_of
 from fewface.gallery.lookup import Answer, Lookup
 from fewface.gallery.sameness import verified
+from fewface.gallery.wishes import Wishes
 from fewface.gallery.wording import holds, threshold_line
 from fewface.imaging.decode import FINE_SIDE, read_photo
 
@@ -81,12 +82,14 @@ class Gallery:
 
         The keywords are the options of ``fewface enroll``. The first call decides framing and method.
         """
-        file = Path(params) if params else None
-        return self._join(photos, method, file, false_positive_rate, pattern, crop, detector, finish=True)
+        wishes = Wishes(
+            method, Path(params) if params else None, false_positive_rate, pattern, crop, detector
+        )
+        return self._join(photos, wishes, finish=True)
 
     def add(self, person: str, *photos: Image) -> list[str]:
         """Add photos of one person. The threshold is set when it is next needed."""
-        return self._join({person: photos}, finish=False)
+        return self._join({person: photos}, Wishes(), finish=False)
 
     def remove(self, *people: str) -> list[str]:
         """Remove everyone whose name looks like one of these.
@@ -157,14 +160,11 @@ class Gallery:
         lookup = self._ready()
         return lookup.answers(read_photo(source_of(image), FINE_SIDE), path_of(image), closed_set, all_faces)
 
-    def _join(self, photos: Place | ByPerson | None, *wishes: Any, finish: bool) -> list[str]:
-        from fewface.gallery.enrolment import (  # slow to import, and answering needs none of it
-            Wishes,
-            enrolled_with,
-        )
+    def _join(self, photos: Place | ByPerson | None, wishes: Wishes, finish: bool) -> list[str]:
+        from fewface.gallery.enrolment import enrolled_with  # slow to import
 
         old = self._usable() if self._enrolled or photos is None else None
-        self._enrolled, lines = enrolled_with(old, photos, Wishes(*wishes), finish)
+        self._enrolled, lines = enrolled_with(old, photos, wishes, finish)
         self._lookup, self._trusted = None, True
         return lines
 

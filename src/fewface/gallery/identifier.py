@@ -99,9 +99,7 @@ class Identifier:
             return self._extract(faces) if self.input.costly else faces
 
     def fit(self, samples: NDArray[Any], labels: NDArray[np.int64]) -> Fitted:
-        from fewface.config.estimators import (
-            build,  # scikit-learn is slow to import, and answering may need none
-        )
+        from fewface.config.estimators import build  # scikit-learn is slow to import
 
         with blamed_on(self.name):
             if self.input.n_virtual:
