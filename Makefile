@@ -3,10 +3,11 @@ CORES ?= all
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+RUNS := $(patsubst %,tests/%.py,end_to_end/test_manual end_to_end/test_default_run reporting/test_papers pipeline/test_own_code pipeline/test_files)
 LONG := $(patsubst %,tests/end_to_end/test_%.py,faults dvc incremental install release cluster)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run setup dlib test test-long lint ui experiments bench faults installs slurm
+.PHONY: run setup dlib test test-runs test-long lint ui experiments bench faults installs slurm
 
 run: setup
 	$(BIN)/snakemake --cores $(CORES)
@@ -26,7 +27,10 @@ dlib: setup
 	$(INSTALL) dlib-bin face-recognition-models
 
 test: dlib
-	$(PYTEST) $(addprefix --ignore ,$(LONG))
+	$(PYTEST) $(addprefix --ignore ,$(RUNS) $(LONG))
+
+test-runs: dlib
+	$(PYTEST) $(RUNS)
 
 test-long: dlib
 	$(PYTEST) $(LONG)
