@@ -2,6 +2,7 @@ import mmap
 import pickle
 import subprocess
 from copy import copy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,10 +12,11 @@ from scipy.spatial.distance import cdist
 
 from fewface import ChiSquareIndex, chi2_distances
 from fewface.errors import InputError
-from fewface.kernels.jit import frozen
+from fewface.kernels.jit import frozen, kernel
 from fewface.search.book import FEWEST_LISTED, CodeBook
-from fewface.search.codes import encode, learn_coder
+from fewface.search.codes import STRETCH, encode, learn_coder
 from fewface.search.metrics import pairwise, prepare
+from fewface.search.narrow import NarrowProbe, NarrowRows, fill_probe, is_beyond
 
 KINDS = {
     "even": lambda rng, shape: rng.random(shape),
@@ -198,6 +200,25 @@ def test_codes_and_narrow_rows_bound_the_distance_from_below_and_do_not_overflow
     assert (cdist(codes, codes) <= coder.gain * roots + coder.slack).all()
     assert (cdist(narrow, narrow) <= coder.narrow_gain * roots + coder.narrow_slack).all()
     assert np.linalg.norm(codes, axis=1).max() < 2**14
+
+
+@kernel
+def _is_beyond(levels, coder, probe, gallery, rho):
+    fill_probe(levels, coder, probe)
+    return is_beyond(coder, probe, gallery, 0, 0, rho)
+
+
+@settings(max_examples=25, deadline=None)
+@given(st.integers(0, 99), st.sampled_from([2, 512, 1300]), st.sampled_from([None, 127, -127]))
+def test_narrow_rows_are_compared_exactly_even_at_their_extremes(seed, d, extreme):
+    probe, row = np.random.default_rng(seed).integers(-127, 128, (2, d))
+    if extreme:
+        probe[:], row[:] = 127, extreme
+    coder = learn_coder(np.eye(2), 1, 0)._replace(narrowing=1.0, narrow_gain=1.0, narrow_slack=0.0)
+    gallery, square = NarrowRows.of(np.pad(row, (0, -d % STRETCH))[None]), ((probe - row) ** 2).sum()
+    ask = partial(_is_beyond, probe.astype(np.int16), coder, NarrowProbe.room_for(gallery), gallery)
+    assert not ask(square + 0.5)
+    assert square == 0 or ask(square - 0.5)
 
 
 def test_exact_search_measures_few_images(faces):

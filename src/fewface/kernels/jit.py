@@ -17,7 +17,10 @@ from fewface.kernels.pool import is_in_pool, pool_of
 
 # Numba renews a cached function only when the function's own file changes. Kernels may also call into these
 # files, and no others, so their digest is part of every cached name.
-_SHARED = ("kernels/jit.py", "kernels/simd.py", "search/kernels.py", "search/codes.py", "search/book.py")
+_SHARED = (
+    *("kernels/jit.py", "kernels/simd.py"),
+    *("search/kernels.py", "search/codes.py", "search/book.py", "search/narrow.py"),
+)
 _DIGEST = hashlib.sha256(b"".join((Path(__file__).parents[1] / name).read_bytes() for name in _SHARED))
 
 # Kernels allocate nothing and so count no references: the counters are atomic, and threads would queue there.

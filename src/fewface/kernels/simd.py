@@ -23,7 +23,6 @@ LANES = 8
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
 _HALVES = ir.VectorType(ir.IntType(16), 2 * LANES)
-_BYTES = ir.VectorType(ir.IntType(8), 2 * LANES)
 
 
 class _Vector(types.Type):
@@ -64,12 +63,11 @@ def load(_: Any, array: Any, start: Any) -> Any:
 
 @_intrinsic
 def load_bytes(_: Any, array: Any, start: Any) -> Any:
-    """Read sixteen int8 numbers at the flat position `start`, as two int16 numbers in each int32 lane."""
+    """Read 32 int8 numbers at the flat position `start`, as four in each int32 lane."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         first = _element(context, builder, signature, args)
-        values = builder.load(builder.bitcast(first, _BYTES.as_pointer()), align=1)
-        return builder.bitcast(builder.sext(values, _HALVES), _INTS)
+        return builder.load(builder.bitcast(first, _INTS.as_pointer()), align=1)
 
     return (_ints(array, types.intp), emit) if (array.layout, array.dtype) == ("C", types.int8) else None
 
@@ -147,6 +145,21 @@ def dot_pairs(_: Any, a: Any, b: Any) -> Any:
         return _multiply_halves(builder, *(builder.bitcast(value, _HALVES) for value in args))
 
     return _ints(_ints, _ints), emit
+
+
+@_intrinsic
+def dot_bytes(_: Any, even: Any, odd: Any, b: Any) -> Any:
+    """256 times each lane's `dot_pairs` of `even` with the bytes 0 and 2 of `b`, and of `odd` with 1 and 3.
+
+    A byte is left in the top of its int16, which takes half the steps of widening it.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        even, odd, b = (builder.bitcast(value, _HALVES) for value in args)
+        low, high = builder.shl(b, _HALVES([8] * 2 * LANES)), builder.and_(b, _HALVES([-256] * 2 * LANES))
+        return builder.add(_multiply_halves(builder, even, low), _multiply_halves(builder, odd, high))
+
+    return _ints(_ints, _ints, _ints), emit
 
 
 @_intrinsic

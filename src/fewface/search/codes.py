@@ -18,18 +18,7 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from fewface.kernels.jit import frozen, in_threads, inner, kernel
-from fewface.kernels.simd import (
-    LANES,
-    Vector,
-    dot_pairs,
-    load,
-    load_bytes,
-    prefetch,
-    splat,
-    square_gaps,
-    store,
-    total,
-)
+from fewface.kernels.simd import LANES, Vector, dot_pairs, load, splat, store
 from fewface.search.kernels import LARGEST
 
 PANEL = 2 * LANES
@@ -41,8 +30,10 @@ GROUP = 24
 FAR = 2**30
 """More than the squared distance of any two codes."""
 
+STRETCH = 512
+"""Numbers of a narrow row that are compared together, and to which it is padded. More would overflow."""
+
 _SAMPLE = 4096
-_STRETCH = 512  # numbers of a narrow row that are compared together, and to which it is padded
 
 # Levels have length under 2¹⁷ and the axes 2¹⁴, so products fit int32. Shifted down by 17 bits, two codes
 # differ by under 2¹⁵, so that their difference fits int16 and their squared distance int32.
@@ -146,26 +137,8 @@ def code_radius(coder: Coder, rho: float) -> int:
 
 
 @inner
-def narrow(levels: np.ndarray, coder: Coder, out: np.ndarray) -> None:
-    narrowing = np.float32(coder.narrowing)
-    for k in range(len(levels)):
-        out[k] = np.int32(np.rint(narrowing * np.float32(levels[k])))
-
-
-@inner
-def is_beyond(coder: Coder, probe: np.ndarray, rows: np.ndarray, j: int, following: int, rho: float) -> bool:
-    """Whether a narrow probe and the narrow row `j` show that their distance exceeds `rho`."""
-    limit, square, width = (coder.narrow_gain * np.sqrt(rho) + coder.narrow_slack) ** 2, 0, len(probe)
-    for first in range(0, width, _STRETCH):
-        sums = splat(np.int32(0))
-        for k in range(first, first + _STRETCH, 8 * LANES):
-            prefetch(rows, following * width + k)
-            for i in range(k, k + 8 * LANES, 2 * LANES):
-                sums = sums + square_gaps(load_bytes(probe, i), load_bytes(rows, j * width + i))
-        square += total(sums)
-        if square > limit:
-            return True
-    return False
+def narrowed(level: int, coder: Coder) -> np.int32:
+    return np.int32(np.rint(np.float32(coder.narrowing) * np.float32(level)))
 
 
 @inner
@@ -224,26 +197,27 @@ def code_group(rows: np.ndarray, coder: Coder, space: Workspace) -> bool:
 
 
 @kernel
-def _encode(rows: np.ndarray, coder: Coder, space: Workspace, out: np.ndarray, narrowed: np.ndarray) -> None:
+def _encode(rows: np.ndarray, coder: Coder, space: Workspace, out: np.ndarray, narrow: np.ndarray) -> None:
     for first in range(0, len(rows), GROUP):
         group = rows[first : first + GROUP]
         code_group(group, coder, space)
         for i in range(len(group)):
             for k in range(out.shape[1]):
                 out[first + i, k] = space.code_pairs[i, k]
-            if narrowed.shape[1]:
-                narrow(space.levels[i], coder, narrowed[first + i])
+            if narrow.shape[1]:
+                for k in range(space.levels.shape[1]):
+                    narrow[first + i, k] = narrowed(space.levels[i, k], coder)
 
 
 def encode(rows: np.ndarray, coder: Coder, with_narrow: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Give the code of each prepared row, and its narrow row, which is empty unless it is asked for."""
-    narrowed = np.zeros((len(rows), with_narrow * (rows.shape[1] + -rows.shape[1] % _STRETCH)), np.int8)
+    narrow = np.zeros((len(rows), with_narrow * (rows.shape[1] + -rows.shape[1] % STRETCH)), np.int8)
     codes = np.empty((len(rows), len(coder.axes) * LANES), np.int32)
     in_threads(
         lambda part: _encode(
-            rows[part], coder, Workspace.for_rows(len(rows), coder), codes[part], narrowed[part]
+            rows[part], coder, Workspace.for_rows(len(rows), coder), codes[part], narrow[part]
         ),
         len(rows),
         coder.axes.size,
     )
-    return codes, narrowed
+    return codes, narrow

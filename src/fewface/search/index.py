@@ -17,6 +17,7 @@ from fewface.search.base import GallerySearch, SearchResult
 from fewface.search.book import FEWEST_LISTED, CodeBook, Coded
 from fewface.search.codes import PANEL, Coder, encode, learn_coder
 from fewface.search.metrics import Metric, prepare
+from fewface.search.narrow import NarrowRows
 from fewface.search.scan import Scratch, Stored, scan, share_for
 
 _FIRST_ROUND = 8  # an exact search measures this many further images in order of their codes, then the rest
@@ -83,7 +84,7 @@ class ChiSquareIndex(GallerySearch):
         An exact search stays exact. W stays as it is, so fit again for speed once most images are added ones.
         """
         check_is_fitted(self, "stored_")
-        _, added, narrow, coder, book = self.stored_
+        _, added, (narrow, _), coder, book = self.stored_
         rows, labels = self._labelled_rows(X, y, reset=False)
         rows = prepare(rows, _metric_of(coder))
         try:
@@ -111,7 +112,7 @@ class ChiSquareIndex(GallerySearch):
             ) from None
         if not kept.any():
             raise InputError("That would remove every image, and an index needs one.")
-        _, added, narrow, coder, book = self.stored_
+        _, added, (narrow, _), coder, book = self.stored_
         self.labels_, self.classes_ = self.labels_[kept], np.unique(self.labels_[kept])
         return self._hold(added, narrow, coder, book.coded().only(kept))
 
@@ -175,9 +176,7 @@ class ChiSquareIndex(GallerySearch):
 
     def _hold(self, added: np.ndarray, narrow: np.ndarray, coder: Coder, coded: Coded) -> Self:
         """Rows that were removed stay where they are, unread. Then ``rows_`` has that of each position."""
-        self.stored_ = Stored(
-            self.gallery_, frozen(added), frozen(narrow, np.int8), coder, CodeBook.of(coded)
-        )
+        self.stored_ = Stored(self.gallery_, frozen(added), NarrowRows.of(narrow), coder, CodeBook.of(coded))
         self.rows_ = coded.rows if len(coded.rows) < len(narrow) else None
         return self
 

@@ -7,19 +7,9 @@ import numpy as np
 from fewface.kernels.jit import inner, kernel
 from fewface.kernels.simd import LANES, least, load, minimum, prefetch, splat, square_gaps, store, total
 from fewface.search.book import CodeBook, Heads
-from fewface.search.codes import (
-    FAR,
-    GROUP,
-    PANEL,
-    Coder,
-    Workspace,
-    code_group,
-    code_radius,
-    is_beyond,
-    multiply,
-    narrow,
-)
+from fewface.search.codes import FAR, GROUP, PANEL, Coder, Workspace, code_group, code_radius, multiply
 from fewface.search.kernels import chi2_within, cosine_distance
+from fewface.search.narrow import NarrowProbe, NarrowRows, fill_probe, is_beyond
 
 _LEAST_BAND = 4096
 _ROW = 2**32  # an entry is (squared code distance) * _ROW + (gallery row)
@@ -32,7 +22,7 @@ class Stored(NamedTuple):
 
     fitted: np.ndarray
     added: np.ndarray
-    narrow: np.ndarray  # of no length, if they are not kept
+    narrow: NarrowRows
     coder: Coder
     book: CodeBook
 
@@ -46,7 +36,7 @@ class Scratch(NamedTuple):
     within: np.ndarray  # the same two for one list
     lows_within: np.ndarray
     entries: np.ndarray  # the shortlist, then room for all images that are ranked together
-    narrow: np.ndarray
+    narrow: NarrowProbe
 
     @classmethod
     def of(cls, n_probes: int, n_listed: int, by_lists: bool, stored: Stored) -> "Scratch":
@@ -59,7 +49,7 @@ class Scratch(NamedTuple):
             np.empty((1, longest), np.int32),
             np.empty(longest // PANEL, np.int32),
             np.empty(n_listed + (longest or n) + 1, np.int64),
-            np.zeros(stored.narrow.shape[1], np.int8),
+            NarrowProbe.room_for(stored.narrow),
         )
 
 
@@ -230,23 +220,24 @@ def _measure(
     stored: Stored,
     entries: np.ndarray,
     share: float,
-    narrowed: np.ndarray,
+    narrow: NarrowProbe,
+    sharper: bool,
     index: np.ndarray,
     found: np.ndarray,
 ) -> int:
     """Measure the entries that could be among the nearest, and give their number.
 
     The code of such an image lies within the radius of the k-th distance so far. Only a `share` of the way
-    from the code of the last one kept to that radius is searched. A `narrowed` probe rules out more.
+    from the code of the last one kept to that radius is searched. If `sharper`, narrow rows rule out more.
     """
-    count, limit, sharper = 0, float(code_radius(stored.coder, found[-1])), len(narrowed) > 0
+    count, limit = 0, float(code_radius(stored.coder, found[-1]))
     fitted, added = stored.fitted, stored.added
     for slot in range(len(entries)):
         j, apart = entries[slot] % _ROW, entries[slot] // _ROW
         if apart > limit:
             continue
         following = entries[min(slot + 1, len(entries) - 1)]
-        if sharper and is_beyond(stored.coder, narrowed, stored.narrow, j, following % _ROW, found[-1]):
+        if sharper and is_beyond(stored.coder, narrow, stored.narrow, j, following % _ROW, found[-1]):
             continue
         row = fitted[j] if j < len(fitted) else added[j - len(fitted)]
         if stored.coder.cosine:
@@ -296,7 +287,7 @@ def scan(
                 _offer(code, book, 0, scratch.first[i], scratch.lows, shortlist, spare, 0.0, FAR)
             for place in range(found.shape[1]):
                 found[p, place] = np.inf
-            entries, narrowed = shortlist, scratch.narrow[:0]
+            entries, narrow, sharper = shortlist, scratch.narrow, False
             for turn in range(1 + exact):
                 if turn:
                     radius, length = code_radius(coder, found[p, -1]), 0
@@ -305,10 +296,10 @@ def scan(
                         spare[length] = entry
                         length += entry > shortlist[-1] and entry // _ROW <= radius
                     entries = spare[:length]
-                    if length and len(scratch.narrow):
-                        narrowed = scratch.narrow
-                        narrow(scratch.coding.levels[i], coder, narrowed)
-                counts[p] += _measure(group[i], stored, entries, share, narrowed, index[p], found[p])
+                    sharper = length > 0 and len(narrow.squares) > 0
+                    if sharper:
+                        fill_probe(scratch.coding.levels[i], coder, narrow)
+                counts[p] += _measure(group[i], stored, entries, share, narrow, sharper, index[p], found[p])
     return True
 
 
