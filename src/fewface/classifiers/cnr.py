@@ -1,8 +1,8 @@
 """Collaborative neighbour representation over rows as they are."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,11 +14,24 @@ from fewface.classifiers.residuals import ClassResiduals, ClassScore
 from fewface.classifiers.verdicts import Fusion, fuse
 from fewface.errors import InputError
 from fewface.hints import Count, NonNegative
+from fewface.kernels.pool import is_in_pool, pool_of
+
+T = TypeVar("T")
+_SMALL = 2**20  # values, up to which a decomposition is slower on several threads than on one
 
 
 @cache
 def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def _in_blas_threads(function: Callable[[np.ndarray], T], arrays: list[np.ndarray]) -> list[T]:
+    """BLAS's threads take an array each, and not a share of each product."""
+    n_threads = min((own["num_threads"] for own in _blas().info()), default=1)
+    if n_threads < 2 or is_in_pool():
+        return list(map(function, arrays))
+    with _blas().limit(limits=1):
+        return list(pool_of(n_threads).map(function, arrays))
 
 
 class CNRClassifier(ScoringClassifier):
@@ -75,12 +88,8 @@ class CNRClassifier(ScoringClassifier):
     def _of_blocks(
         self, function: Callable[[np.ndarray], np.ndarray], blocks: list[np.ndarray]
     ) -> list[np.ndarray]:
-        """BLAS's threads take a block each, since the steps between matrix products would use only one."""
-        n_threads = min((own["num_threads"] for own in _blas().info()), default=1) if blocks[1:] else 1
-        if n_threads < 2:
-            return super()._of_blocks(function, blocks)
-        with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
-            return list(pool.map(function, blocks))
+        """The steps between matrix products would use only one thread."""
+        return _in_blas_threads(function, blocks) if blocks[1:] else super()._of_blocks(function, blocks)
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         if gallery.shape[1] % self.n_patches:
@@ -89,7 +98,8 @@ class CNRClassifier(ScoringClassifier):
                 "set n_patches to a divisor of their length."
             )
         patches = np.hsplit(gallery, self.n_patches)
-        self.dictionaries_ = [Dictionary(atoms) for atoms in patches]
+        alone = self.n_patches == 1 and gallery.size > _SMALL
+        self.dictionaries_ = [Dictionary(gallery)] if alone else _in_blas_threads(Dictionary, patches)
         self.residuals_ = [ClassResiduals(atoms, people) for atoms in patches]
 
     def _codes(self, probes: np.ndarray) -> list[np.ndarray]:
