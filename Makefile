@@ -21,6 +21,7 @@ setup:
 		$(PYTHON) -m venv --clear .venv && \
 		$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt uv && \
 		$(INSTALL) -e '.[dev]' && \
+		$(BIN)/python -m compileall -q src && \
 		echo "$$wanted" > .venv/built-from; }
 
 dlib: setup

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import psutil
 
-_SETTINGS = ("NUMBA_", "OMP_", "OPENBLAS_", "FEWFACE_", "MLFLOW_")
+_SETTINGS = ("NUMBA_", "OMP_", "OPENBLAS_", "FEWFACE_", "MLFLOW_", "PYTHONDONTWRITEBYTECODE")
 
 
 class Cost(NamedTuple):

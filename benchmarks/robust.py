@@ -16,6 +16,7 @@ from benchmarks.page import ROOT, speedup, table, verdict
 from benchmarks.stranger_data import stored_faces
 from fewface.imaging.occlusion import occlude
 from fewface.imaging.resize import resize_images
+from fewface.pipeline.worker import THREAD_LIMITS
 
 RELEASE = "d55e994"
 _PROBES = 500
@@ -42,9 +43,7 @@ def _cases() -> Iterator[tuple[str, Split]]:
 
 
 def _run(source: Path, case: Path) -> Run:
-    one_thread = dict.fromkeys(
-        ["NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"], "1"
-    )
+    one_thread = dict.fromkeys(THREAD_LIMITS, "1")
     command = [sys.executable, "-P", str(ROOT / "benchmarks" / "robust_run.py"), str(case)]
     return Run(
         *json.loads(

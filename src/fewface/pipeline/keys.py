@@ -3,10 +3,11 @@
 import ast
 import hashlib
 import json
+import os
 import platform
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -36,7 +37,7 @@ UNKEYED = (
     ),
     *("fewface.pipeline.job", "fewface.pipeline.store", "fewface.pipeline.tracing"),
     # Settings, whose values are in the key.
-    *("fewface.settings", "fewface.config.schema", "fewface.pipeline.specs"),
+    *("fewface.settings", "fewface.config.schema", "fewface.pipeline.record", "fewface.pipeline.specs"),
     # Listing and reading datasets: what is read is checked against the hashes in the key.
     *(f"fewface.datasets.{name}" for name in ("catalog", "content", "listing", "snapshot", "storage")),
 )
@@ -66,6 +67,7 @@ class CodeIndex:
         installed = sorted(p.name for folder in search_path for p in Path(folder).glob("*.dist-info"))
         self._environment, self._analyser = digest(installed), sha256_of(Path(__file__))
         self._direct, self._spec, self._file = cache(self._look_up), cache(self._find), cache(self._read)
+        self._listed = cache(_names_in)
         self.libraries = {"python": platform.python_version()}
 
     def digest(self, *modules: str, folders: tuple[Path, ...] = ()) -> str:
@@ -120,7 +122,7 @@ class CodeIndex:
         place = Path(spec.origin or next(iter(spec.submodule_search_locations or [""])))
         if top != "fewface" and {"site-packages", "dist-packages"} & set(place.parts):
             return self._versions(top), []
-        files = dict(reversed(_files_along(spec, name)))
+        files = dict(reversed(_files_along(spec, name, self._listed)))
         is_registry = top == "fewface"  # our packages' own files only list their contents
         read = {
             part: self._file(file, part)
@@ -162,13 +164,21 @@ def _defining_module(name: str) -> str:
     return name
 
 
-def _files_along(spec: ModuleSpec, name: str) -> list[tuple[str, Path]]:
+def _names_in(folder: Path) -> set[str]:
+    """Without their endings."""
+    with suppress(OSError):
+        return {entry.name.partition(".")[0] for entry in os.scandir(folder)}
+    return set()
+
+
+def _files_along(spec: ModuleSpec, name: str, names_in: Callable[[Path], set[str]]) -> list[tuple[str, Path]]:
     """The files that importing a dotted name runs. Its tail may be an attribute, which has none."""
     top, *rest = name.split(".")
     files = [(top, Path(spec.origin))] if spec.origin and spec.has_location else []
     folders = [Path(folder) for folder in spec.submodule_search_locations or []]
     for part in rest:
         top += f".{part}"
+        folders = [folder for folder in folders if part in names_in(folder)]
         for folder in folders:
             compiled = (folder / f"{part}{suffix}" for suffix in EXTENSION_SUFFIXES)
             candidates = (folder / part / "__init__.py", folder / f"{part}.py", *compiled)

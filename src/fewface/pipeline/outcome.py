@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from fewface.pipeline.specs import Record
+from fewface.pipeline.record import Record
 
 _NAME = "outcome.json"
 

@@ -4,22 +4,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from pydantic import BaseModel, ConfigDict
-
 from fewface.config.schema import AnyProtocol, Recipe
 from fewface.config.schema import Report as ReportSettings
 from fewface.datasets.listing import Listing
+from fewface.datasets.measuring import Depth
 from fewface.evaluation.protocols.base import Cover
 from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import AnyInput, View
 from fewface.imaging.occlusion import Occluder
+from fewface.pipeline.record import Record
 
 Output = str
 """The name of a job's output, ``<step>/<key>``."""
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Spec(Record):
@@ -66,7 +62,7 @@ class Find(Spec):
     photos: Output
     shard: Listing
     content: str
-    depth: Literal["whole", "colour", "heads", "searched"]
+    depth: Depth
     detector: str
     weights: str | None
     trace: str | None

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sys
 import tempfile
 import zipfile
@@ -107,9 +108,9 @@ class Store:
         planned = self.planned.stat().st_ctime_ns
         for module in list(sys.modules.values()):
             file = getattr(module, "__dict__", {}).get("__file__") or ""
-            own = file.endswith(".py") and "-packages" not in file and Path(file).is_file()
-            if own and Path(file).stat().st_ctime_ns > planned:
-                raise InputError(f"{file} changed during the run. Run again.")
+            with suppress(OSError):
+                if file.endswith(".py") and "-packages" not in file and os.stat(file).st_ctime_ns > planned:  # noqa: PTH116 (there are hundreds, and a Path is slow to make)
+                    raise InputError(f"{file} changed during the run. Run again.")
 
     def params_note(self, path: Path) -> Path:
         return self.root / "params" / digest(str(path))

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import uuid
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -56,19 +56,25 @@ class Workflow:
         self.params, self.plan = Path(), Plan({}, "", [])
         self._jobs: dict[str, Job[Spec]] = {}
         self._stopped = self._forced = False
+        self._warm: subprocess.Popen[bytes] | None = None
 
     def start(self, params: Path) -> None:
         """Lock the project, and prepare the run."""
         file = ParamsFile(params)
         self._lock = lock(self.project)
-        self.prepare(file, download=True)
+        # A first plan takes as long as the jobs' imports, and is sure to have work for them.
+        self.prepare(file, download=True, meanwhile=None if self.store.planned.exists() else self._warm_up)
         if "DVC_ROOT" in os.environ and "${" in file.params.model_dump_json():
             print(f"Note: `dvc exp run -S` cannot read ${{NAME}} in {params}. Write $NAME.", file=sys.stderr)
 
-    def prepare(self, file: ParamsFile, download: bool = False) -> None:
+    def prepare(
+        self, file: ParamsFile, download: bool = False, meanwhile: Callable[[], None] | None = None
+    ) -> None:
         """Write the jobs' specs, and drop the outputs that are damaged or lack a result."""
         store = self.store
         store.planned.touch()
+        if meanwhile:
+            meanwhile()
         self.params, self.plan = file.path, make_plan(file, self.project, download)
         jobs, results = self.plan.jobs, self.plan.results
         self._jobs = {job.key: job for job in jobs.values()}
@@ -135,7 +141,10 @@ class Workflow:
     def warm_up(self, n_jobs: int) -> None:
         """Have the libraries imported once for all the jobs on this machine, unless they are only a few."""
         if n_jobs > _FEW_JOBS:
-            self._warm = warm.start(_python("worker"), dict.fromkeys(THREAD_LIMITS, "1"))
+            self._warm_up()
+
+    def _warm_up(self) -> None:
+        self._warm = self._warm or warm.start(_python("worker"), dict.fromkeys(THREAD_LIMITS, "1"))
 
     def stop_jobs_on_signals(self) -> None:
         """Snakemake would let running jobs go on, for hours perhaps."""
