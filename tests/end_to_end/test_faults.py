@@ -8,6 +8,7 @@ import signal
 import sqlite3
 import subprocess
 import time
+from collections import Counter
 from contextlib import closing, contextmanager, suppress
 from types import SimpleNamespace
 
@@ -75,10 +76,12 @@ def recovers(clean, folder):
 
 
 @contextmanager
-def running(folder):
+def running(folder, **variables):
     """A run that gets `kill -9`, with all its jobs, when the block ends."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(RUN.split(), cwd=folder, env=environment(), start_new_session=True, **quiet)
+    process = subprocess.Popen(
+        RUN.split(), cwd=folder, env=environment(**variables), start_new_session=True, **quiet
+    )
     try:
         yield process
     finally:
@@ -101,6 +104,56 @@ def test_kill_at_a_random_moment(clean, tmp_path, thorough, seed):
     with running(folder):
         time.sleep(random.Random(seed).random() * clean.seconds)
     recovers(clean, folder)
+
+
+HALTING = """
+    import os, time
+    from collections import Counter
+
+    done = Counter()
+
+    def note(step, count):
+        halts = os.environ.get("HALT") == step and done[step] >= 100
+        with open(os.environ["CALLS"], "a") as file:
+            file.write(f"halted-{step}\\n" if halts else f"{step}\\n" * count)
+        done[step] += count
+        time.sleep(600 * halts)
+
+    def detect(rgb):
+        note("searched", 1)
+        return [(2, 2, 28, 28)]
+
+    def embed(faces):
+        note("embedded", len(faces))
+        return faces[:, ::8, ::8].reshape(len(faces), -1)
+"""
+
+
+def test_kills_in_the_middle_of_shards_lose_no_photo_that_was_done(tmp_path):
+    folder, calls = tmp_path / "p", tmp_path / "calls"
+    write_photos(folder / "photos", each=100)
+    write_code(folder, mine=HALTING)
+    dataset = {"source": "photos", "crop": "detect", "detector": "mine.py:detect", "check_labels": False}
+    write_params(
+        folder,
+        datasets={"mine": dataset},
+        inputs={"own": {"kind": "features", "function": "mine.py:embed"}},
+        methods={"cosine": {"estimator": "fewface.CosineClassifier", "input": "own"}},
+    )
+    unbroken = shutil.copytree(folder, tmp_path / "unbroken")
+    calls.touch()
+
+    def counts():
+        return Counter(calls.read_text().split())
+
+    for step in ("searched", "embedded"):
+        with running(folder, CALLS=str(calls), HALT=step) as process:
+            wait_for(lambda step=step: counts()[f"halted-{step}"] == 2, process)
+        assert 200 <= counts()[step] < 300
+    sh(folder, RUN, CALLS=str(calls))
+    assert (counts()["searched"], counts()["embedded"]) == (600, 600)
+    sh(unbroken, RUN, CALLS=str(calls))
+    assert accuracies(folder) == accuracies(unbroken)
 
 
 def test_kill_while_the_database_is_made_and_while_a_run_is_logged(clean, tmp_path):
