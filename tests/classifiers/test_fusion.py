@@ -103,7 +103,7 @@ def test_generic_people_reach_the_members_that_learn_from_them():
 
     outside = people(6, 2)
     model = fusion(second=Learner()).fit(people(5), list("abcde"), generic=(outside, list("xxyyzz")))
-    rows, labels = model.members_[1].estimator.generic_
+    rows, labels = model.scorer_.members[1].scorer.generic_
     np.testing.assert_array_equal(rows, outside[:, WIDTH:])
     assert labels.tolist() == [5, 5, 6, 6, 7, 7]
 

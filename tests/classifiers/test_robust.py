@@ -1,3 +1,4 @@
+from dataclasses import replace
 from unittest import mock
 
 import cv2
@@ -9,10 +10,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fewface import RobustCNRClassifier
 from fewface.classifiers.robust_features import gradient_maps, to_frame
 from fewface.classifiers.robust_matching import PatchMatcher
-from fewface.classifiers.robust_scorer import RobustScorer
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.faces import load_faces
 from fewface.errors import InputError
+from fewface.gallery import prepared
 from fewface.imaging.occlusion import occlude
 
 PEOPLE = np.arange(8)
@@ -168,13 +169,20 @@ def test_threads_give_the_same_scores(monkeypatch, n_probes):
 @pytest.mark.parametrize("candidates", [4, 384])
 def test_a_scorer_comes_back_from_its_arrays_unless_they_are_misshapen(candidates):
     model, probes = fitted(shortlist=3, candidates=candidates), rows(patterns(2, 3))
-    arrays = {name: np.array(value) for name, value in model.scorer_.arrays().items()}
-    np.testing.assert_array_equal(
-        RobustScorer.from_arrays(arrays).class_scores(probes), model.class_scores(probes)
-    )
-    for name in ("coarse", "fine", "inverse_lengths"):
+    scorer = prepared.from_arrays(prepared.to_arrays(model.scorer_, PEOPLE), PEOPLE)
+    np.testing.assert_array_equal(scorer.class_scores(probes), model.class_scores(probes))
+    for name, maps in scorer.matcher._asdict().items():
         with pytest.raises(ValueError, match="not those of the gallery"):
-            RobustScorer.from_arrays(arrays | {name: arrays[name][:, :-1]})
+            replace(scorer, matcher=scorer.matcher._replace(**{name: maps[:, :-1]}))
+
+
+@pytest.mark.parametrize("candidates", [4, 25, 384])
+def test_a_scorer_of_some_images_scores_as_a_fit_on_them(candidates):
+    gallery, probes, kept = patterns(1, 30), rows(patterns(2, 3)), np.arange(30) % 3 > 0
+    settings, people = {"shortlist": 3, "candidates": candidates}, np.arange(20) // 2
+    part = fitted(gallery, np.arange(30), **settings).scorer_.only(kept, people)
+    expected = fitted(gallery[kept], people, **settings).class_scores(probes)
+    np.testing.assert_allclose(part.class_scores(probes), expected, rtol=1e-5)
 
 
 def test_a_stranger_gains_less_from_sharing_a_harsh_light():

@@ -1,15 +1,17 @@
-"""A gallery of robust CNR holds its method ready fitted."""
+"""A gallery holds its method ready fitted, where that is made of arrays."""
 
 import json
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 
 from fewface import Gallery, RobustCNRClassifier
 from fewface.gallery import prepared, storage
+from fewface.gallery.impostors import impostors
 
-from support import sh, write_orl
+from support import save_model, sh, write_code, write_orl, write_params
 
 PROBE = "later/b/4.png"
 
@@ -54,9 +56,74 @@ def test_nothing_fitted_outlives_a_change_of_people(here, fewface, monkeypatch):
     assert fewface.labels(PROBE, "later/a/4.png", "--closed-set") == ["again", "a"]
 
 
-def test_misshapen_maps_are_fitted_again(here, fewface):
-    with np.load("g") as stored:
+def rewritten(path, change):
+    with np.load(path) as stored:
         arrays = dict(stored)
-    with (here / "g").open("wb") as file:
-        np.savez(file, **arrays | {"fitted/coarse": arrays["fitted/coarse"][:3]})
+    layout = json.loads(arrays["fitted/layout"].tobytes())
+    change(layout, arrays)
+    with path.open("wb") as file:
+        np.savez(file, **arrays | {"fitted/layout": np.frombuffer(json.dumps(layout).encode(), np.uint8)})
+
+
+def cut_maps(layout, arrays):
+    name = layout["scorer"]["fields"]["matcher"]["fields"]["coarse"]["array"]
+    arrays[name] = arrays[name][:3]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        cut_maps,
+        lambda layout, _: layout["people"].reverse(),
+        lambda layout, _: layout["scorer"]["fields"].pop("people"),
+        lambda layout, _: layout["scorer"].update(module="elsewhere"),
+        lambda layout, _: layout["scorer"].update(record="in_threads"),
+        lambda layout, _: layout["scorer"].update(record="gradient_maps"),
+        lambda layout, _: layout.update(scorer=[1]),
+    ],
+)
+def test_what_is_not_sound_is_fitted_again_and_nothing_that_it_names_is_run(
+    here, fewface, monkeypatch, change
+):
+    write_code(here, elsewhere="raise SystemExit")
+    monkeypatch.syspath_prepend(here)
+    rewritten(here / "g", change)
+    assert storage.read(here / "g").calibration.scorer is None
     assert fewface.labels(PROBE, "--closed-set") == ["b"]
+
+
+@pytest.mark.parametrize("method", ["onnx", "onnx-fusion"])
+def test_a_model_and_its_fusion_are_kept_fitted_too(here, fewface, monkeypatch, method):
+    save_model(here / "net.onnx", axes=(1, 3))
+    monkeypatch.setenv("FEWFACE_ONNX", str(here / "net.onnx"))
+    fewface("enroll", "photos", "--gallery", "h", "--method", method, "--crop", "none")
+    command = f"python -X importtime -m fewface identify {PROBE} --gallery h --json 2>imports"
+    (stored,) = json.loads(sh(here, command, FEWFACE_ONNX=str(here / "net.onnx")))
+    assert "sklearn" not in (here / "imports").read_text()
+    rewritten(here / "h", lambda layout, _: layout.update(code="an earlier version"))
+    (fitted,) = fewface.identify(PROBE, "--gallery", "h")
+    for key in ("score", "threshold"):
+        assert stored.pop(key) == pytest.approx(fitted.pop(key), rel=1e-5)
+    assert [own["label"] for own in stored.pop("runners_up")] == [
+        own["label"] for own in fitted.pop("runners_up")
+    ]
+    assert stored == fitted
+
+
+def test_a_method_that_the_users_code_makes_follows_an_edit(here, fewface):
+    source = "import fewface\ndef make(): return fewface.RobustCNRClassifier(max_shift={})"
+    write_code(here, mine=source.format(0.2))
+    write_params(here, methods={"mine": {"estimator": "mine.py:make"}})
+    fewface("enroll", "photos", "--gallery", "h", "--params", "params.yaml")
+    command = f"fewface identify {PROBE} --gallery h --trust-code"
+    assert "set anew" not in sh(here, command)
+    write_code(here, mine=source.format(0))
+    assert "set anew" in sh(here, command)
+
+
+def test_held_out_people_cost_no_new_fit_and_get_the_same_scores(here, monkeypatch):
+    own = storage.read(here / "g")
+    scores_given = partial(impostors, own.identifier, own.samples, own.numbers, own.individuals, own.rate)
+    expected = scores_given(None).scores
+    monkeypatch.setattr(RobustCNRClassifier, "fit", pytest.fail)
+    np.testing.assert_allclose(scores_given(own.fit()).scores, expected, rtol=1e-5)

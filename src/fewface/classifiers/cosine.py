@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewface.classifiers.base import ScoringClassifier
-from fewface.classifiers.grouping import best_by_person
+from fewface.classifiers.cosine_scorer import CosineScorer
 from fewface.imaging.patches import normalize_rows
 
 
@@ -22,7 +22,7 @@ class CosineClassifier(ScoringClassifier):
         """There is nothing to set."""
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
-        self.features_, self.people_ = normalize_rows(gallery, "unit"), people
+        self.scorer_ = CosineScorer(normalize_rows(gallery, "unit"), people)
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        return best_by_person(normalize_rows(probes, "unit") @ self.features_.T, self.people_)
+        return self.scorer_.class_scores(probes)

@@ -6,17 +6,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fewface.classifiers.evidence import Closeness, Strangers, standing_out
+from fewface.classifiers.evidence import Closeness, Strangers
+from fewface.classifiers.fusion_scorer import FittedMember, FusionScorer
 from fewface.classifiers.generic import GenericLearner
-from fewface.classifiers.scoring import Labelled, learns_generic, scorer_of, scores_of
+from fewface.classifiers.scoring import Labelled, bare, learns_generic, scorer_of
 from fewface.errors import InputError
 from fewface.hints import NonNegative
 
 _FEWEST = 4  # people, from whom chance scores can be judged
 _OWN_ROWS, _FOLDS, _MAX_STRANGERS = 3, 10, 100
-_STEEPNESS = 2  # the first member's surprise counts this much, once it is sure
-_NOTABLE, _DOUBLING = 4, 16  # a surprise that is s above the first lifts a score by s² over the second
-_LARGEST = 1e30  # stands for an infinite score
 
 
 class FusionClassifier(GenericLearner):
@@ -64,11 +62,13 @@ class FusionClassifier(GenericLearner):
         if generic:  # the members know people by their positions
             generic = generic[0], len(self.classes_) + np.unique(generic[1], return_inverse=True)[1]
         used = self.members if len(self.classes_) >= _FEWEST else self.members[:1]
-        self.members_ = [_Fitted(*member, gallery, people, generic) for member in used]
-        if len(self.members_) > 1:
+        members = [_fitted(*member, gallery, people, generic) for member in used]
+        strangers, closeness = None, []
+        if len(members) > 1:
             own = gallery[np.linspace(0, len(gallery) - 1, _OWN_ROWS).astype(int)]
-            first, *self.closeness_ = (Closeness.of(member.scores(own)) for member in self.members_)
-            self.strangers_ = Strangers.of(first, self._held_out(gallery, people, generic))
+            first, *closeness = (Closeness.of(member.scores(own)) for member in members)
+            strangers = Strangers.of(first, self._held_out(gallery, people, generic))
+        self.scorer_ = FusionScorer(members, strangers, closeness, self.doubt)
 
     def _held_out(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None) -> np.ndarray:
         """The first member's scores of one photo each of some people, against galleries that lack them."""
@@ -77,41 +77,20 @@ class FusionClassifier(GenericLearner):
         for held in np.unique(fold)[: -(-_MAX_STRANGERS * _FOLDS // len(first))]:
             kept = fold != held
             labels = np.unique(people[kept], return_inverse=True)[1]
-            member = _Fitted(*self.members[0], gallery[kept], labels, generic)
+            member = _fitted(*self.members[0], gallery[kept], labels, generic)
             scores.append(member.scores(gallery[first[~kept[first]][:_MAX_STRANGERS]]).ravel())
         return np.concatenate(scores)
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        scores, *others = (member.scores(probes) for member in self.members_)
-        if not others:
-            return scores
-        surprise = self.strangers_.surprise(scores)
-        rest = np.array(
-            [standing_out(own(their)) for own, their in zip(self.closeness_, others, strict=True)]
-        )
-        sure = surprise - np.log(len(self.classes_)) - self.doubt
-        belief = _STEEPNESS * np.logaddexp(0, sure) + np.logaddexp(0, rest).sum(axis=0)
-
-        lift = ((rest - _NOTABLE).clip(0) ** 2).sum(axis=0) / _DOUBLING
-        scores = np.where(lift > 0, np.maximum(scores, self.strangers_.score(surprise + lift)), scores)
-        named = belief.argmax(axis=1, keepdims=True)
-        top, behind = np.take_along_axis(scores, named, 1), belief.max(axis=1, keepdims=True) - belief
-        step = 1e-6 * (self.strangers_.closeness.span + np.abs(top))  # keeps the order of belief
-        return np.minimum(scores, top - step * behind / (1 + behind))
+        return self.scorer_.class_scores(probes)
 
 
-class _Fitted:
-    """A member, fitted on its columns."""
-
-    def __init__(
-        self, estimator: Any, columns: Any, rows: np.ndarray, people: np.ndarray, generic: Labelled | None
-    ) -> None:
-        self.estimator, self._columns, self._n_people = clone(estimator), columns, people.max() + 1
-        extra = (
-            {"generic": (generic[0][:, columns], generic[1])} if generic and learns_generic(estimator) else {}
-        )
-        self.estimator.fit(np.array(rows[:, columns]), people.copy(), **extra)
-
-    def scores(self, rows: np.ndarray) -> np.ndarray:
-        scores = scores_of(self.estimator, np.array(rows[:, self._columns]), (len(rows), self._n_people))
-        return scores[:, np.argsort(self.estimator.classes_)].clip(-_LARGEST, _LARGEST)
+def _fitted(
+    estimator: Any, columns: Any, rows: np.ndarray, people: np.ndarray, generic: Labelled | None
+) -> FittedMember:
+    estimator, columns = clone(estimator), np.arange(rows.shape[1])[columns]
+    extra = {}
+    if generic and learns_generic(estimator):
+        extra["generic"] = generic[0].take(columns, axis=1), generic[1]
+    estimator.fit(rows.take(columns, axis=1), people.copy(), **extra)
+    return FittedMember(bare(estimator), columns, np.argsort(estimator.classes_))

@@ -12,7 +12,6 @@ from fewface.classifiers.robust_features import (
     SIDE,
     faint_limit,
     gradient_maps,
-    harsh_light,
     histograms,
     shading,
     to_frame,
@@ -20,7 +19,6 @@ from fewface.classifiers.robust_features import (
 )
 from fewface.classifiers.robust_matching import PatchMatcher
 from fewface.classifiers.robust_metric import LearnedMetric
-from fewface.classifiers.robust_outlines import OutlineSearch, outlines
 from fewface.classifiers.robust_scorer import RobustScorer, Settings
 from fewface.classifiers.scoring import Labelled
 from fewface.hints import Count, Flag, Fraction, NonNegative, Positive, Shape
@@ -132,21 +130,14 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
                 embeddings = np.mean(
                     [metric.embed(histograms(own)) for own in views_of(frames, self.mirror)], 0
                 )
-            return [*matcher, outlines(matcher.coarse), shading(frames), embeddings]
+            return [*matcher, shading(frames), embeddings]
 
-        *maps, rough, shadings, embeddings = _of_frames(described, images, faint)
-        usual = np.median(np.concatenate(views_of(shadings, self.mirror)), axis=0)
+        *maps, shadings, embeddings = _of_frames(described, images, faint)
         params = {name: value for name, value in vars(self).items() if name in Settings._fields}
-        params["candidates"] = n_near = max(self.candidates, self.shortlist)
-        self.scorer_ = RobustScorer(
-            Settings(height=images.shape[1], width=images.shape[2], faint=faint, **params),
-            people,
-            PatchMatcher(*maps),
-            usual,
-            harsh_light((shadings - usual).reshape(len(images), -1)),
-            OutlineSearch.of(rough) if len(images) > n_near else None,
-            (metric, embeddings) if metric else None,
-        )
+        params["candidates"] = max(self.candidates, self.shortlist)
+        settings = Settings(height=images.shape[1], width=images.shape[2], faint=faint, **params)
+        learned = (metric, embeddings) if metric else None
+        self.scorer_ = RobustScorer.of(settings, people, PatchMatcher(*maps), shadings, learned)
 
     def _learned(self, rows: np.ndarray, labels: np.ndarray) -> LearnedMetric | None:
         if len(np.unique(labels)) == len(labels):  # nobody shows how a face varies

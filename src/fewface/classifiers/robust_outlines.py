@@ -4,21 +4,24 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewface.imaging.patches import normalize_rows
+from fewface.imaging.patches import unit_rows
 
 _SMOOTHING = 4  # times the mean variance, added in every direction
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return normalize_rows(rows, "unit").astype(np.float32)
+_BLOCK = 32  # maps, which stay in the cache
 
 
 def outlines(coarse: np.ndarray) -> np.ndarray:
     """What each coarse map's levels share with their mirror image, at half the resolution, as a unit row."""
+    return np.concatenate(
+        [_outlines(coarse[first : first + _BLOCK]) for first in range(0, len(coarse), _BLOCK)]
+    )
+
+
+def _outlines(coarse: np.ndarray) -> np.ndarray:
     n, side, width = coarse.shape
     half = np.add(coarse[..., : width // 2], coarse[..., : width // 2 - 1 : -1], dtype=np.float32)
     rows = (half[:, ::2] + half[:, 1::2]).reshape(n, -1, 2, width // side)
-    return _unit((rows[:, :, 0] + rows[:, :, 1]).reshape(n, -1))
+    return unit_rows((rows[:, :, 0] + rows[:, :, 1]).reshape(n, -1))
 
 
 class OutlineSearch(NamedTuple):
@@ -40,8 +43,8 @@ class OutlineSearch(NamedTuple):
         scatter = centred.T @ centred
         scatter[np.diag_indices_from(scatter)] += _SMOOTHING * scatter.diagonal().mean() + 1e-6
         whitening = np.linalg.inv(np.linalg.cholesky(scatter))
-        return cls(mean, whitening, _unit(centred @ whitening.T))
+        return cls(mean, whitening, unit_rows(centred @ whitening.T))
 
     def cosines(self, outline: np.ndarray) -> np.ndarray:
         """With each of the gallery's. A matrix product's threads would fight those of the probes."""
-        return np.vecdot(self.rows, _unit(np.vecdot(self.whitening, outline - self.mean)[None]))
+        return np.vecdot(self.rows, unit_rows(np.vecdot(self.whitening, outline - self.mean)[None]))

@@ -1,9 +1,8 @@
 """Robust CNR once it is fitted. Asking it needs no scikit-learn, which is slow to import."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -23,6 +22,8 @@ from fewface.kernels.jit import in_threads
 
 if TYPE_CHECKING:
     from fewface.classifiers.robust_metric import LearnedMetric
+
+    Learned = tuple[LearnedMetric, np.ndarray]  # with the mean embedding of each image's views
 
 _PROMISE = 10  # a learned likeness that is higher by 0.1 makes an image e times as promising
 _TINY = 1e-9
@@ -55,30 +56,35 @@ class RobustScorer:
     settings: Settings
     people: np.ndarray
     matcher: PatchMatcher
+    shadings: np.ndarray
     usual_shading: np.ndarray
-    lights: np.ndarray
     search: OutlineSearch | None  # if there are more images than candidates
-    learned: "tuple[LearnedMetric, np.ndarray] | None" = None  # with the mean embedding of each one's views
-
-    def arrays(self) -> dict[str, Any] | None:
-        """All that `from_arrays` needs. None if generic people have taught it something."""
-        own = {"people": self.people, "usual_shading": self.usual_shading, "lights": self.lights}
-        parts = (
-            self.settings._asdict() | self.matcher._asdict() | (self.search._asdict() if self.search else {})
-        )
-        return None if self.learned else own | parts
+    learned: "Learned | None"
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        """Raises KeyError or ValueError for arrays that are not those of `arrays`."""
-        settings = Settings(*(arrays[name].item() for name in Settings._fields))
-        people, matcher = arrays["people"], PatchMatcher(*(arrays[name] for name in PatchMatcher._fields))
-        search = None
-        if len(people) > settings.candidates:
-            search = OutlineSearch(*(arrays[name] for name in OutlineSearch._fields))
-        if not matcher.holds(len(people)) or (search and len(search.rows) != len(people)):
+    def of(
+        cls,
+        settings: Settings,
+        people: np.ndarray,
+        matcher: PatchMatcher,
+        shadings: np.ndarray,
+        learned: "Learned | None",
+    ) -> Self:
+        """From what is known of each image alone."""
+        usual = np.median(np.concatenate(views_of(shadings, settings.mirror)), axis=0)
+        search = OutlineSearch.of(outlines(matcher.coarse)) if len(people) > settings.candidates else None
+        return cls(settings, people, matcher, shadings, usual, search, learned)
+
+    def only(self, kept: np.ndarray, people: np.ndarray) -> Self:
+        """For some of the images, whose maps are not made again."""
+        matcher = PatchMatcher(*(array[kept] for array in self.matcher))
+        learned = self.learned and (self.learned[0], self.learned[1][kept])
+        return self.of(self.settings, people, matcher, self.shadings[kept], learned)
+
+    def __post_init__(self) -> None:
+        n = len(self.people)
+        if not self.matcher.holds(n) or (self.search and len(self.search.rows) != n):
             raise ValueError("The maps are not those of the gallery.")
-        return cls(settings, people, matcher, arrays["usual_shading"], arrays["lights"], search)
 
     def class_scores(self, rows: np.ndarray) -> np.ndarray:
         """A column for each person. Threads share out the probes."""
@@ -96,6 +102,10 @@ class RobustScorer:
     @cached_property
     def _groups(self) -> list[tuple[np.ndarray, np.ndarray]]:
         return group_by_count(self.people)
+
+    @cached_property
+    def _lights(self) -> np.ndarray:
+        return harsh_light((self.shadings - self.usual_shading).reshape(len(self.shadings), -1))
 
     def _scores(self, frame: np.ndarray) -> np.ndarray:
         own = self.settings
@@ -147,7 +157,7 @@ class RobustScorer:
     def _from_light(self, frame: np.ndarray) -> np.ndarray:
         """The cosine that shared light alone gives: a row for the images, and one for their mirror images."""
         own = np.concatenate(views_of(shading(frame) - self.usual_shading, self.settings.mirror))
-        shared = np.vecdot(harsh_light(own.reshape(len(own), 1, -1)), self.lights)
+        shared = np.vecdot(harsh_light(own.reshape(len(own), 1, -1)), self._lights)
         return self.settings.shared_light * np.maximum(shared, 0)
 
     def _likeness(self, frame: np.ndarray) -> np.ndarray:

@@ -26,6 +26,15 @@ def learns_generic(estimator: Any) -> bool:
     return hasattr(estimator, "fit") and "generic" in inspect.signature(estimator.fit).parameters
 
 
+def bare(estimator: Any) -> Any:
+    """What scores for a fitted estimator: its ``scorer_``, which needs no scikit-learn, or else itself.
+
+    A subclass of the user's may score otherwise, so only fewface's own classes count.
+    """
+    is_ours = type(estimator).__module__.startswith("fewface.")
+    return getattr(estimator, "scorer_", estimator) if is_ours else estimator
+
+
 def scores_of(classifier: Any, rows: Any, shape: tuple[int, int]) -> np.ndarray:
     """A fitted classifier's scores, which must have this `shape`: probes by people."""
     name = str(scorer_of(classifier))

@@ -27,6 +27,9 @@ class Abilities:
     learns_generic: bool
     """``fit`` takes ``generic``: the rows and labels of people outside the gallery."""
 
+    subsets: bool
+    """A `bare` scorer's ``only(mask, labels)`` stands for a fit on those of its rows."""
+
     @classmethod
     def of(cls, estimator: Any) -> Self:
         return cls(
@@ -36,4 +39,5 @@ class Abilities:
             query_params=tuple(getattr(estimator, "query_params", ())),
             needs=estimator.needs() if hasattr(estimator, "needs") else {},
             learns_generic=learns_generic(estimator),
+            subsets=hasattr(estimator, "only"),
         )

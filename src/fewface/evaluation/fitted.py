@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.classifiers.scoring import scores_of
+from fewface.classifiers.scoring import bare, scores_of
 from fewface.errors import InputError
 from fewface.evaluation.abilities import Abilities
 from fewface.evaluation.answers import Answers
@@ -25,6 +25,17 @@ class Fitted:
     @cached_property
     def abilities(self) -> Abilities:
         return Abilities.of(self.classifier)
+
+    @property
+    def bare(self) -> Any:
+        """All that it takes to score rows, or None if they must pass transformers or checks first."""
+        scorer = bare(self.classifier)
+        return None if self.transformers or hasattr(scorer, "fit") else scorer
+
+    def only(self, kept: NDArray[np.bool_], labels: NDArray[np.int64]) -> "Fitted | None":
+        """What a fit on some of its rows would give, if it can tell. Their `labels` count from 0."""
+        can_tell = Abilities.of(self.bare).subsets
+        return Fitted([], self.bare.only(kept, labels), np.unique(labels)) if can_tell else None
 
     def ask(self, rows: NDArray[Any]) -> Answers:
         """Identify the probes. The time is that of naming them, without scores that only we ask for."""

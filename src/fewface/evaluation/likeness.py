@@ -10,6 +10,7 @@ from fewface.classifiers.robust_matching import PatchMatcher, levels, shift_agre
 from fewface.datasets.cohort import cohort_faces
 from fewface.evaluation.known_scores import KnownScores, known_for
 from fewface.features.base import Extractor, View
+from fewface.imaging.patches import unit_rows
 from fewface.imaging.threads import thread_count
 from fewface.kernels.pool import pool_of
 
@@ -29,18 +30,18 @@ class Likeness:
         """A model without known scores is run on the cohort."""
         if known := known_for(weights):
             return cls(known)
-        first, second = (_unit(extract(cohort_faces(view, photo, False))) for photo in range(2))
+        first, second = (unit_rows(extract(cohort_faces(view, photo, False))) for photo in range(2))
         cosines = (first @ second.T)[~np.eye(len(first), dtype=bool)]
         quantiles = np.quantile(cosines, 1 - np.array(_COHORT_TAILS)).tolist()
         return cls(KnownScores(weights, "ORL's people", _COHORT_TAILS, quantiles))
 
     def outlines(self, samples: NDArray[Any]) -> NDArray[np.float32]:
         """Rows of unit length, whose products tell quickly which samples are worth comparing."""
-        return _unit(samples)
+        return unit_rows(samples)
 
     def between(self, these: NDArray[Any], those: NDArray[Any]) -> NDArray[np.floating]:
         """A row for each of `these`."""
-        return _unit(these) @ _unit(those).T
+        return unit_rows(these) @ unit_rows(those).T
 
     def of_pair(self, samples: NDArray[Any]) -> float:
         """The same whichever of the two comes first."""
@@ -63,23 +64,16 @@ class PatchLikeness(Likeness):
     def outlines(self, samples: NDArray[Any]) -> NDArray[np.float32]:
         def of_block(first: int) -> NDArray[np.float32]:
             coarse = _maps(samples[first : first + _BLOCK])[0]
-            return coarse[:, ::2, ::2].reshape(len(coarse), -1)
+            return unit_rows(coarse[:, ::2, ::2].reshape(len(coarse), -1))
 
-        return _unit(
-            np.concatenate(list(pool_of(thread_count()).map(of_block, range(0, len(samples), _BLOCK))))
-        )
+        return np.concatenate(list(pool_of(thread_count()).map(of_block, range(0, len(samples), _BLOCK))))
 
     def between(self, these: NDArray[Any], those: NDArray[Any]) -> NDArray[np.floating]:
         matcher = PatchMatcher.of(_maps(those), _REACH)
         found = (matcher.search(probe, np.arange(len(those))) for probe in levels(_maps(these)[0]))
-        by_view = [(shift_agreement(shifts) * own.clip(0) ** 2).mean(axis=0) for own, shifts in found]
-        return np.array(by_view)[:, : len(those)]
+        plain = ((own[:, : len(those)], shifts[..., : len(those)]) for own, shifts in found)
+        return np.array([(shift_agreement(shifts) * own.clip(0) ** 2).mean(axis=0) for own, shifts in plain])
 
 
 def _maps(faces: NDArray[np.uint8]) -> tuple[np.ndarray, np.ndarray]:
     return gradient_maps(np.stack([to_frame(face) for face in faces]), light_invariant=True)
-
-
-def _unit(rows: NDArray[Any]) -> NDArray[np.float32]:
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return np.asarray(rows / np.where(lengths > 0, lengths, 1), np.float32)

@@ -24,6 +24,8 @@ class Member(BaseEstimator):
         generic = (self._rows(generic[0]), generic[1]) if generic else None
         self.fitted_ = self.model.fit(rows.astype(np.float32), labels.copy(), generic)
         self.classes_ = self.fitted_.classes
+        if not self.input.n_virtual and self.fitted_.bare is not None:
+            self.scorer_ = self.fitted_.bare
         return self
 
     def class_scores(self, X: NDArray[Any]) -> NDArray[np.floating]:

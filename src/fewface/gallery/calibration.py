@@ -24,7 +24,6 @@ from fewface.gallery.framing import WHOLE
 from fewface.gallery.identifier import Identifier, Scored, fields, joined
 from fewface.gallery.impostors import Impostors, impostors
 from fewface.gallery.light import harsh_lights, relit
-from fewface.gallery.prepared import storable
 from fewface.gallery.reference import MAX_PEOPLE, lowest_borrowed_rate, reference_for
 from fewface.gallery.scenery import scenery
 
@@ -38,7 +37,7 @@ class _TooFew(InputError):
 
 def calibrated(gallery: Enrolled, fitted: Fitted, strangers: NDArray[Any] | None = None) -> Enrolled:
     """The gallery with its threshold. Samples of real `strangers` can only raise it."""
-    scorer = storable(gallery.identifier.recipe, fitted)
+    scorer = None if gallery.identifier.foreign_code else fitted.bare  # an edit there may call for a new fit
     return replace(gallery, calibration=_calibration(gallery, fitted, strangers)._replace(scorer=scorer))
 
 
@@ -47,7 +46,7 @@ def _calibration(gallery: Enrolled, fitted: Fitted, strangers: NDArray[Any] | No
     counts = np.bincount(gallery.individuals)
     if len(counts) < 2:
         return Calibration(None, check, "it needs two people. Enroll another")
-    own = _own_evidence(gallery)
+    own = _own_evidence(gallery, fitted)
     top = identifier.answer(fitted, gallery.samples[:: 1 + len(gallery.labels) // _OWN_PHOTOS]).score.max()
     others = own.scores if own and len(counts) > 2 else np.array([check])
     if check >= top and np.mean(others >= top) > gallery.rate:
@@ -92,10 +91,10 @@ def accepted(gallery: Enrolled, scored: Scored) -> NDArray[np.bool_]:
     return scored.score > (math.inf if gallery.threshold is None else gallery.threshold)
 
 
-def _own_evidence(gallery: Enrolled) -> Impostors | None:
+def _own_evidence(gallery: Enrolled, fitted: Fitted) -> Impostors | None:
     try:
         return impostors(
-            gallery.identifier, gallery.samples, gallery.numbers, gallery.individuals, gallery.rate
+            gallery.identifier, gallery.samples, gallery.numbers, gallery.individuals, gallery.rate, fitted
         )
     except InputError:  # an SVC cannot learn the one who is left of two, say
         if gallery.individuals.max() < MAX_PEOPLE:  # the cohort can mimic a gallery of this size

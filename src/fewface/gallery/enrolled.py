@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,6 @@ from fewface.evaluation.fitted import Fitted
 from fewface.evaluation.open_set import DEFAULT_RATE
 from fewface.gallery.framing import Framing
 from fewface.gallery.identifier import Identifier
-from fewface.gallery.prepared import as_fitted
-
-if TYPE_CHECKING:
-    from fewface.classifiers.robust_scorer import RobustScorer
 
 
 class Calibration(NamedTuple):
@@ -23,7 +19,7 @@ class Calibration(NamedTuple):
     check_score: float  # of a fixed probe, by which a change in the method's code shows
     why: str  # what the threshold rests on, or why there is none and how to mend that
     blind: bool = False  # no evidence could give this method a threshold
-    scorer: "RobustScorer | None" = None  # the method as it was fitted then, if a file can hold it
+    scorer: Any = None  # the method as it was fitted then, if it has a `bare` form
 
 
 @dataclass(frozen=True)
@@ -69,7 +65,7 @@ class Enrolled:
 
     def fit(self) -> Fitted:
         if self.calibration and self.calibration.scorer:
-            return as_fitted(self.calibration.scorer)
+            return Fitted([], self.calibration.scorer, np.arange(len(self.people)))
         return self.identifier.fit(self.samples, self.numbers)
 
 

@@ -110,6 +110,14 @@ class Identifier:
             rows = np.hstack(parts) if len(parts) > 1 else parts[0]
             return model.fit(rows, labels.copy())  # a method may change them
 
+    def fit_part(
+        self, samples: NDArray[Any], labels: NDArray[np.int64], kept: NDArray[np.bool_], whole: Fitted | None
+    ) -> Fitted:
+        """On the `kept` samples, with labels numbered anew. `whole`, the fit on all, may spare the work."""
+        labels = np.unique(labels[kept], return_inverse=True)[1]
+        part = whole.only(kept, labels) if whole and not self.input.n_virtual else None
+        return part or self.fit(samples[kept], labels)
+
     def answer(self, fitted: Fitted, samples: NDArray[Any]) -> Scored:
         with blamed_on(self.name):
             try:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fewface.evaluation.fitted import Fitted
 from fewface.gallery.identifier import Identifier
 
 _MANY = 500  # people; from here on, fewer folds and one photo each save time
@@ -47,10 +48,11 @@ def impostors(
     label: NDArray[np.int64],
     person: NDArray[np.int64],
     rate: float = 0,
+    whole: Fitted | None = None,
 ) -> Impostors:
     """`label` is what the method learns. `person` is the same, but joins labels that may be one person.
 
-    Of many people, only as many are asked as the `rate` calls for.
+    Of many people, only as many are asked as the `rate` calls for. `whole` is the method fitted on all.
     """
     n = person.max() + 1
     share = min(1, _ABOVE / rate / n) if rate and n >= _MANY else 1
@@ -59,8 +61,7 @@ def impostors(
     asked = (fold < n_held) & (places(person) < np.clip(_MANY // n, 1, _MAX_PHOTOS))
 
     def scored(gallery: NDArray[np.bool_], probes: NDArray[Any]) -> NDArray[np.float64]:
-        fitted = identifier.fit(samples[gallery], np.unique(label[gallery], return_inverse=True)[1])
-        return identifier.answer(fitted, samples[probes]).score
+        return identifier.answer(identifier.fit_part(samples, label, gallery, whole), samples[probes]).score
 
     scores = np.zeros(len(person))
     for held in range(n_held):

@@ -1,48 +1,75 @@
-"""A fitted method that the gallery's file can hold, so that answering need not fit it again."""
+"""A fitted method that the gallery's file can hold, so that answering need not fit it again.
 
+That is one made only of arrays, numbers, lists, and the records (named tuples and dataclasses) of
+`fewface.classifiers`. Reading calls nothing but the records' constructors, which check what kernels rely on.
+"""
+
+import dataclasses
 import hashlib
+import json
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 import fewface
-from fewface.config.schema import Recipe
-from fewface.evaluation.fitted import Fitted
 
-if TYPE_CHECKING:
-    from fewface.classifiers.robust_scorer import RobustScorer
-
-_PREFIX = "fitted/"
+_PREFIX, _RECORDS = "fitted/", "fewface.classifiers."
 
 
-def storable(recipe: Recipe, fitted: Fitted) -> "RobustScorer | None":
-    """Robust CNR alone is both slow to fit and made of plain arrays."""
-    is_robust = recipe.estimator == "fewface.RobustCNRClassifier" and not fitted.transformers
-    return getattr(fitted.classifier, "scorer_", fitted.classifier) if is_robust else None
+def to_arrays(scorer: Any, people: np.ndarray) -> dict[str, np.ndarray]:
+    """None at all, if some part of the scorer is of another kind."""
+    arrays: dict[str, np.ndarray] = {}
+
+    def described(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            arrays[name := f"{_PREFIX}{len(arrays)}"] = value
+            return {"array": name}
+        if isinstance(value, list):
+            return list(map(described, value))
+        if isinstance(value, np.generic | float | int | str | None):
+            return value.item() if isinstance(value, np.generic) else value
+        kind = type(value)
+        fields = {name: described(getattr(value, name)) for name in _fields_of(kind)}
+        return {"module": kind.__module__, "record": kind.__name__, "fields": fields}
+
+    try:
+        layout = {"code": _code(), "people": people.tolist(), "scorer": described(scorer)}
+    except TypeError:
+        return {}
+    return arrays | {f"{_PREFIX}layout": np.frombuffer(json.dumps(layout).encode(), np.uint8)}
 
 
-def as_fitted(scorer: "RobustScorer") -> Fitted:
-    return Fitted([], scorer, np.arange(scorer.people.max() + 1))
+def from_arrays(stored: Mapping[str, np.ndarray], people: np.ndarray) -> Any:
+    """None if there is no sound one for these `people`, or if other code has fitted it."""
 
+    def built(value: Any) -> Any:
+        match value:
+            case list():
+                return list(map(built, value))
+            case {"array": name}:
+                return stored[name]
+            case {"module": str(module), "record": name, "fields": fields} if module.startswith(_RECORDS):
+                kind = getattr(import_module(module), name)
+                return kind(*[built(fields[field]) for field in _fields_of(kind)])
+        return value
 
-def to_arrays(scorer: "RobustScorer | None") -> dict[str, Any]:
-    arrays = scorer and scorer.arrays()
-    return {_PREFIX + name: own for name, own in (arrays | {"code": _code()}).items()} if arrays else {}
-
-
-def from_arrays(stored: Mapping[str, np.ndarray], people: np.ndarray) -> "RobustScorer | None":
-    """None if there is none for these `people`, or if other code has fitted it."""
-    with suppress(KeyError, ValueError):
-        if stored[_PREFIX + "code"] == _code() and np.array_equal(stored[_PREFIX + "people"], people):
-            from fewface.classifiers.robust_scorer import RobustScorer
-
-            names = (name for name in stored if name.startswith(_PREFIX))
-            return RobustScorer.from_arrays({name.removeprefix(_PREFIX): stored[name] for name in names})
+    with suppress(AttributeError, ImportError, LookupError, RecursionError, TypeError, ValueError):
+        layout = json.loads(stored[f"{_PREFIX}layout"].tobytes())
+        if layout["code"] == _code() and layout["people"] == people.tolist():
+            scorer = built(layout["scorer"])
+            return scorer if hasattr(scorer, "class_scores") else None
     return None
+
+
+def _fields_of(kind: type) -> list[str]:
+    if not kind.__module__.startswith(_RECORDS):
+        raise TypeError(f"{kind} is no record of a classifier.")
+    return getattr(kind, "_fields", None) or [field.name for field in dataclasses.fields(kind)]
 
 
 @cache

@@ -81,7 +81,8 @@ def save(gallery: Enrolled, path: Path) -> Seen:
     arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), "samples": gallery.samples}
     if gallery.witness is not None:
         arrays["witness"] = gallery.witness
-    arrays |= prepared.to_arrays(calibration.scorer if calibration else None)
+    if calibration and calibration.scorer:
+        arrays |= prepared.to_arrays(calibration.scorer, gallery.numbers)
     with replacing_privately(path) as temporary, temporary.open("wb") as file:
         np.savez(file, **arrays)  # type: ignore[arg-type]
     return Seen.at(path)

@@ -38,7 +38,7 @@ def tried(gallery: Enrolled, fitted: Fitted, probes: Probes | None) -> Trial | N
     if probes and probes.labels:
         truth = np.array([gallery.people.index(label) for label in probes.labels])
         rounds = [(gallery.identifier.answer(fitted, probes.samples), truth)]
-    elif not (rounds := _held_out(gallery)):
+    elif not (rounds := _held_out(gallery, fitted)):
         return None
     named = np.concatenate([accepted(gallery, scored) for scored, _ in rounds])
     right = named & np.concatenate([scored.person == truth for scored, truth in rounds])
@@ -46,7 +46,7 @@ def tried(gallery: Enrolled, fitted: Fitted, probes: Probes | None) -> Trial | N
     return Trial(len(named), found * right.mean(), 1 - found * named.mean(), not (probes and probes.labels))
 
 
-def _held_out(gallery: Enrolled) -> list[tuple[Scored, NDArray[np.int64]]]:
+def _held_out(gallery: Enrolled, whole: Fitted) -> list[tuple[Scored, NDArray[np.int64]]]:
     """A round takes one photo from some people, so that the gallery stays much as it is."""
     identifier, person, place = gallery.identifier, gallery.numbers, places(gallery.numbers)
     counts = np.bincount(person)
@@ -56,7 +56,9 @@ def _held_out(gallery: Enrolled) -> list[tuple[Scored, NDArray[np.int64]]]:
     turn, rounds = (person + place)[spare] % n_rounds, []
     for held in (spare[turn == number] for number in np.unique(turn)):
         try:
-            fitted = identifier.fit(np.delete(gallery.samples, held, axis=0), np.delete(person, held))
+            fitted = identifier.fit_part(
+                gallery.samples, person, ~np.isin(np.arange(len(person)), held), whole
+            )
         except InputError:  # the method needs all the photos
             return []
         rounds.append((identifier.answer(fitted, gallery.samples[held]), person[held]))

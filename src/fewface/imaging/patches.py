@@ -43,6 +43,11 @@ def normalize_rows(rows: np.ndarray, normalize: Normalization) -> np.ndarray:
     return rows / np.where(scale > 0, scale, np.inf)[:, None]
 
 
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """As float32."""
+    return normalize_rows(rows, "unit").astype(np.float32)
+
+
 def patch_rows(images: np.ndarray, grid: tuple[int, int], normalize: Normalization) -> np.ndarray:
     """Turn images ``(n, H, W)`` into float32 rows that hold their normalised patches side by side.
 
