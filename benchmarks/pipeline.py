@@ -14,7 +14,7 @@ SIZES = (10_000, 100_000)
 _SIDE, _EACH = 64, 20
 _PARAMS = """
 datasets:
-  many: {source: photos, crop: none, check_labels: false}
+  many: {source: photos, crop: detect, detector: "box.py:find", check_labels: false}
 inputs:
   hog: {size: 64, cell: 8}
 methods:
@@ -31,6 +31,7 @@ def _write_project(folder: Path, size: int) -> None:
         for photo in range(_EACH):
             cv2.imwrite(str(own / f"{photo}.jpg"), distorted(face, person * _EACH + photo))
     (folder / "params.yaml").write_text(_PARAMS)
+    (folder / "box.py").write_text("def find(rgb): return [(8, 8, 48, 48)]\n")
 
 
 def run() -> str:

@@ -1,4 +1,4 @@
-"""One fit and one pass of robust CNR, with whichever fewface is on the path: ``python -P FILE CASE.npz``."""
+"""One fit and one pass of the robust CNR that is on the path: ``python -P FILE CASE.npz PARAMS_JSON``."""
 
 import json
 import sys
@@ -10,11 +10,11 @@ import numpy as np
 from fewface import RobustCNRClassifier
 
 
-def main(file: str) -> None:
+def main(file: str, params: str) -> None:
     gallery, labels, probes, truth = np.load(file).values()
     RobustCNRClassifier().fit(gallery[:2], labels[:2]).predict(probes[:1])  # compiles
     start = time.perf_counter()
-    model = RobustCNRClassifier().fit(gallery, labels)
+    model = RobustCNRClassifier(**json.loads(params)).fit(gallery, labels)
     times, right = [time.perf_counter() - start], []
     for part in np.array_split(np.arange(len(probes)), 5):
         start = time.perf_counter()
@@ -26,4 +26,4 @@ def main(file: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -34,7 +34,8 @@ def test_the_list_has_every_failure_of_every_method(each):
         assert (row["failure"] == STRANGER) != bool(row["own_gallery_photo"])
 
 
-def test_the_match_is_the_answered_persons_gallery_photo_that_is_nearest(made):
+def test_the_match_is_the_answered_persons_gallery_photo_that_is_nearest(made, monkeypatch):
+    monkeypatch.setattr("fewface.reporting.mistakes._BLOCK", 40)
     study = made("vectors").study
     data, case = study.datasets["mine"], study.cases[1]
     faces = np.random.default_rng(0).integers(0, 256, (90, 16, 16), np.uint8)

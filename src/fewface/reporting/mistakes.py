@@ -19,6 +19,7 @@ WRONG, STRANGER = "named wrongly", "stranger named"
 REFUSED_WRONG, REFUSED_RIGHT = "turned away, best match wrong", "turned away, best match right"
 NO_FACE = "no face found"
 FALSE_MATCH, FALSE_NON_MATCH = "false match", "false non-match"
+_BLOCK = 1000  # faces in memory at once
 
 
 class Mistake(NamedTuple):
@@ -102,9 +103,13 @@ def _looks(data: Data) -> NDArray[np.float32]:
     """Rows whose products are the correlations of small faces. Vectors all look alike."""
     if data.faces is None:
         return np.zeros((len(data.found), 1), np.float32)
-    rows = resize_images(data.faces, (16, 16)).reshape(len(data.faces), -1).astype(np.float32)
-    rows -= rows.mean(axis=1, keepdims=True)
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6))
+    looks = np.empty((len(data.found), 16 * 16), np.float32)
+    for first in range(0, len(looks), _BLOCK):
+        rows = looks[block := slice(first, first + _BLOCK)]
+        rows[:] = resize_images(data.faces[block], (16, 16)).reshape(rows.shape)
+        rows -= rows.mean(axis=1, keepdims=True)
+        rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6)
+    return looks
 
 
 def _nearest(

@@ -49,9 +49,10 @@ class Album:
         photos = list(self.place)
         for start in range(0, len(photos) * (self.data.faces is not None), PER_SHEET):
             assert self.data.faces is not None
+            shown = photos[start : start + PER_SHEET]
             rules = (
-                f".f{photo}::before{{content:url({_thumbnail(self.data.faces[photo])})}}\n"
-                for photo in photos[start : start + PER_SHEET]
+                f".f{photo}::before{{content:url({_thumbnail(face)})}}\n"
+                for photo, face in zip(shown, self.data.faces[shown], strict=True)
             )
             yield self.sheet(photos[start]), "".join(rules)
 

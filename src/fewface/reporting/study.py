@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,12 +20,18 @@ from fewface.imaging.resize import resize_images
 PUBLIC_FACES = ("orl", "orl-sample")  # the only sets whose terms allow a face in a published figure
 
 
+class Stack(Protocol):
+    """Images that are indexed as an array is, and may be too many to hold at once."""
+
+    def __getitem__(self, which: Any, /) -> NDArray[np.uint8]: ...
+
+
 @dataclass(frozen=True)
 class Data:
     """A dataset's photos, and their faces as the methods saw them."""
 
     listing: Listing
-    faces: NDArray[np.uint8] | None  # a dataset of vectors has none
+    faces: Stack | None  # a dataset of vectors has none
     found: NDArray[np.bool_]
     picture: NDArray[np.int64]
     framing: str  # a sentence on how the faces were framed, and why

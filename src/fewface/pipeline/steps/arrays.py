@@ -1,6 +1,7 @@
 """The arrays that steps hand to each other."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,17 @@ def save(folder: Path, **arrays: Any) -> None:
 def load(folder: Path, name: str) -> NDArray[Any]:
     """Map an array into memory, read-only."""
     return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+
+
+@dataclass(frozen=True)
+class OnDisk:
+    """An array whose entries are copied out. Each read has its own map, so what was read leaves memory."""
+
+    folder: Path
+    name: str
+
+    def __getitem__(self, which: Any) -> NDArray[Any]:
+        return np.array(load(self.folder, self.name)[which])
 
 
 def stream(folder: Path, name: str, n: int, entries: Iterable[NDArray[Any]]) -> None:
