@@ -56,6 +56,12 @@ def test_nothing_fitted_outlives_a_change_of_people(here, fewface, monkeypatch):
     assert fewface.labels(PROBE, "later/a/4.png", "--closed-set") == ["again", "a"]
 
 
+def test_damage_to_what_is_fitted_loses_nobody(here, fewface):
+    maps = storage.read(here / "g").calibration.scorer.matcher.fine[1].tobytes()
+    (here / "g").write_bytes((here / "g").read_bytes().replace(maps, maps[::-1]))
+    assert fewface.labels(PROBE, "--closed-set") == ["b"]
+
+
 def rewritten(path, change):
     with np.load(path) as stored:
         arrays = dict(stored)

@@ -13,12 +13,14 @@ from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
 import fewface
 
 _PREFIX, _RECORDS = "fitted/", "fewface.classifiers."
+_UNSOUND = (AttributeError, BadZipFile, ImportError, LookupError, RecursionError, TypeError, ValueError)
 
 
 def to_arrays(scorer: Any, people: np.ndarray) -> dict[str, np.ndarray]:
@@ -58,7 +60,7 @@ def from_arrays(stored: Mapping[str, np.ndarray], people: np.ndarray) -> Any:
                 return kind(*[built(fields[field]) for field in _fields_of(kind)])
         return value
 
-    with suppress(AttributeError, ImportError, LookupError, RecursionError, TypeError, ValueError):
+    with suppress(*_UNSOUND):
         layout = json.loads(stored[f"{_PREFIX}layout"].tobytes())
         if layout["code"] == _code() and layout["people"] == people.tolist():
             scorer = built(layout["scorer"])
