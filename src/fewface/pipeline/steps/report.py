@@ -69,7 +69,7 @@ def _data(job: Job[Report], name: str) -> Data:
         doubts = [Note(**note) for note in json.loads(str(arrays.load(job.path(checked), "notes")))]
     return Data(
         listing,
-        faces=arrays.OnDisk(faces, "images") if listing.has_pictures else None,
+        faces=arrays.OnDisk(faces.absolute(), "images") if listing.has_pictures else None,
         found=arrays.load(faces, "found"),
         picture=arrays.load(faces, "picture"),
         framing=str(arrays.load(faces, "why")),
