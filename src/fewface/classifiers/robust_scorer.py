@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _PROMISE = 10  # a learned likeness that is higher by 0.1 makes an image e times as promising
 _TINY = 1e-9
+_BLOCK = 8  # probes whose maps are made together
 _WORK = 4_000_000  # for a probe, in feature comparisons
 
 
@@ -93,8 +94,10 @@ class RobustScorer:
         scores = np.empty((len(images), self.people.max() + 1))
 
         def task(part: slice) -> None:
-            for row, image in zip(scores[part], images[part], strict=True):
-                row[:] = self._scores(to_frame(image, faint)[None])
+            for first in range(part.start, part.stop, _BLOCK):
+                block = slice(first, min(first + _BLOCK, part.stop))
+                frames = np.stack([to_frame(image, faint) for image in images[block]])
+                scores[block] = list(map(self._scores, *self._described(frames)))
 
         in_threads(task, len(images), _WORK)
         return scores
@@ -107,12 +110,20 @@ class RobustScorer:
     def _lights(self) -> np.ndarray:
         return harsh_light((self.shadings - self.usual_shading).reshape(len(self.shadings), -1))
 
-    def _scores(self, frame: np.ndarray) -> np.ndarray:
+    def _described(self, frames: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The arguments of `_scores`, for several probes at once."""
         own = self.settings
-        coarse, fine = (levels(maps)[0] for maps in gradient_maps(frame, own.light_invariant))
-        likeness, from_light = self._likeness(frame), self._from_light(frame)
+        coarse, fine = map(levels, gradient_maps(frames, own.light_invariant))
+        shadings = np.stack(views_of(shading(frames) - self.usual_shading, own.mirror), axis=1)
+        return frames, coarse, fine, harsh_light(shadings.reshape(*shadings.shape[:2], 1, -1))
+
+    def _scores(
+        self, frame: np.ndarray, coarse: np.ndarray, fine: np.ndarray, light: np.ndarray
+    ) -> np.ndarray:
+        own, likeness = self.settings, self._likeness(frame[None])
         near, rest = self._candidates(coarse, likeness)
-        from_light = from_light[:, near].ravel()
+        # The cosine that shared light alone gives with each candidate, and then with its mirror image.
+        from_light = own.shared_light * np.maximum(np.vecdot(light, self._lights[near]), 0).ravel()
         matches, shifts = (found[..., : len(from_light)] for found in self.matcher.search(coarse, near))
         weights = shift_agreement(shifts) if own.reliability else np.ones_like(matches)
         matches = matches - from_light * (1 - matches)
@@ -153,12 +164,6 @@ class RobustScorer:
             return [np.arange(len(likeness)), np.arange(0)]
         closeness = self.search.cosines(outlines(coarse[None])[0]) + likeness
         return np.split(np.argsort(-closeness, kind="stable"), [self.settings.candidates])
-
-    def _from_light(self, frame: np.ndarray) -> np.ndarray:
-        """The cosine that shared light alone gives: a row for the images, and one for their mirror images."""
-        own = np.concatenate(views_of(shading(frame) - self.usual_shading, self.settings.mirror))
-        shared = np.vecdot(harsh_light(own.reshape(len(own), 1, -1)), self._lights)
-        return self.settings.shared_light * np.maximum(shared, 0)
 
     def _likeness(self, frame: np.ndarray) -> np.ndarray:
         """The learned likeness to each gallery image, or else zeros."""
