@@ -20,6 +20,8 @@ from fewface import (
     chi2_distances,
 )
 from fewface.errors import InputError
+from fewface.kernels.jit import frozen
+from fewface.search.matrix import gallery_distances
 
 CHI2 = [
     BruteForceClassifier(),
@@ -74,6 +76,27 @@ def test_cosine_serves_signed_features_of_any_length(model, faces):
         result.distance, cosine_distances(probes, X)[range(41), result.index], atol=1e-6
     )
     assert (faces.labels[result.index] == faces.truth).mean() > 0.9
+
+
+@pytest.mark.parametrize("model", CHI2 + COSINE, ids=repr)
+@pytest.mark.parametrize("wrap", [np.asarray, frozen, memoryview], ids=["array", "read-only view", "buffer"])
+def test_changing_the_arguments_after_fit_changes_nothing(model, wrap, faces, assert_same):
+    X, y = faces.gallery.copy(), faces.labels.copy()
+    matrices = {"distances": gallery_distances(X, model.metric)} if hasattr(model, "needs") else {}
+    model = clone(model).fit(wrap(X), y, **matrices)
+    before = model.predict(faces.probes), *model.search(faces.probes)
+    for array in (X, y, *matrices.values()):
+        np.random.default_rng(0).shuffle(array)
+    assert_same((model.predict(faces.probes), *model.search(faces.probes)), before)
+
+
+@pytest.mark.parametrize("model", CHI2, ids=repr)
+def test_a_read_only_or_memory_mapped_gallery_is_not_copied(model, faces, tmp_path):
+    read_only = faces.gallery.copy()
+    read_only.setflags(write=False)
+    np.save(tmp_path / "X.npy", read_only)
+    for X in (read_only, *(np.load(tmp_path / "X.npy", mmap_mode=mode) for mode in ("r", "r+"))):
+        assert np.shares_memory(clone(model).fit(X, faces.labels).gallery_, X)
 
 
 def test_brute_force_scores_each_person_by_the_nearest_image_and_agrees_on_ties(faces):

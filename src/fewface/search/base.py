@@ -1,5 +1,6 @@
 """What every search method shares: a labelled gallery, checked probes, and the form of an answer."""
 
+import mmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fewface.errors import InputError
 from fewface.hints import check_params
 from fewface.kernels.jit import frozen
+from fewface.search.labels import exact_labels
 from fewface.search.metrics import Metric, prepare
 
 
@@ -28,11 +30,28 @@ class SearchResult(NamedTuple):
         return cls(np.empty(shape, np.int64), np.empty(shape, np.float32), np.zeros(shape[0], np.int64))
 
 
+def detached(array: np.ndarray, source: ArrayLike) -> np.ndarray:
+    """Return `array`, or a copy of it if the caller could change it by writing to `source`.
+
+    A memory map is never copied, because it may be larger than memory. Nor is a read-only array, unless it
+    is a view of a writable one.
+    """
+    if isinstance(source, list | tuple) or not np.may_share_memory(array, np.asarray(source)):
+        return array
+    owner: object = array
+    is_writable = False
+    while isinstance(owner, np.ndarray):
+        is_writable |= owner.flags.writeable
+        owner = owner.base
+    is_shared = isinstance(owner, mmap.mmap | bytes) or (owner is None and not is_writable)
+    return array if is_shared else frozen(array.copy())
+
+
 class GallerySearch(ClassifierMixin, BaseEstimator):
     """A classifier that answers with the label of the gallery image that `search` finds.
 
-    Of equally near images, the first in the gallery wins. A contiguous float32 gallery is not copied, so it
-    may be a memory map, and must not be changed after ``fit``.
+    Of equally near images, the first in the gallery wins. ``fit`` copies its arguments, except for contiguous
+    float32 features that are read-only or memory-mapped. Those are shared, and must not be changed later.
     """
 
     metric: Metric = "chi2"
@@ -59,6 +78,7 @@ class GallerySearch(ClassifierMixin, BaseEstimator):
 
     def _labelled_rows(self, X: ArrayLike, y: ArrayLike, reset: bool) -> tuple[np.ndarray, np.ndarray]:
         rows, labels = self._validate(X, y, reset=reset)
+        labels = exact_labels(y, labels)
         # One photo a person is the usual case here, and scikit-learn warns of it when it sees no repeats.
         check_classification_targets(np.tile(labels, 2))
         return rows, labels
@@ -67,7 +87,8 @@ class GallerySearch(ClassifierMixin, BaseEstimator):
         """Keep the gallery and its labels, and return its rows as given, in float32."""
         check_params(self)
         rows, labels = self._labelled_rows(X, y, reset=True)
-        self.gallery_, self.labels_, self.classes_ = prepare(rows, self.metric), labels, np.unique(labels)
+        self.gallery_ = detached(prepare(rows, self.metric), X)
+        self.labels_, self.classes_ = labels, np.unique(labels)
         return rows
 
     def _shaped(self, X: Any) -> np.ndarray:

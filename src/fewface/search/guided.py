@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from fewface.errors import InputError, suggest
 from fewface.hints import CountOrZero, Fraction, NonNegative, check_params
 from fewface.kernels.jit import frozen, in_threads
-from fewface.search.base import GallerySearch, SearchResult
+from fewface.search.base import GallerySearch, SearchResult, detached
 from fewface.search.matrix import gallery_distances
 from fewface.search.metrics import prepare
 from fewface.search.walk import Route, Scratch, walk
@@ -132,4 +132,4 @@ class GuidedSearch(GallerySearch):
                 band = slice(first, first + _BAND)
                 nearest[band] = matrix[band].min(axis=1, where=people[band, None] != people, initial=np.inf)
         self.impostor_distances_ = np.sort(nearest)
-        return matrix
+        return matrix if distances is None else detached(matrix, distances)
