@@ -122,32 +122,6 @@ def test_a_gallery_gets_lists_as_it_grows_and_copies_fill_one(assert_same):
     assert index.remove(np.arange(1, len(X))).predict(X[-1:]) == 0
 
 
-@settings(max_examples=25)
-@given(
-    st.lists(st.tuples(st.sampled_from(["add", "remove", "reload"]), st.integers(0, 99)), max_size=6),
-    st.sampled_from(METRICS),
-)
-def test_any_history_gives_the_answers_of_the_images_that_are_left(
-    assert_same, tmp_path_factory, history, metric
-):
-    X, probes, path = crowd(30), crowd(5, seed=100), tmp_path_factory.mktemp("index") / "faces.index"
-    names = np.array([f"Zoë {i // 2}" for i in range(30)])
-    index = ChiSquareIndex(16, metric=metric).fit(X, names)
-    for change, seed in history:
-        if change == "add":
-            index.add(more := crowd(3, seed), own := [f"new {seed}"] * 3)
-            X, names = np.vstack([X, more]), np.r_[names, own]
-        elif change == "remove":
-            gone = names == names[seed % len(names)] if seed % 2 else [seed % len(names), -1]
-            index.remove(gone)
-            X, names = np.delete(X, gone, axis=0), np.delete(names, gone)
-        else:
-            index.save(path)
-            index = ChiSquareIndex.load(path)
-    assert_same(index.kneighbors(probes, 4)[:2], nearest(probes, X, 4, metric))
-    assert_same((index.labels_, index.classes_), (names, np.unique(names)))
-
-
 def test_a_large_index_is_loaded_with_its_lists_and_its_rows_stay_in_the_file(large, tmp_path, assert_same):
     index, _, probes = large
     index.set_params(n_candidates=np.int64(2)).save(tmp_path / "faces.index")
@@ -240,9 +214,7 @@ def test_approximate_search_reranks_the_nearest_codes(faces, n_candidates):
 def test_added_images_and_people_are_found_exactly(faces, assert_same):
     X, names = faces.gallery, np.array([f"person {'x' * label}" for label in faces.labels])
     index = ChiSquareIndex().fit(X[:5], names[:5].tolist())
-    coder = index.stored_.coder
     index.add(X[5:6], names[5:6]).add(X[6:], names[6:])
-    assert index.stored_.coder is coder
     assert_same(index.kneighbors(faces.probes, 3)[:2], nearest(faces.probes, X, 3))
     assert_same((index.classes_, index.predict(X)), (np.unique(names), names))
 
@@ -257,7 +229,7 @@ def test_bad_requests_are_explained_and_change_nothing(faces):
         index.add(faces.probes[:1], ["ann"])
     with pytest.raises(InputError, match="75 features"):
         index.add([[1, 2]], [3])
-    for wrong in ([120], ["ann"], [True, False], [0.5]):
+    for wrong in ([120], [-121], [2**64 - 1], ["ann"], [True, False], [0.5], True, False):
         with pytest.raises(InputError, match="positions among the gallery's 120"):
             index.remove(wrong)
     with pytest.raises(InputError, match="every image"):

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from fewface.kernels.jit import frozen, in_threads, inner, kernel
 from fewface.kernels.simd import LANES, Vector, dot_pairs, load, splat, store
+from fewface.search.gallery_rows import GalleryRows
 from fewface.search.kernels import LARGEST
 
 PANEL = 2 * LANES
@@ -63,7 +64,9 @@ def to_panels(pairs: np.ndarray) -> np.ndarray:
     return frozen(padded.reshape(-1, PANEL, pairs.shape[1]).transpose(0, 2, 1), np.int32)
 
 
-def learn_coder(gallery: np.ndarray, n_components: int, random_state: int, cosine: bool = False) -> Coder:
+def learn_coder(
+    gallery: np.ndarray | GalleryRows, n_components: int, random_state: int, cosine: bool = False
+) -> Coder:
     """Choose the ranges and the principal axes on a sample of the gallery. Any choice keeps the bound."""
     n, d = gallery.shape
     rng = np.random.default_rng(random_state)

@@ -1,6 +1,7 @@
 """The file of a `ChiSquareIndex`: HDF5, whose rows can be mapped into memory. Nothing in it is pickled."""
 
 import json
+import uuid
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,15 +28,16 @@ class Saved(NamedTuple):
     feature_names: list[str] | None
     coder: Coder
     coded: Coded
+    n_trained: int  # The coder was learned from this many leading rows. It is 0 if the file does not say.
 
 
 def write(path: Path, saved: Saved, blocks: Iterable[np.ndarray]) -> None:
-    """`blocks` are the rows, a few at a time."""
-    if path.is_file() and path.stat().st_size:
-        read(path)  # any other file is left alone
+    """Replace the file at `path` in one step. `blocks` are the rows, a few at a time."""
     axes, curves, *numbers = saved.coder
     header = {"format": FORMAT, "version": VERSION, "params": saved.params, "coder": numbers}
     header |= {"labels": saved.labels, "dtype": saved.labels.dtype.str, "feature_names": saved.feature_names}
+    # The random salt keeps a fingerprint of this file, which a pickle may hold, from confirming its content.
+    header |= {"n_trained": saved.n_trained, "salt": uuid.uuid4().hex}
     text = json.dumps(header, default=lambda value: value.tolist())
     arrays = {"header": np.frombuffer(text.encode(), np.uint8), "axes": axes, "curves": curves}
     with (
@@ -68,7 +70,9 @@ def read(path: Path) -> tuple[Saved, np.ndarray]:
                 np.arange(len(rows)), *(file[name][:].astype(kind) for name, kind in _CODED.items())
             )
         labels = np.array(header["labels"], header["dtype"])
-        saved = Saved(header["params"], labels, header["feature_names"], coder, coded)
+        saved = Saved(
+            header["params"], labels, header["feature_names"], coder, coded, header.get("n_trained", 0)
+        )
         if header["format"] != FORMAT or not _fits(saved, *rows.shape):
             raise ValueError
     except (InputError, PermissionError):
@@ -85,6 +89,7 @@ def _fits(saved: Saved, n: int, d: int) -> bool:
     shapes = [own.shape for own in (saved.labels, coder.axes[0], coder.curves, coded.codes, coded.lists)]
     return (
         shapes == [(n,), ((d + 1) // 2, PANEL), (4, d), (n, width), (n,)]
+        and 0 <= saved.n_trained <= n
         and coded.centres.shape[1:] == Coded.none(width).centres.shape[1:]
         and 0 <= coded.lists.min() <= coded.lists.max() < max(1, len(coded.centres))
     )
