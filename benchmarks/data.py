@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.page import ROOT
 from fewface.datasets.catalog import list_dataset
-from fewface.datasets.faces import load_faces
 from fewface.files import replacing
 from fewface.imaging.hog import hog_features
 from fewface.imaging.resize import resize_images
+from fewface.recognition.preprocessing.dataset import load_faces
 
 ESSEX = ("faces94", "faces96")
 _CACHE = ROOT / "work" / "cache"

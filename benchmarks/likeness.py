@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.page import ROOT, table
 from benchmarks.stranger_data import method, people_of
-from fewface.evaluation.likeness import Likeness
+from fewface.evaluation.likeness import Likeness, likeness_of
 from fewface.evaluation.mixups import mixups_in
 from fewface.files import write_if_changed
 from fewface.gallery.verification import threshold_at
@@ -37,21 +37,23 @@ def accepted(likeness: Likeness, samples: np.ndarray, pairs: list[list[int]]) ->
 
 
 def row(name: str, dataset: str) -> dict[str, str]:
-    identifier, rng = method(name), np.random.default_rng(0)
-    samples, person, found, _ = people_of(dataset, identifier.input.costly)
+    recognizer, rng = method(name), np.random.default_rng(0)
+    samples, person, found, _ = people_of(dataset, recognizer.input.costly)
     own = [photos for who in np.unique(person) if len(photos := np.flatnonzero((person == who) & found)) >= 4]
-    doubted, stray, twice = np.sum([seeded(identifier.likeness, samples, own, n) for n in range(N_SETS)], 0)
+    doubted, stray, twice = np.sum(
+        [seeded(likeness_of(recognizer), samples, own, n) for n in range(N_SETS)], 0
+    )
     people = [rng.permutation(len(own))[:2] for _ in range(N_PAIRS)]
     genuine = [list(rng.permutation(own[who])[:2]) for who, _ in people[: N_PAIRS // 4]]
     impostor = [[rng.choice(own[who]) for who in two] for two in people]
     return {
-        "judged by": name if identifier.input.costly else "patches",
+        "judged by": name if recognizer.input.costly else "patches",
         "set": dataset.removesuffix("-158"),
         "stray photo found": f"{stray}/{N_SETS}",
         "second name found": f"{twice}/{N_SETS}",
         "clean set doubted": f"{doubted}/{N_SETS}",
-        "`verify`: one person accepted": f"{accepted(identifier.likeness, samples, genuine):.0%}",
-        "two people accepted": f"{accepted(identifier.likeness, samples, impostor):.1%}",
+        "`verify`: one person accepted": f"{accepted(likeness_of(recognizer), samples, genuine):.0%}",
+        "two people accepted": f"{accepted(likeness_of(recognizer), samples, impostor):.1%}",
     }
 
 

@@ -18,11 +18,11 @@ from fewface.detectors.framing import Crop
 from fewface.evaluation.known_scores import KNOWN, KnownScores
 from fewface.evaluation.likeness import PATCHES, PatchLikeness
 from fewface.files import write_if_changed
-from fewface.gallery.choice import candidates
-from fewface.gallery.framing import Framing, sized
-from fewface.gallery.identifier import Identifier, fields
+from fewface.gallery.enroll.method_selection import recognizers_in
+from fewface.recognition.preprocessing.preprocessor import Preprocessor
+from fewface.recognition.recognizer import Recognizer, split_parts
 
-_CACHE = ROOT / "work" / "strangers"
+CACHE = ROOT / "work" / "strangers"
 _EACH = 4  # photos a person, outside LFW
 
 
@@ -34,13 +34,13 @@ class People(NamedTuple):
 
 
 @cache
-def method(name: str) -> Identifier:
-    return candidates(starter_methods(), name)[0]
+def method(name: str) -> Recognizer:
+    return recognizers_in(starter_methods(), name)[0]
 
 
 @cache
 def lfw_people() -> set[str]:
-    return {record.person for record in list_dataset("lfw", ROOT, _CACHE).records}
+    return {record.person for record in list_dataset("lfw", ROOT, CACHE).records}
 
 
 def is_set_aside(person: str) -> bool:
@@ -51,9 +51,9 @@ def is_set_aside(person: str) -> bool:
 def listing_of(name: str) -> Listing:
     """`lfw` stands for all the photos of its pairs, and `lfw-158` for the small set."""
     if name == "lfw":
-        return list_dataset("lfw-pairs", ROOT, _CACHE)
+        return list_dataset("lfw-pairs", ROOT, CACHE)
     listing, rng, records = (
-        list_dataset(name.removesuffix("-158"), ROOT, _CACHE),
+        list_dataset(name.removesuffix("-158"), ROOT, CACHE),
         np.random.default_rng(1),
         [],
     )
@@ -69,11 +69,13 @@ def _crop_of(name: str) -> Crop:
 
 def stored_faces(name: str, deep: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each photo's sample, its person, and whether its face was found."""
-    file = _CACHE / f"{name}-{'dlib' if deep else 'grey'}.npz"
+    file = CACHE / f"{name}-{'dlib' if deep else 'grey'}.npz"
     if not file.exists():
-        listing, identifier = listing_of(name), method("dlib-fusion" if deep else "robust-cnr")
-        crops = Framing(_crop_of(name), "dlib" if deep else "haar").crops_of(listing, identifier.views)
-        samples = identifier.samples_from({view: sized(crops, view).images for view in identifier.views})
+        listing, recognizer = listing_of(name), method("dlib-fusion" if deep else "robust-cnr")
+        crops = Preprocessor(_crop_of(name), "dlib" if deep else "haar").preprocess_all(
+            listing, recognizer.views
+        )
+        samples = recognizer.samples({view: crops.faces(view).images for view in recognizer.views})
         names = [record.person for record in listing.records]
         np.savez(file, samples=samples, names=names, found=crops.about("grey").found)
     with np.load(file) as stored:
@@ -86,7 +88,7 @@ def people_of(name: str, deep: bool, set_aside: bool = False, fused: bool = Fals
     samples, names, found = stored_faces(name, deep)
     kept = np.array(list(map(is_set_aside, names))) == set_aside if name == "lfw" else slice(None)
     samples, person = samples[kept], np.unique(names[kept], return_inverse=True)[1]
-    return People(samples if fused else fields(samples)[0].copy(), person, found[kept], _crop_of(name))
+    return People(samples if fused else split_parts(samples)[0].copy(), person, found[kept], _crop_of(name))
 
 
 def known_patches() -> KnownScores:
@@ -104,14 +106,10 @@ def known_patches() -> KnownScores:
 def known_scores() -> KnownScores:
     samples, person, found, _ = people_of("lfw", deep=True, set_aside=True)
     rows = samples[found][np.unique(person[found], return_index=True)[1]].astype(np.float64)
-    cosines, rng = rows @ rows.T, np.random.default_rng(0)
-    tails, sizes = [0.5, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5], [2**power for power in range(11)]
+    cosines, tails = rows @ rows.T, [0.5, 0.1, 0.03, 0.01, 3e-3, 1e-3, 3e-4, 1e-4, 3e-5]
     levels = np.quantile(cosines[np.triu_indices(len(rows), 1)], 1 - np.array(tails))
-    orders = [rng.permutation(len(rows)) for _ in range(200)]
-    best = [[cosines[np.ix_(order[:n], order[n:])].max(axis=0) for order in orders] for n in sizes]
-    means, spreads = ([round(float(of(scores)), 4) for scores in best] for of in (np.mean, np.std))
     source = f"python -m benchmarks.stranger_data: one photo each of {len(rows):,} people. {LFW.credit}"
-    return KnownScores(method("dlib").weights, source, tails, levels.round(4).tolist(), sizes, means, spreads)
+    return KnownScores(method("dlib").weights, source, tails, levels.round(4).tolist())
 
 
 if __name__ == "__main__":

@@ -21,6 +21,27 @@ rule evaluate:
         RUN_STEP
 
 
+rule deploy:
+    """Enroll galleries with a method's selected setting, and measure them at their own thresholds."""
+    input:
+        split=upstream("split"),
+        photos=upstream("photos"),
+        faces=upstream("faces"),
+        samples=upstream("samples"),
+        results=upstream("results"),
+    output:
+        output_of("deploy"),
+    log:
+        log_of("deploy"),
+    threads: cores
+    resources:
+        mem_mb=memory,
+        runtime=minutes(720),
+        gpu=gpus,
+    shell:
+        RUN_STEP
+
+
 rule verify:
     """Score each pair with a method, at some or all of its grid points."""
     input:

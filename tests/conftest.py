@@ -1,9 +1,15 @@
+import io
 import os
 import sys
+import zlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from PIL import Image
+
+from fewface.datasets.catalog import list_dataset
 
 from support import write_params, write_photos
 
@@ -60,3 +66,34 @@ def _forget_users_modules(tmp_path_factory):
             str(tmp_path_factory.getbasetemp())
         ):
             del sys.modules[name]
+
+
+@pytest.fixture(scope="session")
+def picture():
+    """The file content of a smooth picture that differs with its name."""
+
+    def make(name, kind="PNG", size=(24, 30), **options):
+        coarse = np.random.default_rng(zlib.crc32(name.encode())).integers(0, 256, (6, 6), dtype=np.uint8)
+        stream = io.BytesIO()
+        Image.fromarray(coarse).resize(size).save(stream, kind, **options)
+        return stream.getvalue()
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def write(picture):
+    """Write files under a folder: a picture for each name, or the content that a dict gives."""
+
+    def files(folder, names):
+        for name in names:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(names[name] if isinstance(names, dict) else picture(name))
+        return folder
+
+    return files
+
+
+@pytest.fixture
+def listed(tmp_path):
+    return lambda source, **options: list_dataset(str(source), tmp_path, tmp_path / "cache", **options)

@@ -25,13 +25,13 @@ from threadpoolctl import threadpool_limits
 
 from fewface.config.params import ParamsFile
 from fewface.datasets.catalog import list_dataset
-from fewface.datasets.faces import load_faces
 from fewface.pipeline.job import Job
 from fewface.pipeline.lock import lock
 from fewface.pipeline.plan import make_plan
 from fewface.pipeline.project import Project
 from fewface.pipeline.report_folder import copy_report
 from fewface.pipeline.workflow import Workflow
+from fewface.recognition.preprocessing.dataset import load_faces
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
@@ -66,6 +66,25 @@ def write_orl(folder, names, photos=range(4), first=1):
         for n in photos:
             Image.fromarray(own[n]).save(folder / name / f"{n}.png")
     return folder
+
+
+def write_portraits(folder, names, photos=range(4), first=1):
+    """Like `write_orl`, with each head on a larger background."""
+    write_orl(folder, names, photos, first)
+    for path in (folder / name / f"{n}.png" for name in names for n in photos):
+        page = Image.new("L", (260, 220), 60)
+        page.paste(Image.open(path), (80, 50))
+        page.save(path)
+    return folder
+
+
+def release_source(commit, folder):
+    """Unpack a release's source, and return the folder to put on PYTHONPATH."""
+    archive = ["git", "archive", "--output", folder / "src.zip", commit, "src"]
+    if subprocess.run(archive, cwd=ROOT, capture_output=True).returncode:
+        pytest.skip(f"needs commit {commit} in the Git history")
+    shutil.unpack_archive(folder / "src.zip", folder)
+    return str(folder / "src")
 
 
 def write_params(folder, name="params.yaml", **sections):

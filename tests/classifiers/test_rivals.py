@@ -21,8 +21,8 @@ from fewface.classifiers.joint import region_features
 from fewface.classifiers.pcanet import responses
 from fewface.classifiers.shortlist import encode_among, shortlist
 from fewface.errors import InputError
-from fewface.evaluation.abilities import Abilities
 from fewface.imaging.virtual import add_virtual_samples
+from fewface.recognition.estimators.abilities import Abilities
 
 LEARNERS = [
     fewface.LGCClassifier(n_variations=2),

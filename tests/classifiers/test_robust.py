@@ -11,10 +11,10 @@ from fewface import RobustCNRClassifier
 from fewface.classifiers.robust_features import gradient_maps, to_frame
 from fewface.classifiers.robust_matching import PatchMatcher
 from fewface.datasets.catalog import list_dataset
-from fewface.datasets.faces import load_faces
 from fewface.errors import InputError
-from fewface.gallery import prepared
+from fewface.gallery.storage.fitted_scorer import scorer_from_arrays, scorer_to_arrays
 from fewface.imaging.occlusion import occlude
+from fewface.recognition.preprocessing.dataset import load_faces
 
 PEOPLE = np.arange(8)
 
@@ -169,20 +169,11 @@ def test_threads_give_the_same_scores(monkeypatch, n_probes):
 @pytest.mark.parametrize("candidates", [4, 384])
 def test_a_scorer_comes_back_from_its_arrays_unless_they_are_misshapen(candidates):
     model, probes = fitted(shortlist=3, candidates=candidates), rows(patterns(2, 3))
-    scorer = prepared.from_arrays(prepared.to_arrays(model.scorer_, PEOPLE), PEOPLE)
+    scorer = scorer_from_arrays(scorer_to_arrays(model.scorer_, PEOPLE), PEOPLE)
     np.testing.assert_array_equal(scorer.class_scores(probes), model.class_scores(probes))
     for name, maps in scorer.matcher._asdict().items():
         with pytest.raises(ValueError, match="not those of the gallery"):
             replace(scorer, matcher=scorer.matcher._replace(**{name: maps[:, :-1]}))
-
-
-@pytest.mark.parametrize("candidates", [4, 25, 384])
-def test_a_scorer_of_some_images_scores_as_a_fit_on_them(candidates):
-    gallery, probes, kept = patterns(1, 30), rows(patterns(2, 3)), np.arange(30) % 3 > 0
-    settings, people = {"shortlist": 3, "candidates": candidates}, np.arange(20) // 2
-    part = fitted(gallery, np.arange(30), **settings).scorer_.only(kept, people)
-    expected = fitted(gallery[kept], people, **settings).class_scores(probes)
-    np.testing.assert_allclose(part.class_scores(probes), expected, rtol=1e-5)
 
 
 def test_a_stranger_gains_less_from_sharing_a_harsh_light():

@@ -11,10 +11,10 @@ import pytest
 
 from fewface.datasets import builtin, catalog
 from fewface.datasets.catalog import BUILTIN, MissingDataset
-from fewface.datasets.faces import load_faces
 from fewface.datasets.listing import Listing
 from fewface.datasets.snapshot import write_snapshot
 from fewface.errors import InputError
+from fewface.recognition.preprocessing.dataset import load_faces
 
 ORL = [f"s{person}/{shot}.pgm" for person in (1, 2, 10) for shot in (1, 2, 10)]
 

@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
-from fewface.datasets.faces import load_faces
 from fewface.errors import InputError
+from fewface.recognition.preprocessing.dataset import load_faces
 
 CLEAN = "path,person,role,tags\na/1.png,Zoë,gallery,\na/2.png,Zoë,probe,dark|hat\nb/1.png,007,,\n"
 EXPECTED = [

@@ -8,9 +8,9 @@ from scipy import stats
 
 from fewface.errors import InputError
 from fewface.evaluation import open_set
-from fewface.evaluation.answers import Answers, true_ranks
 from fewface.evaluation.selection import folds_by_person, held_out_choice
 from fewface.evaluation.statistics import bounds, holm, interval, paired_tests
+from fewface.recognition.estimators.answers import Answers, true_ranks
 
 PERSON = np.repeat(np.arange(30), 20)
 

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from fewface.datasets.listing import Record
 from fewface.errors import InputError
-from fewface.evaluation.answers import Answers
 from fewface.evaluation.cohorts import NOT_SCORED, cohorts_for
 from fewface.evaluation.distractors import splits_of
 from fewface.evaluation.pooling import pooled
@@ -18,6 +17,7 @@ from fewface.evaluation.probes import Probes
 from fewface.evaluation.protocols.base import PROTOCOLS
 from fewface.evaluation.protocols.pairs import Pairs
 from fewface.evaluation.roles import Role, number_people
+from fewface.recognition.estimators.answers import Answers
 
 counts = st.lists(st.integers(1, 5), min_size=5, max_size=12).map(lambda own: [*own, 5, 5])
 seeds = st.integers(0, 99)

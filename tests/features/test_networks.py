@@ -6,10 +6,10 @@ import pytest
 from pydantic import ValidationError
 
 from fewface.datasets.catalog import list_dataset
-from fewface.datasets.faces import load_faces
 from fewface.errors import InputError
 from fewface.features.base import INPUTS
 from fewface.imaging.frames import COLOUR
+from fewface.recognition.preprocessing.dataset import load_faces
 
 from support import dlib_weights, save_model
 

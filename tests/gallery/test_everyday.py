@@ -15,7 +15,7 @@ from PIL import Image
 
 from fewface import Gallery
 from fewface.cli import main
-from fewface.datasets.cohort import portraits
+from fewface.recognition.cohort import portraits
 
 from support import dlib_weights, sh, write_code, write_orl, write_params
 
@@ -224,3 +224,11 @@ def test_verify_is_symmetric_and_needs_two_faces(empty):
     assert (ab, ab["same"], ac["same"]) == (ba, True, False)
     assert "Same person" in run("verify", "a.png", "a.png").stdout
     assert "No face was found in wall.png" in run("verify", "a.png", "wall.png").stderr
+
+
+@pytest.mark.parametrize("closed_set", [False, True])
+def test_of_several_faces_that_match_one_person_only_the_best_gets_the_name(made, closed_set):
+    photo = np.hstack([row_of(ADA, photo=2), row_of(ADA, photo=4), row_of(ADA)])
+    faces = sorted(Gallery.open(made).identify_all(photo, closed_set), key=lambda face: face["box"])
+    assert [face["label"] for face in faces] == [None, None, "Ada"]
+    assert faces[0]["runners_up"][0]["label"] == "Ada"

@@ -8,20 +8,21 @@ import pytest
 from PIL import Image
 
 from fewface import Gallery
-from fewface.datasets.cohort import portraits
-from fewface.gallery import storage
+from fewface.gallery.storage.file import read_gallery
+from fewface.recognition.cohort import portraits
 
 from support import dlib_weights, sh, write_code, write_orl, write_params
 
 NAMES = [f"p{n}" for n in range(12)]
 
 
-def test_with_a_model_and_one_photo_each_it_is_chosen_and_sees_past_a_cover(empty, fewface, monkeypatch):
+def test_a_fusion_sees_past_an_occluder_and_either_member_can_take_over(empty, fewface, monkeypatch):
     monkeypatch.setenv("FEWFACE_DLIB", dlib_weights())
     photos = np.pad(portraits()[:2, :15], [(0, 0), (0, 0), (30, 30), (30, 30), (0, 0)], constant_values=70)
     gallery = Gallery()
-    said = gallery.enroll(dict(zip(NAMES, photos[0], strict=False)), crop="detect")
-    assert "Method: dlib-fusion, the first choice" in "\n".join(said)
+    people = dict(zip(NAMES, photos[0], strict=False))
+    assert "Method: dlib, the first of" in "\n".join(Gallery().enroll(people, crop="detect"))
+    gallery.enroll(people, crop="detect", method="dlib-fusion")
     gallery.save("g")
     gallery = Gallery.open("g")
     assert [gallery.identify(photo)["label"] for photo in photos[1, 9:]] == [*NAMES[9:], None, None, None]
@@ -29,12 +30,12 @@ def test_with_a_model_and_one_photo_each_it_is_chosen_and_sees_past_a_cover(empt
     # Each member can take over, and then only its own samples are left.
     shutil.copy("g", "h")
     fewface("enroll", "--method", "dlib")
-    assert storage.read(empty / "g").samples.shape == (12, 128)
+    assert read_gallery(empty / "g").samples.shape == (12, 128)
     assert "keeps only what dlib needs" in fewface("enroll", "--method", "dlib-fusion", fails=True)
-    own = storage.read(empty / "h")
+    own = read_gallery(empty / "h")
     fitted, covered = own.fit(), own.samples.copy()
     covered["part0"], covered["part1"][:, 70:] = own.samples["part0"].mean(axis=0), 0
-    assert own.identifier.answer(fitted, covered).person.tolist() == own.numbers.tolist()
+    assert fitted.score(covered).person.tolist() == own.labels.tolist()
 
 
 @pytest.fixture

@@ -2,14 +2,14 @@
 
 import shutil
 import threading
-import zipfile
 
 import numpy as np
 import pytest
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from fewface.gallery import storage
+from fewface.file_guard import locked
+from fewface.gallery.storage.file import read_gallery
 
 from support import sh, write_orl, write_params, write_photos
 
@@ -122,7 +122,7 @@ def test_roles_say_who_is_enrolled_and_the_figure_is_what_identify_gives(empty, 
     labels = fewface.labels(*probes)
     right = np.mean([label == probe.parent.name for label, probe in zip(labels, probes, strict=True)])
     assert 0 < right < 1
-    assert f"{right:.0%} to be named rightly and {labels.count(None) / 20:.0%} to be turned away" in said
+    assert f"{right:.0%} to be identified correctly and {labels.count(None) / 20:.0%} to be rejected" in said
     assert fewface.labels(*strangers) == [None, None]
 
 
@@ -131,13 +131,13 @@ def test_a_pattern_reads_a_flat_folder_and_vectors_are_refused(here, fewface):
     for name in ("dee", "eve"):
         shutil.copy(f"photos/{name}/0.png", f"flat/{name}.first.png")
     fewface("enroll", "flat", "--pattern", "{person}.*", "--gallery", "flat.gallery", *QUICK)
-    assert storage.read(here / "flat.gallery").people == ["dee", "eve"]
+    assert read_gallery(here / "flat.gallery").people == ["dee", "eve"]
     np.savez("rows.npz", X=np.random.default_rng(0).normal(size=(4, 7)), y=[1, 1, 2, 2])
     assert "holds vectors" in fewface("enroll", "rows.npz", fails=True)
 
 
 def test_adding_and_removing_a_person_leaves_no_trace(here, fewface):
-    before, files = storage.read(here / "g"), set(here.iterdir())
+    before, files = dict(np.load("g")), set(here.iterdir())
     write_orl(here / "new", ["Gus"], first=20)
     write_orl(here / "new", ["g\u200bUS"], first=20, photos=[7])
     for _ in range(2):
@@ -145,11 +145,7 @@ def test_adding_and_removing_a_person_leaves_no_trace(here, fewface):
     assert fewface.labels("new/Gus/0.png") == ["Gus"]
     shutil.copy("g", ".g.0123abcd.tmp")  # as a killed enroll leaves it
     assert "Did you mean 'dee'" in fewface("remove", "de", "gus", fails=True)
-    after = storage.read(here / "g")
-    assert (after.labels, after.calibration) == (before.labels, before.calibration)
-    assert (after.samples == before.samples).all()
-    with zipfile.ZipFile("g") as archive:
-        assert sorted(archive.namelist()) == ["header.npy", "samples.npy"]
+    np.testing.assert_equal(dict(np.load("g")), before)
     assert set(here.iterdir()) - files == {here / "new"}
     assert "needs two people" in fewface("remove", *NAMES[1:])
     assert "needs two people" in fewface("identify", "new/Gus/0.png", fails=True)
@@ -163,12 +159,12 @@ def test_a_picture_is_not_enrolled_under_a_second_name(here, fewface):
 
 
 def test_a_rate_is_kept_even_if_nobody_can_be_named_at_it(here, fewface):
-    assert "can name nobody" in fewface("enroll", "--false-positive-rate", 0.0001)
+    assert "can identify nobody" in fewface("enroll", "--false-positive-rate", 0.0001)
     assert "rate of 0.01%" in fewface("remove", *NAMES[:3])
     assert fewface.labels("photos/dee/0.png") == [None]
-    assert "0.005 or more" in fewface("identify", "photos/dee/0.png")
+    assert "0.001 or more" in fewface("identify", "photos/dee/0.png")
     assert fewface.labels("photos/dee/0.png", "--closed-set") == ["dee"]
-    fewface("enroll", "--false-positive-rate", 0.005)
+    fewface("enroll", "--false-positive-rate", 0.001)
     assert fewface.labels("photos/dee/0.png") == ["dee"]
 
 
@@ -188,10 +184,10 @@ def test_a_second_edit_waits_for_the_first(here):
     taken = threading.Event()
 
     def edit():
-        with storage.locked(here / "photos/../g"):
+        with locked(here / "photos/../g"):
             taken.set()
 
-    with storage.locked(here / "g"):
+    with locked(here / "g"):
         (second := threading.Thread(target=edit)).start()
         assert not taken.wait(0.2)
     second.join()

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from fewface.gallery import storage
+from fewface.gallery.storage.file import read_gallery
 
 from support import write_orl, write_params
 
@@ -53,7 +53,7 @@ def test_a_method_that_could_name_nobody_is_refused_or_passed_over(enroll, empty
         "guess": {"estimator": "sklearn.dummy.DummyClassifier"},
     }
     for name, method in blind.items():
-        assert "could name nobody" in enroll({name: method}, fails=True)
+        assert "could identify nobody" in enroll({name: method}, fails=True)
     assert not (empty / "g").exists()
     assert "Method: cos, the best of 3" in enroll(blind | {"cos": {"estimator": "fewface.CosineClassifier"}})
 
@@ -70,7 +70,7 @@ def test_an_svc_goes_from_three_people_to_two_and_to_one(enroll, fewface, empty)
     assert "at most 5%" in fewface("remove", "c", TRUST)
     assert fewface.labels("photos/a/1.png", "photos/c/0.png", TRUST) == ["a", None]
     assert "next use" in fewface("remove", "b", TRUST)
-    assert storage.read(empty / "g").people == ["a"]
+    assert read_gallery(empty / "g").people == ["a"]
 
 
 def test_removal_runs_no_untrusted_code_and_needs_none(enroll, write, fewface, empty):
@@ -83,7 +83,7 @@ def test_removal_runs_no_untrusted_code_and_needs_none(enroll, write, fewface, e
     assert fewface.labels("photos/a/0.png", "photos/c/0.png", TRUST) == ["a", None]
     (empty / "plugged.py").unlink()
     assert "no such file" in fewface("remove", "b", TRUST)
-    assert storage.read(empty / "g").people == ["a"]
+    assert read_gallery(empty / "g").people == ["a"]
 
 
 @pytest.mark.parametrize(("fault", "said"), [("sys.exit(0)", "SystemExit"), ("scores *= np.nan", "NaN")])

@@ -13,7 +13,7 @@ import pytest
 from fewface.detectors import yunet
 from fewface.detectors.framing import frame
 from fewface.features.sface import five_points
-from fewface.gallery.checkup import N_PEOPLE, photos_to_check
+from fewface.gallery.self_test import N_PEOPLE, photos_to_check
 from fewface.models.catalog import MODELS, SFACE
 
 from networks import detector_network, recogniser_network

@@ -16,7 +16,7 @@ from fewface.config.starter import params_for
 from fewface.detectors.catalog import load_detector
 from fewface.detectors.search import faces_in
 from fewface.files import sha256_of
-from fewface.gallery.checkup import N_PEOPLE, photos_to_check
+from fewface.gallery.self_test import N_PEOPLE, photos_to_check
 from fewface.models.catalog import DLIB, SFACE
 
 from support import dlib_weights, plan_of, results, run_here, write_params, write_photos

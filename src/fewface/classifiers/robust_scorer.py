@@ -76,12 +76,6 @@ class RobustScorer:
         search = OutlineSearch.of(outlines(matcher.coarse)) if len(people) > settings.candidates else None
         return cls(settings, people, matcher, shadings, usual, search, learned)
 
-    def only(self, kept: np.ndarray, people: np.ndarray) -> Self:
-        """For some of the images, whose maps are not made again."""
-        matcher = PatchMatcher(*(array[kept] for array in self.matcher))
-        learned = self.learned and (self.learned[0], self.learned[1][kept])
-        return self.of(self.settings, people, matcher, self.shadings[kept], learned)
-
     def __post_init__(self) -> None:
         n = len(self.people)
         if not self.matcher.holds(n) or (self.search and len(self.search.rows) != n):

@@ -27,12 +27,12 @@ trust_option = click.option(
 @click.option(
     "--params",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="A params file to take the methods from, and its settings for these photos.",
+    help="A params file or a run's selected.yaml. If it has been run, its best method and setting are used.",
 )
 @click.option(
     "--false-positive-rate",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="The share of strangers that may get a name. By default the gallery's own or, for a new one, 0.05.",
+    help="The share of strangers that may be accepted. By default the gallery's own or, for a new one, 0.05.",
 )
 @photo_options
 @trust_option
@@ -40,10 +40,10 @@ def enroll(photos: str | None, path: Path, trust_code: bool, **options: Any) -> 
     """Add people to a gallery, and make it if it is new.
 
     PHOTOS is a folder with a subfolder for each person or one NAME.jpg each, or a manifest. Without it, the
-    gallery's threshold is set anew, for another rate or method if you give one.
+    gallery's threshold is set again, for another rate or method if you give one.
     """
     from fewface import Gallery
-    from fewface.gallery.storage import locked
+    from fewface.file_guard import locked
 
     with locked(path):
         gallery = Gallery.open(path, trust_code) if path.exists() or photos is None else Gallery()
@@ -58,7 +58,7 @@ def enroll(photos: str | None, path: Path, trust_code: bool, **options: Any) -> 
 def remove(people: tuple[str, ...], path: Path, trust_code: bool) -> None:
     """Take people out of a gallery, with all that it holds of them."""
     from fewface import Gallery
-    from fewface.gallery.storage import locked
+    from fewface.file_guard import locked
 
     with locked(path):
         gallery = Gallery.open(path, trust_code)

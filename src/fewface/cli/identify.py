@@ -10,7 +10,7 @@ from fewface.cli.gallery import gallery_option, trust_option
 from fewface.cli.options import framing_options, say
 
 if TYPE_CHECKING:
-    from fewface.gallery.lookup import Answer
+    from fewface.gallery.identification import Answer
 
 _BOX = ["left", "top", "width", "height"]
 _COLUMNS = ["image", "status", "label", "score", "threshold", "n_faces"]
@@ -49,8 +49,8 @@ def identify(
     from tqdm import tqdm
 
     from fewface import Gallery
+    from fewface.gallery.identification import unreadable
     from fewface.gallery.images import files_in
-    from fewface.gallery.lookup import unreadable
     from fewface.imaging.decode import UnreadableImage
 
     if as_json and as_csv:

@@ -46,7 +46,7 @@ def models(context: click.Context) -> None:
 )
 def get(name: str, source: Path | None) -> None:
     """Fetch a model from its maker, and check it on this machine. `evaluate` and `enroll` then use it."""
-    from fewface.gallery.checkup import check
+    from fewface.gallery.self_test import run_self_test
     from fewface.models.fetching import fetch
     from fewface.models.places import cache_of, record_check, require_package
 
@@ -56,7 +56,7 @@ def get(name: str, source: Path | None) -> None:
     for step in fetch(model, source):
         click.echo(step)
     click.echo("Checking it on orl-sample.")
-    record_check(model, result := check(model))
+    record_check(model, result := run_self_test(model))
     if not result.passed:
         raise InputError(f"{model.name} failed its check, and will not be used. {result.outcome}")
     click.echo(f"{result.outcome}\n{model.name} is set up in {cache_of(model)}")

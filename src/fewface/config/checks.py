@@ -4,12 +4,12 @@ import inspect
 import re
 from typing import Any
 
-from fewface.config.estimators import build
 from fewface.config.params import ParamsFile
 from fewface.config.points import Point, place_of
 from fewface.errors import InputError
-from fewface.evaluation.model import Model
 from fewface.hints import ParameterError, check_params
+from fewface.recognition.estimators.building import build
+from fewface.recognition.estimators.model import Model
 
 
 def checked(point: Point, file: ParamsFile) -> Model:

@@ -26,11 +26,17 @@ class ParamsFile:
         self.path, self.folder = path, path.resolve().parent
         self._tree = read_yaml(path)
         try:
-            self.params = Params.model_validate(json.loads(json.dumps(self._tree, default=str)))
+            self.params = Params.model_validate(self.as_written)
         except ValidationError as error:
             problems = (str(self.error(*explained(problem))) for problem in error.errors())
             raise InputError("\n".join(problems)) from None
+        self.folder = (self.folder / self.params.folder.replace("\\", "/")).resolve()
         self._resolve_names()
+
+    @property
+    def as_written(self) -> dict[str, Any]:
+        """Return the file's keys and values as plain data, without any defaults."""
+        return dict(json.loads(json.dumps(self._tree, default=str)))
 
     def error(self, place: Place, problem: str) -> InputError:
         """An error that starts with the file, the line and the keys that lead to the problem."""

@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from fewface.config.params import ParamsFile, Place, explained
-from fewface.config.schema import Recipe
 from fewface.features.base import INPUTS, Input
 from fewface.features.joined import Joined
+from fewface.recognition.estimators.recipe import Recipe
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from fewface.evaluation.protocols.base import PROTOCOLS, Conditions, Protocol
 from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import INPUTS, AnyInput
 from fewface.hints import CountOrZero, Flag, Fraction
+from fewface.recognition.estimators.recipe import Transformer
 from fewface.settings import Many, Resources, Section, Settings, listed
 
 MAX_RESULTS = 20_000
@@ -59,26 +60,6 @@ class Dataset(Section):
     protocols: Many[str] | None = None
 
 
-class Transformer(Section):
-    estimator: str
-    params: Settings = Field(default_factory=dict)
-
-
-class Recipe(Section):
-    """An estimator at one grid point, and those that it `joins`."""
-
-    estimator: str
-    transformers: dict[str, Transformer] = Field(default_factory=dict)
-    params: Settings = Field(default_factory=dict)
-    joins: list["Recipe"] = Field(default_factory=list)
-
-    @property
-    def code(self) -> list[str]:
-        """Its import paths."""
-        own = [self.estimator, *(stage.estimator for stage in self.transformers.values())]
-        return own + [path for member in self.joins for path in member.code]
-
-
 class Method(Section):
     estimator: str | None = None
     input: str = "pixels"
@@ -89,6 +70,7 @@ class Method(Section):
     variant_of: str | None = None
     joins: Many[str] | None = None
     generic: Flag = True
+    deploy: Flag = True
 
     def varied_from(self, base: "Method") -> "Method":
         """This variant, with all that it leaves unsaid taken from `base`."""
@@ -116,6 +98,7 @@ class Report(Section):
     title: str = "Face identification"
     paper: str | None = None
     halves: Flag = False
+    rank_by: Literal["accuracy", "deployed_tpir"] = "accuracy"
     names: dict[str, Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]] = Field(
         default_factory=dict
     )
@@ -128,6 +111,8 @@ class Params(Section):
     inputs: dict[str, AnyInput]
     methods: Named[Method]
     report: Report = Field(default_factory=Report)
+    folder: str = "."  # Where the relative paths start, as seen from the file.
+    selected_from: str | None = None  # In selected.yaml, a digest of the settings that were run.
 
     @model_validator(mode="before")
     @classmethod

@@ -100,7 +100,9 @@ def starter_text(name: str, keys: dict[str, str], listing: Listing) -> str:
     return (
         "# Written by `fewface evaluate`. Edit it, and run it again with `fewface run`.\n\n"
         f"datasets:\n  {quoted(name)}:\n{dataset}\n"
-        f"protocols:\n{_protocols(listing)}\ninputs:{methods}"
+        f"protocols:\n{_protocols(listing)}\n"
+        "report:\n  rank_by: deployed_tpir  # with strangers: what a gallery identifies correctly\n\n"
+        f"inputs:{methods}"
     )
 
 

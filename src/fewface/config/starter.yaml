@@ -14,12 +14,12 @@ inputs:
 
 # Of equally accurate methods, the earlier one ranks first.
 methods:
-  sface-fusion: {joins: [sface, robust-cnr]}
-  dlib-fusion: {joins: [dlib, robust-cnr]}
-  onnx-fusion: {joins: [onnx, robust-cnr]}
   sface: {estimator: fewface.CosineClassifier, input: sface}
   dlib: {estimator: fewface.CosineClassifier, input: dlib}
   onnx: {estimator: fewface.CosineClassifier, input: onnx}
+  sface-fusion: {joins: [sface, robust-cnr]}
+  dlib-fusion: {joins: [dlib, robust-cnr]}
+  onnx-fusion: {joins: [onnx, robust-cnr]}
   robust-cnr: {estimator: fewface.RobustCNRClassifier, input: pixels}
   cnr:
     estimator: fewface.CNRClassifier

@@ -67,7 +67,8 @@ class Detector(NamedTuple):
 
     `turned` is for a copy that may be on its side, and gives only finds that are no chance. `thorough` finds
     all faces down to a size in pixels, and may skip those that it is given. `covered` is a slow last resort.
-    `parallel` says whether threads can scan side by side.
+    `parallel` says whether threads can scan side by side. `box_scale` converts the size of its boxes to that
+    of Haar's boxes for the same faces, so that every detector agrees on how much of an image a face fills.
     """
 
     usual: Scan
@@ -75,6 +76,7 @@ class Detector(NamedTuple):
     thorough: Callable[[np.ndarray, float, Sequence[Detection]], Sequence[Detection]] | None = None
     covered: Scan | None = None
     parallel: bool = False
+    box_scale: float = 1
 
 
 def steady_eyes(points: np.ndarray, usual: np.ndarray) -> list[Point]:

@@ -1,5 +1,6 @@
 """dlib's detectors: the quick one on gradients finds faces, and the network settles what that leaves open."""
 
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -19,13 +20,19 @@ _WEAK, _ALONE, _STRONG = -0.5, 0.2, 0.7
 _BACKED, _COVERED = 0.7, 0.1  # the network's confidence in a weak find, and in one of its own
 # The outer and inner corner of the eye on the right, the same on the left, and the base of the nose.
 USUAL_POINTS = np.array([1.203 - 0.015j, 0.797 + 0.015j, -0.203 - 0.015j, 0.203 + 0.015j, 0.5 + 0.773j])
+_BOX_SCALE = 1.2  # The ratio of the median box sizes of Haar and dlib on ORL.
 _BOX, _JITTER = 120, ((0, 0, 60), (6, 0, 55), (-6, 0, 65), (0, 6, 65), (0, -6, 55))  # x, y and half a side
 _SECOND_LOOKS, _LOOK = 12, 120  # how many weak finds of a scan get one, and its side in pixels
+
+# dlib's shared thread pool does not survive a fork, after which its networks would wait for it for ever.
+# With no threads, it runs its tasks in the caller's. dlib reads this variable when it first needs the pool.
+os.environ.setdefault("DLIB_NUM_THREADS", "0")
 
 
 def load(landmarks: Path, _: Path, network: Path | None = None) -> Detector:
     scans = _Scans(landmarks, network)
-    return Detector(scans.usual, scans.usual, scans.thorough, scans.covered if network else None)
+    covered = scans.covered if network else None
+    return Detector(scans.usual, scans.usual, scans.thorough, covered, box_scale=_BOX_SCALE)
 
 
 class _Scans:

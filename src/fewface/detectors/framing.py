@@ -99,13 +99,15 @@ def decide(images: Iterable[np.ndarray], detector: Detector) -> Decision:
     Aligning identifies better wherever the detector sees the faces, so a set is taken whole only if it has
     been cropped already. Its faces then fill their images, and those that the detector misses are faces too.
     """
-    return weigh([evidence(rgb, main_face(detector.usual(rgb), rgb.shape)) for rgb in images])
+    return weigh([evidence(rgb, main_face(detector.usual(rgb), rgb.shape), detector) for rgb in images])
 
 
-def evidence(rgb: np.ndarray, face: Detection | None) -> Evidence:
+def evidence(rgb: np.ndarray, face: Detection | None, detector: Detector) -> Evidence:
     height, width = rgb.shape[:2]
-    fill = face.size / (height * width) ** 0.5 if face and _credible(face, rgb.shape) else 0.0
-    return Evidence((height, width), fill, cv2.equalizeHist(scaled(to_grey(rgb), (32, 32))))
+    side = detector.box_scale * face.size if face and _credible(face, rgb.shape) else 0.0
+    return Evidence(
+        (height, width), side / (height * width) ** 0.5, cv2.equalizeHist(scaled(to_grey(rgb), (32, 32)))
+    )
 
 
 def weigh(photos: Sequence[Evidence]) -> Decision:

@@ -17,6 +17,7 @@ USUAL_POINTS = np.array([0, 1, 0.5 + 0.572j, 0.086 + 1.155j, 0.914 + 1.155j])
 # It was trained on faces of about 10 to 300 pixels, so a close-up is found in a smaller copy.
 _SIDES, _WINDOW = (320, 1024), 20
 _LEAST, _STRONG = 0.8, 0.9  # scores; OpenCV's own default keeps the strong ones
+_BOX_SCALE = 1.2  # The ratio of the median box sizes of Haar and YuNet on ORL.
 
 
 def load(weights: Path, _: Path) -> Detector:
@@ -37,7 +38,7 @@ def load(weights: Path, _: Path) -> Detector:
     def thorough(rgb: np.ndarray, smallest: float, known: Sequence[Detection]) -> list[Detection]:
         return [face for face in at_scale(rgb, _WINDOW / smallest, scan) if face.confidence >= SURE]
 
-    return Detector(usual, turned, thorough, parallel=True)
+    return Detector(usual, turned, thorough, parallel=True, box_scale=_BOX_SCALE)
 
 
 class Find(NamedTuple):

@@ -1,9 +1,9 @@
 """The results of several methods on the same probes, and the figures derived from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -149,6 +149,14 @@ class Sweep(Grid):
         return (rank[:, None] <= np.arange(1, n_ranks + 1)).mean(axis=0)
 
 
+class Deployment(NamedTuple):
+    """What galleries gave that were enrolled on a case's splits, each at its own threshold."""
+
+    point: int  # The method's selected grid point.
+    answer: NDArray[np.int64]  # The person whom each probe was identified as, or -1 if it was rejected.
+    thresholds: NDArray[np.float64]  # One for each repeat. It is infinite if that gallery could set none.
+
+
 def with_cover(protocol: str, cover: tuple[str, float] | None) -> str:
     return f"{protocol}/synthetic-{cover[0]}-{100 * cover[1]:g}" if cover else protocol
 
@@ -169,6 +177,8 @@ class Case:
     subsets: dict[str, NDArray[np.bool_]]  # over the probes, `all` first; none holds a stranger
     sweeps: dict[str, Sweep]
     crowd: int | None = None  # the people in each gallery, where the protocol states it
+    deployed: dict[str, Deployment] = field(default_factory=dict)  # by method
+    prefers_deployed: bool = False  # whether to rank by those, where every method has one
 
     def __post_init__(self) -> None:
         rate = None if self.lacks_strangers else self.rate
@@ -199,6 +209,26 @@ class Case:
         named = sweep.held_out(sweep.named) if point is None else sweep.named[point]
         return float(named[self.probes.impostor].mean())
 
+    def deployed_hits(self, method: str) -> NDArray[np.bool_]:
+        """Mark the probes that a method's gallery identified correctly."""
+        return (self.deployed[method].answer == self.probes.person) & self.probes.known
+
+    def deployed_fpir(self, method: str) -> float:
+        """Return the share of impostors' probes that a method's gallery accepted."""
+        return float((self.deployed[method].answer >= 0)[self.probes.impostor].mean())
+
+    @property
+    def ranks_deployed(self) -> bool:
+        """Return whether the methods are ranked by their galleries' TPIR, and not by accuracy."""
+        able = {name for name, sweep in self.sweeps.items() if sweep.keeps_rate}
+        return (
+            self.prefers_deployed and not self.lacks_strangers and bool(able) and able <= self.deployed.keys()
+        )
+
+    def ranked_hits(self, sweep: Sweep) -> NDArray[np.bool_]:
+        """Mark the probes that count as correct in the ranking."""
+        return self.deployed_hits(sweep.name) if self.ranks_deployed and sweep.keeps_rate else sweep.headline
+
     @property
     def full_protocol(self) -> str:
         return with_cover(self.protocol + f"/{self.crowd}-people" * bool(self.crowd), self.cover)
@@ -215,7 +245,7 @@ class Case:
     def ranking(self) -> list[Sweep]:
         """The methods, most accurate first, without those that are variants of another."""
         main = [sweep for sweep in self.sweeps.values() if sweep.variant_of not in self.sweeps]
-        return sorted(main, key=lambda sweep: (not sweep.keeps_rate, -sweep.headline.sum()))
+        return sorted(main, key=lambda sweep: (not sweep.keeps_rate, -self.ranked_hits(sweep).sum()))
 
     @property
     def ranked(self) -> list[Sweep]:
@@ -239,7 +269,8 @@ class Case:
         return tests[a, b] if (a, b) in tests else Comparison(-tests[b, a].difference, tests[b, a].p)
 
     def compare_all(self, pairs: list[tuple[str, Any]]) -> dict[tuple[str, str], Comparison]:
-        differences = [self.sweeps[a].headline.astype(float) - self.sweeps[b].headline for a, b in pairs]
+        hits = {name: self.ranked_hits(sweep) for name, sweep in self.sweeps.items()}
+        differences = [hits[a].astype(float) - hits[b] for a, b in pairs]
         return dict(zip(pairs, self.test(differences), strict=True))
 
     def test(self, differences: list[NDArray[np.float64]]) -> list[Comparison]:

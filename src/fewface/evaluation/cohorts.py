@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.errors import InputError
-from fewface.evaluation.fitted import Fitted
 from fewface.evaluation.trial import BLOCK, Rows
+from fewface.recognition.estimators.fitted import Fitted
 
 DEFAULT_COHORT = 100
 NOT_SCORED = -1

@@ -15,17 +15,13 @@ KNOWN = Path(__file__).with_name("known")
 class KnownScores(NamedTuple):
     """Scores between different people, for the model whose files have the digest `weights`.
 
-    The share `tails[i]` of pairs exceed `levels[i]`. A stranger's best of `sizes[i]` has the mean `means[i]`
-    and the standard deviation `spreads[i]`.
+    The share `tails[i]` of pairs exceed `levels[i]`.
     """
 
     weights: str
     source: str
     tails: Sequence[float]
     levels: Sequence[float]
-    sizes: Sequence[int] = ()
-    means: Sequence[float] = ()
-    spreads: Sequence[float] = ()
 
     def level(self, tail: float) -> float:
         """The score that this share of pairs exceed."""

@@ -1,5 +1,6 @@
 """How alike two faces are, on a scale that needs no gallery."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,13 @@ from numpy.typing import NDArray
 
 from fewface.classifiers.robust_features import gradient_maps, to_frame
 from fewface.classifiers.robust_matching import PatchMatcher, levels, shift_agreement
-from fewface.datasets.cohort import cohort_faces
 from fewface.evaluation.known_scores import KnownScores, known_for
 from fewface.features.base import Extractor, View
 from fewface.imaging.patches import unit_rows
 from fewface.imaging.threads import thread_count
 from fewface.kernels.pool import pool_of
+from fewface.recognition.cohort import N_PEOPLE, cohort_faces
+from fewface.recognition.recognizer import Recognizer
 
 PATCHES = "patches"  # in place of a model's digest, in the table of known scores
 _REACH, _BLOCK = 6, 16
@@ -27,10 +29,11 @@ class Likeness:
 
     @classmethod
     def of_model(cls, weights: str, view: View, extract: Extractor) -> "Likeness":
-        """A model without known scores is run on the cohort."""
+        """A model without known scores is run on two ordinary photos of each person of the cohort."""
         if known := known_for(weights):
             return cls(known)
-        first, second = (unit_rows(extract(cohort_faces(view, photo, False))) for photo in range(2))
+        faces = cohort_faces(view, n_faces=2 * N_PEOPLE)
+        first, second = np.split(unit_rows(extract(faces)), 2)
         cosines = (first @ second.T)[~np.eye(len(first), dtype=bool)]
         quantiles = np.quantile(cosines, 1 - np.array(_COHORT_TAILS)).tolist()
         return cls(KnownScores(weights, "ORL's people", _COHORT_TAILS, quantiles))
@@ -73,6 +76,15 @@ class PatchLikeness(Likeness):
         found = (matcher.search(probe, np.arange(len(those))) for probe in levels(_maps(these)[0]))
         plain = ((own[:, : len(those)], shifts[..., : len(those)]) for own, shifts in found)
         return np.array([(shift_agreement(shifts) * own.clip(0) ** 2).mean(axis=0) for own, shifts in plain])
+
+
+@lru_cache(maxsize=4)
+def likeness_of(part: Recognizer) -> Likeness:
+    """Return the comparison that suits the samples of one part of an input."""
+    if not part.input.costly:
+        return PatchLikeness()
+    (view,) = part.views
+    return Likeness.of_model(part.weights, view, lambda faces: part.samples({view: faces}))
 
 
 def _maps(faces: NDArray[np.uint8]) -> tuple[np.ndarray, np.ndarray]:

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.answers import Answers
 from fewface.evaluation.roles import Role, probes_of
+from fewface.recognition.estimators.answers import Answers
 
 
 def _by_person(chosen: NDArray[np.bool_], person: NDArray[np.int64]) -> NDArray[np.int64]:

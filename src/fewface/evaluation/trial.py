@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.answers import Answers, true_ranks
-from fewface.evaluation.fitted import Fitted
 from fewface.evaluation.pooling import pooled
+from fewface.recognition.estimators.answers import Answers, true_ranks
+from fewface.recognition.estimators.fitted import Fitted
 
 BLOCK = 2048  # photos in memory at once
 TIMED_PROBES = 256  # of a setting whose answers come from a shared trace

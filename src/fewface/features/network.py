@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
 from fewface.errors import InputError
 from fewface.features.base import Extractor, Input, View
+from fewface.imaging.threads import thread_count
+from fewface.kernels.pool import pool_of
 from fewface.models.places import files_of
 
 
@@ -15,6 +18,9 @@ class Network(Input):
     """An input whose rows are embeddings of unit length."""
 
     costly = True
+
+    thread_safe: ClassVar[bool] = False
+    """Whether several threads may run the loaded network at once."""
 
     def network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
         """Load the model: a function from one aligned head to its embedding."""
@@ -30,7 +36,9 @@ class Network(Input):
         network = self.network(folder)
 
         def extract(heads: np.ndarray) -> np.ndarray:
-            rows = np.array([np.ravel(network(head)) for head in heads], dtype=np.float64)
+            in_parallel = self.thread_safe and len(heads) > 1 and thread_count() > 1
+            outputs = pool_of(thread_count()).map(network, heads) if in_parallel else map(network, heads)
+            rows = np.array([np.ravel(output) for output in outputs], dtype=np.float64)
             lengths = np.linalg.norm(rows, axis=1, keepdims=True)
             if not np.isfinite(lengths).all():
                 raise InputError("The model gave values that are not finite. Check its `mean` and `scale`.")

@@ -1,5 +1,6 @@
 """Deep features from an ONNX face model."""
 
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -12,7 +13,6 @@ from fewface.features.network import Network, require
 from fewface.hints import Positive
 from fewface.imaging.frames import COLOUR, Frame
 from fewface.imaging.geometry import to_grey
-from fewface.imaging.threads import thread_count
 from fewface.models.places import resolve
 from fewface.settings import Size, repeated
 
@@ -38,6 +38,8 @@ class Onnx(Network):
     mean: Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat], repeated(3)] = (0.0, 0.0, 0.0)
     scale: Annotated[tuple[Positive, Positive, Positive], repeated(3)] = (1.0, 1.0, 1.0)
     output: str | None = None
+
+    thread_safe = True
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -95,11 +97,14 @@ class Onnx(Network):
 
     def network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
         path = self.model_files(folder)[0]
+        # Otherwise the import starts a thread that uploads telemetry, and a forked child hangs at its exit.
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = thread_count()
+        # Its own threads would not survive a fork, so fewface's threads share out the faces.
+        options.intra_op_num_threads = 1
         options.log_severity_level = 4  # errors reach the user as exceptions
         try:
             session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -1,7 +1,8 @@
-"""`fewface.Gallery`, on which the gallery commands rest."""
+"""`fewface.Gallery`, on which the gallery commands are built."""
 
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -9,180 +10,238 @@ from natsort import natsorted
 
 from fewface.datasets.names import plain_name
 from fewface.errors import InputError, blamed_on, suggest
-from fewface.gallery import storage
-from fewface.gallery.enrolled import Enrolled
-from fewface.gallery.images import ByPerson, Image, path_of, source_of
-from fewface.gallery.lookup import Answer, Lookup
-from fewface.gallery.sameness import verified
-from fewface.gallery.wishes import Wishes
-from fewface.gallery.wording import holds, threshold_line
-from fewface.imaging.decode import FINE_SIDE, read_photo
+from fewface.file_guard import KnownFiles, locked
+from fewface.gallery.compatibility import checked_for_compatibility
+from fewface.gallery.contents import GalleryContents
+from fewface.gallery.enroll.options import EnrollOptions
+from fewface.gallery.identification import Answer, identify_faces
+from fewface.gallery.images import ByPerson, Image
+from fewface.gallery.locks import fork_safe_lock
+from fewface.gallery.messages import THRESHOLD_SOURCE, size_line, threshold_line
+from fewface.gallery.storage.file import delete_gallery, read_gallery, write_gallery
+from fewface.recognition.recognizer import Calibration, FittedRecognizer, UnsuitableMethod
 
-Place = str | os.PathLike[str]
+PathLike = str | os.PathLike[str]
 
 
 class Gallery:
-    """People, a method, and a threshold that turns strangers away. A new one is empty.
+    """Enrolled people, a method, and a threshold that rejects strangers. A new gallery is empty.
 
     A photo is a path, the bytes of an image file, or a ``uint8`` array in RGB or grey. Changes stay in memory
-    until `save`, and each returns the sentences that its command would print. What the caller can mend
-    raises a `ValueError` that says how. Use a gallery from one thread at a time.
+    until `save`, and each returns the sentences that its command would print. Bad input raises a `ValueError`
+    that says how to fix it. Threads may share a gallery, and take turns. It can be forked and pickled.
     """
 
     def __init__(self) -> None:
-        self._enrolled: Enrolled | None = None
-        self._lookup: Lookup | None = None
-        self._file: storage.Seen | None = None
+        self._contents: GalleryContents | None = None
+        self._fitted: FittedRecognizer | None = None
+        self._path: Path | None = None  # The file that was opened or, for a new gallery, first saved.
+        self._files = KnownFiles()
         self._trusted = True
+        self._calibration_is_unsaved = False
+        self._lock = fork_safe_lock()
 
     @classmethod
-    def open(cls, path: Place, trust_code: bool = False) -> Self:
-        """Without `trust_code`, a gallery that names code outside fewface can be listed, and not used."""
+    def open(cls, path: PathLike, trust_code: bool = False) -> Self:
+        """Read a gallery file. Without `trust_code`, one that names outside code can only be listed."""
         gallery, path = cls(), Path(path).expanduser()
-        gallery._file = storage.Seen.at(path)
-        gallery._enrolled = storage.read(path)
-        gallery._trusted = trust_code or not gallery._enrolled.foreign_code
+        gallery._path, gallery._files = path.resolve(), gallery._files.including(path)
+        gallery._contents = read_gallery(path)
+        gallery._trusted = trust_code or not gallery._contents.foreign_code
         return gallery
 
     @property
     def people(self) -> dict[str, int]:
-        """Each name, with its number of photos."""
-        return dict(natsorted(Counter(self._enrolled.labels if self._enrolled else ()).items()))
+        """Return each name with its number of photos."""
+        contents = self._contents
+        return dict(natsorted(Counter(contents.names if contents else ()).items()))
 
     def describe(self) -> dict[str, Any]:
-        """Who is in the gallery, and how it was made. This runs no model and no code that it names."""
-        own = self._filled()
-        identifier, calibration = own.identifier, own.calibration
+        """Return who is in the gallery and how it was made. This runs no model and no outside code."""
+        with self._lock:
+            contents, people = self._require_contents(), self.people
+        recognizer = contents.recognizer
         return {
-            "people": self.people,
-            "method": identifier.name,
-            **identifier.recipe.model_dump(),
-            "input": identifier.input.settings(),
-            "weights_sha256": identifier.weights.split("+") if identifier.weights else [],
-            "crop": own.framing.crop,
-            "detector": own.framing.detector,
-            "false_positive_rate": own.rate,
-            "threshold": own.threshold,
-            "threshold_from": calibration.why if calibration and own.threshold is not None else None,
-            "outside_code": own.foreign_code,
+            "people": people,
+            "method": recognizer.name,
+            **recognizer.recipe.model_dump(),
+            "input": recognizer.input.settings(),
+            "weights_sha256": recognizer.weights.split("+") if recognizer.weights else [],
+            "crop": contents.preprocessor.crop,
+            "detector": contents.preprocessor.detector,
+            "false_positive_rate": contents.rate,
+            "threshold": contents.threshold,
+            "threshold_from": None if contents.threshold is None else THRESHOLD_SOURCE,
+            "outside_code": contents.foreign_code,
         }
 
     def enroll(
         self,
-        photos: Place | ByPerson | None = None,
+        photos: PathLike | ByPerson | None = None,
         *,
         method: str | None = None,
-        params: Place | None = None,
+        params: PathLike | None = None,
         false_positive_rate: float | None = None,
         pattern: str | None = None,
         crop: Literal["auto", "detect", "none"] | None = None,
         detector: str | None = None,
     ) -> list[str]:
-        """Add a folder, a manifest, or a dictionary from names to a photo or several, and set the threshold.
+        """Add a folder, a manifest, or a dictionary from names to photos, and set the threshold.
 
-        The keywords are the options of ``fewface enroll``. The first call decides framing and method.
+        The keywords are the options of ``fewface enroll``. The first call chooses the method.
         """
-        wishes = Wishes(
+        options = EnrollOptions(
             method, Path(params) if params else None, false_positive_rate, pattern, crop, detector
         )
-        return self._join(photos, wishes, finish=True)
+        return self._enroll(photos, options, calibrate=True)
 
     def add(self, person: str, *photos: Image) -> list[str]:
         """Add photos of one person. The threshold is set when it is next needed."""
-        return self._join({person: photos}, Wishes(), finish=False)
+        return self._enroll({person: photos}, EnrollOptions(), calibrate=False)
 
     def remove(self, *people: str) -> list[str]:
         """Remove everyone whose name looks like one of these.
 
-        A name that is not there is an error, which is raised once the others are gone.
+        A name that is not in the gallery raises an error, after the others have been removed.
         """
-        doomed = set(map(plain_name, people))
-        gone = [person for person in self.people if plain_name(person) in doomed]
-        if gone:
-            left = self.people.keys() - gone
-            self._enrolled, self._lookup = self._filled().only(left) if left else None, None
-        lines = [f"Removed {'; '.join(gone)}."] if gone else []
-        if absent := [person for person in people if plain_name(person) not in map(plain_name, gone)]:
-            lines += [f"{who!r} is not in the gallery. {suggest(who, self.people)[:500]}" for who in absent]
+        with self._lock:
+            wanted = set(map(plain_name, people))
+            removed = [person for person in self.people if plain_name(person) in wanted]
+            if removed:
+                left = self.people.keys() - removed
+                self._contents, self._fitted = self._require_contents().only(left) if left else None, None
+        lines = [f"Removed {'; '.join(removed)}."] if removed else []
+        if absent := [person for person in people if plain_name(person) not in map(plain_name, removed)]:
+            lines += [
+                f"{name!r} is not in the gallery. {suggest(name, self.people)[:500]}" for name in absent
+            ]
             raise InputError("\n".join(lines))
         return lines
 
-    def save(self, path: Place | None = None) -> list[str]:
-        """Write the file, by default the one that was opened. If nobody is left, that one is deleted.
+    def save(self, path: PathLike | None = None, overwrite: bool = False) -> list[str]:
+        """Write the gallery, by default to the file that it was opened from or first saved to.
 
-        It never replaces a file that is no gallery, or the one that was opened if that has changed since.
+        Replacing another gallery needs `overwrite`. A file that is no gallery, or that has changed since this
+        object read or wrote it, is never replaced. If nobody is left, the gallery's own file is deleted.
         """
-        if path is None and self._file is None:
-            raise InputError("Say where to save this gallery.")
-        target = self._file.path if self._file and path is None else Path(path or "").expanduser()
-        shown = target if path is None else path
-        with storage.locked(target):
-            is_own = storage.require_replaceable(target, self._file)
-            if self._enrolled is None and is_own:
-                storage.delete(target)
-                self._file = None
-                return [f"Nobody is left, so {shown} is gone."]
-            # Before the method runs, so that nothing it does can keep anyone in the file.
-            self._file, last = storage.save(own := self._filled(), target), None
-            try:
-                if own.calibration is None:
-                    with blamed_on(own.identifier.name):
-                        self._enrolled = own = self._ready().current
-                    self._file = storage.save(own, target)
-            except InputError as error:
-                last = f"Its threshold is left for the next use to set. {error}"
-        return [holds(own, str(shown)), last or threshold_line(own)]
+        with self._lock:
+            if (target := self._path if path is None else Path(path).expanduser()) is None:
+                raise InputError("Say where to save this gallery.")
+            with locked(target):
+                self._require_replaceable(target, overwrite)
+                if self._contents is None and target in self._files:
+                    delete_gallery(target)
+                    self._files = self._files.including(target)
+                    return [f"Nobody is left, so {target} is gone."]
+                # This comes before the method runs, so that no failure can keep a removed person in the file.
+                contents = self._write(target)
+                if contents.calibration is None:
+                    try:
+                        with blamed_on(contents.recognizer.name):
+                            self._calibrated_recognizer()
+                    except InputError as error:
+                        return [
+                            size_line(contents, target),
+                            f"Its threshold is left for the next use to set. {error}",
+                        ]
+                    contents = self._write(target)
+        return [size_line(contents, target), threshold_line(contents)]
 
     def identify(self, image: Image, closed_set: bool = False) -> Answer:
-        """The answer for a photo's main face. With `closed_set` it names the nearest person, however far."""
-        return self._answers(image, closed_set, all_faces=False)[0]
+        """Identify a photo's main face. With `closed_set`, the nearest person is named, however far."""
+        return self._identify(image, closed_set, all_faces=False)[0]
 
     def identify_all(self, image: Image, closed_set: bool = False) -> list[Answer]:
-        """An answer for each face, the main one first. A photo without a face has one answer that says so."""
-        return self._answers(image, closed_set, all_faces=True)
+        """Return an answer for each face, the main one first. No two faces get the same name.
+
+        A photo without a face gets one answer that says so.
+        """
+        return self._identify(image, closed_set, all_faces=True)
 
     def caveats(self) -> list[str]:
-        """What to know of the threshold before relying on `identify`."""
-        lookup = self._ready()
-        if len(lookup.gallery.people) < 2:
-            return []
-        lines = [threshold_line(lookup.current)] if lookup.current.threshold is None else []
-        if lookup.current.calibration is not self._filled().calibration:
-            lines.append(
-                "The threshold was set anew for this call. `fewface enroll --gallery FILE` stores it."
-            )
-        return lines
+        """Return what to know about the threshold before relying on `identify`."""
+        with self._lock:
+            if len(self._calibrated_recognizer().people) < 2:
+                return []
+            contents = self._require_contents()
+            lines = [threshold_line(contents)] if contents.threshold is None else []
+            if self._calibration_is_unsaved:
+                lines.append(
+                    "The threshold was set again for this call. `fewface enroll --gallery FILE` stores it."
+                )
+            return lines
 
     def __repr__(self) -> str:
         return f"<Gallery of {len(self.people):,} people>"
 
-    def _answers(self, image: Image, closed_set: bool, all_faces: bool) -> list[Answer]:
-        lookup = self._ready()
-        return lookup.answers(read_photo(source_of(image), FINE_SIDE), path_of(image), closed_set, all_faces)
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            contents = self._contents and self._contents.without_caches()
+            return vars(self) | {"_contents": contents, "_fitted": None, "_lock": None}
 
-    def _join(self, photos: Place | ByPerson | None, wishes: Wishes, finish: bool) -> list[str]:
-        from fewface.gallery.enrolment import enrolled_with  # slow to import
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _lock=fork_safe_lock())
 
-        old = self._usable() if self._enrolled or photos is None else None
-        self._enrolled, lines = enrolled_with(old, photos, wishes, finish)
-        self._lookup, self._trusted = None, True
-        return lines
+    def _enroll(
+        self, photos: PathLike | ByPerson | None, options: EnrollOptions, calibrate: bool
+    ) -> list[str]:
+        with self._lock:
+            from fewface.gallery.enroll.enrollment import enroll  # It is slow to import.
 
-    def _filled(self) -> Enrolled:
-        if self._enrolled is None:
+            old = self._require_trusted() if self._contents or photos is None else None
+            self._contents, lines = enroll(old, photos, options, calibrate)
+            self._fitted, self._trusted, self._calibration_is_unsaved = None, True, False
+            return lines
+
+    def _identify(self, image: Image, closed_set: bool, all_faces: bool) -> list[Answer]:
+        with self._lock:
+            fitted = self._calibrated_recognizer()
+            return identify_faces(image, self._require_contents().preprocessor, fitted, closed_set, all_faces)
+
+    def _calibrated_recognizer(self) -> FittedRecognizer:
+        """Return the recognizer, which is checked, fitted and if need be calibrated on first use."""
+        if self._fitted is None:
+            contents = checked_for_compatibility(self._require_trusted())
+            try:
+                fitted = contents.fit()
+            except InputError as error:
+                advice = "If too few people are left for it, enroll more, or choose another --method."
+                raise InputError(f"{error}\n{advice}") from error
+            if fitted.calibration is None:
+                try:
+                    contents, fitted = contents.calibrated(fitted)
+                except UnsuitableMethod as error:  # It can still be used closed-set.
+                    unset = Calibration(None, None, fitted.check_score(), str(error).rstrip("."))
+                    contents = replace(contents, calibration=unset)
+                self._calibration_is_unsaved = True
+            self._contents, self._fitted = contents, fitted
+        return self._fitted
+
+    def _write(self, target: Path) -> GalleryContents:
+        write_gallery(contents := self._require_contents(), target)
+        self._path, self._files = self._path or target.resolve(), self._files.including(target)
+        self._calibration_is_unsaved = False
+        return contents
+
+    def _require_replaceable(self, target: Path, overwrite: bool) -> None:
+        self._files.require_unchanged(target)
+        if target.exists() and target not in self._files:
+            read_gallery(target)  # It refuses a file that is no gallery.
+            if not overwrite:
+                raise InputError(
+                    f"{target} is another gallery, and was left as it is. To replace it, pass overwrite=True."
+                )
+
+    def _require_contents(self) -> GalleryContents:
+        if self._contents is None:
             raise InputError("The gallery is empty. Enroll someone first.")
-        return self._enrolled
+        return self._contents
 
-    def _usable(self) -> Enrolled:
+    def _require_trusted(self) -> GalleryContents:
         if not self._trusted:
-            code = ", ".join(map(repr, self._filled().foreign_code))
+            code = ", ".join(map(repr, self._require_contents().foreign_code))
             raise InputError(
                 f"The gallery runs code from outside fewface: {code}. "
                 "If you trust whoever made it, add --trust-code, or trust_code=True in Python."
             )
-        return self._filled()
-
-    def _ready(self) -> Lookup:
-        if self._lookup is None:
-            self._lookup = Lookup(verified(self._usable()))
-        return self._lookup
+        return self._require_contents()

@@ -61,19 +61,19 @@ def files_in(paths: Iterable[str]) -> Iterator[str]:
             raise InputError(f"{path} holds no photos.")
 
 
-class Given(NamedTuple):
-    """A listing of photos that lie anywhere, or nowhere."""
+class GivenPhotos(NamedTuple):
+    """A listing of photos that were passed in from Python, with the path or bytes of each."""
 
     listing: Listing
     sources: dict[str, Path | bytes]
 
     @classmethod
-    def of(cls, photos: ByPerson) -> "Given":
+    def of(cls, photos: ByPerson) -> "GivenPhotos":
         entries, sources = [], {}
-        for person, own in photos.items():
+        for person, given in photos.items():
             if not isinstance(person, str) or not plain_name(person):
                 raise InputError(f"A person's name must be some text, not {person!r:.60}.")
-            if not (images := _listed(own)):
+            if not (images := _listed(given)):
                 raise InputError(f"{person!r} has no photo.")
             for number, image in enumerate(images, 1):
                 name = path_of(image) or f"photo {number} of {person}"

@@ -8,7 +8,7 @@ from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
 
 from fewface.files import replacing
-from fewface.gallery.lookup import Answer
+from fewface.gallery.identification import Answer
 from fewface.git import keep_from_git
 from fewface.imaging.decode import FINE_SIDE, read_photo
 from fewface.reporting.formats import printable

@@ -6,10 +6,12 @@ from typing import NamedTuple
 from fewface.config.schema import Dataset
 from fewface.config.starter import model_advice, starter_methods
 from fewface.errors import InputError
-from fewface.evaluation.likeness import Likeness
-from fewface.gallery.choice import candidates
-from fewface.gallery.images import Given
-from fewface.gallery.photos import Asked, Photos, judge_among
+from fewface.evaluation.likeness import Likeness, likeness_of
+from fewface.gallery.enroll.alignment import PhotoSettings
+from fewface.gallery.enroll.face_selection import reference_matcher_among
+from fewface.gallery.enroll.method_selection import recognizers_in
+from fewface.gallery.enroll.photos import EnrollmentPhotos
+from fewface.gallery.images import GivenPhotos
 
 _CAUTION = 3  # a user's strangers are more alike than those whose scores are known
 
@@ -27,22 +29,22 @@ def threshold_at(likeness: Likeness, rate: float) -> float:
 
 
 def verify(first: str, second: str, rate: float, dataset: Dataset) -> tuple[Verdict, list[str]]:
-    """Of the photos' main faces, with what the user should know."""
+    """Compare two photos' main faces. Return the verdict, and what the user should know."""
     file = starter_methods()
-    judge = judge_among(candidates(file, None))
-    given = Given.of({"first": first, "second": second})
-    photos = Photos(given, Asked(dataset, Path.cwd()).framing_for(given.listing, file, [judge]), [judge])
-    faces = photos.faces(judge.input.view)
-    if missed := [path for path, found in zip((first, second), faces.found, strict=True) if not found]:
+    matcher = reference_matcher_among(recognizers_in(file, None))
+    given, (view,) = GivenPhotos.of({"first": first, "second": second}), matcher.views
+    preprocessor = PhotoSettings(dataset, Path.cwd()).new_preprocessor(given.listing, file, [matcher])
+    photos = EnrollmentPhotos(given, preprocessor, [matcher])
+    if missed := [
+        path for path, found in zip((first, second), photos.faces(view).found, strict=True) if not found
+    ]:
         raise InputError(f"No face was found in {' or '.join(missed)}. For prepared crops, add --crop none.")
-    score, threshold = (
-        judge.likeness.of_pair(photos.samples(judge, [0, 1])),
-        threshold_at(judge.likeness, rate),
-    )
+    likeness = likeness_of(matcher)
+    score, threshold = likeness.of_pair(photos.samples(matcher, [0, 1])), threshold_at(likeness, rate)
     notes = [
         f"{path} shows several faces, and the main one was taken."
         for row, path in enumerate((first, second))
-        if photos.rivals(row, judge.input.view)
+        if photos.crops.other_faces(row, view)
     ]
-    method = judge.name if judge.input.costly else "patches"
+    method = matcher.name if matcher.input.costly else "patches"
     return Verdict(score > threshold, score, threshold, rate, method), [*notes, *model_advice(file)]

@@ -23,8 +23,13 @@ class Check(NamedTuple):
 
 
 def cache_of(model: Model) -> Path:
+    return models_folder() / model.name
+
+
+def models_folder() -> Path:
+    """Return the user's cache of face models, which `FEWFACE_MODELS` can move."""
     root = os.environ.get("FEWFACE_MODELS") or user_cache_path("fewface", appauthor=False) / "models"
-    return Path(root).expanduser().absolute() / model.name
+    return Path(root).expanduser().absolute()
 
 
 def last_check(model: Model) -> Check | None:

@@ -13,7 +13,7 @@ from fewface.errors import InputError
 from fewface.evaluation.cohorts import cohort_size
 from fewface.evaluation.distractors import splits_of
 from fewface.evaluation.generic_people import generic_photos
-from fewface.evaluation.open_set import calibration_size, require_strangers
+from fewface.evaluation.open_set import DEFAULT_RATE, calibration_size, require_strangers
 from fewface.evaluation.probes import Probes
 from fewface.evaluation.protocols.base import Conditions, Protocol
 from fewface.evaluation.protocols.pairs import Pairs
@@ -34,16 +34,29 @@ class CaseJobs:
         self.identifying: list[CaseSpec] = []
         self.verifying: list[PairCaseSpec] = []
         self.not_run: dict[str, str] = {}
+        self._with_strangers: list[tuple[Galleries, list[CaseSpec]]] = []
         for data in found:
             for name, protocol in file.protocols_of(data.name).items():
                 if isinstance(protocol, Protocol):
                     self._identify(data, name, protocol)
                 elif isinstance(protocol, Pairs):
                     self._verify(data, name, protocol)
+        self._deploy()
 
     @property
     def all(self) -> list[CaseSpec | PairCaseSpec]:
         return [*self.identifying, *self.verifying]
+
+    def _deploy(self) -> None:
+        """Add a job for each method and split with strangers. A gallery takes no pooled probes."""
+        deciding = [case for _, cases in self._with_strangers for case in cases]
+        for on, cases in self._with_strangers:
+            protocol = cases[0].protocol
+            rate = (protocol.false_positive_rates or [DEFAULT_RATE])[0]
+            for sweep in cases[0].sweeps if protocol.probe_size == 1 else ():
+                if job := self._methods[sweep.name].deploy(on, rate, deciding):
+                    for case in cases:
+                        case.deployments[sweep.name] = job
 
     def _suited(self, data: DatasetJobs, name: str, protocol: Conditions) -> list[MethodJobs]:
         methods = [self._methods[own] for own in dict.fromkeys(protocol.methods or self._methods)]
@@ -76,14 +89,14 @@ class CaseJobs:
                 generic_photos(lent, np.ones(len(lent), bool), own, protocol.generic_people, self._seed)
         lender = generic or (data if protocol.generic_people else None)
         for size, crowd in product(protocol.sizes, protocol.crowds):
-            per_person = self._try_split(data, name, protocol, size, crowd, others)
+            per_person, has_strangers = self._try_split(data, name, protocol, size, crowd, others)
             label = f"{data.name}, {name}, {per_person.max()} a person" + (
                 f", {crowd} people" if crowd else ""
             )
             split = data.split(protocol, size, crowd, others, generic, label)
             on = Galleries(data, protocol, split, label, int(per_person.sum()), others, lender)
             sweeps = [method.sweep(on) for method in methods]
-            self.identifying += [
+            cases = [
                 CaseSpec(
                     dataset=data.name,
                     protocol_name=name,
@@ -96,6 +109,9 @@ class CaseJobs:
                 )
                 for cover in protocol.covers
             ]
+            self.identifying += cases
+            if has_strangers:
+                self._with_strangers.append((on, cases))
 
     def _try_split(
         self,
@@ -105,8 +121,8 @@ class CaseJobs:
         size: int,
         crowd: int | None,
         others: DatasetJobs | None,
-    ) -> NDArray[np.int64]:
-        """Gives each person's number of gallery images."""
+    ) -> tuple[NDArray[np.int64], bool]:
+        """Return each person's number of gallery images, and whether any probe is a stranger."""
         records, outside = data.listing.records, others.listing.records if others else ()
         place: tuple[str, ...] = ("protocols", name)
         try:
@@ -119,7 +135,7 @@ class CaseJobs:
                 require_strangers(calibration_size(probes), rate)
         except InputError as error:
             raise self._file.error(place, f"on {data.name}, {error}") from None
-        return np.bincount(person[roles[0] == Role.GALLERY])
+        return np.bincount(person[roles[0] == Role.GALLERY]), bool(probes.stranger.any())
 
     def _verify(self, data: DatasetJobs, name: str, protocol: Pairs) -> None:
         methods, listing = self._suited(data, name, protocol), data.listing

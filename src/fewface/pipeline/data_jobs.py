@@ -10,7 +10,6 @@ from fewface.config.points import inputs_of
 from fewface.config.sources import Finder, crop_of, finder_of
 from fewface.datasets.array_file import ARRAY_SUFFIXES
 from fewface.datasets.listing import Listing, Record
-from fewface.datasets.measuring import Depth, depth_for, is_cached
 from fewface.detectors.catalog import builtin_detectors, detector_files, load_detector
 from fewface.evaluation.known_scores import KNOWN
 from fewface.evaluation.protocols.base import Cover, Protocol
@@ -34,6 +33,7 @@ from fewface.pipeline.specs import (
     Virtual,
 )
 from fewface.pipeline.store import digest
+from fewface.recognition.preprocessing.photo_cache import Depth, depth_for, is_cached
 
 FACE_BYTES = 250 * 250 * 3  # about the largest crop
 SHARD = 500  # photos for a job that searches or embeds them: a minute's work, against two seconds to start it
@@ -91,10 +91,14 @@ class DatasetJobs:
         listing = self.listing
         return all(listing.has_rows if part.view == "rows" else listing.has_pictures for part in spec.parts)
 
-    def faces(self, view: View | None = None, cover: Cover = None) -> Output:
+    def faces(self, view: View | None = None, cover: Cover = None, fixed_size: bool = False) -> Output:
         """The job with every photo in one view; by default the one that splits and reports go by."""
         view = view or ("grey" if self.listing.has_pictures else "rows")
         label, n = self.name + f", {view}" * (view != "grey"), len(self.listing.records)
+        if (
+            fixed_size := fixed_size and view != "head" and self._crop != "detect"
+        ):  # Aligned faces have it already.
+            label += ", at a gallery's size"
         n_bytes = min(n, _HELD) * FACE_BYTES
         searched = self._crop != "none" or view == "head"  # else a new model must not rerun anything
         finder, code = self._finding if searched else (Finder(), Code("", None))
@@ -102,7 +106,7 @@ class DatasetJobs:
         if cover:
             label += f", {cover[0]} {cover[1]:.0%}"
             spec = Occlude(
-                faces=self.faces(),
+                faces=self.faces(fixed_size=fixed_size),
                 view=view,
                 kind=cover[0],
                 fraction=cover[1],
@@ -121,13 +125,14 @@ class DatasetJobs:
             spec = Crop(
                 photos=self.fetch,
                 shards=[] if view == "rows" else self._shards[depth],
-                after=self.faces() if view not in ("grey", "rows") else None,
+                after=self.faces() if fixed_size or view not in ("grey", "rows") else None,
                 view=view,
                 crop=self._crop,
                 detector=finder.detector,
                 weights=finder.weights,
                 trace=code.trace,
                 cache=cache,
+                fixed_size=fixed_size,
                 location=self.listing.location,
                 folder=self.graph.folder,
             )
@@ -192,7 +197,7 @@ class DatasetJobs:
         )
         return self.graph.add(spec, label, self.graph.index.digest(type(protocol).__module__))
 
-    def rows(self, source: Prepared, timed: bool, cover: Cover = None) -> Output:
+    def rows(self, source: Prepared, timed: bool, cover: Cover = None, fixed_size: bool = False) -> Output:
         """The job with a row for every photo. No row depends on another photo."""
         n = len(self.listing.records)
         n_bytes = min(n, _HELD) * source.spec.row_bytes
@@ -201,7 +206,7 @@ class DatasetJobs:
             label = f"{self.name}{', {} {:.0%}'.format(*cover) if cover else ''}: {source.name}"
             return self.graph.add(Join(parts=parts), label, source.key, n_bytes=n_bytes)
         spec = Features(
-            faces=self.faces(source.spec.view, cover),
+            faces=self.faces(source.spec.view, cover, fixed_size),
             shards=[],
             input=source.spec,
             trace=source.code.trace,
@@ -215,6 +220,15 @@ class DatasetJobs:
             own = f"{label}, shard {number + 1} of {count}"
             spec.shards.append(self.graph.add(shard, own, asked=asked, alone=timed))
         return self.graph.add(spec, label, n_bytes=n_bytes, asked=asked, alone=timed)
+
+    def samples(self, source: Prepared, cover: Cover = None) -> list[Output]:
+        """Return, for each part of an input, the job with every photo's sample as a gallery keeps it."""
+        return [
+            self.rows(part, False, cover, fixed_size=True)
+            if part.spec.costly
+            else self.faces(part.spec.view, cover, fixed_size=True)
+            for part in source.parts
+        ]
 
     def mixups(self, sources: list[Prepared]) -> Output | None:
         """The job that checks the labels of a user's photos, with the first face network among `sources`."""

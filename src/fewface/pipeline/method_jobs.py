@@ -11,9 +11,21 @@ from fewface.errors import InputError
 from fewface.evaluation.protocols.base import Conditions, Cover
 from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import Input
-from fewface.pipeline.data_jobs import DatasetJobs, Prepared
+from fewface.pipeline.data_jobs import FACE_BYTES, DatasetJobs, Prepared
 from fewface.pipeline.graph import Code, Graph
-from fewface.pipeline.specs import SPECS, Evaluate, Fit, Output, PointSpec, SweepSpec, Trial, Verify
+from fewface.pipeline.specs import (
+    SPECS,
+    CaseSpec,
+    Deploy,
+    DeploySetting,
+    Evaluate,
+    Fit,
+    Output,
+    PointSpec,
+    SweepSpec,
+    Trial,
+    Verify,
+)
 from fewface.pipeline.store import digest
 from fewface.search.limits import check_matrix_fits
 from fewface.settings import Resources
@@ -145,6 +157,47 @@ class MethodJobs:
             )
             for cover in on.protocol.covers
         }
+
+    def deploy(self, on: Galleries, rate: float, cases: list[CaseSpec]) -> Output | None:
+        """Add the job that measures a gallery on one split. The setting is selected on all of `cases`."""
+        datasets = [on.data, *filter(None, [on.others])]
+        settings = [
+            DeploySetting(
+                swept=checked.point.swept,
+                recipe=checked.point.recipe,
+                input=checked.source.spec,
+                trace=checked.code.trace,
+                gallery=[data.samples(checked.source) for data in datasets],
+                probes=[on.data.samples(checked.source, cover) for cover in on.protocol.covers],
+            )
+            for checked in self.points_for(on.data)
+            if all(part.view != "rows" for part in checked.source.spec.parts)
+        ]
+        if not (settings and self.method.deploy):
+            return None
+        entered = [
+            case.model_copy(update={"sweeps": [sweep], "deployments": {}})
+            for case in cases
+            for sweep in case.sweeps
+            if sweep.name == self.name
+        ]
+        spec = Deploy(
+            method=self.name,
+            split=on.split,
+            photos=[data.fetch for data in datasets],
+            faces=[data.faces() for data in datasets],
+            samples=sorted(
+                {job for setting in settings for jobs in setting.gallery + setting.probes for job in jobs}
+            ),
+            results=sorted({point.job for case in entered for point in case.sweeps[0].points}),
+            cases=entered,
+            settings=settings,
+            rate=rate,
+            seed=self.file.params.seed,
+            folder=self.graph.folder,
+        )
+        label, n_bytes = f"{on.label}: {self.name}", on.n_photos * FACE_BYTES // 2
+        return self.graph.add(spec, label, n_bytes=n_bytes, asked=self.method.resources)
 
     def _evaluate(self, on: Galleries, points: list[Checked]) -> list[tuple[Checked, dict[Cover, PointSpec]]]:
         """Add the jobs of the grid points that have one input."""

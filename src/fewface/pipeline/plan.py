@@ -1,10 +1,12 @@
 """From a params file to keyed jobs."""
 
+import json
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 from fewface.config.params import ParamsFile
+from fewface.config.selected import template_of
 from fewface.config.sources import require_outside
 from fewface.datasets.catalog import BUILTIN, MissingDataset, list_dataset
 from fewface.errors import InputError
@@ -71,7 +73,10 @@ class _Planner:
             mixups=list(filter(None, mixups.values())),
             faces=[data.faces() for data in found],
             splits=sorted({case.split for case in cases.all}),
-            results=sorted({point.job for point in points}),
+            results=sorted(
+                {point.job for point in points}
+                | {job for case in cases.identifying for job in case.deployments.values()}
+            ),
             settings=settings,
             seed=self.params.seed,
             datasets={
@@ -82,6 +87,7 @@ class _Planner:
             pair_cases=cases.verifying,
             not_run=self.not_run,
             versions={"fewface": version("fewface")} | dict(sorted(graph.index.libraries.items())),
+            template=json.dumps(template_of(self.file)),
         )
         report = graph.add(spec, "tables, plots and pages", code)
         graph.index.save()

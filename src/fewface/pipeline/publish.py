@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from fewface.config.selected import SELECTED
 from fewface.errors import InputError
 from fewface.pipeline.environment import prepare_environment
 from fewface.pipeline.outcome import Outcome
@@ -27,6 +28,8 @@ def main(report: Path, params: Path) -> int:
         tracked = f"not updated: {error}\n         The results are written, and the next run will catch up."
     print(f"\n{outcome.summary}\n")
     tables = "".join(f"Table:   {folder / name}\n" for name in outcome.tables)
+    if SELECTED in files:
+        tables += f"Best:    {folder / SELECTED}, which `fewface enroll --params` takes\n"
     print(f"Report:  {folder / 'report.html'}\n{tables}MLflow:  {tracked}")
     for failure in outcome.failures:
         print(f"Failed:  {failure}", file=sys.stderr)

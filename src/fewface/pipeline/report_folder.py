@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from fewface.config.selected import SELECTED, relocated
 from fewface.errors import InputError
 from fewface.experiment.project import WORKFLOW
 from fewface.files import write_if_changed
@@ -28,6 +29,7 @@ _PARTS_OF_MAIN = {
     "report.html",
     "metrics.json",
     "provenance.json",
+    SELECTED,
 }
 
 
@@ -131,6 +133,8 @@ def copy_report(source: Path, params: Path) -> Path:
     folder = folder_for(owner, contents)
     if owner == MAIN and folder != ROOT and "DVC_ROOT" in os.environ:
         raise InputError(f"DVC looks for it in {ROOT}/, where other files of the same names are. Move them.")
+    if SELECTED in contents:
+        contents[SELECTED] = relocated(contents[SELECTED], Path(owner).parent, folder)
     return _fill(folder, owner, contents)
 
 

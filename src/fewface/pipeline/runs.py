@@ -71,6 +71,7 @@ def _method(study: Study, case: Case, sweep: Sweep, data: DataInput, written: Wr
         "closed_set_accuracy": case.estimate(sweep.closed.headline).value,
         "false_positive_rate": case.rate,
         "strangers_named": case.strangers_named(sweep),
+        **results.deployed_measures(case, sweep.name),
         "ms_total": sweep.ms_total[sweep.choice].mean(),
     }
     headline = (

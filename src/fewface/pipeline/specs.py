@@ -4,15 +4,16 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from fewface.config.schema import AnyProtocol, Recipe
+from fewface.config.schema import AnyProtocol
 from fewface.config.schema import Report as ReportSettings
 from fewface.datasets.listing import Listing
-from fewface.datasets.measuring import Depth
 from fewface.evaluation.protocols.base import Cover
 from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import AnyInput, View
 from fewface.imaging.occlusion import Occluder
 from fewface.pipeline.record import Record
+from fewface.recognition.estimators.recipe import Recipe
+from fewface.recognition.preprocessing.photo_cache import Depth
 
 Output = str
 """The name of a job's output, ``<step>/<key>``."""
@@ -82,6 +83,7 @@ class Crop(Spec):
     weights: str | None
     trace: str | None
     cache: str  # the folder of each photo's crops
+    fixed_size: bool  # whether uncropped images have the size at which a gallery keeps them
     location: Path
     folder: Path
 
@@ -263,6 +265,38 @@ class CaseSpec(Record):
     cover: Cover
     split: Output
     sweeps: list[SweepSpec]
+    deployments: dict[str, Output] = {}  # noqa: RUF012 (pydantic copies it)
+
+
+class DeploySetting(Record):
+    """A grid point, and for each part of its input the job that holds the samples."""
+
+    swept: dict[str, Any]
+    recipe: Recipe
+    input: AnyInput
+    trace: str | None
+    gallery: list[list[Output]]  # The jobs of the dataset, and then those of any distractors.
+    probes: list[list[Output]]  # The jobs for each occluder of the protocol.
+
+
+class Deploy(Spec):
+    """It reads a method's results on `cases` to select one of `settings`, and enrolls galleries with that."""
+
+    upstream, unkeyed = ("split", "photos", "faces", "samples", "results"), ("folder",)
+    method: str
+    split: Output
+    photos: list[Output]  # The fetch job of the dataset, and then that of any distractors.
+    faces: list[Output]  # Their crop jobs.
+    samples: list[Output]
+    results: list[Output]
+    cases: list[CaseSpec]
+    settings: list[DeploySetting]
+    rate: float
+    seed: int
+    folder: Path
+
+    def traces(self) -> Iterable[str]:
+        return (setting.trace for setting in self.settings if setting.trace)
 
 
 class PairCaseSpec(Record):
@@ -293,6 +327,7 @@ class Report(Spec):
     pair_cases: list[PairCaseSpec]
     not_run: dict[str, str]
     versions: dict[str, str]
+    template: str  # The settings from which selected.yaml is made, as JSON.
 
     def result_keys(self) -> Iterable[str]:
         return (point.result for point in self.points())
@@ -307,6 +342,6 @@ SPECS: dict[str, type[Spec]] = {
     spec.step(): spec
     for spec in (
         *(Fetch, Find, Crop, Occlude, Split, Pair, Embed, Features, Join, Mixups, Virtual),
-        *(Distances, Clusters, Evaluate, Verify, Report),
+        *(Distances, Clusters, Evaluate, Deploy, Verify, Report),
     )
 }

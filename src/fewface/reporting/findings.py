@@ -17,7 +17,11 @@ MAX_TOLD = 4
 
 def leaders(case: Case) -> list[Sweep]:
     """The most accurate method, and any that get exactly as many probes right."""
-    return [sweep for sweep in case.ranked if sweep.headline.sum() == case.ranked[0].headline.sum()]
+    return [
+        sweep
+        for sweep in case.ranked
+        if case.ranked_hits(sweep).sum() == case.ranked_hits(case.ranked[0]).sum()
+    ]
 
 
 def is_clear(case: Case) -> bool:
@@ -41,8 +45,15 @@ def _chance(study: Study, case: Case) -> str:
 
 def _standing(study: Study, case: Case) -> str:
     first, tied = case.ranked[0], [study.name(sweep.name) for sweep in leaders(case)]
-    estimate = case.estimate(first.headline)
-    score = f"{percent(estimate.value)}% {'closed-set ' * case.lacks_strangers}accuracy"
+    estimate = case.estimate(case.ranked_hits(first))
+    measure = (
+        "deployed TPIR"
+        if case.ranks_deployed
+        else "closed-set accuracy"
+        if case.lacks_strangers
+        else "accuracy"
+    )
+    score = f"{percent(estimate.value)}% {measure}"
     if first.rate:
         score += f" at a false-positive rate of {rate(first.rate)}"
     if len(case.ranked) == 1:

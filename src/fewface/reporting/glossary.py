@@ -122,6 +122,11 @@ COLUMNS = {
     "95% interval": "where the accuracy would probably lie with other people of the same kind.",
     "p against first": "the corrected p of the gap to the first row. Under 0.05 it is more than chance.",
     "strangers named %": "the share of strangers' probes that wrongly got a name.",
+    "deployed TPIR %": (
+        "the true-positive identification rate of a real gallery: the share of enrolled people's probes that "
+        "it identifies correctly at its own threshold."
+    ),
+    "deployed FPIR %": "its false-positive identification rate: the share of strangers' probes accepted.",
     "closed-set %": "the accuracy when nobody is turned away.",
     "distances a probe": "how many comparisons with gallery photos a search makes.",
     "ms a probe": "milliseconds on one thread.",

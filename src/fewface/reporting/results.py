@@ -32,12 +32,28 @@ def measures(case: Case, sweep: Sweep, point: int, subset: str) -> dict[str, Any
         "accuracy_high": accuracy and accuracy.high,
         "false_positive_rate": case.rate,
         "strangers_named": case.strangers_named(sweep, point),
+        **deployed_measures(case, sweep.name, subset, point),
         "closed_set_accuracy": sweep.closed.correct[point, among].mean(),
         "n_no_face": int(np.sum(among & ~case.probes.found)),
         "distances_per_probe": result["n_distances"][among].mean() if "n_distances" in result else None,
         "threshold_used": result["threshold"].mean() if "threshold" in result else None,
     }
     return _rounded(found | (times if subset == "all" else dict.fromkeys(times)))
+
+
+def deployed_measures(
+    case: Case, method: str, subset: str = "all", point: int | None = None
+) -> dict[str, Any]:
+    """Return what a method's gallery gave. Only the selected grid point has these figures."""
+    deployed = case.deployed.get(method)
+    if deployed is None or point not in (None, deployed.point):
+        return dict.fromkeys(("deployed_tpir", "deployed_fpir", "deployed_threshold"))
+    threshold = deployed.thresholds.mean()
+    return {
+        "deployed_tpir": case.deployed_hits(method)[case.subsets[subset]].mean(),
+        "deployed_fpir": case.deployed_fpir(method) if case.probes.impostor.any() else None,
+        "deployed_threshold": None if np.isinf(threshold) else f"{threshold:.9g}",
+    }
 
 
 def _rounded(figures: dict[str, Any]) -> dict[str, Any]:
@@ -139,6 +155,7 @@ def _headline(case: Case, sweep: Sweep) -> dict[str, float]:
         "optimistic": optimistic and optimistic.value,
         "false_positive_rate": case.rate,
         "strangers_named": case.strangers_named(sweep),
+        **{k: v for k, v in deployed_measures(case, sweep.name).items() if k != "deployed_threshold"},
         "closed_set_accuracy": case.rate and case.estimate(sweep.closed.headline).value,
     }
     return {name: value for name, value in _rounded(figures).items() if value is not None}

@@ -7,8 +7,18 @@ import numpy as np
 
 from fewface.evaluation.case import Case, Sweep
 from fewface.reporting.document import Table, number, p_value, percent, points, settings, slug, span
+from fewface.reporting.results import deployed_measures
 from fewface.reporting.study import Study
-from fewface.reporting.wording import HELD_OUT, NO_CONFIDENCE, cover, measure, milliseconds, photos, title_of
+from fewface.reporting.wording import (
+    HELD_OUT,
+    NO_CONFIDENCE,
+    cover,
+    measure,
+    milliseconds,
+    photos,
+    ranked_by,
+    title_of,
+)
 
 TIMES = "A probe's time is that of features and method together; finding its face comes on top."
 WHICH = ("photos a person", "synthetic occluder")
@@ -30,11 +40,18 @@ def ranking_row(study: Study, case: Case, sweep: Sweep) -> dict[str, Any]:
     accuracy, distances = case.estimate(sweep.headline), sweep.column("n_distances")
     top, ranked = case.ranking[0], sweep.keeps_rate
     finding = sweep.ms_face_finding[sweep.choice].mean()
+    figures = deployed_measures(case, sweep.name)
+    deployed = {
+        "deployed TPIR %": percent(figures["deployed_tpir"]),
+        "deployed FPIR %": percent(figures["deployed_fpir"]),
+    }
     return {
         "method": study.name(sweep.name),
+        **(deployed if case.ranks_deployed else {}),
         f"{measure(case)} %": percent(accuracy.value) if ranked else NO_CONFIDENCE,
         "95% interval": span(accuracy) * ranked,
         "strangers named %": percent(case.strangers_named(sweep)),
+        **deployed,
         "closed-set %": percent(case.estimate(sweep.closed.headline).value) if sweep.rate else "",
         "p against first": p_value(case.compare(top.name, sweep.name).p)
         if ranked and sweep is not top
@@ -64,7 +81,7 @@ def ranking(study: Study, cases: list[Case], numbered: bool) -> Table:
         ],
         title=f"Ranking with {photos(size)}",
         folded=_is_covered(cases),
-        best=(f"{measure(cases[0])} %", "closed-set %"),
+        best=(f"{measure(cases[0])} %", "deployed TPIR %", "closed-set %"),
         within=WHICH,
     )
 
@@ -103,7 +120,7 @@ def chosen_settings(study: Study, cases: list[Case]) -> Table:
 def paired(study: Study, cases: list[Case]) -> Table:
     return Table(
         name_of(cases, "paired-tests"),
-        f"Paired sign-flip tests of {measure(cases[0])} by person on {title_of(study, cases)}, "
+        f"Paired sign-flip tests of {ranked_by(cases[0])} by person on {title_of(study, cases)}, "
         "with Holm's correction over all pairs on the same probes.",
         [
             _which(case)
@@ -127,7 +144,7 @@ def ablation(study: Study, cases: list[Case]) -> Table:
             _which(case)
             | {
                 "variant": study.name(variant),
-                f"{measure(case)} %": percent(case.estimate(case.sweeps[variant].headline).value),
+                f"{ranked_by(case)} %": percent(case.estimate(case.ranked_hits(case.sweeps[variant])).value),
                 "of": study.name(base),
                 "points": points(test.difference),
                 "p": p_value(test.p),

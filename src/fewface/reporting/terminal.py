@@ -27,7 +27,12 @@ def summary(study: Study, finding: str) -> str:
                 tables.ranking_row(study, case, sweep) | tables.optimistic(case, sweep)
                 for sweep in case.ranking[:shown]
             ]
-            hidden = LEFT_OUT + ("distances a probe",) * bool(case.rate)  # to leave room for the strangers
+            hidden: tuple[str, ...] = LEFT_OUT
+            if case.rate:  # These make room for the columns about strangers.
+                hidden += (
+                    "distances a probe",
+                    *(("optimistic %", "ms to find a face") if case.deployed else ()),
+                )
             table = Table("", "", [{k: v for k, v in row.items() if k not in hidden} for row in rows])
             title = f"{wording.where(study, case)}: {wording.probes(case)}"
             rest = len(case.ranking) - len(rows)

@@ -109,10 +109,14 @@ def rate(share: float) -> str:
 
 
 def measure(case: Case) -> str:
-    """What the methods of a case are ranked by. FPR is the false-positive rate."""
+    """The name of a case's accuracy. FPR is the false-positive rate."""
     if case.rate is None:
         return "accuracy"
     return "closed-set accuracy" if case.lacks_strangers else f"accuracy at {rate(case.rate)} FPR"
+
+
+def ranked_by(case: Case) -> str:
+    return "deployed TPIR" if case.ranks_deployed else measure(case)
 
 
 def probes(case: Case) -> str:
@@ -140,8 +144,16 @@ def meaning(case: Case) -> Iterator[str]:
     else:
         yield (
             f"Accuracy is the share of known people's probes named rightly at a false-positive rate (FPR) of "
-            f"{rate(case.rate)}, turning strangers away as `fewface identify` does. Closed-set, {closed}"
+            f"{rate(case.rate)}, with a threshold set on real strangers. Closed-set, {closed}"
         )
+        if case.deployed:
+            yield (
+                "The deployed figures are what `fewface enroll` and `identify` give on the same splits, "
+                "where the gallery sets its own threshold without seeing any stranger. They are for the "
+                "setting in selected.yaml, which was selected on these probes."
+            )
+        if case.ranks_deployed:
+            yield "The methods are ranked by their deployed TPIR."
         if not all(sweep.keeps_rate for sweep in case.sweeps.values()):
             yield f"A method with {NO_CONFIDENCE} would name every stranger, so it is not ranked."
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -27,12 +27,15 @@ class Written:
     heat_maps: dict[SweepKey, str]  # the PNG that shows each sweep, by its path within the report
 
 
-def write_report(study: Study, folder: Path, parts: list[Part]) -> Written:
+def write_report(
+    study: Study, folder: Path, parts: list[Part], more_files: Mapping[str, str] = {}
+) -> Written:
     """Whatever names a person or a photo, and faces that may not be published, go under ``private/``."""
     sections = _with_distinct_names([section for part in parts for section in part(study)])
     blocks = [block for section in sections for block in section.blocks]
     finding = [section.finding for section in sections if section.finding] + findings.of_study(study)
     names = [_write(folder, *file) for file in _public_files(study, finding, sections, blocks)]
+    names += [_write(folder, *file) for file in more_files.items()]
     private = private_files(study) if study.datasets else ()
     names += [_write(folder, f"private/{name}", content) for name, content in private]
     provenance = results.provenance(study) | {"files": sorted(names)}

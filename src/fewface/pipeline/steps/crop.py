@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from fewface.datasets.content import read_rows
-from fewface.datasets.faces import Crops, Faces
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Crop
 from fewface.pipeline.steps import arrays
 from fewface.pipeline.steps.fetch import fetched
 from fewface.pipeline.steps.finding import detector_of, files_of
+from fewface.recognition.preprocessing.dataset import Crops, Faces
 
 
 def run(job: Job[Crop], out: Path) -> None:
@@ -28,7 +28,9 @@ def run(job: Job[Crop], out: Path) -> None:
         arrays.save(out, images=faces.images)
     else:
         with detector_of(job, files_of(listing)) as detector:
-            crops = Crops(listing, spec.crop, job.path(spec.cache), [spec.view], detector)
+            crops = Crops(
+                listing, spec.crop, job.path(spec.cache), [spec.view], detector, fixed_size=spec.fixed_size
+            )
             faces = crops.about(spec.view)
             arrays.stream(out, "images", len(hashes), crops.images(spec.view))
         if faces.crop == "detect":

@@ -10,8 +10,6 @@ from time import perf_counter
 import numpy as np
 
 from fewface.classifiers.scoring import Labelled
-from fewface.evaluation.fitted import Fitted
-from fewface.evaluation.model import Model
 from fewface.evaluation.pooling import pools_of
 from fewface.evaluation.roles import Role
 from fewface.evaluation.trial import Columns, Questions, join, run_probes, sweep_probes
@@ -20,6 +18,8 @@ from fewface.pipeline.specs import Evaluate, Fit, Output
 from fewface.pipeline.steps import arrays
 from fewface.pipeline.steps.fitting import earlier_seconds, model_of, try_fits
 from fewface.pipeline.steps.galleries import galleries
+from fewface.recognition.estimators.fitted import Fitted
+from fewface.recognition.estimators.model import Model
 
 
 def run(job: Job[Evaluate], out: Path) -> None:

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from fewface.datasets.measuring import Measured
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Find
 from fewface.pipeline.steps.fetch import SNAPSHOT
 from fewface.pipeline.steps.finding import detector_of, files_of
+from fewface.recognition.preprocessing.photo_cache import PhotoCache
 
 
 def run(job: Job[Find], out: Path) -> None:
@@ -16,4 +16,4 @@ def run(job: Job[Find], out: Path) -> None:
     if shard.builtin:
         shard = replace(shard, location=job.path(spec.photos) / SNAPSHOT)
     with detector_of(job, files_of(shard)) as detector:
-        Measured(shard, spec.depth, job.path(spec.cache), detector).facts()
+        PhotoCache(shard, spec.depth, job.path(spec.cache), detector).facts()

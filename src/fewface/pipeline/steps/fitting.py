@@ -4,16 +4,16 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from fewface.config.estimators import build
-from fewface.config.schema import Recipe
 from fewface.errors import InputError, described
-from fewface.evaluation.model import Model
 from fewface.evaluation.trial import Columns
 from fewface.files import write_if_changed
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Fit, Fitting, Output
 from fewface.pipeline.steps import arrays
 from fewface.pipeline.tracing import recording
+from fewface.recognition.estimators.building import build
+from fewface.recognition.estimators.model import Model
+from fewface.recognition.estimators.recipe import Recipe
 from fewface.saved import save_arrays
 
 

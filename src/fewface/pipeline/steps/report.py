@@ -2,38 +2,40 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fewface.config.selected import SELECTED, selected_yaml
 from fewface.datasets.listing import Note
 from fewface.datasets.pair_file import is_official
 from fewface.detectors.catalog import EMBEDDED
-from fewface.evaluation.case import Case, Grid, Sweep
+from fewface.evaluation.case import Case, Deployment
+from fewface.evaluation.final_selection import selected_settings
 from fewface.evaluation.pair_case import PairCase, PairSweep
-from fewface.evaluation.probes import Probes
 from fewface.evaluation.trials import Trials, folds_of
 from fewface.pipeline.job import Job
 from fewface.pipeline.outcome import Outcome
 from fewface.pipeline.report_folder import PRIVATE
 from fewface.pipeline.runs import execution
-from fewface.pipeline.specs import CaseSpec, Crop, PairCaseSpec, PointSpec, Report, SweepSpec
+from fewface.pipeline.specs import CaseSpec, Crop, PairCaseSpec, Report
 from fewface.pipeline.steps import arrays
-from fewface.pipeline.store import PARTIAL, Store, digest
-from fewface.pipeline.tracing import content_of
+from fewface.pipeline.steps.cases import Failures, load_case, load_grid, reason_for_failure
+from fewface.pipeline.store import PARTIAL
 from fewface.reporting.formats import printable
 from fewface.reporting.parts import parts_in
 from fewface.reporting.study import Data, Failure, Study
 from fewface.reporting.terminal import summary
 from fewface.reporting.writer import write_report
 
-Failures = Counter[tuple[str, str, str]]  # grid points, by method, dataset and reason
-
 
 def run(job: Job[Report], out: Path) -> None:
     study = study_of(job)
-    written = write_report(study, out / "files", parts_in("fewface.studies"))
+    selection = selected_settings(study.cases, study.pair_cases)
+    selected = {SELECTED: selected_yaml(json.loads(job.spec.template), selection)} if selection else {}
+    written = write_report(study, out / "files", parts_in("fewface.studies"), selected)
     names = (path.relative_to(out / "files") for path in sorted((out / "files").rglob("*")) if path.is_file())
     public = [name.as_posix() for name in names if name.parts[0] != PRIVATE]
     tree, failures = execution(study, written, public, job.key), list(map(str, study.failures))
@@ -85,29 +87,23 @@ def _tagged(data: Data) -> dict[str, NDArray[np.bool_]]:
     return {"tag all" if tag == "all" else tag: np.array([tag in r.tags for r in records]) for tag in tags}
 
 
-def _case(job: Job[Report], case: CaseSpec, data: Data, failed: Failures) -> Case:
-    roles = arrays.load(job.path(case.split), "roles")[:, : len(data.found)]  # less another set's distractors
-    seed = job.spec.seed
-    probes = Probes.of(roles, data.person, data.found, seed)
-    subsets = {"all": np.ones(len(data.found), bool)} | _tagged(data)
+def _case(job: Job[Report], spec: CaseSpec, data: Data, failed: Failures) -> Case:
+    subsets = _tagged(data)
     if job.spec.settings.halves:
         subsets |= {"development-half": data.person % 2 == 0, "other-half": data.person % 2 == 1}
-    among = {name: images[probes.pool].all(axis=1) & probes.known for name, images in subsets.items()}
-    grids = (_grid(job.store, sweep, case.dataset, failed) for sweep in case.sweeps)
-    return Case(
-        dataset=case.dataset,
-        protocol=case.protocol_name,
-        gallery_size=case.gallery_size,
-        cover=case.cover,
-        timed=case.protocol.timed,
-        rates=case.protocol.false_positive_rates or [],
-        seed=seed,
-        roles=roles,
-        probes=probes,
-        subsets={name: chosen for name, chosen in among.items() if chosen.any()},
-        sweeps={grid.name: Sweep(**vars(grid), probes=probes) for grid in grids if grid.results},
-        crowd=case.crowd,
-    )
+    case, deployed = load_case(job.store, spec, job.spec.seed, subsets, failed), {}
+    for method, output in spec.deployments.items():
+        if not job.store.is_whole(output):
+            if all(method != failing for failing, *_ in failed):  # A failed sweep stops this job too.
+                failed[f"a gallery of {method}", spec.dataset, reason_for_failure(job.store, output)] += 1
+        elif "answer.npy" in job.store.files(output):
+            setting, answers, thresholds = (
+                arrays.load(job.path(output), n) for n in ("setting", "answer", "threshold")
+            )
+            point = case.sweeps[method].swept.index(json.loads(str(setting)))
+            answer = answers[spec.protocol.covers.index(spec.cover)]
+            deployed[method] = Deployment(point, np.where(case.probes.found, answer, -1), thresholds)
+    return replace(case, deployed=deployed, prefers_deployed=job.spec.settings.rank_by == "deployed_tpir")
 
 
 def _pair_case(job: Job[Report], case: PairCaseSpec, data: Data, failed: Failures) -> PairCase:
@@ -116,7 +112,7 @@ def _pair_case(job: Job[Report], case: PairCaseSpec, data: Data, failed: Failure
     tags = {tag: photos[pairs] for tag, photos in _tagged(data).items() if photos[pairs].any()}
     folds = folds_of(people, fold, job.spec.seed)
     trials = Trials(pairs, people, ~data.found[pairs], folds, tags, case.protocol.tagged == "both")
-    grids = (_grid(job.store, sweep, case.dataset, failed) for sweep in case.sweeps)
+    grids = (load_grid(job.store, sweep, case.dataset, failed) for sweep in case.sweeps)
     return PairCase(
         dataset=case.dataset,
         protocol=case.protocol_name,
@@ -127,36 +123,3 @@ def _pair_case(job: Job[Report], case: PairCaseSpec, data: Data, failed: Failure
         timed=case.protocol.timed,
         official=is_official(np.column_stack([pairs, fold]).tolist(), data.listing),
     )
-
-
-def _grid(store: Store, sweep: SweepSpec, dataset: str, failed: Failures) -> Grid:
-    points, results = [], []
-    for point in sweep.points:
-        if store.has_result(point.result):
-            points.append(point)
-            with np.load(store.result(point.result)) as stored:
-                results.append(dict(stored))
-        else:
-            failed[sweep.name, dataset, _reason(store, point)[:500]] += 1
-    return Grid(
-        name=sweep.name,
-        variant_of=sweep.variant_of,
-        estimator=sweep.estimator,
-        inputs=[point.input for point in points],
-        code=digest(sweep.code, content_of(store.root / trace for trace in sweep.traces)),
-        fixed=sweep.fixed,
-        swept=[point.swept for point in points],
-        keys=[point.result for point in points],
-        results=results,
-    )
-
-
-def _reason(store: Store, point: PointSpec) -> str:
-    """Why a result is missing: what its method said, or else the nearest job that failed."""
-    keys = [point.result, point.job.partition("/")[2]]
-    for key in keys:
-        if store.failure(key).is_file():
-            return store.failure(key).read_text(encoding="utf-8")
-        if key != point.result:
-            keys += [output.partition("/")[2] for output in Job.load(store, key).spec.outputs()]
-    return "its job ended without a result"

@@ -14,9 +14,9 @@ def leaders(study: Study) -> Iterator[Section]:
     for case in (case for case in cases if case.ranked and len(cases) > findings.MAX_TOLD):
         first = case.ranked[0]
         row = {
-            "comparison": wording.where(study, case) + f" ({wording.measure(case)})" * bool(case.rate),
+            "comparison": wording.where(study, case) + f" ({wording.ranked_by(case)})" * bool(case.rate),
             "first": study.name(first.name),
-            "accuracy %": percent(case.estimate(first.headline).value),
+            "accuracy %": percent(case.estimate(case.ranked_hits(first)).value),
             "ms a probe": "≈" * (not case.timed) + number(wording.milliseconds(first), 2),
         }
         for second in case.ranked[1:2]:

@@ -1,0 +1,1 @@
+"""Adding people to a gallery: reading their photos, and choosing the method."""

@@ -1,0 +1,36 @@
+"""Choosing, among a photo's several faces, the one of the person whom the photo is filed under."""
+
+import numpy as np
+
+from fewface.evaluation.likeness import Likeness
+from fewface.features.network import Network
+from fewface.recognition.recognizer import Recognizer, Samples
+
+# Two faces match if at most 1% of impostor pairs score higher, and are unlike if 10% do.
+_MATCH, _UNLIKE = 0.01, 0.1
+_LEAD = 0.25  # How far the chosen face must lead the next one, in units of `Likeness.scale`.
+
+
+def reference_matcher_among(methods: list[Recognizer]) -> Recognizer:
+    """Return the part whose samples best show how alike two faces are: a face model, or else grey crops."""
+    parts = (
+        part for method in sorted(methods, key=lambda method: len(method.parts)) for part in method.parts
+    )
+    return min(parts, key=lambda part: (not isinstance(part.input, Network), part.input.costly))
+
+
+def select_face(
+    likeness: Likeness, faces: Samples, known: Samples, stands_out: bool, is_reliable: bool
+) -> int | None:
+    """Return the index of the person's face in `faces`, whose first is the main one, or None if unclear.
+
+    A face that alone matches the person's `known` samples is chosen. Otherwise a main face that `stands_out`
+    is chosen, unless the comparison `is_reliable` and finds it unlike them.
+    """
+    if not len(known):
+        return 0 if stands_out else None
+    scores = likeness.between(faces, known).max(axis=1)
+    second, best = np.argsort(scores)[-2:]
+    if scores[best] > likeness.known.level(_MATCH) and scores[best] - scores[second] > _LEAD * likeness.scale:
+        return int(best)
+    return 0 if stands_out and not (is_reliable and scores[0] < likeness.known.level(_UNLIKE)) else None

@@ -1,0 +1,125 @@
+"""Choosing the method and hyperparameters for a gallery."""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from fewface.config.checks import checked
+from fewface.config.params import ParamsFile
+from fewface.config.points import points_of
+from fewface.errors import InputError, suggest
+from fewface.features.base import Input
+from fewface.gallery.contents import GalleryContents
+from fewface.gallery.enroll.validation import Validation, ValidationSet, validate
+from fewface.recognition.recognizer import Recognizer, UnsuitableMethod
+
+_MAX_PEOPLE, _MAX_PHOTOS = 100, 500  # Methods are compared on a sample of at most this size.
+
+
+class Candidate(NamedTuple):
+    """The gallery that one method at one setting would give, and the photos that can test it."""
+
+    gallery: GalleryContents
+    probes: ValidationSet | None = None
+    notes: tuple[str, ...] = ()  # What the user should know about the photos.
+    added: tuple[str, ...] = ()  # The file names of the new photos, which are the gallery's last samples.
+    validation: Validation | None = None
+
+    def calibrated(self) -> "Candidate":
+        """Return the candidate with its threshold, and its validation at that threshold."""
+        if self.gallery.calibration:
+            return self
+        gallery, fitted = self.gallery.calibrated(self.gallery.fit(), self.probes and self.probes.strangers)
+        validation = None if gallery.threshold is None else validate(fitted, self.probes)
+        return self._replace(gallery=gallery, validation=validation)
+
+
+def recognizers_in(file: ParamsFile, method: str | None) -> list[Recognizer]:
+    """Return every grid point of the named method, or of all methods that are set up, in the file's order."""
+    params = file.params
+    if method is not None and method not in params.methods:
+        raise InputError(f"There is no method {method!r}. {suggest(method, params.methods)}")
+    found = []
+    for name in [method] if method else params.methods:
+        for point in points_of(file, name):
+            if any(part.view == "rows" for part in point.input.parts):
+                continue
+            if not all(_is_set_up(part, file.folder, required=bool(method)) for part in point.input.parts):
+                continue
+            checked(point, file)
+            weights = point.input.weights_digest(file.folder)
+            found.append(
+                Recognizer(name, point.recipe, point.input, file.folder.absolute(), params.seed, weights)
+            )
+    if not found:
+        which = f"{method} is not" if method else f"None of the methods of {file.path} is"
+        raise InputError(f"{which} set up for photos. A method of ready-made vectors cannot be enrolled.")
+    return found
+
+
+def select_best(candidates: list[Candidate]) -> tuple[Candidate, str]:
+    """Return the calibrated candidate with the highest TPIR at the stated rate, and the reason for it.
+
+    If several score within one standard error of the best, the one listed first is used.
+    """
+    if len(candidates) == 1:
+        return candidates[0].calibrated(), "as asked"
+    tested, refusals = [], []
+    for candidate in tqdm(candidates, "comparing methods", unit="setting", delay=3, mininterval=3):
+        sample = _subsampled(candidate)
+        try:
+            result = sample.calibrated()
+        except UnsuitableMethod as refusal:
+            refusals.append(str(refusal))
+            continue
+        tested.append((result if sample is candidate else candidate, result))
+        if result.gallery.threshold is not None and (
+            result.validation is None or result.validation.tpir == 1
+        ):
+            break  # No later candidate can be shown to be better.
+    if not tested:
+        raise UnsuitableMethod("\n".join(["Nothing was enrolled.", *dict.fromkeys(refusals)]))
+    validated = [(candidate, result.validation) for candidate, result in tested if result.validation]
+    if not validated:
+        usable = (candidate for candidate, result in tested if result.gallery.threshold is not None)
+        reason = (
+            f"the first of {len(candidates)} settings, since nobody has a second photo to compare them on"
+        )
+        return next(usable, tested[0][0]).calibrated(), reason
+    n, best = validated[0][1].n, max(validation.tpir for _, validation in validated)
+    smoothed = (best * n + 1) / (n + 2)
+    enough = best - math.sqrt(smoothed * (1 - smoothed) / n)
+    chosen = next(candidate for candidate, validation in validated if validation.tpir >= enough)
+    return chosen.calibrated(), f"the best of {len(candidates)} settings on these photos"
+
+
+def _is_set_up(spec: Input, folder: Path, required: bool) -> bool:
+    try:
+        spec.model_files(folder)
+    except InputError:
+        if required or not spec.optional:
+            raise
+        return False
+    return True
+
+
+def _subsampled(candidate: Candidate) -> Candidate:
+    """Return a sample of a large gallery's people, preferring those who have a photo to be tested on."""
+    gallery, probes, people = candidate.gallery, candidate.probes, candidate.gallery.people
+    counts, probed = np.bincount(gallery.labels), set(probes.names if probes else ())
+    size = min(_MAX_PEOPLE, max(_MAX_PEOPLE // 5, int(_MAX_PHOTOS / counts.mean())))
+    if len(people) <= size:
+        return candidate
+    shuffled = np.random.default_rng(0).permutation(len(people))
+    order = sorted(shuffled, key=lambda person: (people[person] not in probed, counts[person] < 2))
+    kept = {people[person] for person in order[:size]}
+    if probes:
+        rows = [row for row, name in enumerate(probes.names) if name in kept][:_MAX_PHOTOS]
+        names = [probes.names[row] for row in rows]
+        probes = ValidationSet(
+            probes.samples[rows], names, probes.strangers[:_MAX_PHOTOS], probes.detection_rate
+        )
+    return candidate._replace(gallery=gallery.only(kept), probes=probes)

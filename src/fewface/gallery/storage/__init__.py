@@ -1,0 +1,1 @@
+"""The gallery file, and the migrations of its earlier formats."""

@@ -1,0 +1,52 @@
+"""Bringing the header of an earlier gallery format up to date. The arrays of all formats are the same."""
+
+from typing import Any
+
+import numpy as np
+
+from fewface.detectors.framing import decide, looks_aligned
+from fewface.detectors.haar import HAAR
+from fewface.evaluation.open_set import DEFAULT_RATE
+from fewface.recognition.recognizer import split_parts
+
+VERSION = 3
+
+
+def migrated(header: dict[str, Any], samples: np.ndarray) -> dict[str, Any]:
+    """Return the header in the current format."""
+    if header["version"] == 1:
+        header = _from_version_1(header, samples)
+    if header["version"] == 2:
+        header = _from_version_2(header, samples)
+    return header
+
+
+def _from_version_1(header: dict[str, Any], samples: np.ndarray) -> dict[str, Any]:
+    """Version 1 stored no crop setting, and did not hash a model's external weight files.
+
+    Grey crops show whether they were aligned. Embeddings do not, so each new photo is judged alone.
+    """
+    crop = "auto" if samples.ndim == 2 else "detect" if looks_aligned(samples) else "none"
+    method = dict(header["method"])
+    method["folders"] = [method.pop("folder")]
+    return header | {
+        "version": 2,
+        "method": method,
+        "framing": {"crop": crop, "folders": []},
+        "rate": header["rate"] or DEFAULT_RATE,
+        "partial_weights": bool(header["method"]["weights"]),
+    }
+
+
+def _from_version_2(header: dict[str, Any], samples: np.ndarray) -> dict[str, Any]:
+    """Version 2 had a threshold for raw scores, and did not record who chose the crop setting.
+
+    It counts as fewface's choice if the first crops would lead fewface to use them uncropped.
+    """
+    crops = [np.dstack([crop] * 3) for part in split_parts(samples[:3]) if part.ndim == 3 for crop in part]
+    inferred = header["framing"]["crop"] == "none" and bool(crops) and decide(crops, HAAR).crop == "none"
+    return header | {
+        "version": 3,
+        "framing": header["framing"] | {"crop_inferred": inferred},
+        "calibration": None,
+    }

@@ -1,0 +1,1 @@
+"""The recognizer that galleries and evaluations share: preprocessing, scoring and calibration."""

@@ -1,0 +1,240 @@
+"""Cohort score normalization, which keeps a shared capture condition from passing for a shared identity.
+
+Two blurred or masked photos look alike whoever they show. A reference matcher, which is the same for every
+method, compares the probe and the enrolled sample with the cohort's ordinary and degraded faces, and so
+estimates the similarity that their shared condition gives by itself. The method's score loses that share.
+
+The constants were tuned together with those of `threshold`, on the development data that `docs/thresholds.md`
+names, for the highest TPIR at which impostors in a shared condition stayed below twice the stated FPIR.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewface.classifiers.robust_features import (
+    SIDE,
+    gradient_maps,
+    harsh_light,
+    histograms,
+    shading,
+    to_frame,
+)
+from fewface.classifiers.robust_matching import PatchMatcher
+from fewface.imaging.patches import unit_rows
+from fewface.recognition.cohort import DEGRADATIONS, N_ORDINARY, N_PEOPLE, N_PER_DEGRADATION
+
+_MAX_CONDITION = 0.9  # A condition explains at most this share of a perfect match, so a copy still matches.
+
+# Embeddings: the similarity that a condition adds for each unit of `absolute` and `relative` degradation.
+_ABSOLUTE_GAIN, _RELATIVE_GAIN, _RELATIVE_MARGIN = 2.0, 1.0, 0.045
+_NEAREST_EMBEDDINGS = 5  # A face's similarity to a part of the cohort is the mean over this many faces.
+
+# Grey crops: the similarity that a condition adds for each unit of degradation, occlusion and harsh light.
+_DEGRADATION_GAIN, _OCCLUSION_GAIN, _LIGHT_GAIN = 6.0, 6.0, 0.3
+_OCCLUSION_MARGIN = 0.18  # Two photos of one person often show this much of the pattern of a shared occluder.
+_USUAL_DISCOUNT = 0.7  # The share of the gallery's usual degradation that its threshold already allows for.
+_IMPOSTOR_MEAN, _IMPOSTOR_SPREAD = 0.42, 0.1  # The patch similarity of two different people.
+_REACH = 6  # How far a patch may move, in pixels of the coarse gradient map. It is robust CNR's default.
+_N_ORDINARY_CROPS = 2 * N_PEOPLE
+# Gradient maps hardly show the cohort's last four degradations, and half of the other faces are enough.
+_N_VISIBLE = N_ORDINARY + (len(DEGRADATIONS) - 4) * N_PER_DEGRADATION
+_COHORT_CROPS = [*range(_N_ORDINARY_CROPS), *(i for i in range(N_ORDINARY, _N_VISIBLE) if i % 4 in (0, 3))]
+# Each row averages the 3 of the 12 histogram cells that one of the 7 overlapping patches covers.
+_CELLS_OF_PATCH = (2 - abs(np.arange(12) - 1 - 1.5 * np.arange(7)[:, None])).clip(0, 1) / 3
+
+
+class Evidence(NamedTuple):
+    """How far a pair's similarity exceeds that of impostors, in their standard deviations."""
+
+    total: float
+    identity: float  # The part that a shared condition does not explain.
+
+    @classmethod
+    def of(cls, similarity: float, condition: float, perfect: float, spread: float) -> "Evidence":
+        """Correct a similarity for the `condition`'s part, as Cohen's kappa corrects agreement for chance.
+
+        >>> Evidence.of(similarity=0.75, condition=0.5, perfect=1, spread=0.125)
+        Evidence(total=6.0, identity=4.0)
+        """
+        similarity, perfect = max(similarity, 0.01), max(perfect, similarity, 0.01)
+        condition = min(condition, _MAX_CONDITION * perfect)
+        identity = perfect * max(similarity - condition, 0) / (perfect - condition)
+        return cls(similarity / spread, identity / spread)
+
+
+class EmbeddingReference:
+    """Compares feature vectors by their cosine, scaled so that impostors average 0 and a copy scores 1."""
+
+    def __init__(self, cohort: NDArray[np.float32]) -> None:
+        self._cohort = unit_rows(cohort)
+        person = np.arange(N_ORDINARY) % N_PEOPLE
+        cosines = self._cohort[:N_ORDINARY] @ self._cohort[:N_ORDINARY].T
+        impostors = cosines[person[:, None] != person].reshape(N_ORDINARY, -1)
+        self._zero, self._usual_nearest = (
+            np.median(impostors),
+            np.median(_top_mean(impostors, _NEAREST_EMBEDDINGS)),
+        )
+        self._range = max(1 - self._zero, 1e-6)
+        self._spread = max(impostors.std() / self._range, 1e-6)
+
+    def evidence(self, probe: NDArray[np.float32], templates: NDArray[np.float32]) -> Evidence:
+        probe, templates = unit_rows(probe), unit_rows(templates)
+        cosines = templates @ probe[0]
+        to_cohort = np.stack([probe[0], templates[cosines.argmax()]]) @ self._cohort.T
+        ordinary, degraded = (
+            _top_mean(part, _NEAREST_EMBEDDINGS) for part in np.hsplit(to_cohort, [N_ORDINARY])
+        )
+        # Degraded faces gather near the centre of the space. So does anyone who is unlike the cohort's 40
+        # people, by the relative measure, which therefore counts for less than the absolute one.
+        relative = (degraded - ordinary).min() / self._range
+        absolute = (degraded - np.maximum(ordinary, self._usual_nearest)).min() / self._range
+        condition = _ABSOLUTE_GAIN * max(absolute, 0) + _RELATIVE_GAIN * max(relative + _RELATIVE_MARGIN, 0)
+        return Evidence.of((cosines.max() - self._zero) / self._range, condition, 1, self._spread)
+
+
+class _CropDescription(NamedTuple):
+    patches: PatchMatcher
+    self_similarity: float  # It is below 1 if parts of the crop are blank.
+    # For each of 7x7 patches: how well ordinary cohort faces match it, how much better degraded ones do, and
+    # how far its gradient histograms are from those of the nearest ordinary faces.
+    ordinary_match: np.ndarray
+    degradation: np.ndarray
+    strangeness: np.ndarray
+    side_light: np.ndarray
+
+
+class CropReference:
+    """Compares grey crops patch by patch, as robust CNR does."""
+
+    def __init__(self, cohort: NDArray[np.uint8], usual_degradation: float = 0) -> None:
+        frames = cohort.astype(np.float32)
+        self._cohort, self._usual_degradation = _patches(frames), usual_degradation
+        self._ordinary_cells = _cells(np.concatenate([frames[:N_PEOPLE], frames[:N_PEOPLE, :, ::-1]]))
+        self._describe_frame = lru_cache(maxsize=256)(self._describe_frame)  # type: ignore[method-assign]
+
+    def evidence(self, probe: NDArray[np.uint8], templates: NDArray[np.uint8]) -> Evidence:
+        ours = self._describe(probe[0])
+        candidates = [self._describe(template) for template in _most_alike(probe[0], templates)]
+        matches = np.array(
+            [theirs.patches.search(ours.patches.coarse[0], np.arange(1))[0].T for theirs in candidates]
+        )
+        best, mirrored = divmod(int((matches.clip(0) ** 2).sum(axis=2).argmax()), 2)
+        match, theirs, turn = matches[best, mirrored], candidates[best], -1 if mirrored else 1
+
+        degradation = _worst_patches(np.minimum(ours.degradation, theirs.degradation[:, ::turn]))
+        # A shared occluder of any kind gives a few patches a large lead over the cohort, while the patches that
+        # look ordinary in both faces have none. With an occluder on only one face, those patches keep theirs.
+        lead = match - ours.ordinary_match.ravel()
+        ordinary = np.argsort(np.maximum(ours.strangeness, theirs.strangeness[:, ::turn]), axis=None)[:20]
+        occlusion = _top_mean(lead, 7) - lead[ordinary].mean()
+        condition = (
+            _DEGRADATION_GAIN * max(degradation - _USUAL_DISCOUNT * self._usual_degradation, 0)
+            + _OCCLUSION_GAIN * max(occlusion - _OCCLUSION_MARGIN, 0)
+            + _LIGHT_GAIN * max(turn * ours.side_light @ theirs.side_light, 0)
+        )
+        similarity, perfect = (np.array([match.mean(), theirs.self_similarity]) - _IMPOSTOR_MEAN) / (
+            1 - _IMPOSTOR_MEAN
+        )
+        return Evidence.of(similarity, condition, perfect, _IMPOSTOR_SPREAD)
+
+    def usual_degradation(self, crops: NDArray[np.uint8]) -> float:
+        """Return the lower median of some crops' degradation, so that one poor crop of two does not count."""
+        levels = [_worst_patches(self._describe(crop).degradation) for crop in crops]
+        return max(float(np.quantile(levels, 0.5, method="lower")), 0)
+
+    def _describe(self, crop: NDArray[np.uint8]) -> _CropDescription:
+        return self._describe_frame(to_frame(crop).tobytes())
+
+    def _describe_frame(self, pixels: bytes) -> _CropDescription:
+        frame = np.frombuffer(pixels, np.float32).reshape(1, SIDE, SIDE)
+        patches, n_cohort = _patches(frame), len(self._cohort.coarse)
+        matches = (
+            self._cohort.search(patches.coarse[0], np.arange(n_cohort))[0].reshape(7, 7, 2, -1).max(axis=2)
+        )
+        ordinary, degraded = (_top_mean(part, 3) for part in np.split(matches, [_N_ORDINARY_CROPS], axis=2))
+        distances = (
+            _CELLS_OF_PATCH @ ((_cells(frame) - self._ordinary_cells) ** 2).sum(axis=1) @ _CELLS_OF_PATCH.T
+        )
+        return _CropDescription(
+            patches,
+            patches.search(patches.coarse[0], np.arange(1))[0][:, 0].mean(),
+            ordinary,
+            degraded - ordinary,
+            -_top_mean(-distances.transpose(1, 2, 0), 3),
+            side_light(frame[0]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreNormalizer:
+    """Lowers the scores that impostors could reach too. It never raises one."""
+
+    impostor_level: float  # The median raw score of an impostor, towards which scores are shrunk.
+    offsets: NDArray[np.float64]  # For each person, how far known impostors exceeded the threshold.
+    cohorts: list[np.ndarray]  # For each part of the input, the cohort's embeddings or its 64x64 crops.
+    usual_degradation: float  # That of the gallery's crops, if it has any.
+
+    @classmethod
+    def of(
+        cls, impostor_level: float, offsets: np.ndarray, cohorts: list[np.ndarray], enrolled: list[np.ndarray]
+    ) -> "ScoreNormalizer":
+        """`cohorts` and `enrolled` hold each part's samples, of the cohort and of some enrolled people."""
+        kept, usual = [], 0.0
+        for cohort, samples in zip(cohorts, enrolled, strict=True):
+            if cohort.ndim == 3:
+                cohort = np.rint([to_frame(crop) for crop in cohort[_COHORT_CROPS]]).astype(np.uint8)
+                usual = CropReference(cohort).usual_degradation(samples)
+            kept.append(cohort)
+        return cls(impostor_level, offsets, kept, usual)
+
+    def normalize(
+        self, score: float, person: int, probe: list[np.ndarray], templates: list[np.ndarray]
+    ) -> float:
+        """Return a probe's score for `person`, given each part's samples of the probe and of that person."""
+        if score > self.impostor_level:
+            parts = zip(self._references, probe, templates, strict=True)
+            total, identity = np.max([reference.evidence(*samples) for reference, *samples in parts], axis=0)
+            score -= (score - self.impostor_level) * (1 - identity / total)
+        return score - self.offsets[person]
+
+    @cached_property
+    def _references(self) -> list[EmbeddingReference | CropReference]:
+        return [
+            CropReference(cohort, self.usual_degradation) if cohort.ndim == 3 else EmbeddingReference(cohort)
+            for cohort in self.cohorts
+        ]
+
+
+def side_light(frame: np.ndarray) -> np.ndarray:
+    """Return a vector whose product is near 1 for two faces lit from the same side, and near 0 in even light."""
+    light = shading(frame)
+    return harsh_light((light - light[:, ::-1]).ravel() / 2)
+
+
+def _top_mean(values: np.ndarray, n: int) -> np.ndarray:
+    """Return the mean of the `n` highest values along the last axis."""
+    return np.sort(values)[..., -n:].mean(axis=-1)
+
+
+def _worst_patches(degradation: np.ndarray) -> float:
+    """Return the mean degradation of the worst 15 patches, which is about the area of a mask or glasses."""
+    return float(_top_mean(degradation.ravel(), 15))
+
+
+def _most_alike(crop: np.ndarray, templates: np.ndarray) -> np.ndarray:
+    """Return the 5 templates with the most similar pixels, so that many photos of a person cost no more."""
+    rows = np.vstack([crop[None], templates]).reshape(len(templates) + 1, -1).astype(np.float32)
+    rows = unit_rows(rows - rows.mean(axis=1, keepdims=True))
+    return templates[np.argsort(rows[1:] @ rows[0])[-5:]]
+
+
+def _patches(frames: np.ndarray) -> PatchMatcher:
+    return PatchMatcher.of(gradient_maps(frames, light_invariant=True), _REACH)
+
+
+def _cells(frames: np.ndarray) -> np.ndarray:
+    return histograms(frames).reshape(len(frames), 8, 12, 12)

@@ -1,0 +1,109 @@
+"""The preprocessing settings of a gallery, applied to its enrolled photos and to its probes."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from fewface.datasets.content import read_records
+from fewface.datasets.listing import Listing
+from fewface.detectors.base import Detection, Detector
+from fewface.detectors.catalog import EMBEDDED, builtin_detectors, load_detector
+from fewface.detectors.framing import cut, evidence, weigh
+from fewface.errors import InputError
+from fewface.imaging.frames import ImageView
+from fewface.imaging.threads import thread_count
+from fewface.kernels.pool import pool_of
+from fewface.loading import locate
+from fewface.recognition.preprocessing.dataset import Crops
+from fewface.recognition.preprocessing.photo import DecodedPhoto, FoundFace, at_fixed_size, in_view
+from fewface.recognition.preprocessing.photo_cache import Reader
+
+
+class Preprocessed(NamedTuple):
+    """The box of each face in a photo, with the main one first, and a stack of face images for each view.
+
+    If no face was found, `boxes` is empty and the stacks hold the whole photo.
+    """
+
+    boxes: list[list[int]]
+    images: dict[ImageView, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Preprocessor:
+    """Turns photos into face images of a fixed size. With the crop "auto", each photo is judged alone."""
+
+    crop: Literal["auto", "none", "detect"]
+    detector: str = EMBEDDED
+    folder: Path = field(default_factory=Path)  # Where the path of a user's detector, or `weights`, starts.
+    weights: str | None = None  # The folder of a face model's detector.
+    crop_inferred: bool = False  # Whether fewface chose `crop` from the first photos, and not the user.
+
+    def preprocess(
+        self, source: Path | bytes, views: Collection[ImageView], all_faces: bool = False
+    ) -> Preprocessed:
+        """Decode a photo, find its faces, and align the main one or all of them."""
+        decoded = DecodedPhoto(source, self.loaded_detector)
+        if self._crop_for(decoded) == "none":
+            height, width = decoded.photo.rgb.shape[:2]
+            whole = FoundFace(decoded.photo, Detection((0, 0, width, height)))
+            return Preprocessed([whole.box], {v: at_fixed_size(decoded.uncropped(v))[None] for v in views})
+        if all_faces or not self.loaded_detector.parallel or thread_count() == 1:
+            found = decoded.find_faces(down_to=0)
+            aligned = [face.aligned() for face in (found if all_faces else found[:1])]
+        else:  # Another thread counts the other faces while this one aligns the main face.
+            decoded.upright_face()
+            counting = pool_of(1).submit(decoded.find_faces, 0)
+            aligned = [face.aligned() for face in decoded.find_faces()[:1]]
+            found = counting.result()
+        aligned = aligned or [cut(decoded.photo.rgb, "detect", None)]
+        images = {view: np.stack([in_view(face, view) for face in aligned]) for view in views}
+        return Preprocessed([face.box for face in found], images)
+
+    def preprocess_all(
+        self, listing: Listing, views: Collection[ImageView], read: Reader = read_records
+    ) -> Crops:
+        """Preprocess a set of photos, and keep the other prominent faces of each photo too."""
+        return Crops(listing, self.crop, None, views, self.loaded_detector, True, read, fixed_size=True)
+
+    @cached_property
+    def loaded_detector(self) -> Detector:
+        if self.weights:
+            with suppress(InputError):  # On another machine, the weights are in that machine's usual place.
+                return load_detector(self.detector, self.folder, self.weights)
+        return load_detector(self.detector, self.folder)
+
+    @property
+    def foreign_code(self) -> list[str]:
+        return [] if self.detector in builtin_detectors() else [self.detector]
+
+    def has_detector(self, detector: str, folder: Path) -> bool:
+        """Return whether `detector`, named from `folder`, is this one, however its path is spelled."""
+
+        def origin(name: str, start: Path) -> tuple[str, list[Path]]:
+            dotted_name, folders = locate(name, start)
+            return dotted_name, [place.resolve() for place in folders if ".py:" in name]
+
+        return origin(detector, folder) == origin(self.detector, self.folder)
+
+    def _crop_for(self, decoded: DecodedPhoto) -> str:
+        if self.crop != "auto":
+            return self.crop
+        rgb = decoded.photo.rgb
+        height, width = rgb.shape[:2]
+        # Galleries of format 1 used small grey portraits uncropped, even if too dark for a face to be found.
+        if 1.05 * width <= height <= min(400, 1.5 * width) and np.ptp(rgb, axis=2).mean() < 2:
+            return "none"
+        return weigh([evidence(rgb, decoded.upright_face(), self.loaded_detector)]).crop
+
+    def __str__(self) -> str:
+        return {
+            "none": "images are used uncropped, as prepared face crops",
+            "detect": f"faces are found and aligned by {self.detector}",
+            "auto": "each photo is aligned or used uncropped as it suits, until `enroll --crop` is given",
+        }[self.crop]

@@ -1,0 +1,247 @@
+"""The recognizer: one method at one hyperparameter setting, from face images to scored matches."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewface.detectors.framing import cut
+from fewface.errors import InputError, blamed_on
+from fewface.features.base import Extractor, Input
+from fewface.features.network import Network
+from fewface.imaging.frames import ImageView
+from fewface.imaging.non_faces import non_faces
+from fewface.loading import is_builtin
+from fewface.recognition.cohort import CropStyle, cohort_embeddings, cohort_faces
+from fewface.recognition.estimators.fitted import Fitted
+from fewface.recognition.estimators.recipe import Recipe
+from fewface.recognition.normalization import ScoreNormalizer
+from fewface.recognition.preprocessing.photo import at_fixed_size
+
+Samples = NDArray[Any]
+"""What a gallery keeps of each photo: a grey crop or, for a costly input, its feature vector.
+
+If the input has several parts, as in a fusion, each sample is a record with a field for each part.
+"""
+
+_LOCATION_SETTINGS = ("weights", "path")  # They say where a model is, and its digest says which one it is.
+_LARGEST_SCORE = 1e38  # It stands for an infinite score, which neither statistics nor JSON can hold.
+
+
+class UnsuitableMethod(InputError):
+    """The method's scores cannot separate impostors from enrolled people, whatever the gallery."""
+
+
+class Matches(NamedTuple):
+    """For each probe, the best person's index and score and, if the method gives them, everyone's scores."""
+
+    person: NDArray[np.int64]
+    score: NDArray[np.float64]
+    all_scores: NDArray[np.float64] | None
+
+
+class Calibration(NamedTuple):
+    """A gallery's threshold and score normalization. Without a threshold, `problem` says what to do."""
+
+    threshold: float | None
+    normalizer: ScoreNormalizer | None
+    check_score: float  # The score of a fixed probe, which reveals a later change in the method's code.
+    problem: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Recognizer:
+    """A method with its input and settings. It makes samples from face images, and fits on them."""
+
+    name: str
+    recipe: Recipe
+    input: Input
+    folder: Path  # Where relative paths in the recipe and the input start.
+    seed: int
+    weights: str  # A digest of the input's model files.
+    _cohorts: dict[CropStyle, Samples] = field(default_factory=dict, init=False, repr=False)
+
+    def samples(self, faces: Mapping[ImageView, NDArray[np.uint8]]) -> Samples:
+        """Return a sample for each face. `faces` has a stack of the same faces in each of `views`."""
+        with blamed_on(self.name):
+            stacks = zip(self.parts, (faces[view] for view in self.views), strict=True)
+            return join_parts(
+                [part._extract(stack) if part.input.costly else stack for part, stack in stacks]
+            )
+
+    def fit(self, samples: Samples, names: Sequence[str], scorer: Any = None) -> "FittedRecognizer":
+        """Fit the method on samples with their people's names. A stored `scorer` replaces the fitting."""
+        people = sorted(set(names))
+        index = {name: number for number, name in enumerate(people)}
+        labels = np.array([index[name] for name in names])
+        if scorer:
+            return FittedRecognizer(self, people, samples, labels, Fitted([], scorer, np.arange(len(people))))
+        from fewface.recognition.estimators.building import build  # scikit-learn is slow to import.
+
+        with blamed_on(self.name):
+            if self.input.n_virtual:
+                *parts, row_labels = self.input.gallery(samples, labels)
+            else:
+                parts, row_labels = self.features(samples), labels
+            model = build(self.recipe, self.input, self.folder, self.seed, [part.shape[1] for part in parts])
+            estimator = model.fit(np.hstack(parts), row_labels.copy())  # A method may change its arguments.
+        return FittedRecognizer(self, people, samples, labels, estimator)
+
+    def features(self, samples: Samples) -> list[NDArray[np.float32]]:
+        """Return the feature vectors of each part of the input."""
+        return [
+            (stored if part.input.costly else part._extract(stored)).astype(np.float32)
+            for part, stored in zip(self.parts, split_parts(samples), strict=True)
+        ]
+
+    def cohort(self, style: CropStyle = "aligned") -> Samples:
+        """Return the samples of the cohort's faces."""
+        if len(self.parts) > 1:
+            return join_parts([part.cohort(style) for part in self.parts])
+        if isinstance(self.input, Network):
+            style = "aligned"  # A network's faces are aligned in every style.
+        if style not in self._cohorts:
+            with blamed_on(self.name):
+                if isinstance(self.input, Network):
+                    self._cohorts[style] = cohort_embeddings(self._extract, self.sample_type + self.weights)
+                else:
+                    self._cohorts[style] = self.samples({v: cohort_faces(v, style) for v in self.views})
+        return self._cohorts[style]
+
+    @cached_property
+    def non_face_samples(self) -> list[Samples]:
+        """Return the sample of each synthetic non-face for which the input can make one."""
+        samples = []
+        for rgb in non_faces():
+            face = cut(rgb, "none", None)
+            images = {"grey": face.grey, "head": face.colour, "colour": at_fixed_size(rgb)}
+            with suppress(InputError):
+                samples.append(self.samples({view: images[view][None] for view in self.views}))
+        return samples
+
+    @cached_property
+    def parts(self) -> list["Recognizer"]:
+        """Return a recognizer for each part of the input, which serves to make that part's samples."""
+        if len(self.input.parts) == 1:
+            return [self]
+        return [
+            replace(self, input=part, weights=part.weights_digest(self.folder)) for part in self.input.parts
+        ]
+
+    @property
+    def views(self) -> list[ImageView]:
+        return [cast(ImageView, part.view) for part in self.input.parts]
+
+    @property
+    def sample_type(self) -> str:
+        """Return a string that is equal for recognizers that can use each other's samples."""
+
+        def of_part(part: Input) -> str:
+            settings = {k: v for k, v in part.row_settings().items() if k not in _LOCATION_SETTINGS}
+            return repr(settings) if part.costly else part.view
+
+        return " and ".join(map(of_part, self.input.parts))
+
+    @property
+    def foreign_code(self) -> list[str]:
+        """Return the import paths that are not fewface's own estimators."""
+        return [path for path in self.recipe.code if not is_builtin(path)] + self.input.code
+
+    @cached_property
+    def _extract(self) -> Extractor:
+        return self.input.extractor(self.folder)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedRecognizer:
+    """A recognizer fitted on a gallery. `labels` gives each sample's index in `people`."""
+
+    recognizer: Recognizer
+    people: list[str]
+    samples: Samples
+    labels: NDArray[np.int64]
+    estimator: Fitted
+    calibration: Calibration | None = None
+
+    def score(self, probes: Samples) -> Matches:
+        """Return each probe's best match. Normalization shifts a probe's scores, and keeps their order."""
+        matches = self.raw_score(probes)
+        score = self.normalized(matches, probes)
+        if matches.all_scores is None:
+            return matches._replace(score=score)
+        return Matches(matches.person, score, matches.all_scores - (matches.score - score)[:, None])
+
+    def identify(self, probes: Samples) -> NDArray[np.int64]:
+        """Return each probe's person, or -1 if its `score` does not exceed the threshold."""
+        matches = self.raw_score(probes)
+        # Normalization never raises a score, so the probes that are rejected without it can skip it.
+        score = self.normalized(matches, probes, above=self.threshold)
+        return np.where(score > self.threshold, matches.person, -1)
+
+    @property
+    def threshold(self) -> float:
+        """Return the score that a match must exceed, which is infinite if there is no threshold."""
+        threshold = self.calibration.threshold if self.calibration else None
+        return np.inf if threshold is None else threshold
+
+    def raw_score(self, probes: Samples) -> Matches:
+        """Return each probe's best match, with the method's own scores."""
+        name, classes = self.recognizer.name, self.estimator.classes
+        with blamed_on(name):
+            rows = np.hstack(self.recognizer.features(probes))
+            try:
+                person, score, all_scores, *_ = self.estimator.ask(rows)
+            except InputError as error:
+                raise InputError(f"{name} failed: {error}") from error
+        if score is None:
+            raise UnsuitableMethod(
+                f"{name} gives no scores, so it cannot reject strangers. "
+                "It needs class_scores, decision_function or predict_proba."
+            )
+        if not np.isin(person, classes).all():
+            raise InputError(f"{name} failed: predict must give the labels that fit was given.")
+        if all_scores is not None:
+            all_scores = _finite(all_scores[:, np.argsort(classes)])
+        return Matches(person.astype(np.int64), _finite(score), all_scores)
+
+    def check_score(self) -> float:
+        """Return the raw score of a fixed probe, the mean of the enrolled samples."""
+        means = [part.mean(axis=0, keepdims=True).astype(part.dtype) for part in split_parts(self.samples)]
+        return float(self.raw_score(join_parts(means)).score[0])
+
+    def normalized(self, matches: Matches, probes: Samples, above: float = -np.inf) -> NDArray[np.float64]:
+        """Return the scores of raw matches, of which those `above` a level are normalized."""
+        score, rows = matches.score.copy(), np.flatnonzero(matches.score > above)
+        if self.calibration and (normalizer := self.calibration.normalizer):
+            for row, person in zip(rows, matches.person[rows], strict=True):
+                probe, templates = probes[row : row + 1], self.samples[self.labels == person]
+                score[row] = normalizer.normalize(
+                    score[row], person, split_parts(probe), split_parts(templates)
+                )
+        return score
+
+
+def join_parts(parts: list[Samples]) -> Samples:
+    """Return the samples of a whole input, given those of its parts."""
+    if len(parts) == 1:
+        return parts[0]
+    samples = np.empty(
+        len(parts[0]), [(f"part{i}", part.dtype, part.shape[1:]) for i, part in enumerate(parts)]
+    )
+    for target, part in zip(split_parts(samples), parts, strict=True):
+        target[:] = part
+    return samples
+
+
+def split_parts(samples: Samples) -> list[Samples]:
+    """Return the samples of each part of an input."""
+    return [samples[name] for name in samples.dtype.names or ()] or [samples]
+
+
+def _finite(scores: NDArray[Any]) -> NDArray[np.float64]:
+    return scores.astype(np.float64).clip(-_LARGEST_SCORE, _LARGEST_SCORE)
