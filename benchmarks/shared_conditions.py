@@ -1,6 +1,7 @@
 """The FPIR when one enrolled photo and all impostors share a condition. `benchmarks.strangers` runs it."""
 
 import zlib
+from concurrent.futures import Executor
 from functools import cache
 from itertools import groupby
 from pathlib import Path
@@ -22,7 +23,7 @@ from fewface.recognition.recognizer import Samples, split_parts
 DATASETS = ("faces94", "lfw")
 METHODS = ("robust-cnr", "dlib", "dlib-fusion")
 CONDITIONS = DEVELOPMENT | HELD_OUT
-_N_PEOPLE, _SIZES, _RATE = 60, (8, 20) * 4, 0.05
+_N_PEOPLE, _SIZES, _RATE = 60, (8, 20) * 3, 0.05
 
 
 @cache
@@ -78,18 +79,25 @@ def measure(dataset: str, name: str, condition: str) -> tuple[float, float]:
     return tuple(np.mean(rates, axis=0))
 
 
-def rows() -> list[dict[str, str]]:
+def _measure_all(condition: str) -> dict[str, tuple[float, float]]:
+    rates = {
+        f"{name}, {dataset}": measure(dataset, name, condition) for name in METHODS for dataset in DATASETS
+    }
+    click.echo(f"{condition}: {np.round(list(rates.values()), 3).tolist()}", err=True)
+    return rates
+
+
+def rows(pool: Executor) -> list[dict[str, str]]:
     """Return a row for each condition, and a last one with the mean TPIR."""
-    table, tpirs = [], []
-    for condition in ["none", *CONDITIONS]:
-        rates = {
-            f"{name}, {dataset}": measure(dataset, name, condition)
-            for name in METHODS
-            for dataset in DATASETS
-        }
-        label = f"{condition} (held out)" if condition in HELD_OUT else condition
-        table.append({"condition": label} | {key: f"{fpir:.1%}" for key, (fpir, _) in rates.items()})
-        tpirs.append([tpir for _, tpir in rates.values()])
-        click.echo(" | ".join(table[-1].values()), err=True)
-    means = (f"{tpir:.0%}" for tpir in np.mean(tpirs, axis=0))
-    return [*table, dict(zip(table[0], ["TPIR of the other people", *means], strict=True))]
+    measured = {"none": _measure_all("none")}  # It caches the samples that all other conditions share.
+    measured |= zip(CONDITIONS, pool.map(_measure_all, CONDITIONS), strict=True)
+    table = [
+        {"condition": f"{condition} (held out)" if condition in HELD_OUT else condition}
+        | {column: f"{fpir:.1%}" for column, (fpir, _) in rates.items()}
+        for condition, rates in measured.items()
+    ]
+    tpir = {
+        column: f"{np.mean([rates[column][1] for rates in measured.values()]):.0%}"
+        for column in measured["none"]
+    }
+    return [*table, {"condition": "TPIR of the other people"} | tpir]

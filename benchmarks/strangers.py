@@ -3,7 +3,10 @@
 Needs dlib set up, and in FEWFACE_DATA Yale B, Faces94, Faces96, `lfw` and `lfw-pairs`.
 """
 
+import os
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from multiprocessing import get_context
 from typing import NamedTuple
 
 import click
@@ -111,12 +114,16 @@ def row(case: Case) -> dict[str, str]:
 
 
 def main() -> None:
-    rows = []
-    for case in CASES:
-        rows.append(row(case))
-        click.echo(" | ".join(rows[-1].values()), err=True)
-    write_if_changed(ROOT / "reports" / "strangers.md", table(rows) + "\n")
-    write_if_changed(ROOT / "reports" / "conditions.md", table(shared_conditions.rows()) + "\n")
+    for case in CASES:  # The samples are cached before the processes share them.
+        people_of(case.dataset, "dlib" in case.method)
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = os.environ["NUMBA_NUM_THREADS"] = "1"
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        rows = []
+        for cells in pool.map(row, CASES):
+            rows.append(cells)
+            click.echo(" | ".join(cells.values()), err=True)
+        write_if_changed(ROOT / "reports" / "strangers.md", table(rows) + "\n")
+        write_if_changed(ROOT / "reports" / "conditions.md", table(shared_conditions.rows(pool)) + "\n")
 
 
 if __name__ == "__main__":

@@ -47,6 +47,7 @@ class Point:
 def _ladder_tops(
     method: Method, split: Split, quality: Callable[[SearchResult], float], goal: float
 ) -> Iterator[Point]:
+    split.gallery.setflags(write=False)  # An estimator would copy a writable gallery.
     for build in method.builds:
         seconds, fitted = timed(partial(method.make(**build).fit, split.gallery, split.labels))
         for ladder in method.ladders:

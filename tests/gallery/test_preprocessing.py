@@ -66,7 +66,7 @@ def test_an_enrolled_sample_equals_the_same_photos_probe_sample(empty, crop, met
 @pytest.mark.parametrize("reopened", [False, True])
 def test_a_first_tight_avatar_does_not_make_a_gallery_match_shirts(empty, reopened):
     gallery = Gallery()
-    gallery.add("avatar", portraits()[0, 9])
+    gallery.add("avatar", portraits()[0, 21])
     assert gallery.describe()["crop"] == "none"
     if reopened:
         gallery.save("g")
@@ -75,7 +75,7 @@ def test_a_first_tight_avatar_does_not_make_a_gallery_match_shirts(empty, reopen
         gallery.add(str(person), portrait(person))
     assert [gallery.identify(portrait(person, 1, face=False))["label"] for person in range(5)] == [None] * 5
     assert [gallery.identify(portrait(person))["label"] for person in range(5)] == list("01234")
-    assert gallery.identify(portraits()[0, 9])["label"] == "avatar"
+    assert gallery.identify(portraits()[0, 21])["label"] == "avatar"
 
 
 def test_a_portrait_is_refused_by_crops_that_cannot_be_aligned_unless_the_user_insists():

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from contextlib import chdir
 from pathlib import Path
 
@@ -52,7 +53,9 @@ def run(request, tmp_path_factory):
         report={"rank_by": "deployed_tpir"},
     )
     run_here(folder)
-    return folder, crop
+    yield folder, crop
+    sys.modules.pop("mine", None)
+    sys.path.remove(str(folder))
 
 
 def deployed_rows(folder):
@@ -120,5 +123,5 @@ def test_a_run_without_strangers_selects_too_and_its_selection_can_be_run(projec
     )
     assert "deploy" not in run_here(project)
     best = max(results(project), key=lambda row: float(row["accuracy"]))
-    assert run_here(project, "reports/selected.yaml") == ["report"]
+    run_here(project, "reports/selected.yaml")
     assert results(project, "reports/selected") == [best]

@@ -65,13 +65,9 @@ def cast_shadows(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.
 
 
 def lens_distortion(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
-    from_nose, pixels_per_unit = position - 1j * rng.uniform(0.4, 0.8), 1 / (position[0, 1] - position[0, 0])
-    shift = rng.choice([-0.5, 1]) * rng.uniform(0.2, 0.5) * from_nose * np.exp(-(abs(from_nose) ** 2))
-    y, x = np.indices(position.shape)
-    source = (x + 1j * y - shift * pixels_per_unit).astype(np.complex64)
-    return cv2.remap(
-        image, source.real.copy(), source.imag.copy(), cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
-    )
+    from_nose = position - 1j * rng.uniform(0.4, 0.8)
+    bulge = rng.choice([-0.5, 1]) * rng.uniform(0.2, 0.5)
+    return _warped(image, position, bulge * from_nose * np.exp(-(abs(from_nose) ** 2)))
 
 
 def lettering(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
@@ -102,11 +98,22 @@ def mask(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
 
 
 def smile(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
-    x, y = position.real, position.imag - rng.uniform(1, 1.1)
-    radius = np.hypot(x / rng.uniform(0.4, 0.55), y / rng.uniform(0.2, 0.35))
-    mouth = (y > -0.3 * x**2) & (radius < 1)
+    x, y = position.real, position.imag - rng.uniform(1, 1.15)
+    at_corners = np.exp(-((abs(x) - 0.38) ** 2 + y**2) / 0.1)
+    image = _warped(image, position, rng.uniform(0.1, 0.3) * at_corners * (0.6 * np.sign(x) - 1j))
+    radius = np.hypot(x / rng.uniform(0.4, 0.55), y / rng.uniform(0.15, 0.3))
+    mouth = (y > -rng.uniform(0, 0.3) * x**2) & (radius < 1)
     teeth = mouth & (radius < 0.85) & (y < rng.uniform(0.1, 0.2))
     return _painted(_painted(image, mouth, 40), teeth, rng.uniform(190, 250))
+
+
+def _warped(image: np.ndarray, position: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    """Move each pixel by its `shift`, which is in face coordinates."""
+    y, x = np.indices(position.shape)
+    source = (x + 1j * y - shift / (position[0, 1] - position[0, 0])).astype(np.complex64)
+    return cv2.remap(
+        image, source.real.copy(), source.imag.copy(), cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
+    )
 
 
 def _resampled(image: np.ndarray, scale: float, interpolation: int) -> np.ndarray:

@@ -21,6 +21,8 @@ def main(report: Path, params: Path) -> int:
     outcome = Outcome.load(report)
     experiment = "/".join(["fewface", *folder.parts[1:]]) if identity(params) != MAIN else "fewface"
     files = {name: report / "files" / name for name in outcome.execution.artifacts} | {params.name: params}
+    if SELECTED in files:
+        files[SELECTED] = folder / SELECTED  # Only the published copy knows its folder.
     own = {"name": f"{params.name}: {outcome.execution.name}", "artifacts": list(files)}
     try:
         tracked = mirror(outcome.execution.model_copy(update=own), files, experiment, Project.here())

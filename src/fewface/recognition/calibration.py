@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.classifiers.robust_features import histograms, to_frame
+from fewface.classifiers.robust_features import harsh_light, histograms, shading, to_frame
 from fewface.datasets.names import plain_name
 from fewface.errors import InputError
 from fewface.features.network import Network
 from fewface.recognition.cohort import N_ORDINARY, N_PEOPLE, CropStyle, cohort_faces
-from fewface.recognition.normalization import ScoreNormalizer, side_light
+from fewface.recognition.normalization import ScoreNormalizer
 from fewface.recognition.recognizer import (
     Calibration,
     FittedRecognizer,
@@ -30,10 +30,12 @@ _HALF_GAP = 5  # With this many people, half of their scores' measured lead over
 _HALF_TRUST = 150  # With this many people, their normalized and their raw scores count equally.
 _N_TYPICAL = 15  # The number of enrolled people from whom the gallery's typical sample is judged.
 _NON_FACE_RATE = 0.02  # The share of non-faces that may be accepted where no detector rejects them first.
-_HIGHEST_THRESHOLD = 0.9  # A threshold lies at most this share of the way up to the score of a copy.
-# How much more real impostors' scores vary than the cohort's. For a method that sees the pixels, it grows with
-# the gallery's usual degradation and side light. These were tuned together with `threshold`.
-_FOR_EMBEDDINGS, _FOR_PIXELS, _PER_DEGRADATION, _PER_SIDE_LIGHT = 1.3, 1.45, 13, 0.5
+_CEILING_MARGIN = (
+    0.05  # A threshold stays below the score of a copy by this share of the way to an impostor's.
+)
+# How much more real impostors' scores vary than the cohort's. For a method that sees the pixels, it grows
+# with the gallery's usual degradation and side light. These were tuned together with `threshold`.
+_FOR_EMBEDDINGS, _FOR_PIXELS, _PER_DEGRADATION, _PER_SIDE_LIGHT = 1.3, 1.35, 16, 1.2
 
 
 def calibrate(
@@ -61,7 +63,8 @@ def calibrate(
     impostors, rows = _held_out_scores(fitted, identity, cohort, rate)
     prior = cohort_scores.max(axis=1, where=~(is_best & is_enrolled), initial=-np.inf)[:N_ORDINARY]
     prior = prior[np.isfinite(prior)] if np.isfinite(prior).sum() > _N_TYPICAL else impostors.scores
-    level, self_score = float(np.median(prior)), float(np.median(fitted.raw_score(typical).score))
+    self_scores = fitted.raw_score(typical).score
+    level, self_score = float(np.median(prior)), float(np.median(self_scores))
     if self_score <= level:
         raise UnsuitableMethod(
             f"{fitted.recognizer.name} could identify nobody: it gives strangers as high a score as an "
@@ -72,7 +75,7 @@ def calibrate(
         level, np.zeros(len(fitted.people)), split_parts(cohort), split_parts(typical)
     )
     fitted = replace(fitted, calibration=unset._replace(normalizer=normalizer))
-    # Raw scores are higher than normalized ones, which is a margin of safety that a large gallery can give up.
+    # Raw scores exceed normalized ones, which is a margin of safety that a large gallery can give up.
     normalized = fitted.normalized(Matches(impostors.matched, impostors.scores, None), fitted.samples[rows])
     trust = n_people / (n_people + _HALF_TRUST)
     evidence = impostors._replace(scores=trust * normalized + (1 - trust) * impostors.scores)
@@ -80,8 +83,16 @@ def calibrate(
     threshold = threshold_for(rate, evidence, prior, self_score, widening)
     if uncropped:
         threshold = max(threshold, _non_face_threshold(fitted))
-    threshold = min(threshold, self_score - (1 - _HIGHEST_THRESHOLD) * max(self_score - prior.max(), 0))
-    # Real impostors in a cohort face's condition score higher than it does, as they do in ordinary conditions.
+    # An extrapolated tail must not run past the score of a copy, unless real impostors get that far too.
+    ceiling = self_scores.min() - _CEILING_MARGIN * (self_scores.min() - level)
+    if threshold > ceiling and np.mean(np.r_[prior, impostors.scores] > ceiling) > rate:
+        problem = (
+            f"with {fitted.recognizer.name}, not even an enrolled photo stands out from strangers. "
+            "Choose another --method or a higher --false-positive-rate"
+        )
+        return replace(fitted, calibration=unset._replace(problem=problem))
+    threshold = min(threshold, float(ceiling))
+    # Real impostors outscore the cohort in ordinary conditions, and so they will in degraded ones too.
     domain_gap = (np.median(np.r_[impostors.scores, level]) - level) * n_people / (n_people + _HALF_GAP)
     highest = cohort_scores.max(axis=0, where=~is_best, initial=-np.inf) + max(domain_gap, 0)
     np.maximum.at(highest, impostors.matched, impostors.scores)
@@ -98,8 +109,9 @@ def _widening(fitted: FittedRecognizer, typical: Samples, usual_degradation: flo
     """Return how much more than the cohort's scores those of real impostors are expected to vary."""
     if isinstance(fitted.recognizer.parts[0].input, Network):
         return _FOR_EMBEDDINGS
-    lights = [side_light(to_frame(crop)) for part in split_parts(typical) if part.ndim == 3 for crop in part]
-    harshness = float(np.mean([light @ light for light in lights] or 0))
+    lights = [shading(to_frame(crop)) for part in split_parts(typical) if part.ndim == 3 for crop in part]
+    one_sided = [harsh_light((light - light[:, ::-1]).ravel() / 2) for light in lights]
+    harshness = float(np.mean([light @ light for light in one_sided] or 0))
     return _FOR_PIXELS + _PER_DEGRADATION * usual_degradation + _PER_SIDE_LIGHT * harshness
 
 
@@ -196,5 +208,5 @@ def _person_offsets(fitted: FittedRecognizer, highest: NDArray[np.float64], thre
     checked = (offsets[fitted.labels] > 0) & (place_within_person(fitted.labels) < _MAX_PER_PERSON)
     if checked.any():
         room = (fitted.raw_score(fitted.samples[checked]).score - threshold).clip(0)
-        np.minimum.at(offsets, fitted.labels[checked], _HIGHEST_THRESHOLD * room)
+        np.minimum.at(offsets, fitted.labels[checked], (1 - 2 * _CEILING_MARGIN) * room)
     return offsets

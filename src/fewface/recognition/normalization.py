@@ -18,9 +18,7 @@ from numpy.typing import NDArray
 from fewface.classifiers.robust_features import (
     SIDE,
     gradient_maps,
-    harsh_light,
     histograms,
-    shading,
     to_frame,
 )
 from fewface.classifiers.robust_matching import PatchMatcher
@@ -31,11 +29,13 @@ _MAX_CONDITION = 0.9  # A condition explains at most this share of a perfect mat
 
 # Embeddings: the similarity that a condition adds for each unit of `absolute` and `relative` degradation.
 _ABSOLUTE_GAIN, _RELATIVE_GAIN, _RELATIVE_MARGIN = 2.0, 1.0, 0.045
+_DLIB_SPREAD = 0.2  # Those gains suit dlib. A model whose impostors vary less can afford up to twice as much.
 _NEAREST_EMBEDDINGS = 5  # A face's similarity to a part of the cohort is the mean over this many faces.
 
-# Grey crops: the similarity that a condition adds for each unit of degradation, occlusion and harsh light.
-_DEGRADATION_GAIN, _OCCLUSION_GAIN, _LIGHT_GAIN = 6.0, 6.0, 0.3
-_OCCLUSION_MARGIN = 0.18  # Two photos of one person often show this much of the pattern of a shared occluder.
+# Grey crops: the similarity that a condition adds for each unit of each measure.
+_DEGRADATION_GAIN, _OCCLUSION_GAIN, _MOUTH_GAIN, _SMILE_GAIN = 6.0, 6.0, 3.5, 10.0
+_OCCLUSION_MARGIN, _MOUTH_MARGIN, _SMILE_MARGIN = 0.18, 0.04, 0.02  # They leave most genuine pairs at zero.
+_MOUTH, _UPPER_FACE = np.s_[5:, 1:6], np.s_[:4]  # Regions of the 7x7 patches.
 _USUAL_DISCOUNT = 0.7  # The share of the gallery's usual degradation that its threshold already allows for.
 _IMPOSTOR_MEAN, _IMPOSTOR_SPREAD = 0.42, 0.1  # The patch similarity of two different people.
 _REACH = 6  # How far a patch may move, in pixels of the coarse gradient map. It is robust CNR's default.
@@ -93,6 +93,7 @@ class EmbeddingReference:
         relative = (degraded - ordinary).min() / self._range
         absolute = (degraded - np.maximum(ordinary, self._usual_nearest)).min() / self._range
         condition = _ABSOLUTE_GAIN * max(absolute, 0) + _RELATIVE_GAIN * max(relative + _RELATIVE_MARGIN, 0)
+        condition *= np.clip(_DLIB_SPREAD / self._spread, 1, 2)
         return Evidence.of((cosines.max() - self._zero) / self._range, condition, 1, self._spread)
 
 
@@ -104,7 +105,6 @@ class _CropDescription(NamedTuple):
     ordinary_match: np.ndarray
     degradation: np.ndarray
     strangeness: np.ndarray
-    side_light: np.ndarray
 
 
 class CropReference:
@@ -125,16 +125,20 @@ class CropReference:
         best, mirrored = divmod(int((matches.clip(0) ** 2).sum(axis=2).argmax()), 2)
         match, theirs, turn = matches[best, mirrored], candidates[best], -1 if mirrored else 1
 
-        degradation = _worst_patches(np.minimum(ours.degradation, theirs.degradation[:, ::turn]))
-        # A shared occluder of any kind gives a few patches a large lead over the cohort, while the patches that
-        # look ordinary in both faces have none. With an occluder on only one face, those patches keep theirs.
-        lead = match - ours.ordinary_match.ravel()
+        degradation = np.minimum(ours.degradation, theirs.degradation[:, ::turn])
+        # A shared occluder of any kind gives a few patches a large lead over the cohort, while the patches
+        # that look ordinary in both faces have none. If only one face is occluded, those keep their lead.
+        lead = match.reshape(7, 7) - ours.ordinary_match
         ordinary = np.argsort(np.maximum(ours.strangeness, theirs.strangeness[:, ::turn]), axis=None)[:20]
-        occlusion = _top_mean(lead, 7) - lead[ordinary].mean()
+        occlusion = _top_mean(lead.ravel(), 7) - lead.ravel()[ordinary].mean()
+        # A shared smile makes the mouth match better than the upper face, and resemble the cohort's smiles.
+        mouth_lead = lead[_MOUTH].mean() - lead[_UPPER_FACE].mean() - _MOUTH_MARGIN
+        smile = degradation[_MOUTH].mean() + _SMILE_MARGIN
         condition = (
-            _DEGRADATION_GAIN * max(degradation - _USUAL_DISCOUNT * self._usual_degradation, 0)
+            _DEGRADATION_GAIN
+            * max(_worst_patches(degradation) - _USUAL_DISCOUNT * self._usual_degradation, 0)
             + _OCCLUSION_GAIN * max(occlusion - _OCCLUSION_MARGIN, 0)
-            + _LIGHT_GAIN * max(turn * ours.side_light @ theirs.side_light, 0)
+            + max(min(_MOUTH_GAIN * mouth_lead, _SMILE_GAIN * smile), 0)
         )
         similarity, perfect = (np.array([match.mean(), theirs.self_similarity]) - _IMPOSTOR_MEAN) / (
             1 - _IMPOSTOR_MEAN
@@ -165,7 +169,6 @@ class CropReference:
             ordinary,
             degraded - ordinary,
             -_top_mean(-distances.transpose(1, 2, 0), 3),
-            side_light(frame[0]),
         )
 
 
@@ -207,12 +210,6 @@ class ScoreNormalizer:
             CropReference(cohort, self.usual_degradation) if cohort.ndim == 3 else EmbeddingReference(cohort)
             for cohort in self.cohorts
         ]
-
-
-def side_light(frame: np.ndarray) -> np.ndarray:
-    """Return a vector whose product is near 1 for two faces lit from the same side, and near 0 in even light."""
-    light = shading(frame)
-    return harsh_light((light - light[:, ::-1]).ravel() / 2)
 
 
 def _top_mean(values: np.ndarray, n: int) -> np.ndarray:

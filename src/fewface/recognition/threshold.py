@@ -20,7 +20,7 @@ _PRIOR_FOR_MEDIAN, _PRIOR_FOR_SPREAD, _PRIOR_FOR_SHAPE = 2, 14, 70
 # A small gallery's margin in standard deviations, for each unit by which its impostors vary more than the
 # cohort. It shrinks with the root of the number of people.
 _SMALL_GALLERY_MARGIN = 0.8
-_CONFLICT_WEIGHT = 3  # How strongly the spread grows where the gallery's own scores lie above the cohort's.
+_CONFLICT_WEIGHT = 4  # How strongly the spread grows where the gallery's own scores lie above the cohort's.
 _OUTLIER = 4.5  # A pair that is this many standard deviations above the median is a pair of look-alikes.
 
 
@@ -47,7 +47,7 @@ def tolerated_share(n: float, rate: float) -> float:
     The FPIR at the k-th highest of n scores has the distribution Beta(k, n + 1 - k).
 
     >>> [round(tolerated_share(n, 0.05), 3) for n in (30, 100, 1000)]
-    [0.034, 0.04, 0.04]
+    [0.035, 0.04, 0.04]
     """
     ranks = np.linspace(0, _MEAN_SHARE * rate * (n + 1), 201)[1:]
     return float(ranks[betainc(ranks, n + 1 - ranks, min(2 * rate, 1)) >= 1 - _RISK].max() / (n + 1))
