@@ -61,7 +61,7 @@ def test_other_examples(page, tmp_path):
 
 
 def test_the_rule_graph_is_the_real_one(project):
-    protocol = {"occlusion": {"kind": "scarf", "fraction": [0, 0.2]}}
+    protocol = {"strangers": 0.3, "occlusion": {"kind": "scarf", "fraction": [0, 0.2]}}
     methods = {"ann": SEARCH | {"input": "patches"}, "cnr": CNR}
     save_model(project / "m.onnx")
     methods["deep"] = {"estimator": "fewface.CosineClassifier", "input": "onnx"}

@@ -125,3 +125,11 @@ def test_a_run_without_strangers_selects_too_and_its_selection_can_be_run(projec
     best = max(results(project), key=lambda row: float(row["accuracy"]))
     run_here(project, "reports/selected.yaml")
     assert results(project, "reports/selected") == [best]
+
+
+def test_enroll_passes_over_a_runs_winner_that_cannot_reject_strangers(project):
+    write_params(project, methods={"blind": METHODS["blind"], "cnr": CNR | {"grid": {"ridge": [1e9]}}})
+    run_here(project)
+    assert list(ParamsFile(project / "reports/selected.yaml").params.methods) == ["blind", "cnr"]
+    said = Gallery().enroll(project / "photos", params=project / "params.yaml")
+    assert any(line.startswith("Method: cnr, as selected in") for line in said)

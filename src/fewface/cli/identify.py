@@ -88,7 +88,10 @@ def _line(answer: "Answer", all_faces: bool) -> str:
     if not answer["box"]:
         return f"{answer['image']}: unknown (no face found)"
     if answer["label"] is None:
-        needs = "" if answer["threshold"] is None else f"needs over {answer['threshold']:.4g}; "
+        score, threshold = answer["score"], answer["threshold"]
+        needs = ""
+        if score is not None and threshold is not None:
+            needs = "another face matches better; " if score > threshold else f"needs over {threshold:.4g}; "
         who = f"unknown ({needs}nearest: {others})"
     else:
         who = f"{answer['label']} (score {answer['score']:.4g}{'; then ' * bool(others)}{others})"

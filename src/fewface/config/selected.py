@@ -7,12 +7,14 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ruamel.yaml import YAML
 
-from fewface.config.params import ParamsFile
 from fewface.errors import InputError
+
+if TYPE_CHECKING:
+    from fewface.config.params import ParamsFile
 
 SELECTED = "selected.yaml"
 _HEADER = """\
@@ -21,7 +23,7 @@ _HEADER = """\
 """
 
 
-def template_of(file: ParamsFile) -> dict[str, Any]:
+def template_of(file: "ParamsFile") -> dict[str, Any]:
     """Return the file's settings with each method written out in full, but without its grid."""
     methods = {
         name: method.model_dump(mode="json", exclude_defaults=True, exclude={"grid", "variant_of"})
@@ -60,10 +62,12 @@ def relocated(text: bytes, origin: Path, destination: Path) -> bytes:
     return head + key + json.dumps(Path(start).as_posix()).encode() + b"\n"
 
 
-def finished_run_of(file: ParamsFile) -> ParamsFile | None:
+def finished_run_of(file: "ParamsFile") -> "ParamsFile | None":
     """Return the `selected.yaml` of a run of these very settings, if one is here or beside the file."""
     if file.params.selected_from:
         return None
+    from fewface.config.params import ParamsFile  # Publishing a report needs this module, but not the schema.
+
     digest = _digest(file)
     for reports in (Path("reports"), file.path.parent / "reports"):
         for path in [reports / SELECTED, *sorted(reports.glob(f"*/{SELECTED}"))]:
@@ -74,7 +78,7 @@ def finished_run_of(file: ParamsFile) -> ParamsFile | None:
     return None
 
 
-def _digest(file: ParamsFile) -> str:
+def _digest(file: "ParamsFile") -> str:
     settings = {key: value for key, value in file.as_written.items() if key != "report"}
     return "sha256-" + hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:20]
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+# Handlers that are registered earlier run later before a fork. So by importing this module first, its locks
+# and those of `logging` are taken only after ours, whose holder may still need them.
+import concurrent.futures.thread  # noqa: F401
 import os
 import threading
 from weakref import WeakSet

@@ -92,7 +92,7 @@ def upper_quantile(scores: np.ndarray, weights: np.ndarray, share: float) -> flo
 
     Where fewer than two scores would lie above it, the tail is extrapolated as an exponential one.
 
-    >>> [upper_quantile(np.arange(100.0), np.ones(100), share).__round__(1) for share in (0.1, 0.02, 0.002)]
+    >>> [round(upper_quantile(np.arange(100.0), np.ones(100), share), 1) for share in (0.1, 0.02, 0.002)]
     [89.5, 97.5, 120.5]
     """
     order = np.argsort(-scores)

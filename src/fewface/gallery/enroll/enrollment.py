@@ -4,6 +4,7 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from fewface.gallery.enroll.photos import EnrollmentPhotos, list_photos
 from fewface.gallery.enroll.validation import ValidationSet
 from fewface.gallery.images import ByPerson, GivenPhotos
 from fewface.gallery.messages import setting_line
-from fewface.recognition.recognizer import Recognizer, Samples
+from fewface.recognition.recognizer import Recognizer, Samples, UnsuitableMethod
 
 _CROPS = ("auto", "detect", "none")
 _MISSABLE = 0.02  # The share of new people who may lack a usable photo. Among hundreds, some always do.
@@ -41,7 +42,9 @@ def enroll(
     """Return the gallery with any new photos, and what was done. Only `calibrate` ensures a threshold."""
     _check_arguments(source, options)
     file = starter_methods(options.params)
-    file = (finished_run_of(file) if options.params else None) or file
+    run = finished_run_of(file) if options.params else None
+    if run and options.method in (None, *run.params.methods):
+        file = run
     path = None if source is None or isinstance(source, Mapping) else os.fspath(source)
     settings = PhotoSettings.of(
         path,
@@ -53,27 +56,35 @@ def enroll(
     if old:
         old = checked_for_compatibility(old.edited(preprocessor=settings.reconciled_with(old.preprocessor)))
     keeps_method = old is not None and not (options.method or options.params)
-    methods = [old.recognizer] if old and keeps_method else _methods_to_try(old, file, options.method)
-    matcher, photos, names = reference_matcher_among(methods), None, []
-    if source is not None:
-        given = GivenPhotos.of(source) if isinstance(source, Mapping) else None
-        listing = (
-            given.listing if given else list_photos(str(path), settings.dataset.pattern, old is not None)
-        )
-        if old:
-            old, photos = _preprocessed_for(old, given or listing, methods)
-        else:
-            photos = EnrollmentPhotos(
-                given or listing, settings.new_preprocessor(listing, file, methods), methods
-            )
-        names = _names_of(old, photos, matcher)
-    candidates = [_candidate(old, photos, names, method, options.rate) for method in methods]
-    if keeps_method:
-        chosen, reason = candidates[0].calibrated() if calibrate else candidates[0], "as before"
-    else:
-        chosen, reason = select_best(candidates)
-        if file.params.selected_from and len(candidates) == 1:
-            reason = f"as selected in {os.path.relpath(file.path)}"
+    given: GivenPhotos | Listing | None = GivenPhotos.of(source) if isinstance(source, Mapping) else None
+    if path is not None:
+        given = list_photos(path, settings.dataset.pattern, allow_one_person=old is not None)
+
+    def candidates_for(methods: list[Recognizer]) -> tuple[list[Candidate], EnrollmentPhotos | None]:
+        gallery, photos = old, None
+        if given and gallery:
+            gallery, photos = _preprocessed_for(gallery, given, methods)
+        elif given:
+            listing = given.listing if isinstance(given, GivenPhotos) else given
+            photos = EnrollmentPhotos(given, settings.new_preprocessor(listing, file, methods), methods)
+        names = _names_of(gallery, photos, reference_matcher_among(methods)) if photos else []
+        return [_candidate(gallery, photos, names, method, options.rate) for method in methods], photos
+
+    groups = [[old.recognizer]] if old and keeps_method else _methods_to_try(old, file, options.method)
+    for methods in groups:
+        candidates, photos = candidates_for(methods)
+        if keeps_method:
+            chosen, reason = candidates[0].calibrated() if calibrate else candidates[0], "as before"
+            break
+        try:
+            chosen, reason = select_best(candidates)
+            break
+        except UnsuitableMethod:
+            if methods is groups[-1]:
+                raise
+    if file.params.selected_from and len(candidates) == 1:
+        reason = f"as selected in {os.path.relpath(file.path)}"
+    matcher = reference_matcher_among(methods)
     with_matcher = next(c for c, method in zip(candidates, methods, strict=True) if matcher in method.parts)
     gallery = chosen.gallery
     return gallery, [
@@ -99,8 +110,13 @@ def _check_arguments(source: object, options: EnrollOptions) -> None:
         raise InputError("Give a folder, a manifest, or a dictionary from each name to that person's photos.")
 
 
-def _methods_to_try(old: GalleryContents | None, file: ParamsFile, method: str | None) -> list[Recognizer]:
-    """Return the file's settings that can use the gallery's samples, or only the best of a finished run."""
+def _methods_to_try(
+    old: GalleryContents | None, file: ParamsFile, method: str | None
+) -> list[list[Recognizer]]:
+    """Return the file's settings that can use the gallery's samples, in groups that are tried in turn.
+
+    A finished run has ranked its methods, so each is a group. Otherwise all are compared with each other.
+    """
     methods = recognizers_in(file, method)
     if old:
         stored = {old.recognizer.sample_type, *(part.sample_type for part in old.recognizer.parts)}
@@ -110,7 +126,9 @@ def _methods_to_try(old: GalleryContents | None, file: ParamsFile, method: str |
                 "use. Enroll everyone into a new gallery."
             )
         methods = [recognizer for recognizer in methods if recognizer.sample_type in stored]
-    return [m for m in methods if m.name == methods[0].name] if file.params.selected_from else methods
+    if not file.params.selected_from:
+        return [methods]
+    return [list(settings) for _, settings in groupby(methods, key=lambda recognizer: recognizer.name)]
 
 
 def _preprocessed_for(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewface.errors import InputError
-from fewface.recognition.calibration import place_within_person
+from fewface.recognition.impostors import place_within_person
 from fewface.recognition.recognizer import FittedRecognizer, Samples
 
 _N_ROUNDS, _MAX_HELD_OUT = 4, 200

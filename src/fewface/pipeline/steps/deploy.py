@@ -49,13 +49,16 @@ def run(job: Job[Deploy], out: Path) -> None:
 
     roles, person = (arrays.load(job.path(spec.split), name) for name in ("roles", "person"))
     names = [record.person for photos in spec.photos for record in fetched(job.path(photos)).records]
-    number_of = dict(zip(names, person.tolist(), strict=True))
+    found = arrays.load(job.path(spec.faces[0]), "found")
+    if not ((roles[:, : len(found)] == Role.GALLERY) & found).any(axis=1).all():
+        return  # Nobody could be enrolled, since no face was found.
     answers: list[list[int]] = [[] for _ in setting.probes]
     thresholds = []
     with recording(job.store, spec.folder, setting.recipe.model_dump(), setting.trace) as recorder:
         for repeat, role in enumerate(roles):
             job.status = f"split {repeat + 1} of {len(roles)}"
             fitted = _enrolled(job, recognizer, setting, role == Role.GALLERY, names)
+            number_of = {names[row]: person[row] for row in np.flatnonzero(role == Role.GALLERY)}
             thresholds.append(fitted.threshold)
             people, probes = (
                 np.array([number_of[name] for name in fitted.people]),
@@ -63,8 +66,8 @@ def run(job: Job[Deploy], out: Path) -> None:
             )
             for sources, column in zip(setting.probes, answers, strict=True):
                 for start in range(0, len(probes), BLOCK):
-                    found = fitted.identify(_samples(job, recognizer, sources, probes[start : start + BLOCK]))
-                    column += np.where(found < 0, -1, people[found]).tolist()
+                    best = fitted.identify(_samples(job, recognizer, sources, probes[start : start + BLOCK]))
+                    column += np.where(best < 0, -1, people[best]).tolist()
         recorder.save(setting.trace)
     arrays.save(out, answer=answers, threshold=thresholds)
 

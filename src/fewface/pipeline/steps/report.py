@@ -96,7 +96,7 @@ def _case(job: Job[Report], spec: CaseSpec, data: Data, failed: Failures) -> Cas
         if not job.store.is_whole(output):
             if all(method != failing for failing, *_ in failed):  # A failed sweep stops this job too.
                 failed[f"a gallery of {method}", spec.dataset, reason_for_failure(job.store, output)] += 1
-        elif "answer.npy" in job.store.files(output):
+        elif "answer.npy" in job.store.files(output) and all(method != name for name, *_ in failed):
             setting, answers, thresholds = (
                 arrays.load(job.path(output), n) for n in ("setting", "answer", "threshold")
             )

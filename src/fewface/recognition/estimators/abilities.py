@@ -1,4 +1,4 @@
-"""All that a method may do besides ``fit`` and ``predict``. Nothing else asks an estimator what it has."""
+"""The optional abilities of an estimator. No other module inspects an estimator's attributes."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,8 +9,10 @@ from fewface.features.base import Rows
 
 @dataclass(frozen=True)
 class Abilities:
+    """What an estimator can do besides ``fit`` and ``predict``."""
+
     accepts: tuple[Rows, ...] | None
-    """The rows that it can use, if its attribute ``accepts`` names them."""
+    """The kinds of feature vector that it can use, if its attribute ``accepts`` names them."""
 
     scorer: str | None
     """The name of its method that scores every person for each probe."""
@@ -22,7 +24,7 @@ class Abilities:
     """Parameters that need no new fit. ``sweep`` answers for many settings of them at once."""
 
     needs: dict[str, dict[str, Any]]
-    """The arguments of ``fit`` that it can take ready-made, each with the settings that make it."""
+    """The arguments of ``fit`` that can be precomputed, each with the settings that compute it."""
 
     learns_generic: bool
     """``fit`` takes ``generic``: the rows and labels of people outside the gallery."""

@@ -1,4 +1,4 @@
-"""What a method says of some probes."""
+"""An estimator's predictions for a batch of probes."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 
 class Answers(NamedTuple):
-    """A label for each probe, and whatever else the method can tell."""
+    """A label for each probe, with its scores and its count of distances if the estimator gives them."""
 
     label: NDArray[Any]
     confidence: NDArray[np.floating] | None = None  # higher is surer
@@ -17,12 +17,12 @@ class Answers(NamedTuple):
 
 
 def true_ranks(answers: Answers, classes: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.int64]:
-    """The place of the right class, from 1; 0 for a stranger.
+    """Return the rank of each probe's true class, counted from 1, or 0 for a stranger.
 
-    The answer given has first place, and any other tie counts against the right class.
+    The predicted class has rank 1, and any other tie counts against the true class.
     """
     assert answers.scores is not None
-    own = classes == truth[:, None]
-    score = np.where(own, answers.scores, -np.inf).max(axis=1, keepdims=True)
+    is_true = classes == truth[:, None]
+    score = np.where(is_true, answers.scores, -np.inf).max(axis=1, keepdims=True)
     rank = np.maximum((answers.scores >= score).sum(axis=1), 2)
-    return np.where(answers.label == truth, 1, rank) * own.any(axis=1)
+    return np.where(answers.label == truth, 1, rank) * is_true.any(axis=1)

@@ -20,20 +20,22 @@ from fewface.recognition.estimators.recipe import Recipe
 
 
 def build(recipe: Recipe, input: Input, folder: Path, seed: int = 0, widths: Sequence[int] = ()) -> Model:
-    """`seed` goes to every ``random_state`` that the recipe leaves alone.
+    """Return the unfitted method. `seed` goes to every ``random_state`` that the recipe leaves alone.
 
     A transformer with no classifier after it gets cosine nearest neighbour. A method that joins others can
     only be fitted with the `widths` of its input's parts.
     """
-    own: dict[str, Any] = dict(recipe.params)
+    params: dict[str, Any] = dict(recipe.params)
     steps = []
     if recipe.joins:
         assert isinstance(input, Joined)
-        own["members"] = list(_members(recipe, input, folder, seed, widths))
+        params["members"] = list(_members(recipe, input, folder, seed, widths))
     for name, stage in recipe.transformers.items():
-        swept = {key.partition("__")[2]: own.pop(key) for key in list(own) if key.startswith(f"{name}__")}
+        swept = {
+            key.partition("__")[2]: params.pop(key) for key in list(params) if key.startswith(f"{name}__")
+        }
         steps.append(_make(stage.estimator, stage.params | swept, folder, seed))
-    steps.append(last := _make(recipe.estimator, own, folder, seed))
+    steps.append(last := _make(recipe.estimator, params, folder, seed))
     if not hasattr(last.estimator, "predict"):
         steps.append(Step(CosineClassifier()))
     for step in steps[:-1]:
@@ -47,9 +49,9 @@ def _members(
     recipe: Recipe, input: Joined, folder: Path, seed: int, widths: Sequence[int]
 ) -> Iterator[tuple[Member, slice]]:
     start, remaining = 0, iter(widths or repeat(0))
-    for member, own in zip(recipe.joins, input.inputs, strict=True):
-        width = sum(islice(remaining, len(own.parts)))
-        yield Member(build(member, own, folder, seed), own), slice(start, start + width)
+    for member, member_input in zip(recipe.joins, input.inputs, strict=True):
+        width = sum(islice(remaining, len(member_input.parts)))
+        yield Member(build(member, member_input, folder, seed), member_input), slice(start, start + width)
         start += width
 
 

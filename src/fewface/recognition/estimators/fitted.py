@@ -1,4 +1,4 @@
-"""Asking a fitted method."""
+"""Querying a fitted estimator, whichever of the optional abilities it has."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -28,26 +28,26 @@ class Fitted:
 
     @property
     def bare(self) -> Any:
-        """All that it takes to score rows, or None if they must pass transformers or checks first."""
+        """Return a scorer that works without scikit-learn, or None if the method has none."""
         scorer = bare(self.classifier)
         return None if self.transformers or hasattr(scorer, "fit") else scorer
 
     def ask(self, rows: NDArray[Any]) -> Answers:
-        """Identify the probes. The time is that of naming them, without scores that only we ask for."""
+        """Identify the probes. The measured time leaves out scores that the labels do not need."""
         scorer = self.abilities.scorer
         start = perf_counter()
         n, rows = len(rows), self._transformed(rows)
         seconds = perf_counter() - start
         by_scores = scorer == "class_scores" and not self.abilities.searches
-        own = rows.copy() if scorer and not by_scores else rows  # a method may change its rows
+        probes = rows.copy() if scorer and not by_scores else rows  # a method may change its rows
         start = perf_counter()
         if self.abilities.searches:
-            answers = self._from_search(self.classifier.search(own))
+            answers = self._from_search(self.classifier.search(probes))
         elif by_scores:
-            scores = self._scores(own, n)
+            scores = self._scores(probes, n)
             answers = Answers(self.classes[scores.argmax(axis=1)], scores.max(axis=1), scores)
         else:
-            answers = Answers(np.asarray(self.classifier.predict(own)))
+            answers = Answers(np.asarray(self.classifier.predict(probes)))
         answers = answers._replace(seconds=seconds + perf_counter() - start)
         if answers.label.shape != (n,):
             raise InputError(f"predict gave shape {answers.label.shape} for {n} probes, not one label each.")
@@ -62,7 +62,7 @@ class Fitted:
         return self._scores(self._transformed(rows), len(rows))
 
     def sweep(self, rows: NDArray[Any], settings: list[dict[str, Any]]) -> list[Answers]:
-        """The answers at each setting of the query parameters, from one search of each probe."""
+        """Return the answers at each setting of the query parameters, from one search of each probe."""
         return list(map(self._from_search, self.classifier.sweep(self._transformed(rows), settings)))
 
     def _transformed(self, rows: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A whole method as one estimator, so that another can join it."""
+"""A whole method wrapped as one estimator, so that it can be a member of a fusion."""
 
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +13,7 @@ from fewface.recognition.estimators.model import Model
 
 
 class Member(BaseEstimator):
-    """It is given the rows of its input's `before_virtual`, and makes any virtual samples itself."""
+    """A fusion's member. It gets the features of its input's `before_virtual`, and adds virtual samples."""
 
     def __init__(self, model: Model, input: Input) -> None:
         self.model = model
@@ -37,5 +37,5 @@ class Member(BaseEstimator):
         )
 
     def _rows(self, rows: NDArray[Any]) -> NDArray[np.float32]:
-        own = self.input.extractor(Path())(self._faces(rows)) if self.input.n_virtual else rows
-        return own.astype(np.float32)
+        features = self.input.extractor(Path())(self._faces(rows)) if self.input.n_virtual else rows
+        return features.astype(np.float32)

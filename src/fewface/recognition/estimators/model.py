@@ -1,4 +1,4 @@
-"""The link from rows to answers: any transformers, then a classifier."""
+"""An unfitted method: any transformers, followed by a classifier."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Step(NamedTuple):
     fixed: Collection[str] = ()
 
     def unpacked(self) -> Iterator["Step"]:
-        """The steps of a pipeline, or else this one."""
+        """Yield the steps of a scikit-learn pipeline, or else this step."""
         if type(self.estimator) is not Pipeline:
             yield self
             return
@@ -35,7 +35,7 @@ class Step(NamedTuple):
                 yield from Step(part, fixed).unpacked()
 
     def for_rows(self, layout: Layout) -> Any:
-        """A new estimator that knows the layout of its rows. Refuses rows that it would misread."""
+        """Return a clone that is told the layout of its features. Refuse a layout that it would misread."""
         estimator = clone(self.estimator)
         params = estimator.get_params()
         parts = {"": estimator} | {f"{name}__": value for name, value in params.items()}
@@ -45,9 +45,9 @@ class Step(NamedTuple):
             if isinstance(part, Pipeline)
             for name, _ in part.steps[1:]
         )
-        own = {key: key.rpartition("__")[2] for key in params if not key.startswith(transformed)}
+        names = {key: key.rpartition("__")[2] for key in params if not key.startswith(transformed)}
         accepts = Abilities.of(estimator).accepts
-        if accepts is None and (shapes := [params[key] for key in own if own[key] == "image_shape"]):
+        if accepts is None and (shapes := [params[key] for key in names if names[key] == "image_shape"]):
             accepts = ("image",) if any(shape is None for shape in shapes) else ("image", "vector")
         if accepts is not None and layout.rows not in accepts:
             advice = " If these are flattened images, give their `image_shape` in `params`."
@@ -59,7 +59,7 @@ class Step(NamedTuple):
                 * (layout.rows == "vector" and "image" in accepts)
             )
         known = {name: value for name, value in layout._asdict().items() if name != "rows" and value}
-        told = {key: known[name] for key, name in own.items() if name in known and key not in self.fixed}
+        told = {key: known[name] for key, name in names.items() if name in known and key not in self.fixed}
         return estimator.set_params(**told) if told else estimator
 
 
@@ -76,7 +76,7 @@ class Model:
 
     @property
     def needs(self) -> dict[str, dict[str, Any]]:
-        """What can be worked out ahead from the gallery's rows, which a transformer would change."""
+        """Return the arguments of ``fit`` that can be precomputed. After a transformer, none can."""
         return Abilities.of(self.classifier).needs if len(self.steps) == 1 else {}
 
     @property
@@ -85,7 +85,7 @@ class Model:
 
     @property
     def scores(self) -> bool:
-        """Whether it scores every person."""
+        """Return whether the classifier scores every person."""
         return Abilities.of(self.classifier).scorer is not None
 
     @property
@@ -95,7 +95,7 @@ class Model:
     def fit(
         self, rows: NDArray[Any], labels: NDArray[np.int64], generic: Labelled | None = None, **ready: Any
     ) -> Fitted:
-        """`ready` holds what `needs` names. A step learns the layout only if the columns are as they were."""
+        """Fit every step. `ready` holds what `needs` names. Steps get the layout until the columns change."""
         layout, transformers = self.layout, []
         learns = generic is not None and self.learns_generic
         for step in self.steps[:-1]:
@@ -112,7 +112,7 @@ class Model:
 
 
 def _renames_columns(transformer: Any) -> bool:
-    """Whether scikit-learn says that the columns are new ones, as PCA's are even if there are as many."""
+    """Return whether a transformer makes new columns, as PCA does even if it keeps their number."""
     try:
         return any(name != f"x{i}" for i, name in enumerate(transformer.get_feature_names_out()))
     except (AttributeError, TypeError, ValueError):  # it, or a part of it, does not say

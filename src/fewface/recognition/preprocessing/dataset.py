@@ -86,9 +86,11 @@ class Crops:
         self._facts = self._photos.facts({_name(each, view) for each in (*crops, "other") for view in views})
         self._photos.require_readable()
         if crop == "auto":
-            distinct = {record.sha256: own for record, own in zip(listing.records, self._facts, strict=True)}
+            distinct = {
+                record.sha256: facts for record, facts in zip(listing.records, self._facts, strict=True)
+            }
             self.crop, self.why = weigh(
-                [Evidence(*(own[k] for k in Evidence._fields)) for own in distinct.values()]
+                [Evidence(*(facts[k] for k in Evidence._fields)) for facts in distinct.values()]
             )
         else:
             self.crop, self.why = crop, _AS_SET[crop]
