@@ -36,9 +36,11 @@ _MAX_CHECKED = 5  # The number of a person's photos that are checked to match in
 _NON_FACE_RATE = 0.02  # The share of non-faces that may be accepted where no detector rejects them first.
 # A threshold stays below the score of a copy by this share of the way down to the median impostor's.
 _CEILING_MARGIN = 0.05
-# How much more real impostors' scores vary than the cohort's. For a method that sees the pixels, it grows
-# with the gallery's usual degradation and side light. These were tuned together with `threshold`.
-_FOR_EMBEDDINGS, _FOR_PIXELS, _PER_DEGRADATION, _PER_SIDE_LIGHT = 1.3, 1.35, 16, 1.2
+# How much more real impostors' scores vary than the cohort's. A fusion's other members widen the cohort's
+# scores already. For a method that sees the pixels, the factor grows with the gallery's usual degradation and
+# side light. These were tuned together with `threshold`.
+_FOR_EMBEDDINGS, _FOR_FUSED_EMBEDDINGS = 1.3, 1.08
+_FOR_PIXELS, _PER_DEGRADATION, _PER_SIDE_LIGHT = 1.35, 16, 1.2
 
 
 def calibrate(
@@ -111,7 +113,7 @@ def calibrate(
 def _widening(fitted: FittedRecognizer, typical: Samples, usual_degradation: float) -> float:
     """Return how much more than the cohort's scores those of real impostors are expected to vary."""
     if isinstance(fitted.recognizer.parts[0].input, Network):
-        return _FOR_EMBEDDINGS
+        return _FOR_FUSED_EMBEDDINGS if fitted.recognizer.recipe.joins else _FOR_EMBEDDINGS
     lights = [shading(to_frame(crop)) for part in split_parts(typical) if part.ndim == 3 for crop in part]
     one_sided = [harsh_light((light - light[:, ::-1]).ravel() / 2) for light in lights]
     harshness = float(np.mean([light @ light for light in one_sided] or 0))
