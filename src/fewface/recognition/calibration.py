@@ -99,7 +99,8 @@ def calibrate(
     threshold = min(threshold, float(ceiling))
     # Real impostors outscore the cohort in ordinary conditions, and so they will in degraded ones too.
     domain_gap = (np.median(np.r_[impostors.scores, level]) - level) * n_people / (n_people + _HALF_GAP)
-    highest = cohort_scores.max(axis=0, where=~is_best, initial=-np.inf) + max(domain_gap, 0)
+    is_match = cohort_scores == cohort_scores.max(axis=1, keepdims=True)  # The gap is between best matches.
+    highest = (cohort_scores + is_match * max(domain_gap, 0)).max(axis=0, where=~is_best, initial=-np.inf)
     np.maximum.at(highest, impostors.matched, impostors.scores)
     normalizer = replace(normalizer, offsets=_person_offsets(fitted, highest, threshold))
     fitted = replace(fitted, calibration=unset._replace(normalizer=normalizer))
