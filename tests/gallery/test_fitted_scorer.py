@@ -99,7 +99,7 @@ def test_what_is_not_sound_is_fitted_again_and_nothing_that_it_names_is_run(
 
 @pytest.mark.parametrize("method", ["onnx", "onnx-fusion"])
 def test_a_model_and_its_fusion_are_kept_fitted_too(here, fewface, monkeypatch, method):
-    save_model(here / "net.onnx", axes=(1, 3))
+    save_model(here / "net.onnx", axes=(1,))  # Grey pixels tell people apart.
     monkeypatch.setenv("FEWFACE_ONNX", str(here / "net.onnx"))
     fewface("enroll", "photos", "--gallery", "h", "--method", method, "--crop", "none")
     command = f"python -X importtime -m fewface identify {PROBE} --gallery h --json 2>imports"
