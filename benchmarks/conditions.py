@@ -11,6 +11,7 @@ from functools import partial
 import cv2
 import numpy as np
 from PIL import Image
+from sklearn.datasets import load_sample_image
 
 Condition = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _BLACK = (20, 20, 20)
@@ -120,6 +121,27 @@ def _watermark(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
     )
 
 
+def _scattered_lines(
+    seed: int, count: int, length: float, angle: float, spread: float
+) -> list[list[complex]]:
+    """Return straight lines all over the face, whose directions vary by `spread` around `angle`."""
+    rng = np.random.default_rng(seed)
+    centres = rng.uniform(-0.6, 1.6, count) + 1j * rng.uniform(-0.9, 1.8, count)
+    halves = length / 2 * np.exp(1j * rng.normal(angle, spread, count))
+    return [[centre - half, centre + half] for centre, half in zip(centres, halves, strict=True)]
+
+
+def _face_paint(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
+    position = _coordinates(rgb, eyes) - (0.5 + 0.5j)
+    painted = (np.sin(5 * np.angle(position) + 4 * abs(position)) > 0.3) & (abs(position) < 1.3)
+    return np.where(painted[..., None], 0.4 * rgb + np.array([10, 20, 70]), rgb)
+
+
+def _reflection(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
+    scenery = cv2.resize(load_sample_image("china.jpg"), rgb.shape[1::-1], interpolation=cv2.INTER_AREA)
+    return 0.65 * rgb + 0.35 * scenery
+
+
 _FRAMES = [_ellipse(0, 0.38, 0.38), _ellipse(1, 0.38, 0.38), [0.38, 0.62], [-0.38, -0.65], [1.38, 1.65]]
 
 DEVELOPMENT: dict[str, Condition] = {
@@ -146,14 +168,19 @@ DEVELOPMENT: dict[str, Condition] = {
     ),
     "hand": partial(_covered, _ellipse(1.1 + 0.9j, 0.5, 0.9), (205, 155, 130)),
     "watermark": _watermark,
+    "wire fence": partial(_lit, lambda p: 0.3 + 0.7 * (abs(np.cos(9 * p.real) - np.cos(9 * p.imag)) > 0.15)),
+    "cracked glass": partial(_outline, _scattered_lines(0, 16, 1.6, 0, 2), (235, 235, 235), 0.025),
+    "dotted veil": partial(_lit, lambda p: 1 - 0.6 * (np.cos(16 * p.real) + np.cos(16 * p.imag) > 1.3)),
 }
 """These, or conditions like them, served to tune the score normalization."""
 
 HELD_OUT: dict[str, Condition] = {
     "beard": partial(_covered, [-0.4 + 0.7j, 0.5 + 1.35j, 1.4 + 0.7j, 1.1 + 1.8j, -0.1 + 1.8j], (45, 35, 30)),
     "eye patch": partial(_covered, _ellipse(0, 0.38, 0.33), _BLACK),
-    "wire fence": partial(_lit, lambda p: 0.3 + 0.7 * (abs(np.cos(9 * p.real) - np.cos(9 * p.imag)) > 0.15)),
     "spotlight": partial(_lit, lambda position: 1.3 * np.exp(-(abs(position - 0.5 - 0.5j) ** 2) / 0.6)),
+    "rain": partial(_outline, _scattered_lines(1, 70, 0.3, 1.35, 0.03), (200, 205, 215), 0.02),
+    "face paint": _face_paint,
+    "window reflection": _reflection,
     "oversharpening": lambda rgb, eyes: 5.0 * rgb - 4.0 * _blur(0.05, rgb, eyes),
     "double image": lambda rgb, eyes: (
         0.5 * rgb + 0.5 * np.roll(rgb, round(0.2 * _eye_distance(eyes)), axis=0)

@@ -1,6 +1,7 @@
 """The stated FPIR, and a useful TPIR, over many galleries."""
 
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ def recognizer(estimator="fewface.CosineClassifier", **settings):
     )
     if not settings:
         cohort = embeddings(np.random.default_rng(99), N_PEOPLE, 11).swapaxes(0, 1)
-        made._cohorts["aligned"] = np.concatenate(cohort)[:420]
+        made._cohorts["aligned"] = np.concatenate(cohort)
     return made
 
 
@@ -140,3 +141,18 @@ def test_the_threshold_rises_as_the_rate_falls_and_repeated_photos_add_no_eviden
     assert threshold_for(0.05, repeated, cohort, 99, 1.3) == pytest.approx(
         threshold_for(0.05, once, cohort, 99, 1.3), abs=0.1
     )
+
+
+def test_a_gallery_of_soft_photos_still_identifies_most_of_its_people(real_data, tmp_path):
+    listing = list_dataset("faces96", tmp_path, tmp_path)
+    by_person = [list(records) for _, records in groupby(listing.records, lambda record: record.person)]
+    listing = replace(listing, records=tuple(r for records in by_person[:80] for r in records[3:12:8]))
+    faces = Preprocessor("detect").preprocess_all(listing, ["grey"]).faces("grey").images
+    faces, lbp = (
+        faces.reshape(80, 2, *faces.shape[1:]),
+        recognizer("fewface.LBPClassifier", kind="pixels", size=64),
+    )
+    orders = [np.random.default_rng(seed).permutation(80) for seed in range(5)]
+    fpir, tpir = np.mean([rates(lbp, faces[order[:20]], faces[order[20:], 0]) for order in orders], axis=0)
+    assert fpir <= 0.05
+    assert tpir > 0.39

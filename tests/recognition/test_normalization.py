@@ -18,14 +18,24 @@ from fewface.detectors.yunet import load
 from fewface.gallery.enroll.method_selection import recognizers_in
 from fewface.imaging.decode import read_image
 from fewface.recognition.calibration import calibrate
-from fewface.recognition.normalization import Evidence
+from fewface.recognition.normalization import MatchStrength
 
 from support import ROOT
 
 sys.path.append(str(ROOT))
 from benchmarks.conditions import DEVELOPMENT, under
 
-CONDITIONS = ["blur", "low resolution", "darkness", "side light", "smile", "glasses", "mask", "scarf"]
+CONDITIONS = [
+    "blur",
+    "low resolution",
+    "darkness",
+    "side light",
+    "smile",
+    "glasses",
+    "mask",
+    "scarf",
+    "wire fence",
+]
 
 
 @cache
@@ -70,10 +80,10 @@ def test_impostors_are_rejected_and_the_others_identified(
 
 @given(st.floats(-1, 1), st.floats(0, 5), st.floats(0, 1))
 def test_a_condition_only_takes_evidence_away_and_takes_none_from_a_copy(similarity, condition, perfect):
-    evidence = Evidence.of(similarity, condition, perfect, 0.1)
+    evidence = MatchStrength.of(similarity, condition, perfect, 0.1)
     assert 0 <= evidence.identity <= evidence.total + 1e-9
     for unchanged in (
-        Evidence.of(perfect, condition, perfect, 0.1),
-        Evidence.of(similarity, 0, perfect, 0.1),
+        MatchStrength.of(perfect, condition, perfect, 0.1),
+        MatchStrength.of(similarity, 0, perfect, 0.1),
     ):
         assert unchanged.identity == pytest.approx(unchanged.total)

@@ -79,6 +79,14 @@ def lettering(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.nda
     return _painted(image, strokes, rng.choice([10, 250]))
 
 
+def mesh(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
+    """Cover the whole face with crossing lines or with dots."""
+    turned = position * np.exp(1j * rng.uniform(0, np.pi / 2)) * rng.uniform(8, 20)
+    waves = np.cos([turned.real + rng.uniform(0, 7), turned.imag + rng.uniform(0, 7)])
+    region = waves.max(axis=0) > rng.uniform(0.9, 0.98) if rng.random() < 0.7 else waves.min(axis=0) > 0.5
+    return _painted(image, region * rng.uniform(0.6, 1), rng.choice([10, 10, 10, 240]))
+
+
 def glasses(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
     radius = _lens_radius(position, rng)
     rims = abs(radius - 1) < rng.uniform(0.1, 0.25)

@@ -27,20 +27,28 @@ from fewface.recognition.recognizer import (
     UnsuitableMethod,
     split_parts,
 )
-from fewface.recognition.threshold import lowest_rate, threshold_for, upper_quantile
+from fewface.recognition.threshold import ImpostorScores, lowest_rate, threshold_for, upper_quantile
 
-_HALF_GAP = 5  # With this many people, half of their scores' measured lead over the cohort's is believed.
-_HALF_TRUST = 150  # With this many people, their normalized and their raw scores count equally.
+# The constants were tuned together with those of `threshold`, on the data that `docs/thresholds.md` names.
+# Two estimates count by n / (n + constant) in a gallery of n people, and so by half at these sizes: how far
+# real impostors outscore the cohort, and the impostors' normalized scores in place of their raw ones.
+_PEOPLE_FOR_DOMAIN_GAP, _PEOPLE_FOR_NORMALIZED = 5, 150
 _N_TYPICAL = 15  # The number of enrolled people from whom the gallery's typical sample is judged.
+_MIN_COHORT_SCORES = 16  # With fewer, the gallery's own impostor scores serve as the prior too.
 _MAX_CHECKED = 5  # The number of a person's photos that are checked to match in spite of an offset.
 _NON_FACE_RATE = 0.02  # The share of non-faces that may be accepted where no detector rejects them first.
 # A threshold stays below the score of a copy by this share of the way down to the median impostor's.
 _CEILING_MARGIN = 0.05
-# How much more real impostors' scores vary than the cohort's. A fusion's other members widen the cohort's
-# scores already. For a method that sees the pixels, the factor grows with the gallery's usual degradation and
-# side light. These were tuned together with `threshold`.
-_FOR_EMBEDDINGS, _FOR_FUSED_EMBEDDINGS = 1.3, 1.08
-_FOR_PIXELS, _PER_DEGRADATION, _PER_SIDE_LIGHT = 1.35, 16, 1.2
+# The widening is the ratio of real impostors' standard deviation to the cohort's. It starts from one of these
+# values. That for a fusion is low, because its other members already spread the cohort's scores.
+_FOR_EMBEDDINGS, _FOR_FUSED_EMBEDDINGS, _FOR_PIXELS = 1.3, 1.08, 1.35
+# For a method that sees pixels, it grows by these amounts for each unit of the gallery's degradation and side
+# light. The first fades in galleries of more than `_FEW_PEOPLE`, whose own scores show the effect.
+_PER_DEGRADATION, _PER_SIDE_LIGHT, _FEW_PEOPLE = 16, 1.2, 4
+
+
+class _NoThreshold(Exception):
+    """No threshold keeps the stated rate. The message says what the user can do about it."""
 
 
 def calibrate(
@@ -50,24 +58,30 @@ def calibrate(
 
     `uncropped` says that probes may reach it without a detected face. Real `strangers` can only raise it.
     """
+    try:
+        calibration = _calibration_of(fitted, rate, uncropped)
+    except _NoThreshold as problem:
+        return replace(fitted, calibration=Calibration(None, None, fitted.check_score(), str(problem)))
+    fitted = replace(fitted, calibration=calibration)
+    if strangers is None or not len(strangers):
+        return fitted
+    level = float(np.quantile(fitted.score(strangers).score, 1 - rate, method="higher"))
+    return replace(fitted, calibration=calibration._replace(threshold=max(fitted.threshold, level)))
+
+
+def _calibration_of(fitted: FittedRecognizer, rate: float, uncropped: bool) -> Calibration:
+    """Set the threshold and the normalization from the cohort and from the gallery's held-out people."""
     # Names that differ only in case or spacing may be one person, who is no impostor to themselves.
     identity = np.unique([plain_name(name) for name in fitted.people], return_inverse=True)[1]
-    n_people, unset = identity.max() + 1, Calibration(None, None, fitted.check_score())
-    if n_people < 2:
-        return replace(fitted, calibration=unset._replace(problem="it needs two people. Enroll another"))
-    if rate < lowest_rate(n_people):
-        problem = (
-            f"{n_people:,} people are too few to support that rate. Enroll more, or ask for a "
-            f"--false-positive-rate of {math.ceil(lowest_rate(n_people) * 1e6) / 1e6:g} or more"
-        )
-        return replace(fitted, calibration=unset._replace(problem=problem))
+    n_people = identity.max() + 1
+    _require_enough_people(n_people, rate)
 
     typical = fitted.samples[np.unique(fitted.labels, return_index=True)[1][:: -(-n_people // _N_TYPICAL)]]
     cohort = fitted.recognizer.cohort(crop_style_of(typical) if uncropped else "aligned")
     cohort_scores, is_best, is_enrolled = score_cohort(fitted, cohort)
     impostors, rows = score_held_out_people(fitted, identity, cohort, rate)
     prior = cohort_scores.max(axis=1, where=~(is_best & is_enrolled), initial=-np.inf)[:N_ORDINARY]
-    prior = prior[np.isfinite(prior)] if np.isfinite(prior).sum() > _N_TYPICAL else impostors.scores
+    prior = prior[np.isfinite(prior)] if np.isfinite(prior).sum() >= _MIN_COHORT_SCORES else impostors.scores
     self_scores = fitted.raw_score(typical).score
     level, self_score = float(np.median(prior)), float(np.median(self_scores))
     if self_score <= level:
@@ -76,39 +90,55 @@ def calibrate(
             "enrolled photo. Choose a method whose scores tell how close a match is."
         )
 
-    normalizer = ScoreNormalizer.of(
-        level, np.zeros(len(fitted.people)), split_parts(cohort), split_parts(typical)
-    )
-    fitted = replace(fitted, calibration=unset._replace(normalizer=normalizer))
+    normalizer = ScoreNormalizer.of(level, len(fitted.people), split_parts(cohort), split_parts(typical))
+    calibration = Calibration(None, normalizer, fitted.check_score())
+    fitted = replace(fitted, calibration=calibration)
     # Raw scores exceed normalized ones, which is a margin of safety that a large gallery can give up.
     normalized = fitted.normalized(Matches(impostors.matched, impostors.scores, None), fitted.samples[rows])
-    trust = n_people / (n_people + _HALF_TRUST)
-    evidence = impostors._replace(scores=trust * normalized + (1 - trust) * impostors.scores)
+    trust = n_people / (n_people + _PEOPLE_FOR_NORMALIZED)
+    blended = impostors._replace(scores=trust * normalized + (1 - trust) * impostors.scores)
     widening = _widening(fitted, typical, normalizer.usual_degradation)
-    threshold = threshold_for(rate, evidence, prior, self_score, widening)
+    threshold = threshold_for(rate, blended, prior, self_score, widening)
     if uncropped:
         threshold = max(threshold, _non_face_threshold(fitted))
     # An extrapolated tail must not run past the score of a copy, unless real impostors get that far too.
-    ceiling = self_scores.min() - _CEILING_MARGIN * (self_scores.min() - level)
+    ceiling = float(self_scores.min() - _CEILING_MARGIN * (self_scores.min() - level))
     if threshold > ceiling and np.mean(np.r_[prior, impostors.scores] > ceiling) > rate:
-        problem = (
+        raise _NoThreshold(
             f"with {fitted.recognizer.name}, not even an enrolled photo stands out from strangers. "
             "Choose another --method or a higher --false-positive-rate"
         )
-        return replace(fitted, calibration=unset._replace(problem=problem))
-    threshold = min(threshold, float(ceiling))
-    # Real impostors outscore the cohort in ordinary conditions, and so they will in degraded ones too.
-    domain_gap = (np.median(np.r_[impostors.scores, level]) - level) * n_people / (n_people + _HALF_GAP)
-    is_match = cohort_scores == cohort_scores.max(axis=1, keepdims=True)  # The gap is between best matches.
-    highest = (cohort_scores + is_match * max(domain_gap, 0)).max(axis=0, where=~is_best, initial=-np.inf)
-    np.maximum.at(highest, impostors.matched, impostors.scores)
-    normalizer = replace(normalizer, offsets=_person_offsets(fitted, highest, threshold))
-    fitted = replace(fitted, calibration=unset._replace(normalizer=normalizer))
-    if strangers is not None and len(strangers):
-        threshold = max(
-            threshold, float(np.quantile(fitted.score(strangers).score, 1 - rate, method="higher"))
+    threshold = min(threshold, ceiling)
+    highest = _highest_impostor_scores(cohort_scores, is_best, impostors, level, n_people)
+    normalizer.offsets = _person_offsets(fitted, highest, threshold)
+    return calibration._replace(threshold=threshold)
+
+
+def _require_enough_people(n_people: int, rate: float) -> None:
+    if n_people < 2:
+        raise _NoThreshold("it needs two people. Enroll another")
+    if rate < lowest_rate(n_people):
+        raise _NoThreshold(
+            f"{n_people:,} people are too few to support that rate. Enroll more, or ask for a "
+            f"--false-positive-rate of {math.ceil(lowest_rate(n_people) * 1e6) / 1e6:g} or more"
         )
-    return replace(fitted, calibration=unset._replace(threshold=threshold, normalizer=normalizer))
+
+
+def _highest_impostor_scores(
+    cohort_scores: np.ndarray, is_best: np.ndarray, impostors: ImpostorScores, level: float, n_people: int
+) -> NDArray[np.float64]:
+    """Return the highest score that the cohort or a held-out person gets against each enrolled person.
+
+    The scores that `is_best` marks are left out, since they may be of the same person. Real impostors
+    outscore the cohort's median `level` in ordinary conditions, and will do so in degraded ones too, so each
+    cohort face's best match is raised by that gap.
+    """
+    gap = (np.median(np.r_[impostors.scores, level]) - level) * n_people / (n_people + _PEOPLE_FOR_DOMAIN_GAP)
+    is_match = cohort_scores == cohort_scores.max(axis=1, keepdims=True)
+    raised = np.where(is_match, cohort_scores + max(gap, 0), cohort_scores)
+    highest = raised.max(axis=0, where=~is_best, initial=-np.inf)
+    np.maximum.at(highest, impostors.matched, impostors.scores)
+    return highest
 
 
 def _widening(fitted: FittedRecognizer, typical: Samples, usual_degradation: float) -> float:
@@ -118,7 +148,8 @@ def _widening(fitted: FittedRecognizer, typical: Samples, usual_degradation: flo
     lights = [shading(to_frame(crop)) for part in split_parts(typical) if part.ndim == 3 for crop in part]
     one_sided = [harsh_light((light - light[:, ::-1]).ravel() / 2) for light in lights]
     harshness = float(np.mean([light @ light for light in one_sided] or 0))
-    return _FOR_PIXELS + _PER_DEGRADATION * usual_degradation + _PER_SIDE_LIGHT * harshness
+    degradation = usual_degradation * min(1, _FEW_PEOPLE / len(fitted.people))
+    return _FOR_PIXELS + _PER_DEGRADATION * degradation + _PER_SIDE_LIGHT * harshness
 
 
 def _non_face_threshold(fitted: FittedRecognizer) -> float:

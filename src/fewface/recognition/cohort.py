@@ -44,6 +44,7 @@ DEGRADATIONS = (
     degradations.darkness,
     degradations.noise,
     degradations.directional_light,
+    degradations.mesh,
 )
 
 CropStyle = Literal["aligned", "head", "tight"]

@@ -22,6 +22,7 @@ from fewface.classifiers.robust_features import (
     to_frame,
 )
 from fewface.classifiers.robust_matching import PatchMatcher
+from fewface.imaging.degradations import darkness, directional_light, lens_distortion, noise
 from fewface.imaging.patches import unit_rows
 from fewface.recognition.cohort import DEGRADATIONS, N_ORDINARY, N_PEOPLE, N_PER_DEGRADATION
 
@@ -38,27 +39,34 @@ _OCCLUSION_MARGIN, _MOUTH_MARGIN, _SMILE_MARGIN = 0.18, 0.04, 0.02  # They leave
 _MOUTH, _UPPER_FACE = np.s_[5:, 1:6], np.s_[:4]  # Regions of the 7x7 patches.
 _USUAL_DISCOUNT = 0.7  # The share of the gallery's usual degradation that its threshold already allows for.
 _IMPOSTOR_MEAN, _IMPOSTOR_SPREAD = 0.42, 0.1  # The patch similarity of two different people.
-_REACH = 6  # How far a patch may move, in pixels of the coarse gradient map. It is robust CNR's default.
+_REACH = 6  # How far a patch may move, in pixels of the coarse gradient map. The gains above assume it.
+# Ordinary cohort faces match a real face's patches at least this well. Where they match both faces worse, a
+# pattern covers them, and the similarity that it adds for each unit of the shortfall is the gain.
+_LEAST_FACE_MATCH, _PATTERN_GAIN = 0.535, 15.0
 _N_ORDINARY_CROPS = 2 * N_PEOPLE
-# Gradient maps hardly show the cohort's last four degradations, and half of the other faces are enough.
-_N_VISIBLE = N_ORDINARY + (len(DEGRADATIONS) - 4) * N_PER_DEGRADATION
-_COHORT_CROPS = [*range(_N_ORDINARY_CROPS), *(i for i in range(N_ORDINARY, _N_VISIBLE) if i % 4 in (0, 3))]
+# Gradient maps hardly show these degradations, so the crops are compared with half of the other ones only.
+_FAINT = (lens_distortion, darkness, noise, directional_light)
+_COHORT_CROPS = [*range(_N_ORDINARY_CROPS)] + [
+    N_ORDINARY + face
+    for face in range(len(DEGRADATIONS) * N_PER_DEGRADATION)
+    if DEGRADATIONS[face // N_PER_DEGRADATION] not in _FAINT and face % 4 in (0, 3)
+]
 # Each row averages the 3 of the 12 histogram cells that one of the 7 overlapping patches covers.
 _CELLS_OF_PATCH = (2 - abs(np.arange(12) - 1 - 1.5 * np.arange(7)[:, None])).clip(0, 1) / 3
 
 
-class Evidence(NamedTuple):
+class MatchStrength(NamedTuple):
     """How far a pair's similarity exceeds that of impostors, in their standard deviations."""
 
     total: float
     identity: float  # The part that a shared condition does not explain.
 
     @classmethod
-    def of(cls, similarity: float, condition: float, perfect: float, spread: float) -> "Evidence":
+    def of(cls, similarity: float, condition: float, perfect: float, spread: float) -> "MatchStrength":
         """Correct a similarity for the `condition`'s part, as Cohen's kappa corrects agreement for chance.
 
-        >>> Evidence.of(similarity=0.75, condition=0.5, perfect=1, spread=0.125)
-        Evidence(total=6.0, identity=4.0)
+        >>> MatchStrength.of(similarity=0.75, condition=0.5, perfect=1, spread=0.125)
+        MatchStrength(total=6.0, identity=4.0)
         """
         similarity, perfect = max(similarity, 0.01), max(perfect, similarity, 0.01)
         condition = min(condition, _MAX_CONDITION * perfect)
@@ -81,7 +89,8 @@ class EmbeddingReference:
         self._range = max(1 - self._zero, 1e-6)
         self._spread = max(impostors.std() / self._range, 1e-6)
 
-    def evidence(self, probe: NDArray[np.float32], templates: NDArray[np.float32]) -> Evidence:
+    def match_strength(self, probe: NDArray[np.float32], templates: NDArray[np.float32]) -> MatchStrength:
+        """Compare a probe with the most similar of one person's templates."""
         probe, templates = unit_rows(probe), unit_rows(templates)
         cosines = templates @ probe[0]
         to_cohort = np.stack([probe[0], templates[cosines.argmax()]]) @ self._cohort.T
@@ -94,7 +103,7 @@ class EmbeddingReference:
         absolute = (degraded - np.maximum(ordinary, self._usual_nearest)).min() / self._range
         condition = _ABSOLUTE_GAIN * max(absolute, 0) + _RELATIVE_GAIN * max(relative + _RELATIVE_MARGIN, 0)
         condition *= np.clip(_DLIB_SPREAD / self._spread, 1, 2)
-        return Evidence.of((cosines.max() - self._zero) / self._range, condition, 1, self._spread)
+        return MatchStrength.of((cosines.max() - self._zero) / self._range, condition, 1, self._spread)
 
 
 class _CropDescription(NamedTuple):
@@ -108,15 +117,19 @@ class _CropDescription(NamedTuple):
 
 
 class CropReference:
-    """Compares grey crops patch by patch, as robust CNR does."""
+    """Compares grey crops patch by patch, as robust CNR does.
+
+    Most of the gallery's `usual_degradation` is not counted, since the threshold allows for it.
+    """
 
     def __init__(self, cohort: NDArray[np.uint8], usual_degradation: float = 0) -> None:
         frames = cohort.astype(np.float32)
-        self._cohort, self._usual_degradation = _patches(frames), usual_degradation
+        self._cohort, self.usual_degradation = _patches(frames), usual_degradation
         self._ordinary_cells = _cells(np.concatenate([frames[:N_PEOPLE], frames[:N_PEOPLE, :, ::-1]]))
         self._describe_frame = lru_cache(maxsize=256)(self._describe_frame)  # type: ignore[method-assign]
 
-    def evidence(self, probe: NDArray[np.uint8], templates: NDArray[np.uint8]) -> Evidence:
+    def match_strength(self, probe: NDArray[np.uint8], templates: NDArray[np.uint8]) -> MatchStrength:
+        """Compare a probe with the most similar of one person's templates."""
         ours = self._describe(probe[0])
         candidates = [self._describe(template) for template in _most_alike(probe[0], templates)]
         matches = np.array(
@@ -134,18 +147,19 @@ class CropReference:
         # A shared smile makes the mouth match better than the upper face, and resemble the cohort's smiles.
         mouth_lead = lead[_MOUTH].mean() - lead[_UPPER_FACE].mean() - _MOUTH_MARGIN
         smile = degradation[_MOUTH].mean() + _SMILE_MARGIN
+        face_match = max(ours.ordinary_match.mean(), theirs.ordinary_match.mean())
         condition = (
-            _DEGRADATION_GAIN
-            * max(_worst_patches(degradation) - _USUAL_DISCOUNT * self._usual_degradation, 0)
+            _DEGRADATION_GAIN * max(_worst_patches(degradation) - _USUAL_DISCOUNT * self.usual_degradation, 0)
             + _OCCLUSION_GAIN * max(occlusion - _OCCLUSION_MARGIN, 0)
             + max(min(_MOUTH_GAIN * mouth_lead, _SMILE_GAIN * smile), 0)
+            + _PATTERN_GAIN * max(_LEAST_FACE_MATCH - face_match, 0)
         )
         similarity, perfect = (np.array([match.mean(), theirs.self_similarity]) - _IMPOSTOR_MEAN) / (
             1 - _IMPOSTOR_MEAN
         )
-        return Evidence.of(similarity, condition, perfect, _IMPOSTOR_SPREAD)
+        return MatchStrength.of(similarity, condition, perfect, _IMPOSTOR_SPREAD)
 
-    def usual_degradation(self, crops: NDArray[np.uint8]) -> float:
+    def median_degradation(self, crops: NDArray[np.uint8]) -> float:
         """Return the lower median of some crops' degradation, so that one poor crop of two does not count."""
         levels = [_worst_patches(self._describe(crop).degradation) for crop in crops]
         return max(float(np.quantile(levels, 0.5, method="lower")), 0)
@@ -172,7 +186,7 @@ class CropReference:
         )
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ScoreNormalizer:
     """Lowers the scores that impostors could reach too. It never raises one."""
 
@@ -183,16 +197,19 @@ class ScoreNormalizer:
 
     @classmethod
     def of(
-        cls, impostor_level: float, offsets: np.ndarray, cohorts: list[np.ndarray], enrolled: list[np.ndarray]
+        cls, impostor_level: float, n_people: int, cohorts: list[np.ndarray], enrolled: list[np.ndarray]
     ) -> "ScoreNormalizer":
-        """`cohorts` and `enrolled` hold each part's samples, of the cohort and of some enrolled people."""
-        kept, usual = [], 0.0
-        for cohort, samples in zip(cohorts, enrolled, strict=True):
-            if cohort.ndim == 3:
-                cohort = np.rint([to_frame(crop) for crop in cohort[_COHORT_CROPS]]).astype(np.uint8)
-                usual = CropReference(cohort).usual_degradation(samples)
-            kept.append(cohort)
-        return cls(impostor_level, offsets, kept, usual)
+        """Return a normalizer whose offsets are still zero.
+
+        `cohorts` and `enrolled` hold each part's samples, of the cohort and of some enrolled people.
+        """
+        kept = [_reference_crops(cohort) if cohort.ndim == 3 else cohort for cohort in cohorts]
+        normalizer = cls(impostor_level, np.zeros(n_people), kept, usual_degradation=0)
+        for reference, samples in zip(normalizer._references, enrolled, strict=True):
+            if isinstance(reference, CropReference):
+                reference.usual_degradation = reference.median_degradation(samples)
+                normalizer.usual_degradation = reference.usual_degradation
+        return normalizer
 
     def normalize(
         self, score: float, person: int, probe: list[np.ndarray], templates: list[np.ndarray]
@@ -200,7 +217,9 @@ class ScoreNormalizer:
         """Return a probe's score for `person`, given each part's samples of the probe and of that person."""
         if score > self.impostor_level:
             parts = zip(self._references, probe, templates, strict=True)
-            total, identity = np.max([reference.evidence(*samples) for reference, *samples in parts], axis=0)
+            total, identity = np.max(
+                [reference.match_strength(*samples) for reference, *samples in parts], axis=0
+            )
             score -= (score - self.impostor_level) * (1 - identity / total)
         return score - self.offsets[person]
 
@@ -210,6 +229,11 @@ class ScoreNormalizer:
             CropReference(cohort, self.usual_degradation) if cohort.ndim == 3 else EmbeddingReference(cohort)
             for cohort in self.cohorts
         ]
+
+
+def _reference_crops(cohort: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Return the cohort's crops that `CropReference` uses, at its size."""
+    return np.rint([to_frame(crop) for crop in cohort[_COHORT_CROPS]]).astype(np.uint8)
 
 
 def _top_mean(values: np.ndarray, n: int) -> np.ndarray:

@@ -219,11 +219,16 @@ class FittedRecognizer:
         score, rows = matches.score.copy(), np.flatnonzero(matches.score > above)
         if self.calibration and (normalizer := self.calibration.normalizer):
             for row, person in zip(rows, matches.person[rows], strict=True):
-                probe, templates = probes[row : row + 1], self.samples[self.labels == person]
+                probe, templates = probes[row : row + 1], self.samples[self._rows_of_people[person]]
                 score[row] = normalizer.normalize(
                     score[row], person, split_parts(probe), split_parts(templates)
                 )
         return score
+
+    @cached_property
+    def _rows_of_people(self) -> list[NDArray[np.intp]]:
+        """Return the rows of each person's samples."""
+        return np.split(np.argsort(self.labels, kind="stable"), np.cumsum(np.bincount(self.labels))[:-1])
 
 
 def join_parts(parts: list[Samples]) -> Samples:

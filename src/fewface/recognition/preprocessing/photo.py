@@ -58,10 +58,15 @@ class DecodedPhoto:
         small = shrunk(self.photo.rgb, MAX_UNCROPPED_SIDE)
         return to_grey(small) if view == "grey" else small
 
+    def needs_fine_copy(self) -> bool:
+        """Return whether the photo was reduced in decoding, and its main face is small or missing there."""
+        upright = self.upright_face()
+        return self.photo.reduction > 1 and (upright is None or upright.size < _SHARP_FACE)
+
     def find_faces(self, down_to: float | None = None) -> list[FoundFace]:
         """Return the faces, with the main one first. `down_to`, as in `faces_in`, never changes that one."""
-        photo, detector, upright = self.photo, self._detector, self.upright_face()
-        if photo.reduction > 1 and (upright is None or upright.size < _SHARP_FACE):
+        photo, detector = self.photo, self._detector
+        if self.needs_fine_copy():
             return self._find_in_fine_copy(down_to)
         if photo.reduction == 1 or down_to != 0:
             return [

@@ -1,7 +1,6 @@
 """The preprocessing settings of a gallery, applied to its enrolled photos and to its probes."""
 
 from collections.abc import Collection
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +11,7 @@ import numpy as np
 from fewface.datasets.content import read_records
 from fewface.datasets.listing import Listing
 from fewface.detectors.base import Detection, Detector
-from fewface.detectors.catalog import EMBEDDED, builtin_detectors, load_detector
+from fewface.detectors.catalog import EMBEDDED, builtin_detectors, detector_files, load_detector
 from fewface.detectors.framing import cut, evidence, weigh
 from fewface.errors import InputError
 from fewface.imaging.frames import ImageView
@@ -53,11 +52,10 @@ class Preprocessor:
             height, width = decoded.photo.rgb.shape[:2]
             whole = FoundFace(decoded.photo, Detection((0, 0, width, height)))
             return Preprocessed([whole.box], {v: at_fixed_size(decoded.uncropped(v))[None] for v in views})
-        if all_faces or not self.loaded_detector.parallel or thread_count() == 1:
+        if all_faces or not self.loaded_detector.parallel or thread_count() == 1 or decoded.needs_fine_copy():
             found = decoded.find_faces(down_to=0)
             aligned = [face.aligned() for face in (found if all_faces else found[:1])]
         else:  # Another thread counts the other faces while this one aligns the main face.
-            decoded.upright_face()
             counting = pool_of(1).submit(decoded.find_faces, 0)
             aligned = [face.aligned() for face in decoded.find_faces()[:1]]
             found = counting.result()
@@ -73,10 +71,12 @@ class Preprocessor:
 
     @cached_property
     def loaded_detector(self) -> Detector:
-        if self.weights:
-            with suppress(InputError):  # On another machine, the weights are in that machine's usual place.
-                return load_detector(self.detector, self.folder, self.weights)
-        return load_detector(self.detector, self.folder)
+        """Return the detector. If the stored folder lacks its files, this machine's own copy is used."""
+        try:
+            detector_files(self.detector, self.folder, self.weights)
+        except InputError:
+            return load_detector(self.detector, self.folder)
+        return load_detector(self.detector, self.folder, self.weights)
 
     @property
     def foreign_code(self) -> list[str]:
@@ -92,11 +92,12 @@ class Preprocessor:
         return origin(detector, folder) == origin(self.detector, self.folder)
 
     def _crop_for(self, decoded: DecodedPhoto) -> str:
+        """Return one photo's crop. Only a gallery whose file never recorded its crop is left at "auto"."""
         if self.crop != "auto":
             return self.crop
         rgb = decoded.photo.rgb
         height, width = rgb.shape[:2]
-        # Galleries of format 1 used small grey portraits uncropped, even if too dark for a face to be found.
+        # A small grey portrait is a prepared crop, even if it is too dark for a face to be found.
         if 1.05 * width <= height <= min(400, 1.5 * width) and np.ptp(rgb, axis=2).mean() < 2:
             return "none"
         return weigh([evidence(rgb, decoded.upright_face(), self.loaded_detector)]).crop
