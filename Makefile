@@ -3,7 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
-RUNS := $(patsubst %,tests/%.py,end_to_end/test_manual end_to_end/test_default_run reporting/test_papers pipeline/test_own_code pipeline/test_files)
+RUNS := $(patsubst %,tests/%.py,end_to_end/test_manual end_to_end/test_default_run reporting/test_papers pipeline/cache/test_user_code pipeline/publishing/test_project_files)
 LONG := $(patsubst %,tests/end_to_end/test_%.py,faults dvc incremental install release cluster)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 if Path(workflow.basedir, "src", "fewface").is_dir():
     sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
-from fewface.pipeline.invocation import params_path, require_plain_folder
-from fewface.pipeline.progress import Progress
+from fewface.pipeline.execution.invocation import params_path, require_plain_folder
+from fewface.pipeline.execution.progress import Progress
 from fewface.pipeline.workflow import Workflow, exiting
 
 flow = Workflow(on_node=workflow.remote_exec)
@@ -48,4 +48,4 @@ rule all:
     params:
         file=lambda _: str(flow.params),
     shell:
-        flow.command("publish") + " {input.report:q} {params.file:q}"
+        flow.command("publishing.publish") + " {input.report:q} {params.file:q}"

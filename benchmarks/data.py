@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.page import ROOT
 from fewface.datasets.catalog import list_dataset
-from fewface.files import replacing
+from fewface.files.atomic import replacing
 from fewface.imaging.hog import hog_features
 from fewface.imaging.resize import resize_images
 from fewface.recognition.preprocessing.dataset import load_faces

@@ -18,8 +18,8 @@ from benchmarks.stranger_data import is_set_aside, lfw_people, listing_of
 from fewface.datasets.content import read_records
 from fewface.detectors.base import Detector
 from fewface.detectors.catalog import load_detector
-from fewface.detectors.search import faces_in
-from fewface.files import write_if_changed
+from fewface.detectors.face_search import faces_in
+from fewface.files.atomic import write_if_changed
 from fewface.imaging.decode import read_image
 from fewface.imaging.geometry import scaled
 

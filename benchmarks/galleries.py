@@ -11,8 +11,8 @@ from benchmarks.stranger_data import listing_of
 from benchmarks.timing import threads, timed
 from fewface import Gallery
 from fewface.datasets.content import read_records
-from fewface.detectors.haar import HAAR
-from fewface.detectors.search import faces_in
+from fewface.detectors.builtin.haar import HAAR
+from fewface.detectors.face_search import faces_in
 from fewface.imaging.decode import read_image
 
 _PROBES = 100

@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.page import ROOT, table
 from benchmarks.stranger_data import method, people_of
-from fewface.evaluation.likeness import Likeness, likeness_of
-from fewface.evaluation.mixups import mixups_in
-from fewface.files import write_if_changed
+from fewface.evaluation.similarity.label_errors import mixups_in
+from fewface.evaluation.similarity.reference_matcher import Likeness, likeness_of
+from fewface.files.atomic import write_if_changed
 from fewface.gallery.verification import threshold_at
 
 N_SETS, N_PEOPLE, N_PAIRS, RATE = 40, 20, 2000, 0.01

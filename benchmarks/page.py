@@ -11,7 +11,7 @@ import psutil
 from llvmlite.binding import get_host_cpu_name
 from tabulate import tabulate
 
-from fewface.files import write_if_changed
+from fewface.files.atomic import write_if_changed
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "performance.md"

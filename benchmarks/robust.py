@@ -16,7 +16,7 @@ from benchmarks.page import ROOT, speedup, table, verdict
 from benchmarks.stranger_data import stored_faces
 from fewface.imaging.occlusion import Occluder, occlude
 from fewface.imaging.resize import resize_images
-from fewface.pipeline.worker import THREAD_LIMITS
+from fewface.pipeline.execution.worker import THREAD_LIMITS
 
 RELEASE = "d55e994"
 _PROBES = 500

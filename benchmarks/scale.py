@@ -14,7 +14,7 @@ from benchmarks.plot import scale_plot
 from benchmarks.timing import latency, race
 from benchmarks.tuning import Method, Point, grid, megabytes, tune, warm_up
 from fewface import BruteForceClassifier, ChiSquareIndex, DMLANNClassifier
-from fewface.files import write_if_changed
+from fewface.files.atomic import write_if_changed
 from fewface.search.base import SearchResult
 
 SIZES, MILLION = (1_000, 10_000, 100_000), 1_000_000

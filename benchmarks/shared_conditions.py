@@ -12,10 +12,10 @@ import numpy as np
 from benchmarks.conditions import DEVELOPMENT, HELD_OUT, under
 from benchmarks.stranger_data import CACHE, is_set_aside, listing_of, method
 from fewface.datasets.content import read_records
+from fewface.detectors.alignment import cut
 from fewface.detectors.base import Detection
 from fewface.detectors.catalog import load_detector
-from fewface.detectors.framing import cut
-from fewface.detectors.search import faces_in
+from fewface.detectors.face_search import faces_in
 from fewface.imaging.decode import read_image
 from fewface.recognition.calibration import calibrate
 from fewface.recognition.recognizer import Samples, split_parts

@@ -13,11 +13,11 @@ from benchmarks.page import ROOT
 from fewface.config.starter import starter_methods
 from fewface.datasets.builtin.lfw import LFW
 from fewface.datasets.catalog import list_dataset
-from fewface.datasets.listing import Listing
-from fewface.detectors.framing import Crop
-from fewface.evaluation.known_scores import KNOWN, KnownScores
-from fewface.evaluation.likeness import PATCHES, PatchLikeness
-from fewface.files import write_if_changed
+from fewface.datasets.listing.records import Listing
+from fewface.detectors.alignment import Crop
+from fewface.evaluation.similarity.impostor_distribution import KNOWN, KnownScores
+from fewface.evaluation.similarity.reference_matcher import PATCHES, PatchLikeness
+from fewface.files.atomic import write_if_changed
 from fewface.gallery.enroll.method_selection import recognizers_in
 from fewface.recognition.preprocessing.preprocessor import Preprocessor
 from fewface.recognition.recognizer import Recognizer, split_parts

@@ -16,7 +16,7 @@ from sklearn.datasets import load_sample_images
 from benchmarks import shared_conditions
 from benchmarks.page import ROOT, table
 from benchmarks.stranger_data import method, people_of
-from fewface.files import write_if_changed
+from fewface.files.atomic import write_if_changed
 from fewface.gallery.images import source_of
 from fewface.recognition.calibration import calibrate
 from fewface.recognition.preprocessing.preprocessor import Preprocessor

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from fewface.datasets.listing import Record
+from fewface.datasets.listing.records import Record
 from fewface.evaluation.protocols.pairs import Pairs
-from fewface.evaluation.scored import Scored
-from fewface.evaluation.trials import Trials, folds_of
+from fewface.evaluation.verification.metrics import Scored
+from fewface.evaluation.verification.pairs import Trials, folds_of
 from fewface.reporting.document import Table, percent
-from fewface.reporting.formats import to_markdown
+from fewface.reporting.tables.formats import to_markdown
 
 RATE = 0.05
 OUT = Path(__file__).resolve().parents[1] / "reports" / "coverage.md"

@@ -1,9 +1,9 @@
 # A job is named by its key, a hash of all that its result depends on. The plan has written its spec, and
 # these functions look things up in it.
 from fewface.pipeline.specs import SPECS
-from fewface.pipeline.store import KEY_PATTERN
+from fewface.pipeline.cache.store import KEY_PATTERN
 
-RUN_STEP = flow.command("worker") + " {output:q} {log:q} {threads}"
+RUN_STEP = flow.command("execution.worker") + " {output:q} {log:q} {threads}"
 
 
 wildcard_constraints:

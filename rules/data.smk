@@ -99,4 +99,4 @@ rule data:
     input:
         datasets=ancient(flow.manifests(flow.plan.snapshots)),
     shell:
-        flow.command("snapshots") + " {input.datasets:q}"
+        flow.command("publishing.snapshots") + " {input.datasets:q}"

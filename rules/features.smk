@@ -48,16 +48,16 @@ rule join:
         RUN_STEP
 
 
-rule mixups:
+rule check_labels:
     """Look for photos under the wrong name, and for people under two."""
     input:
         photos=upstream("photos"),
         faces=upstream("faces"),
         rows=upstream("rows"),
     output:
-        output_of("mixups"),
+        output_of("check_labels"),
     log:
-        log_of("mixups"),
+        log_of("check_labels"),
     resources:
         mem_mb=memory,
         runtime=60,

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from fewface.detectors import yunet
+from fewface.detectors.builtin import yunet
 
 
 def network(nodes, constants, given, shape, outputs):

@@ -25,11 +25,11 @@ from threadpoolctl import threadpool_limits
 
 from fewface.config.params import ParamsFile
 from fewface.datasets.catalog import list_dataset
+from fewface.pipeline.execution.project_lock import lock
 from fewface.pipeline.job import Job
-from fewface.pipeline.lock import lock
-from fewface.pipeline.plan import make_plan
+from fewface.pipeline.plan.planner import make_plan
 from fewface.pipeline.project import Project
-from fewface.pipeline.report_folder import copy_report
+from fewface.pipeline.publishing.report_folder import copy_report
 from fewface.pipeline.workflow import Workflow
 from fewface.recognition.preprocessing.dataset import load_faces
 

@@ -7,8 +7,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, m
 from pydantic_core import PydanticCustomError
 
 from fewface.errors import suggest
-from fewface.hints import Count, CountOrZero
 from fewface.loading import modules_of
+from fewface.param_validation import Count, CountOrZero
 
 MAX_SIDE = 1_024
 
@@ -35,7 +35,7 @@ def _wrong(key: str, problem: str) -> PydanticCustomError:
     return PydanticCustomError("at_key", "{problem}", {"key": key, "problem": problem})
 
 
-class Section(BaseModel):
+class ParamsSection(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
 
     @model_validator(mode="before")
@@ -47,7 +47,7 @@ class Section(BaseModel):
         return data
 
 
-class Resources(Section):
+class Resources(ParamsSection):
     """What a slow method or input asks of the machine, by Snakemake's names. `runtime` is in minutes."""
 
     threads: Annotated[Count, Field(le=1_024)] = 1
@@ -56,7 +56,7 @@ class Resources(Section):
     runtime: Count | None = None
 
 
-S = TypeVar("S", bound=Section)
+S = TypeVar("S", bound=ParamsSection)
 
 
 class Kinds(Generic[S]):

@@ -1,8 +1,8 @@
 import pytest
 
 from fewface.config.checks import checked
+from fewface.config.grid_points import points_of
 from fewface.config.params import ParamsFile
-from fewface.config.points import points_of
 from fewface.config.starter import FOR_VECTORS, STARTER
 from fewface.errors import InputError
 

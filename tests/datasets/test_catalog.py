@@ -11,7 +11,7 @@ import pytest
 
 from fewface.datasets import builtin, catalog
 from fewface.datasets.catalog import BUILTIN, MissingDataset
-from fewface.datasets.listing import Listing
+from fewface.datasets.listing.records import Listing
 from fewface.datasets.snapshot import write_snapshot
 from fewface.errors import InputError
 from fewface.recognition.preprocessing.dataset import load_faces

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from fewface.datasets.catalog import BUILTIN, MissingDataset
-from fewface.download import RETRIES
+from fewface.files.download import RETRIES
 
 
 @pytest.fixture

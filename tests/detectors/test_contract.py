@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_sample_images
 
+from fewface.detectors.alignment import frame
 from fewface.detectors.base import Detection
 from fewface.detectors.catalog import builtin_detectors, load_detector
-from fewface.detectors.framing import frame
-from fewface.detectors.search import faces_in
+from fewface.detectors.face_search import faces_in
 from fewface.imaging.frames import COLOUR, GREY
 from fewface.imaging.geometry import scaled
 

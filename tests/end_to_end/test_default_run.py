@@ -114,7 +114,7 @@ def test_mlflow_ui_compares_the_runs_and_shows_the_report_after_a_move(project, 
 
 
 def test_an_edit_of_the_source_reruns_its_jobs_and_undoing_it_runs_none(project):
-    source, before = project / "src/fewface/search/brute.py", accuracies(project)
+    source, before = project / "src/fewface/search/baselines/brute_force.py", accuracies(project)
     original = source.read_text()
     source.write_text(original.replace("argmin", "argmax"))
     output = sh(project, "snakemake --cores 2")

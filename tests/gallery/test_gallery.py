@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_sample_images
 
-from fewface.file_guard import locked
+from fewface.files.guard import locked
 from fewface.gallery.storage.file import read_gallery
 
 from support import sh, write_orl, write_params, write_photos

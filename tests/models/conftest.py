@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 import pytest
 
-from fewface.detectors import yunet
-from fewface.detectors.framing import frame
+from fewface.detectors.alignment import frame
+from fewface.detectors.builtin import yunet
 from fewface.features.sface import five_points
 from fewface.gallery.self_test import N_PEOPLE, photos_to_check
 from fewface.models.catalog import MODELS, SFACE

@@ -14,8 +14,8 @@ from fewface import Gallery
 from fewface.cli import main
 from fewface.config.starter import params_for
 from fewface.detectors.catalog import load_detector
-from fewface.detectors.search import faces_in
-from fewface.files import sha256_of
+from fewface.detectors.face_search import faces_in
+from fewface.files.atomic import sha256_of
 from fewface.gallery.self_test import N_PEOPLE, photos_to_check
 from fewface.models.catalog import DLIB, SFACE
 
@@ -81,7 +81,7 @@ def test_a_run_takes_the_model_and_its_detector_and_leaves_prepared_crops_alone(
     jobs = plan_of(tmp_path, path).jobs.values()
     assert {job.spec.detector for job in jobs if job.step == "crop"} == {"yunet"}
     write_params(tmp_path, datasets=["set"], protocols={"p": {"gallery": "roles"}}, **settings)
-    assert "mixups" in run_here(tmp_path)
+    assert "check_labels" in run_here(tmp_path)
     assert {row["method"]: row["accuracy"] for row in results(tmp_path)}["sface"] == "1.0"
 
 

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from fewface.config.starter import starter_methods
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.content import read_records
-from fewface.detectors.framing import cut
-from fewface.detectors.yunet import load
+from fewface.detectors.alignment import cut
+from fewface.detectors.builtin.yunet import load
 from fewface.gallery.enroll.method_selection import recognizers_in
 from fewface.imaging.decode import read_image
 from fewface.recognition.calibration import calibrate

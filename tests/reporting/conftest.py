@@ -15,8 +15,8 @@ from PIL import Image
 
 from fewface.config.params import ParamsFile
 from fewface.errors import InputError
+from fewface.pipeline.execution.project_lock import lock
 from fewface.pipeline.job import Job
-from fewface.pipeline.lock import lock
 from fewface.pipeline.steps.report import study_of
 from fewface.pipeline.workflow import Workflow
 from fewface.reporting.study import Study

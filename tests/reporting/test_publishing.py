@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure as Canvas
 
-from fewface.reporting import lines, plots
-from fewface.reporting.canvas import COLUMN
 from fewface.reporting.document import Table
-from fewface.reporting.latex import to_latex
-from fewface.reporting.parts import parts_in
+from fewface.reporting.plots import accuracy_plots, lines
+from fewface.reporting.plots.style import COLUMN
+from fewface.reporting.section_registry import parts_in
+from fewface.reporting.tables.latex import to_latex
 from fewface.reporting.writer import write_report
 
 from support import sh
@@ -34,7 +34,7 @@ def test_every_plot_has_a_vector_file_a_column_wide(each):
 
 def test_a_plot_is_the_same_each_time_and_its_points_are_the_results(made):
     plain = made("plain")
-    (again,) = plots.cmc(plain.study, plain.study.cases)
+    (again,) = accuracy_plots.cmc(plain.study, plain.study.cases)
     assert again.pdf() == (plain.files / "figures/mine-p-cmc.pdf").read_bytes()
     found = [
         row["identified within rank (%)"]

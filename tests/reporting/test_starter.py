@@ -6,7 +6,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from fewface.config.starter import starter_text
-from fewface.datasets.listing import Listing, Record
+from fewface.datasets.listing.records import Listing, Record
 
 
 def protocols(people, each, role=lambda who, n: None):

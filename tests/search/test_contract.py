@@ -119,7 +119,7 @@ THREADS = """
 import multiprocessing, numba, numpy as np, threadpoolctl
 import fewface
 from fewface.kernels import jit
-from fewface.search import dmlann
+from fewface.search.dmlann import classifier
 
 jit._WORK_PER_BLOCK = 1
 X, probes = np.split(np.random.default_rng(0).random((700, 40), np.float32), [600])
@@ -133,7 +133,7 @@ for name in names:
             model = getattr(fewface, name)(**settings).fit(X, np.arange(600) // 3)
             answers.append(np.hstack([model.search(probes), *(model.search(x[None]) for x in probes[:5])]))
     np.testing.assert_array_equal(*answers)
-assert bool(dmlann.walk_clusters_in_parallel.signatures) == (numba.threading_layer() != "workqueue")
+assert bool(classifier.walk_clusters_in_parallel.signatures) == (numba.threading_layer() != "workqueue")
 
 model = fewface.DMLANNClassifier(parallel_clusters=True).fit(X, np.arange(600) // 3)
 child = multiprocessing.get_context("fork").Process(target=model.search, args=(probes[:1],))
@@ -150,7 +150,7 @@ def test_answers_are_the_same_at_any_thread_count_and_a_fork_is_safe():
 
 def test_plain_functions_import_no_more_than_they_need():
     script = """
-import sys, fewface.search.limits, fewface.imaging.hog
+import sys, fewface.search.memory_limit, fewface.imaging.hog
 assert "numba" not in sys.modules
 import fewface.search.chi2, fewface.search.matrix
 assert "sklearn" not in sys.modules

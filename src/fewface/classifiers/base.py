@@ -13,8 +13,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewface.errors import InputError
-from fewface.hints import check_params
 from fewface.imaging.patches import Normalization, patch_rows
+from fewface.param_validation import check_params
 
 _BLOCK = 256  # probes handled at once: enough for fast matrix products, few enough to stay in cache
 _SMALLEST_IMAGE = 64  # pixels

@@ -6,7 +6,7 @@ import click
 
 from fewface.cli import clean, datasets, evaluate, gallery, identify, init, models, run, scores
 from fewface.errors import InputError
-from fewface.pipeline.environment import prepare_environment
+from fewface.pipeline.execution.environment import prepare_environment
 
 
 class Commands(click.Group):

@@ -15,10 +15,10 @@ def clean(keep: tuple[Path, ...], dry_run: bool) -> None:
     and by those named. Of a report that is out of date it removes private/, which shows faces and names.
     Datasets, downloads, galleries, the rest of the reports and MLflow runs are never removed.
     """
-    from fewface.pipeline import cleaning
-    from fewface.pipeline.lock import lock
+    from fewface.pipeline.cache import cleaning
+    from fewface.pipeline.execution.project_lock import lock
     from fewface.pipeline.project import Project
-    from fewface.pipeline.report_folder import reports
+    from fewface.pipeline.publishing.report_folder import reports
 
     project = Project.here()
     if not (any((project.store.root / name).is_dir() for name in ("jobs", "sources")) or reports()):

@@ -16,8 +16,8 @@ def evaluate(photos: str, cores: int | None, **options: str | None) -> None:
     PHOTOS is a folder with a subfolder for each person, a manifest, or a .mat or .npz file. The settings go
     into a params file, which you can edit; later calls use it as it is.
     """
+    from fewface.config.grid_points import inputs_of
     from fewface.config.params import ParamsFile
-    from fewface.config.points import inputs_of
     from fewface.config.starter import model_advice, params_for
     from fewface.pipeline.project import Project
 

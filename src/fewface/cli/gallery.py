@@ -43,7 +43,7 @@ def enroll(photos: str | None, path: Path, trust_code: bool, **options: Any) -> 
     gallery's threshold is set again, for another rate or method if you give one.
     """
     from fewface import Gallery
-    from fewface.file_guard import locked
+    from fewface.files.guard import locked
 
     with locked(path):
         gallery = Gallery.open(path, trust_code) if path.exists() or photos is None else Gallery()
@@ -58,7 +58,7 @@ def enroll(photos: str | None, path: Path, trust_code: bool, **options: Any) -> 
 def remove(people: tuple[str, ...], path: Path, trust_code: bool) -> None:
     """Take people out of a gallery, with all that it holds of them."""
     from fewface import Gallery
-    from fewface.file_guard import locked
+    from fewface.files.guard import locked
 
     with locked(path):
         gallery = Gallery.open(path, trust_code)
@@ -76,7 +76,7 @@ def remove(people: tuple[str, ...], path: Path, trust_code: bool) -> None:
 def show(path: Path, as_json: bool) -> None:
     """List who is in a gallery, and say how it was made."""
     from fewface import Gallery
-    from fewface.datasets.wording import counted
+    from fewface.text import counted
 
     about = Gallery.open(path).describe()
     if as_json:

@@ -58,7 +58,7 @@ def identify(
     gallery, files, answers = Gallery.open(path, trust_code), list(files_in(images)), []
     say(*() if closed_set else gallery.caveats(), err=True)
     if mark:
-        from fewface.gallery.marking import Marker
+        from fewface.gallery.annotation import Marker
 
         marker = Marker(mark)
     for file in tqdm(files, unit="photo", delay=2, leave=False, disable=None if as_json or as_csv else True):
@@ -102,7 +102,7 @@ def _line(answer: "Answer", all_faces: bool) -> str:
 
 
 def _table(answers: list["Answer"]) -> bytes:
-    from fewface.reporting.formats import for_excel, to_csv
+    from fewface.reporting.tables.formats import for_excel, to_csv
 
     def row(answer: Any) -> list[Any]:
         nearest = answer["runners_up"][0].values() if answer["runners_up"] else [None] * 2

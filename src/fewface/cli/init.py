@@ -8,8 +8,8 @@ import click
 
 from fewface.errors import InputError
 from fewface.experiment.project import WORKFLOW
-from fewface.files import write_if_changed
-from fewface.git import append_lines
+from fewface.files.atomic import write_if_changed
+from fewface.files.gitignore import append_lines
 
 COPIED = ("params.yaml", "dvc.yaml", ".dvcignore", "experiments/*.yaml", "profiles/*/*.yaml")
 SNAKEFILE = """\

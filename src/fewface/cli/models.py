@@ -13,7 +13,7 @@ from fewface.models.catalog import MODELS, model_named
 @click.pass_context
 def models(context: click.Context) -> None:
     """List the face models: which are set up, their terms and their sizes."""
-    from fewface.models.places import cache_of, files_of, last_check
+    from fewface.models.locations import cache_of, files_of, last_check
 
     for model in () if context.invoked_subcommand else MODELS.values():
         check = last_check(model)
@@ -48,7 +48,7 @@ def get(name: str, source: Path | None) -> None:
     """Fetch a model from its maker, and check it on this machine. `evaluate` and `enroll` then use it."""
     from fewface.gallery.self_test import run_self_test
     from fewface.models.fetching import fetch
-    from fewface.models.places import cache_of, record_check, require_package
+    from fewface.models.locations import cache_of, record_check, require_package
 
     model = model_named(name)
     require_package(model)

@@ -32,7 +32,7 @@ def photo_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def say(*lines: str, err: bool = False) -> None:
     """Print lines that may hold users' text."""
-    from fewface.reporting.formats import printable
+    from fewface.reporting.tables.formats import printable
 
     for line in lines:
         click.echo(printable(line), err=err)

@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from fewface.experiment.project import WORKFLOW
-from fewface.pipeline.invocation import NAMED, no_effect
+from fewface.pipeline.execution.invocation import NAMED, no_effect
 
 cores_option = click.option("--cores", "-c", type=click.IntRange(min=1), help="Cores to use; all by default.")
 

@@ -27,14 +27,14 @@ def export(
     The files name people and photos, so Git is told to ignore them.
     """
     from fewface.config.params import ParamsFile
-    from fewface.pipeline import exporting
-    from fewface.pipeline.lock import lock
+    from fewface.pipeline.execution.project_lock import lock
     from fewface.pipeline.project import Project
-    from fewface.reporting.formats import printable
+    from fewface.pipeline.publishing import score_export
+    from fewface.reporting.tables.formats import printable
 
     file, project = ParamsFile(shipped(params or Path("params.yaml"))), Project.here()
     with lock(project):
-        for line in exporting.export(file, project, out, protocols, methods, all_points):
+        for line in score_export.export(file, project, out, protocols, methods, all_points):
             click.echo(printable(line))
 
 
@@ -84,9 +84,9 @@ def compare(
     A FILE is a table in bob's format, one of PyEER's two lists, named as NAME-genuine.txt and
     NAME-impostor.txt are, or a folder of such files.
     """
-    from fewface.evaluation.score_files import Reading
-    from fewface.pipeline import comparing
+    from fewface.evaluation.verification.score_files import Reading
+    from fewface.pipeline.publishing import score_comparison
 
     how = Reading(distances, by, tagged == "both", same_order, seed)
-    summary, folder = comparing.compare(list(files), how, list(rates), out)
+    summary, folder = score_comparison.compare(list(files), how, list(rates), out)
     click.echo(f"{summary}\n\nReport:  {folder / 'report.html'}\nTable:   {folder / 'verification.csv'}")

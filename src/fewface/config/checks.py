@@ -4,10 +4,10 @@ import inspect
 import re
 from typing import Any
 
+from fewface.config.grid_points import Point, place_of
 from fewface.config.params import ParamsFile
-from fewface.config.points import Point, place_of
 from fewface.errors import InputError
-from fewface.hints import ParameterError, check_params
+from fewface.param_validation import ParameterError, check_params
 from fewface.recognition.estimators.building import build
 from fewface.recognition.estimators.model import Model
 

@@ -14,7 +14,7 @@ from fewface.config.schema import FUSION, MAX_RESULTS, Method, Params
 from fewface.config.yaml_file import read_yaml
 from fewface.errors import InputError, suggest
 from fewface.evaluation.protocols.base import Conditions
-from fewface.hints import explain
+from fewface.param_validation import explain
 
 Place = tuple[str | int, ...]
 

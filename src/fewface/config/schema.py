@@ -17,9 +17,9 @@ from pydantic import (
 from fewface.evaluation.protocols.base import PROTOCOLS, Conditions, Protocol
 from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import INPUTS, AnyInput
-from fewface.hints import CountOrZero, Flag, Fraction
+from fewface.param_validation import CountOrZero, Flag, Fraction
 from fewface.recognition.estimators.recipe import Transformer
-from fewface.settings import Many, Resources, Section, Settings, listed
+from fewface.settings import Many, ParamsSection, Resources, Settings, listed
 
 MAX_RESULTS = 20_000
 MAX_SCORES = 100_000_000  # of pairs, at 4 bytes each
@@ -49,7 +49,7 @@ AnyProtocol = Annotated[SerializeAsAny[Protocol], BeforeValidator(PROTOCOLS.buil
 AnyTest = Annotated[SerializeAsAny[Conditions], BeforeValidator(_protocol)]
 
 
-class Dataset(Section):
+class Dataset(ParamsSection):
     source: Annotated[str, AfterValidator(lambda path: path.replace("\\", "/"))] | None = None
     pattern: str | None = None
     crop: Literal["auto", "none", "detect"] | None = None
@@ -60,7 +60,7 @@ class Dataset(Section):
     protocols: Many[str] | None = None
 
 
-class Method(Section):
+class Method(ParamsSection):
     estimator: str | None = None
     input: str = "pixels"
     transformers: dict[str, Transformer] = Field(default_factory=dict)
@@ -94,7 +94,7 @@ class Method(Section):
         return list({json.dumps(point, sort_keys=True): point for point in points}.values())
 
 
-class Report(Section):
+class ReportSettings(ParamsSection):
     title: str = "Face identification"
     paper: str | None = None
     halves: Flag = False
@@ -104,13 +104,13 @@ class Report(Section):
     )
 
 
-class Params(Section):
+class Params(ParamsSection):
     seed: Annotated[CountOrZero, Field(lt=2**32)] = 0
     datasets: Named[Dataset]
     protocols: Named[AnyTest] = Field(["one-photo"], validate_default=True)
     inputs: dict[str, AnyInput]
     methods: Named[Method]
-    report: Report = Field(default_factory=Report)
+    report: ReportSettings = Field(default_factory=ReportSettings)
     folder: str = "."  # Where the relative paths start, as seen from the file.
     selected_from: str | None = None  # In selected.yaml, a digest of the settings that were run.
 

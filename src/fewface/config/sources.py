@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fewface.config.schema import Dataset
-from fewface.datasets.array_file import ARRAY_SUFFIXES
 from fewface.datasets.catalog import BUILTIN
-from fewface.datasets.listing import Listing
+from fewface.datasets.listing.array_file import ARRAY_SUFFIXES
+from fewface.datasets.listing.records import Listing
 from fewface.detectors.catalog import EMBEDDED, builtin_detectors
 from fewface.errors import InputError
 from fewface.features.base import Input

@@ -12,21 +12,21 @@ from typing import Any
 
 import numpy as np
 
+from fewface.config.grid_points import inputs_of
 from fewface.config.params import ParamsFile
-from fewface.config.points import inputs_of
 from fewface.config.sources import require_outside, source_of
 from fewface.datasets.catalog import list_dataset
-from fewface.datasets.listing import Listing
+from fewface.datasets.listing.records import Listing
 from fewface.detectors.catalog import load_detector
 from fewface.errors import InputError
-from fewface.evaluation.open_set import DEFAULT_RATE, supports
-from fewface.evaluation.probes import Probes
+from fewface.evaluation.identification.open_set import DEFAULT_RATE, supports
+from fewface.evaluation.identification.probes import Probes
 from fewface.evaluation.protocols.drawn import Drawn
 from fewface.evaluation.protocols.listed import Listed
-from fewface.evaluation.roles import number_people
+from fewface.evaluation.splits.roles import number_people
 from fewface.features.base import Input
 from fewface.features.network import Network
-from fewface.files import write_if_changed
+from fewface.files.atomic import write_if_changed
 
 STARTER = Path(__file__).with_name("starter.yaml")
 FOR_VECTORS = STARTER.with_name("starter-vectors.yaml")

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from natsort import natsorted
 
-from fewface.datasets.listing import Record
-from fewface.datasets.storage import hash_archive, hash_files, read_archive, walk
+from fewface.datasets.listing.records import Record
+from fewface.datasets.readers.archives import hash_archive, hash_files, read_archive, walk
 
 
 @dataclass(frozen=True)

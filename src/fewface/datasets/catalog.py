@@ -8,21 +8,21 @@ from pathlib import Path
 
 from natsort import natsort_keygen
 
-from fewface.datasets.array_file import ARRAY_SUFFIXES, list_arrays
 from fewface.datasets.benchmark import Benchmark
 from fewface.datasets.download import fetch
-from fewface.datasets.folder import list_folder
-from fewface.datasets.listing import Listing, Note, Record
-from fewface.datasets.manifest import MANIFEST_SUFFIXES, list_manifest
-from fewface.datasets.memo import remembered
-from fewface.datasets.names import plain_name
-from fewface.datasets.pair_file import OWN, lfw_photos
-from fewface.datasets.pattern import Pattern
-from fewface.datasets.storage import ARCHIVE_SUFFIXES, read_archive
-from fewface.datasets.wording import counted, some
-from fewface.download import download as fetch_file
+from fewface.datasets.file_memo import remembered
+from fewface.datasets.listing.array_file import ARRAY_SUFFIXES, list_arrays
+from fewface.datasets.listing.folder import list_folder
+from fewface.datasets.listing.manifest import MANIFEST_SUFFIXES, list_manifest
+from fewface.datasets.listing.names import plain_name
+from fewface.datasets.listing.pattern import Pattern
+from fewface.datasets.listing.records import Listing, Note, Record
+from fewface.datasets.readers.archives import ARCHIVE_SUFFIXES, read_archive
+from fewface.datasets.readers.pair_file import OWN, lfw_photos
 from fewface.errors import InputError, suggest
+from fewface.files.download import download as fetch_file
 from fewface.loading import modules_of
+from fewface.text import counted, some
 
 
 def _discover() -> dict[str, Benchmark]:

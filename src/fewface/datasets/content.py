@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from fewface.datasets.array_file import ARRAY_SUFFIXES
-from fewface.datasets.arrays import read_arrays
 from fewface.datasets.catalog import BUILTIN
-from fewface.datasets.listing import Listing, Record
-from fewface.datasets.wording import some
+from fewface.datasets.listing.array_file import ARRAY_SUFFIXES
+from fewface.datasets.listing.records import Listing, Record
+from fewface.datasets.readers.arrays import read_arrays
 from fewface.errors import InputError
+from fewface.text import some
 
 
 def _changed(listing: Listing, names: list[str]) -> InputError:

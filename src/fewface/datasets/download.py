@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from fewface.datasets.storage import read_archive
-from fewface.download import download, failed
+from fewface.datasets.readers.archives import read_archive
 from fewface.errors import InputError
-from fewface.files import replacing
+from fewface.files.atomic import replacing
+from fewface.files.download import download, failed
 
 
 def fetch(url: str, sha256: str | None, path: Path) -> None:

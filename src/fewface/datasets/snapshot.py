@@ -4,9 +4,9 @@ import zipfile
 from pathlib import Path
 
 from fewface.datasets.content import read_records
-from fewface.datasets.listing import Listing
-from fewface.datasets.pair_file import OWN
-from fewface.files import replacing
+from fewface.datasets.listing.records import Listing
+from fewface.datasets.readers.pair_file import OWN
+from fewface.files.atomic import replacing
 
 
 def write_snapshot(listing: Listing, path: Path) -> None:

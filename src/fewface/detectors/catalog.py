@@ -1,4 +1,4 @@
-"""The detectors by name. A built-in one is a file of this package with a function `load`.
+"""The detectors by name. A built-in one is a module of `builtin` with a function `load`.
 
 That takes the files of the model whose detector it is, if there is one, and gives a `Detector`.
 """
@@ -8,19 +8,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fewface.errors import InputError, suggest
+from fewface.loading import load, module_names
 from fewface.models.catalog import MODELS
-from fewface.models.places import files_of
+from fewface.models.locations import files_of
 
 if TYPE_CHECKING:
     from fewface.detectors.base import Detector
 
 EMBEDDED = "haar"
+_BUILTIN = "fewface.detectors.builtin"
 
 
 def builtin_detectors() -> list[str]:
-    """Their names. The files are read as text, since importing one may load a large library."""
-    files = sorted(Path(__file__).parent.glob("*.py"))
-    return [file.stem for file in files if "\ndef load(" in file.read_text("utf-8")]
+    """Return the built-in detectors' names. None is imported, since that may load a large library."""
+    return module_names(_BUILTIN)
 
 
 def detector_files(name: str, folder: Path, weights: str | None = None) -> list[Path]:
@@ -32,7 +33,7 @@ def detector_files(name: str, folder: Path, weights: str | None = None) -> list[
 def load_detector(name: str, folder: Path, weights: str | None = None) -> "Detector":
     """A built-in detector, or a user's function, named as ``FILE.py:name`` in `folder` or by import path."""
     if name in builtin_detectors():
-        module = import_module(f"fewface.detectors.{name}")
+        module = import_module(f"{_BUILTIN}.{name}")
         detector: Detector = module.load(*detector_files(name, folder, weights))
         return detector
     if not set(name) & set(".:"):
@@ -40,7 +41,6 @@ def load_detector(name: str, folder: Path, weights: str | None = None) -> "Detec
             f"There is no detector {name!r}. {suggest(name, builtin_detectors())} "
             "Name your own as in 'mine.py:detect'."
         )
-    from fewface.detectors.own import own_detector
-    from fewface.loading import load
+    from fewface.detectors.user_function import own_detector
 
     return own_detector(name, load(name, folder))

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fewface.evaluation.case import Case
-from fewface.evaluation.pair_case import PairCase, PairSweep
+from fewface.evaluation.identification.case import Case
+from fewface.evaluation.verification.case import PairCase, PairSweep
 
 
 def selected_setting(

@@ -7,11 +7,11 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 import numpy as np
 from pydantic import BeforeValidator, SerializeAsAny
 
-from fewface.files import sha256_of
-from fewface.hints import Flag
+from fewface.files.atomic import sha256_of
 from fewface.imaging.frames import ImageView
-from fewface.models.catalog import Model
-from fewface.settings import Kinds, Resources, Section
+from fewface.models.catalog import FaceModel
+from fewface.param_validation import Flag
+from fewface.settings import Kinds, ParamsSection, Resources
 
 View = ImageView | Literal["rows"]
 """What an input is given of each photo: an image, or the dataset's own row."""
@@ -28,7 +28,7 @@ class Layout(NamedTuple):
     n_patches: int | None = None
 
 
-class Input(Section):
+class Input(ParamsSection):
     """One kind of input. A subclass in this package narrows `kind` to a literal, and adds its settings."""
 
     kind: str
@@ -38,7 +38,7 @@ class Input(Section):
     costly: ClassVar[bool] = False
     """Whether rows are cached photo by photo, and kept by a gallery in place of the faces."""
 
-    face_model: ClassVar[Model | None] = None
+    face_model: ClassVar[FaceModel | None] = None
     """The model of `fewface models` that it runs, whose folder it takes as `weights`."""
 
     def extractor(self, folder: Path) -> Extractor:

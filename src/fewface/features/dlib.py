@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 
 from fewface.detectors.base import Detection
-from fewface.detectors.dlib import USUAL_POINTS, box_of, five_points, mirrored
+from fewface.detectors.builtin.dlib import USUAL_POINTS, box_of, five_points, mirrored
 from fewface.features.network import Network
-from fewface.hints import Flag
 from fewface.imaging.frames import COLOUR
 from fewface.models.catalog import DLIB
-from fewface.models.places import damaged
+from fewface.models.locations import damaged
+from fewface.param_validation import Flag
 
 _CHIN = 16
 _ALIGNED = 3  # pixels: a frame that is this close to the five points is right, and steadier than they are

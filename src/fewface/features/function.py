@@ -8,9 +8,9 @@ import numpy as np
 
 from fewface.errors import InputError, blamed_on
 from fewface.features.base import Extractor, Input, View
-from fewface.hints import Flag
 from fewface.imaging.resize import resize_images
 from fewface.loading import load
+from fewface.param_validation import Flag
 from fewface.settings import Settings, Size
 
 

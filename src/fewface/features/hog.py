@@ -7,9 +7,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from fewface.features.base import Extractor, Input, Layout
-from fewface.hints import Count
 from fewface.imaging.hog import hog_features
 from fewface.imaging.resize import resize_images
+from fewface.param_validation import Count
 from fewface.settings import Size
 
 

@@ -11,7 +11,7 @@ from fewface.errors import InputError
 from fewface.features.base import Extractor, Input, View
 from fewface.imaging.threads import thread_count
 from fewface.kernels.pool import pool_of
-from fewface.models.places import files_of
+from fewface.models.locations import files_of
 
 
 class Network(Input):

@@ -10,10 +10,10 @@ from pydantic import FiniteFloat, model_validator
 
 from fewface.errors import InputError, suggest
 from fewface.features.network import Network, require
-from fewface.hints import Positive
 from fewface.imaging.frames import COLOUR, Frame
 from fewface.imaging.geometry import to_grey
-from fewface.models.places import resolve
+from fewface.models.locations import resolve
+from fewface.param_validation import Positive
 from fewface.settings import Size, repeated
 
 # The eyes of the 112x112 template on which ArcFace, SFace and most other face models are trained.

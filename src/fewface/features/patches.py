@@ -9,10 +9,10 @@ from pydantic import Field, model_validator
 
 from fewface.features.base import Extractor, Input, Layout
 from fewface.features.pixels import Pixels
-from fewface.hints import CountOrZero, Flag, Fraction
 from fewface.imaging.patches import Normalization
 from fewface.imaging.resize import resize_images
 from fewface.imaging.virtual import Patching
+from fewface.param_validation import CountOrZero, Flag, Fraction
 from fewface.settings import Size
 
 

@@ -7,12 +7,12 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from fewface.detectors.yunet import USUAL_POINTS, YuNet
+from fewface.detectors.builtin.yunet import USUAL_POINTS, YuNet
 from fewface.errors import InputError
 from fewface.features.network import Network
 from fewface.imaging.frames import COLOUR
 from fewface.models.catalog import SFACE
-from fewface.models.places import damaged
+from fewface.models.locations import damaged
 
 _NEAR = 0.5  # of the eyes' distance: points that are further from their places belong to another face
 

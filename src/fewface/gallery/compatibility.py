@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.detectors.framing import cut
+from fewface.detectors.alignment import cut
 from fewface.errors import InputError
 from fewface.features.base import Input
 from fewface.features.joined import Joined

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.open_set import DEFAULT_RATE
+from fewface.evaluation.identification.open_set import DEFAULT_RATE
 from fewface.recognition.calibration import calibrate
 from fewface.recognition.preprocessing.preprocessor import Preprocessor
 from fewface.recognition.recognizer import Calibration, FittedRecognizer, Recognizer, Samples

@@ -8,9 +8,9 @@ from typing import Any, Literal, Self
 
 from natsort import natsorted
 
-from fewface.datasets.names import plain_name
+from fewface.datasets.listing.names import plain_name
 from fewface.errors import InputError, blamed_on, suggest
-from fewface.file_guard import KnownFiles, locked
+from fewface.files.guard import KnownFiles, locked
 from fewface.gallery.compatibility import checked_for_compatibility
 from fewface.gallery.contents import GalleryContents
 from fewface.gallery.enroll.options import EnrollOptions

@@ -11,11 +11,11 @@ import numpy as np
 from natsort import natsorted
 from PIL import Image as Pillow
 
-from fewface.datasets.folder import is_photo
-from fewface.datasets.listing import Listing, Record
-from fewface.datasets.names import plain_name
-from fewface.datasets.roles import Entry, records_of
-from fewface.datasets.storage import walk
+from fewface.datasets.listing.folder import is_photo
+from fewface.datasets.listing.names import plain_name
+from fewface.datasets.listing.records import Listing, Record
+from fewface.datasets.listing.roles import Entry, records_of
+from fewface.datasets.readers.archives import walk
 from fewface.errors import InputError
 from fewface.imaging.decode import MAX_FILE_BYTES, UnreadableImage
 

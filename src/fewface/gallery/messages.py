@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from fewface.datasets.wording import counted
 from fewface.gallery.contents import GalleryContents
 from fewface.recognition.estimators.recipe import Recipe
 from fewface.recognition.recognizer import Recognizer
+from fewface.text import counted
 
 THRESHOLD_SOURCE = "its own people and a cohort of ORL's people as impostors"
 

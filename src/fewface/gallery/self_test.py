@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from fewface.detectors.alignment import frame
 from fewface.detectors.catalog import load_detector
-from fewface.detectors.framing import frame
 from fewface.errors import InputError, blamed_on
 from fewface.features.base import INPUTS
-from fewface.models.catalog import Model
-from fewface.models.places import Check, cache_of
+from fewface.models.catalog import FaceModel
+from fewface.models.locations import Check, cache_of
 from fewface.recognition.cohort import portraits
 
 N_PEOPLE, _NEEDED = 30, 0.9
@@ -26,7 +26,7 @@ def photos_to_check() -> np.ndarray:
     return photos
 
 
-def run_self_test(model: Model) -> Check:
+def run_self_test(model: FaceModel) -> Check:
     """The files in the cache must find nine faces in ten, and name nine people in ten from one photo."""
     weights = str(cache_of(model))
     try:

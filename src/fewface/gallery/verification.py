@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fewface.config.schema import Dataset
 from fewface.config.starter import model_advice, starter_methods
 from fewface.errors import InputError
-from fewface.evaluation.likeness import Likeness, likeness_of
+from fewface.evaluation.similarity.reference_matcher import Likeness, likeness_of
 from fewface.gallery.enroll.alignment import PhotoSettings
 from fewface.gallery.enroll.face_selection import reference_matcher_among
 from fewface.gallery.enroll.method_selection import recognizers_in

@@ -19,7 +19,12 @@ from fewface.kernels.pool import is_in_pool, pool_of
 # files, and no others, so their digest is part of every cached name.
 _SHARED = (
     *("kernels/jit.py", "kernels/simd.py"),
-    *("search/kernels.py", "search/codes.py", "search/book.py", "search/narrow.py"),
+    *(
+        "search/kernels.py",
+        "search/index/codes.py",
+        "search/index/inverted_lists.py",
+        "search/index/int8_quantization.py",
+    ),
 )
 _DIGEST = hashlib.sha256(b"".join((Path(__file__).parents[1] / name).read_bytes() for name in _SHARED))
 

@@ -18,7 +18,7 @@ class File(NamedTuple):
     extra: bool = False
 
 
-class Model(NamedTuple):
+class FaceModel(NamedTuple):
     """Its input has its `name` for a kind. `package` must be importable, and `install` says how."""
 
     name: str
@@ -44,7 +44,7 @@ def _dlib(name: str, sha256: str, size: int, extra: bool = False) -> File:
     return File(name, f"{_DLIB_MODELS}/{name}.bz2", sha256, size, extra)
 
 
-SFACE = Model(
+SFACE = FaceModel(
     name="sface",
     title="OpenCV's YuNet detector and SFace network. Recommended: it needs no further install",
     terms="YuNet: MIT. SFace: Apache-2.0",
@@ -66,7 +66,7 @@ SFACE = Model(
     ),
 )
 
-DLIB = Model(
+DLIB = FaceModel(
     name="dlib",
     title="dlib's detectors, five points and ResNet",
     terms="The weights are in the public domain. The library has the Boost licence",
@@ -98,7 +98,7 @@ DLIB = Model(
 MODELS = {model.name: model for model in (SFACE, DLIB)}
 
 
-def model_named(name: str) -> Model:
+def model_named(name: str) -> FaceModel:
     if name.casefold() not in MODELS:
         raise InputError(f"There is no model {name!r}. {suggest(name, MODELS)}")
     return MODELS[name.casefold()]

@@ -6,14 +6,14 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from fewface.download import download
 from fewface.errors import InputError
-from fewface.files import replacing, sha256_of
-from fewface.models.catalog import HUB, File, Model
-from fewface.models.places import cache_of
+from fewface.files.atomic import replacing, sha256_of
+from fewface.files.download import download
+from fewface.models.catalog import HUB, FaceModel, File
+from fewface.models.locations import cache_of
 
 
-def fetch(model: Model, source: Path | None = None) -> Iterator[str]:
+def fetch(model: FaceModel, source: Path | None = None) -> Iterator[str]:
     """Get each file that is missing or damaged, from its maker or the folder `source`. Yields each step."""
     for file in model.files:
         target = cache_of(model) / file.name
@@ -37,7 +37,7 @@ def fetch(model: Model, source: Path | None = None) -> Iterator[str]:
                 _install(arrived, file, target, f"What arrived from {url}")
 
 
-def _by_hand(model: Model) -> str:
+def _by_hand(model: FaceModel) -> str:
     lines = [f"Put these into a folder, and run `fewface models get {model.name} --from FOLDER`:"]
     return "\n  ".join(lines + [file.url for file in model.files])
 

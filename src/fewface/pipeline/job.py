@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from fewface.files import write_if_changed
+from fewface.files.atomic import write_if_changed
+from fewface.pipeline.cache.store import Store
 from fewface.pipeline.specs import SPECS, Output, Spec
-from fewface.pipeline.store import Store
 
 S = TypeVar("S", bound=Spec, covariant=True)
 

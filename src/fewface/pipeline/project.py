@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from fewface.pipeline.store import Store
+from fewface.pipeline.cache.store import Store
 
 
 @dataclass(frozen=True)

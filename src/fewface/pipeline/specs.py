@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from fewface.config.schema import AnyProtocol
-from fewface.config.schema import Report as ReportSettings
-from fewface.datasets.listing import Listing
+from pydantic.alias_generators import to_snake
+
+from fewface.config.schema import AnyProtocol, ReportSettings
+from fewface.datasets.listing.records import Listing
 from fewface.evaluation.protocols.base import Cover
 from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import AnyInput, View
 from fewface.imaging.occlusion import Occluder
-from fewface.pipeline.record import Record
+from fewface.pipeline.message import Message
 from fewface.recognition.estimators.recipe import Recipe
 from fewface.recognition.preprocessing.photo_cache import Depth
 
@@ -19,8 +20,8 @@ Output = str
 """The name of a job's output, ``<step>/<key>``."""
 
 
-class Spec(Record):
-    """A subclass is run by the module of `steps` that has its name in lower case."""
+class Spec(Message):
+    """A subclass is run by the module of `steps` that has its name, as `FetchSpec` is by `fetch`."""
 
     upstream: ClassVar[tuple[str, ...]] = ()
     """The fields that name other jobs' outputs. They are the rule's inputs."""
@@ -33,7 +34,7 @@ class Spec(Record):
 
     @classmethod
     def step(cls) -> str:
-        return cls.__name__.lower()
+        return to_snake(cls.__name__.removesuffix("Spec"))
 
     def outputs(self, *fields: str) -> Iterator[Output]:
         """The outputs that some of the upstream fields name; by default all."""
@@ -49,14 +50,14 @@ class Spec(Record):
         return filter(None, [getattr(self, "trace", None)])
 
 
-class Fetch(Spec):
+class FetchSpec(Spec):
     unkeyed = ("listing", "pattern")
     listing: Listing
     pattern: str | None
     content: str
 
 
-class Find(Spec):
+class FindSpec(Spec):
     """It fills the `cache` for a crop job. Its key holds only its own photos."""
 
     upstream, unkeyed = ("photos",), ("photos", "shard", "weights", "folder")
@@ -71,7 +72,7 @@ class Find(Spec):
     folder: Path
 
 
-class Crop(Spec):
+class CropSpec(Spec):
     upstream, unkeyed = ("photos", "shards", "after"), ("shards", "location", "weights", "folder")
     any_threads = True
     photos: Output
@@ -88,7 +89,7 @@ class Crop(Spec):
     folder: Path
 
 
-class Occlude(Spec):
+class OccludeSpec(Spec):
     upstream, unkeyed = ("faces",), ("weights", "folder")
     faces: Output
     view: View
@@ -102,7 +103,7 @@ class Occlude(Spec):
     folder: Path
 
 
-class Split(Spec):
+class SplitSpec(Spec):
     upstream, unkeyed = ("photos", "faces", "distractors", "generic"), ("protocol",)
     photos: Output
     faces: Output
@@ -115,7 +116,7 @@ class Split(Spec):
     seed: int
 
 
-class Pair(Spec):
+class PairSpec(Spec):
     upstream, unkeyed = ("photos", "faces"), ("protocol",)
     photos: Output
     faces: Output
@@ -133,7 +134,7 @@ class Extracting(Spec):
     folder: Path
 
 
-class Embed(Extracting):
+class EmbedSpec(Extracting):
     """It fills the `cache` for a features job, with the rows of the faces from `first` to before `stop`."""
 
     upstream, unkeyed = ("faces",), ("input", "folder")
@@ -141,19 +142,19 @@ class Embed(Extracting):
     stop: int
 
 
-class Features(Extracting):
+class FeaturesSpec(Extracting):
     upstream, unkeyed = ("faces", "shards"), ("shards", "input", "folder")
     shards: list[Output]
 
 
-class Join(Spec):
+class JoinSpec(Spec):
     """Its output serves wherever that of a features job does."""
 
     upstream = ("parts",)
     parts: list[Output]
 
 
-class Mixups(Spec):
+class CheckLabelsSpec(Spec):
     """It judges by a face model's `rows` if there are any, and else by the `faces`."""
 
     upstream, unkeyed = ("photos", "faces", "rows"), ("input", "folder")
@@ -164,7 +165,7 @@ class Mixups(Spec):
     folder: Path
 
 
-class Virtual(Spec):
+class VirtualSpec(Spec):
     upstream, unkeyed = ("faces", "split", "distractors"), ("input",)
     faces: Output
     distractors: Output | None  # the faces of another dataset
@@ -183,15 +184,15 @@ class OnGalleries(Spec):
     virtual: Output | None
 
 
-class Distances(OnGalleries):
+class DistancesSpec(OnGalleries):
     settings: dict[str, Any]
 
 
-class Clusters(OnGalleries):
+class ClustersSpec(OnGalleries):
     settings: dict[str, Any]
 
 
-class Trial(Record):
+class Trial(Message):
     """A grid point, and the key of its result for each features job that holds probes."""
 
     recipe: Recipe
@@ -199,7 +200,7 @@ class Trial(Record):
     trace: str | None
 
 
-class Fit(Record):
+class Fit(Message):
     """The grid points that one fit serves, and the job behind each ready-made argument of ``fit``."""
 
     trials: list[Trial]
@@ -225,13 +226,13 @@ class Fitting(Spec):
         return (trial.trace for fit in self.fits for trial in fit.trials if trial.trace)
 
 
-class Evaluate(Fitting, OnGalleries):
+class EvaluateSpec(Fitting, OnGalleries):
     upstream, unkeyed = (*OnGalleries.upstream, "probes", "precomputed", "generic"), ("folder", "input")
     precomputed: list[Output]
     generic: Output | None  # the rows that hold the generic people, if the method gets any
 
 
-class Verify(Fitting):
+class VerifySpec(Fitting):
     """Its galleries are many and small, so it makes their virtual samples itself."""
 
     upstream, unkeyed = ("split", "rows", "faces", "probes"), ("folder", "input")
@@ -239,14 +240,14 @@ class Verify(Fitting):
     samples: str | None  # a key for how virtual samples are made, if any are
 
 
-class PointSpec(Record):
+class PointSpec(Message):
     swept: dict[str, Any]
     input: AnyInput
     result: str
     job: Output
 
 
-class SweepSpec(Record):
+class SweepSpec(Message):
     name: str
     variant_of: str | None
     estimator: str
@@ -256,7 +257,7 @@ class SweepSpec(Record):
     points: list[PointSpec]
 
 
-class CaseSpec(Record):
+class CaseSpec(Message):
     dataset: str
     protocol_name: str
     protocol: AnyProtocol
@@ -268,7 +269,7 @@ class CaseSpec(Record):
     deployments: dict[str, Output] = {}  # noqa: RUF012 (pydantic copies it)
 
 
-class DeploySetting(Record):
+class DeploySetting(Message):
     """A grid point, and for each part of its input the job that holds the samples."""
 
     swept: dict[str, Any]
@@ -279,7 +280,7 @@ class DeploySetting(Record):
     probes: list[list[Output]]  # The jobs for each occluder of the protocol.
 
 
-class Deploy(Spec):
+class DeploySpec(Spec):
     """It reads a method's results on `cases` to select one of `settings`, and enrolls galleries with that."""
 
     upstream, unkeyed = ("split", "photos", "faces", "samples", "results"), ("folder",)
@@ -299,7 +300,7 @@ class Deploy(Spec):
         return (setting.trace for setting in self.settings if setting.trace)
 
 
-class PairCaseSpec(Record):
+class PairCaseSpec(Message):
     dataset: str
     protocol_name: str
     protocol: Pairs
@@ -308,13 +309,13 @@ class PairCaseSpec(Record):
     sweeps: list[SweepSpec]
 
 
-class DataSpec(Record):
+class DataSpec(Message):
     listing: Listing
     faces: Output
     mixups: Output | None
 
 
-class Report(Spec):
+class ReportSpec(Spec):
     upstream = ("faces", "mixups", "splits", "results")
     mixups: list[Output]
     faces: list[Output]
@@ -341,7 +342,19 @@ class Report(Spec):
 SPECS: dict[str, type[Spec]] = {
     spec.step(): spec
     for spec in (
-        *(Fetch, Find, Crop, Occlude, Split, Pair, Embed, Features, Join, Mixups, Virtual),
-        *(Distances, Clusters, Evaluate, Deploy, Verify, Report),
+        *(
+            FetchSpec,
+            FindSpec,
+            CropSpec,
+            OccludeSpec,
+            SplitSpec,
+            PairSpec,
+            EmbedSpec,
+            FeaturesSpec,
+            JoinSpec,
+            CheckLabelsSpec,
+            VirtualSpec,
+        ),
+        *(DistancesSpec, ClustersSpec, EvaluateSpec, DeploySpec, VerifySpec, ReportSpec),
     )
 }

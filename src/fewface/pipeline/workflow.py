@@ -14,17 +14,17 @@ from pathlib import Path
 from fewface.config.params import ParamsFile
 from fewface.errors import InputError
 from fewface.experiment.project import PACKAGE
-from fewface.git import keep_from_git
-from fewface.pipeline import warm, watch
-from fewface.pipeline.environment import prepare_environment
+from fewface.files.gitignore import keep_from_git
+from fewface.pipeline.cache.store import digest
+from fewface.pipeline.cache.tracing import content_of
+from fewface.pipeline.execution import fork_server, supervision
+from fewface.pipeline.execution.environment import prepare_environment
+from fewface.pipeline.execution.project_lock import lock
+from fewface.pipeline.execution.worker import THREAD_LIMITS
 from fewface.pipeline.job import Job
-from fewface.pipeline.lock import lock
-from fewface.pipeline.plan import Plan, make_plan
+from fewface.pipeline.plan.planner import Plan, make_plan
 from fewface.pipeline.project import Project
-from fewface.pipeline.specs import Crop, Features, Fitting, Output, Spec
-from fewface.pipeline.store import digest
-from fewface.pipeline.tracing import content_of
-from fewface.pipeline.worker import THREAD_LIMITS
+from fewface.pipeline.specs import CropSpec, FeaturesSpec, Fitting, Output, Spec
 
 _FEW_JOBS = 3
 
@@ -44,8 +44,8 @@ class Workflow:
 
     def __init__(self, on_node: bool = False) -> None:
         prepare_environment()
-        os.environ.pop(warm.ADDRESS, None)  # that of another run, which has other source perhaps
-        watch.mark_run(submitted=on_node)
+        os.environ.pop(fork_server.ADDRESS, None)  # that of another run, which has other source perhaps
+        supervision.mark_run(submitted=on_node)
         if (PACKAGE.parents[1] / "pyproject.toml").is_file():  # jobs run the same copy of the source as this
             paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
@@ -109,7 +109,7 @@ class Workflow:
             print(f"Forced: {len(keys):,} results to compute again.", file=sys.stderr)
             for output in () if dry_run else forced:
                 self.store.manifest(output).unlink(missing_ok=True)
-                if isinstance(spec := self.plan.jobs[output].spec, Crop | Features):
+                if isinstance(spec := self.plan.jobs[output].spec, CropSpec | FeaturesSpec):
                     shutil.rmtree(self.store.root / spec.cache, ignore_errors=True)
                     for shard in spec.shards:
                         self.store.manifest(shard).unlink(missing_ok=True)
@@ -144,14 +144,16 @@ class Workflow:
             self._warm_up()
 
     def _warm_up(self) -> None:
-        self._warm = self._warm or warm.start(_python("worker"), dict.fromkeys(THREAD_LIMITS, "1"))
+        self._warm = self._warm or fork_server.start(
+            _python("execution.worker"), dict.fromkeys(THREAD_LIMITS, "1")
+        )
 
     def stop_jobs_on_signals(self) -> None:
         """Snakemake would let running jobs go on, for hours perhaps."""
 
         def stop(*_: object) -> None:
             self._stopped = True
-            watch.stop_children()
+            supervision.stop_children()
             raise KeyboardInterrupt
 
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -168,8 +170,8 @@ class Workflow:
         has_data = all(map(store.is_whole, report.spec.outputs("faces", "splits")))
         if report_wanted and has_data and not all(map(store.is_whole, report.spec.outputs("results"))):
             manifest = store.manifest(report.output)
-            if not subprocess.call(_python("worker", manifest, store.log(report.output), 1)):
-                subprocess.call(_python("publish", manifest, self.params))
+            if not subprocess.call(_python("execution.worker", manifest, store.log(report.output), 1)):
+                subprocess.call(_python("publishing.publish", manifest, self.params))
 
 
 def _python(module: str, *arguments: object) -> list[str]:

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.classifiers.robust_features import harsh_light, shading, to_frame
-from fewface.datasets.names import plain_name
+from fewface.classifiers.robust.features import harsh_light, shading, to_frame
+from fewface.datasets.listing.names import plain_name
 from fewface.errors import InputError
 from fewface.features.network import Network
 from fewface.recognition.cohort import N_ORDINARY

@@ -18,14 +18,14 @@ from tqdm import tqdm
 
 from fewface.datasets.catalog import list_dataset
 from fewface.detectors.base import main_face
-from fewface.detectors.haar import HAAR
+from fewface.detectors.builtin.haar import HAAR
 from fewface.features.base import View
+from fewface.files.array_cache import recall_arrays, save_arrays
 from fewface.imaging import degradations
 from fewface.imaging.frames import COLOUR, GREY, Frame
 from fewface.imaging.geometry import scaled, to_grey
-from fewface.models.places import models_folder
+from fewface.models.locations import models_folder
 from fewface.recognition.preprocessing.dataset import load_faces
-from fewface.saved import recall_arrays, save_arrays
 
 N_PEOPLE, N_ORDINARY, N_PER_DEGRADATION = 40, 120, 20
 DEGRADATIONS = (

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.classifiers.robust_features import histograms, to_frame
+from fewface.classifiers.robust.features import histograms, to_frame
 from fewface.recognition.cohort import N_ORDINARY, N_PEOPLE, CropStyle, cohort_faces
 from fewface.recognition.recognizer import FittedRecognizer, Samples, split_parts
 from fewface.recognition.threshold import ImpostorScores

@@ -15,13 +15,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.classifiers.robust_features import (
+from fewface.classifiers.robust.features import (
     SIDE,
     gradient_maps,
     histograms,
     to_frame,
 )
-from fewface.classifiers.robust_matching import PatchMatcher
+from fewface.classifiers.robust.patch_matching import PatchMatcher
 from fewface.imaging.degradations import darkness, directional_light, lens_distortion, noise
 from fewface.imaging.patches import unit_rows
 from fewface.recognition.cohort import DEGRADATIONS, N_ORDINARY, N_PEOPLE, N_PER_DEGRADATION

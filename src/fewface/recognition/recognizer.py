@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.detectors.framing import cut
+from fewface.detectors.alignment import cut
 from fewface.errors import InputError, blamed_on
 from fewface.features.base import Extractor, Input
 from fewface.features.network import Network

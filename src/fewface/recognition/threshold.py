@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betainc
 
-from fewface.classifiers.evidence import Closeness
+from fewface.classifiers.fusion.score_scaling import Closeness
 
 _MEAN_SHARE = 0.8  # The mean FPIR over galleries aims at no more than this share of the stated one.
 _RISK = 0.05  # The share of galleries whose FPIR may exceed twice the stated one.

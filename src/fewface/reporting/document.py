@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from fewface.evaluation.case import Case
-from fewface.evaluation.statistics import Estimate
+from fewface.evaluation.identification.case import Case
+from fewface.evaluation.stats.by_person import Estimate
 
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
 FIGURE = re.compile(rf"[<≈]?{NUMBER.pattern}(×| \(.*\))?")

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.datasets.listing import Listing, Note
-from fewface.datasets.wording import counted, some
-from fewface.evaluation.case import Case, Grid
-from fewface.evaluation.pair_case import PairCase
-from fewface.evaluation.roles import Role, number_people
+from fewface.datasets.listing.records import Listing, Note
+from fewface.evaluation.identification.case import Case, Grid
+from fewface.evaluation.splits.roles import Role, number_people
+from fewface.evaluation.verification.case import PairCase
 from fewface.features.base import Input
 from fewface.features.patches import Patches
 from fewface.imaging.resize import resize_images
+from fewface.text import counted, some
 
 PUBLIC_FACES = ("orl", "orl-sample")  # the only sets whose terms allow a face in a published figure
 

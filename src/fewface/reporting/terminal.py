@@ -2,12 +2,11 @@
 
 import textwrap
 
-from fewface.reporting import tables, wording
 from fewface.reporting.document import Table
-from fewface.reporting.formats import printable, to_text
-from fewface.reporting.pairs import tables as pair_tables
-from fewface.reporting.pairs import words
 from fewface.reporting.study import Study
+from fewface.reporting.tables import identification_tables, verification_tables
+from fewface.reporting.tables.formats import printable, to_text
+from fewface.reporting.text import verification_findings, wording
 
 LEFT_OUT = ("p against first", "± over folds")
 HELD_OUT = (
@@ -24,7 +23,8 @@ def summary(study: Study, finding: str) -> str:
     for cases in filter(None, groups):
         for case in cases:
             rows = [
-                tables.ranking_row(study, case, sweep) | tables.optimistic(case, sweep)
+                identification_tables.ranking_row(study, case, sweep)
+                | identification_tables.optimistic(case, sweep)
                 for sweep in case.ranking[:shown]
             ]
             hidden: tuple[str, ...] = LEFT_OUT
@@ -41,13 +41,15 @@ def summary(study: Study, finding: str) -> str:
             )
         parts[-1] += "\n" + textwrap.fill(" ".join(wording.meaning(cases[0])), 110, break_on_hyphens=False)
     for pairs in (case for cases in study.by_pairs() for case in cases):
-        table = pair_tables.ranking(study, pairs)
-        title = printable(f"{wording.where(study, pairs)}: {words.pairs(pairs)}")
-        said = textwrap.fill(printable(" ".join(words.remarks(study, pairs))), 110, break_on_hyphens=False)
+        table = verification_tables.ranking(study, pairs)
+        title = printable(f"{wording.where(study, pairs)}: {verification_findings.pairs(pairs)}")
+        said = textwrap.fill(
+            printable(" ".join(verification_findings.remarks(study, pairs))), 110, break_on_hyphens=False
+        )
         shorter = table.only([name for name in table.columns if name not in LEFT_OUT])
         parts.append(f"{title}\n{to_text(shorter)}\n{said}".rstrip())
     notes = [
-        *[HELD_OUT, tables.TIMES] * bool(study.cases),
+        *[HELD_OUT, identification_tables.TIMES] * bool(study.cases),
         *[ON_PAIRS] * bool(study.pair_cases),
         *map(str, study.notes()),
         *study.left_out(),

@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fewface.reporting import findings, glossary, results
 from fewface.reporting.document import Block, Figure, File, Section, SweepKey, Table
-from fewface.reporting.formats import for_excel, to_csv, to_markdown
-from fewface.reporting.latex import to_latex
-from fewface.reporting.pages import render
-from fewface.reporting.parts import Part
-from fewface.reporting.private import private_files
+from fewface.reporting.pages.private import private_files
+from fewface.reporting.pages.rendering import render
+from fewface.reporting.section_registry import Part
 from fewface.reporting.study import Study
+from fewface.reporting.tables import results
+from fewface.reporting.tables.formats import for_excel, to_csv, to_markdown
+from fewface.reporting.tables.latex import to_latex
+from fewface.reporting.text import findings, glossary
 
 COLUMNS = ["dataset", "protocol", "subset", "gallery_size", "method", "params", "accuracy", "n_probes"]
 

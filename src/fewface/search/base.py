@@ -11,8 +11,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewface.errors import InputError
-from fewface.hints import check_params
 from fewface.kernels.jit import frozen
+from fewface.param_validation import check_params
 from fewface.search.labels import exact_labels
 from fewface.search.metrics import Metric, prepare
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from fewface.kernels.jit import in_threads
 from fewface.search.kernels import fill_distances
-from fewface.search.limits import check_matrix_fits
+from fewface.search.memory_limit import check_matrix_fits
 from fewface.search.metrics import Metric, prepare
 
 _BAND = 32

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from fewface.datasets.wording import counted
-from fewface.evaluation.statistics import Comparison
+from fewface.evaluation.stats.by_person import Comparison
 from fewface.reporting.document import Table, p_is, points
-from fewface.reporting.wording import listed
+from fewface.reporting.text.wording import listed
+from fewface.text import counted
 
 Evidence = list[tuple[str, int]]  # a finding, and whether it is for (1), against (-1) or neither (0)
 _SAID = {

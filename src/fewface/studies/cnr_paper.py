@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from fewface.evaluation.case import Case
+from fewface.evaluation.identification.case import Case
 from fewface.reporting.document import Section, Table, number, percent, span
-from fewface.reporting.parts import section
+from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
 from fewface.studies.claims import Evidence, claims_table, finding, tally
 from fewface.studies.coefficients import Coefficients

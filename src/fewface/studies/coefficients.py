@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fewface.evaluation.case import Case
+from fewface.evaluation.identification.case import Case
 from fewface.imaging.occlusion import occlude
 from fewface.imaging.patches import grid_cells, patch_rows
 from fewface.imaging.resize import resize_images
-from fewface.reporting.canvas import Plot
 from fewface.reporting.document import Figure, settings
+from fewface.reporting.plots.style import Plot
 from fewface.reporting.study import Data
 from fewface.studies.claims import Evidence
 
@@ -24,7 +24,9 @@ class Coefficients:
     """The codes of a one-split case's probes at CNR's best grid point, clean and under a scarf."""
 
     def __init__(self, data: Data, case: Case) -> None:
-        from fewface.classifiers.cnr import CNRClassifier  # slow, and no other report needs scikit-learn
+        from fewface.classifiers.cnr.classifier import (
+            CNRClassifier,  # slow, and no other report needs scikit-learn
+        )
 
         assert data.patches is not None and data.faces is not None
         self._data, self._case, sweep = data, case, case.sweeps["cnr"]

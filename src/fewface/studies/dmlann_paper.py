@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.case import Case
+from fewface.evaluation.identification.case import Case
 from fewface.reporting.document import Block, Section, Table, number, percent
-from fewface.reporting.parts import section
-from fewface.reporting.search_curves import Curve, brute_force, curves_of, plot
+from fewface.reporting.plots.search_curves import Curve, brute_force, curves_of, plot
+from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
-from fewface.reporting.wording import built_in
+from fewface.reporting.text.wording import built_in
 from fewface.studies.claims import Evidence, claims_table, finding, tally
 
 PAPER = (

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewface.evaluation.case import Case
+from fewface.evaluation.identification.case import Case
 from fewface.reporting.document import Section, Table, number, percent, settings
-from fewface.reporting.parts import section
-from fewface.reporting.search_curves import brute_force
+from fewface.reporting.plots.search_curves import brute_force
+from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
 from fewface.studies.claims import claims_table, tally
 from fewface.studies.dmlann_paper import CHECKS, PAPER, TIMED, clustered, judged, least_cost

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from fewface.evaluation.pair_case import PairSweep
+from fewface.evaluation.verification.case import PairSweep
 from fewface.features.dlib import Dlib
 from fewface.reporting.document import Section, Table, percent, span
-from fewface.reporting.pairs.words import DIGITS
-from fewface.reporting.parts import section
+from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
-from fewface.reporting.wording import built_in
+from fewface.reporting.text.verification_findings import DIGITS
+from fewface.reporting.text.wording import built_in
 
 DLIB = "dlib"
 QUOTED = {

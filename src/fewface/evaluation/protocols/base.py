@@ -6,25 +6,25 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from fewface.datasets.listing import Record
+from fewface.datasets.listing.records import Record
 from fewface.errors import InputError, suggest
-from fewface.evaluation.pooling import pool
-from fewface.evaluation.roles import Role, number_people
-from fewface.hints import Count, CountOrZero, Flag, Fraction
+from fewface.evaluation.identification.pooling import pool
+from fewface.evaluation.splits.roles import Role, number_people
 from fewface.imaging.occlusion import Occluder
-from fewface.settings import Kinds, Many, Section
+from fewface.param_validation import Count, CountOrZero, Flag, Fraction
+from fewface.settings import Kinds, Many, ParamsSection
 
 MAX_REPEATS = 1_000
 
 Cover = tuple[Occluder, float] | None  # an occluder and the fraction that it covers
 
 
-class Occlusion(Section):
+class Occlusion(ParamsSection):
     kind: Many[Occluder]
     fraction: Many[Annotated[Fraction, Field(le=0.5)]]
 
 
-class Conditions(Section):
+class Conditions(ParamsSection):
     """What a protocol may say, whether it identifies or verifies."""
 
     only: Many[str] | None = None

@@ -5,9 +5,9 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from fewface.datasets.listing import Record
+from fewface.datasets.listing.records import Record
 from fewface.evaluation.protocols.base import Protocol
-from fewface.evaluation.roles import Role
+from fewface.evaluation.splits.roles import Role
 
 
 class Drawn(Protocol):

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from fewface.datasets.listing import Record
+from fewface.datasets.listing.records import Record
 from fewface.errors import InputError
 from fewface.evaluation.protocols.base import Conditions
-from fewface.evaluation.roles import number_people
-from fewface.hints import Count, Fraction
+from fewface.evaluation.splits.roles import number_people
+from fewface.param_validation import Count, Fraction
 from fewface.settings import Many
 
 MAX_PAIRS = 2_000_000

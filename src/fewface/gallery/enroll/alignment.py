@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewface.config.grid_points import inputs_of
 from fewface.config.params import ParamsFile
-from fewface.config.points import inputs_of
 from fewface.config.schema import Dataset
 from fewface.config.sources import crop_of, finder_of
-from fewface.datasets.listing import Listing
+from fewface.datasets.listing.records import Listing
+from fewface.detectors.alignment import cut
 from fewface.detectors.base import main_face
 from fewface.detectors.catalog import builtin_detectors
-from fewface.detectors.framing import cut
 from fewface.errors import InputError
 from fewface.gallery.contents import GalleryContents
 from fewface.recognition.preprocessing.preprocessor import Preprocessor

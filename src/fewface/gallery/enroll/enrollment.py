@@ -11,12 +11,11 @@ import numpy as np
 from fewface.config.params import ParamsFile
 from fewface.config.selected import finished_run_of
 from fewface.config.starter import model_advice, starter_methods
-from fewface.datasets.listing import Listing
-from fewface.datasets.names import plain_name, typed_name
-from fewface.datasets.wording import some
+from fewface.datasets.listing.names import plain_name, typed_name
+from fewface.datasets.listing.records import Listing
 from fewface.errors import InputError, suggest
-from fewface.evaluation.likeness import likeness_of
-from fewface.evaluation.mixups import mixups_in
+from fewface.evaluation.similarity.label_errors import mixups_in
+from fewface.evaluation.similarity.reference_matcher import likeness_of
 from fewface.gallery.compatibility import checked_for_compatibility, feature_fingerprint, reduced_to
 from fewface.gallery.contents import GalleryContents
 from fewface.gallery.enroll.alignment import PhotoSettings, is_portrait, with_aligned_samples
@@ -28,6 +27,7 @@ from fewface.gallery.enroll.validation import ValidationSet
 from fewface.gallery.images import ByPerson, GivenPhotos
 from fewface.gallery.messages import setting_line
 from fewface.recognition.recognizer import Recognizer, Samples, UnsuitableMethod
+from fewface.text import some
 
 _CROPS = ("auto", "detect", "none")
 _MISSABLE = 0.02  # The share of new people who may lack a usable photo. Among hundreds, some always do.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewface.evaluation.likeness import Likeness
+from fewface.evaluation.similarity.reference_matcher import Likeness
 from fewface.features.network import Network
 from fewface.recognition.recognizer import Recognizer, Samples
 

@@ -8,8 +8,8 @@ import numpy as np
 from tqdm import tqdm
 
 from fewface.config.checks import checked
+from fewface.config.grid_points import points_of
 from fewface.config.params import ParamsFile
-from fewface.config.points import points_of
 from fewface.errors import InputError, suggest
 from fewface.features.base import Input
 from fewface.gallery.contents import GalleryContents

@@ -13,11 +13,10 @@ from tqdm import tqdm
 from fewface.config.sources import source_of
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.content import read_records
-from fewface.datasets.listing import Listing
-from fewface.datasets.wording import counted
-from fewface.detectors.framing import Crop
+from fewface.datasets.listing.records import Listing
+from fewface.detectors.alignment import Crop
 from fewface.errors import InputError
-from fewface.evaluation.likeness import likeness_of
+from fewface.evaluation.similarity.reference_matcher import likeness_of
 from fewface.features.network import Network
 from fewface.gallery.enroll.face_selection import select_face
 from fewface.gallery.images import GivenPhotos
@@ -25,6 +24,7 @@ from fewface.imaging.frames import ImageView
 from fewface.recognition.preprocessing.dataset import Faces
 from fewface.recognition.preprocessing.preprocessor import Preprocessor
 from fewface.recognition.recognizer import Recognizer, Samples, join_parts
+from fewface.text import counted
 
 _BLOCK = 32  # The number of faces that a costly input gets at once.
 _MAX_KNOWN_FACES = 20  # A photo's faces are compared with at most this many others of its person.

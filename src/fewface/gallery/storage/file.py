@@ -13,11 +13,11 @@ from pydantic import TypeAdapter
 
 from fewface.errors import InputError
 from fewface.features.base import INPUTS
+from fewface.files.private import delete_leftovers, replacing_privately
 from fewface.gallery.contents import GalleryContents
 from fewface.gallery.storage.fitted_scorer import scorer_from_arrays, scorer_to_arrays
 from fewface.gallery.storage.migrations import VERSION, migrated
 from fewface.gallery.storage.paths import with_folder, with_folders
-from fewface.private import delete_leftovers, replacing_privately
 from fewface.recognition.estimators.recipe import Recipe
 from fewface.recognition.normalization import ScoreNormalizer
 from fewface.recognition.preprocessing.preprocessor import Preprocessor

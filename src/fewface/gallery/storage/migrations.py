@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fewface.detectors.framing import decide, looks_aligned
-from fewface.detectors.haar import HAAR
-from fewface.evaluation.open_set import DEFAULT_RATE
+from fewface.detectors.alignment import decide, looks_aligned
+from fewface.detectors.builtin.haar import HAAR
+from fewface.evaluation.identification.open_set import DEFAULT_RATE
 from fewface.recognition.recognizer import split_parts
 
 VERSION = 3

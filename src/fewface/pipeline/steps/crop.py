@@ -7,14 +7,14 @@ import numpy as np
 
 from fewface.datasets.content import read_rows
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Crop
-from fewface.pipeline.steps import arrays
+from fewface.pipeline.specs import CropSpec
 from fewface.pipeline.steps.fetch import fetched
-from fewface.pipeline.steps.finding import detector_of, files_of
+from fewface.pipeline.steps.shared import arrays
+from fewface.pipeline.steps.shared.face_detection import detector_of, files_of
 from fewface.recognition.preprocessing.dataset import Crops, Faces
 
 
-def run(job: Job[Crop], out: Path) -> None:
+def run(job: Job[CropSpec], out: Path) -> None:
     spec, listing = job.spec, fetched(job.path(job.spec.photos))
     if not listing.builtin:  # users' photos are read where they lie
         listing = replace(listing, location=spec.location)

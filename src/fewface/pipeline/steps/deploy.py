@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 
 from fewface.evaluation.final_selection import selected_setting
-from fewface.evaluation.roles import Role, probes_of
-from fewface.evaluation.trial import BLOCK
+from fewface.evaluation.identification.probe_batch import BLOCK
+from fewface.evaluation.splits.roles import Role, probes_of
 from fewface.features.network import Network
+from fewface.pipeline.cache.tracing import recording
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Deploy, DeploySetting, Output
-from fewface.pipeline.steps import arrays
-from fewface.pipeline.steps.cases import load_case
+from fewface.pipeline.specs import DeploySetting, DeploySpec, Output
 from fewface.pipeline.steps.fetch import fetched
-from fewface.pipeline.tracing import recording
+from fewface.pipeline.steps.shared import arrays
+from fewface.pipeline.steps.shared.cases import load_case
 from fewface.recognition.calibration import calibrate
 from fewface.recognition.cohort import cohort_faces
 from fewface.recognition.recognizer import (
@@ -30,7 +30,7 @@ from fewface.recognition.recognizer import (
 )
 
 
-def run(job: Job[Deploy], out: Path) -> None:
+def run(job: Job[DeploySpec], out: Path) -> None:
     """Save each repeat's threshold, and each probe's `answer` under each occluder: -1 if it is rejected."""
     spec = job.spec
     cases = [load_case(job.store, case, spec.seed, {}, Counter()) for case in spec.cases]
@@ -73,7 +73,11 @@ def run(job: Job[Deploy], out: Path) -> None:
 
 
 def _enrolled(
-    job: Job[Deploy], recognizer: Recognizer, setting: DeploySetting, in_gallery: np.ndarray, names: list[str]
+    job: Job[DeploySpec],
+    recognizer: Recognizer,
+    setting: DeploySetting,
+    in_gallery: np.ndarray,
+    names: list[str],
 ) -> FittedRecognizer:
     """Return the calibrated gallery. As in `fewface enroll`, a photo without a face is left out."""
     samples, enrolled, start = [], [], 0
@@ -92,7 +96,9 @@ def _enrolled(
         return fitted
 
 
-def _samples(job: Job[Deploy], recognizer: Recognizer, sources: list[Output], rows: np.ndarray) -> Samples:
+def _samples(
+    job: Job[DeploySpec], recognizer: Recognizer, sources: list[Output], rows: np.ndarray
+) -> Samples:
     parts = zip(recognizer.parts, sources, strict=True)
     return join_parts(
         [

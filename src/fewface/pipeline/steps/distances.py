@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Distances
-from fewface.pipeline.steps.galleries import precompute
+from fewface.pipeline.specs import DistancesSpec
+from fewface.pipeline.steps.shared.galleries import precompute
 from fewface.search.matrix import gallery_distances
 
 
-def run(job: Job[Distances], out: Path) -> None:
+def run(job: Job[DistancesSpec], out: Path) -> None:
     precompute(job, out, gallery_distances)

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Embed
-from fewface.pipeline.steps.extracting import timed_rows
+from fewface.pipeline.specs import EmbedSpec
+from fewface.pipeline.steps.shared.feature_extraction import timed_rows
 
 
-def run(job: Job[Embed], out: Path) -> None:
+def run(job: Job[EmbedSpec], out: Path) -> None:
     for _ in timed_rows(job, range(job.spec.first, job.spec.stop)):
         pass

@@ -10,24 +10,24 @@ from time import perf_counter
 import numpy as np
 
 from fewface.classifiers.scoring import Labelled
-from fewface.evaluation.pooling import pools_of
-from fewface.evaluation.roles import Role
-from fewface.evaluation.trial import Columns, Questions, join, run_probes, sweep_probes
+from fewface.evaluation.identification.pooling import pools_of
+from fewface.evaluation.identification.probe_batch import Columns, Questions, join, run_probes, sweep_probes
+from fewface.evaluation.splits.roles import Role
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Evaluate, Fit, Output
-from fewface.pipeline.steps import arrays
-from fewface.pipeline.steps.fitting import earlier_seconds, model_of, try_fits
-from fewface.pipeline.steps.galleries import galleries
+from fewface.pipeline.specs import EvaluateSpec, Fit, Output
+from fewface.pipeline.steps.shared import arrays
+from fewface.pipeline.steps.shared.fitting import earlier_seconds, model_of, try_fits
+from fewface.pipeline.steps.shared.galleries import galleries
 from fewface.recognition.estimators.fitted import Fitted
 from fewface.recognition.estimators.model import Model
 
 
-def run(job: Job[Evaluate], out: Path) -> None:
+def run(job: Job[EvaluateSpec], out: Path) -> None:
     try_fits(job, partial(_evaluate, job, count()))
 
 
 def fitted_on_each(
-    job: Job[Evaluate], fit: Fit, model: Model, which: str = "", warm_up: bool = False
+    job: Job[EvaluateSpec], fit: Fit, model: Model, which: str = "", warm_up: bool = False
 ) -> Iterator[tuple[Fitted, float]]:
     """The model as fitted on each repeat's gallery, and the seconds that it took."""
     spec = job.spec
@@ -44,7 +44,7 @@ def fitted_on_each(
         yield fitted, perf_counter() - start
 
 
-def _generic(job: Job[Evaluate], roles: np.ndarray) -> Labelled | None:
+def _generic(job: Job[EvaluateSpec], roles: np.ndarray) -> Labelled | None:
     """The rows and labels of the generic people, who are another dataset's or the split's own."""
     if not job.spec.generic:
         return None
@@ -56,7 +56,7 @@ def _generic(job: Job[Evaluate], roles: np.ndarray) -> Labelled | None:
     return arrays.take(arrays.load(job.path(job.spec.generic), "rows"), photos), person
 
 
-def questions(job: Job[Evaluate], repeat: int, probes: Output) -> Questions:
+def questions(job: Job[EvaluateSpec], repeat: int, probes: Output) -> Questions:
     """The probes of one repeat, with the rows of one features job."""
     person, roles, found = (arrays.load(job.path(job.spec.split), n) for n in ("person", "roles", "found"))
     rows = partial(arrays.take, arrays.load(job.path(probes), "rows"))
@@ -64,7 +64,7 @@ def questions(job: Job[Evaluate], repeat: int, probes: Output) -> Questions:
 
 
 def _evaluate(
-    job: Job[Evaluate], turns: Iterator[int], fit: Fit, missing: set[str], which: str
+    job: Job[EvaluateSpec], turns: Iterator[int], fit: Fit, missing: set[str], which: str
 ) -> dict[str, Columns]:
     spec = job.spec
     models = [model_of(job, trial.recipe) for trial in fit.trials]

@@ -7,12 +7,12 @@ import numpy as np
 
 from fewface.errors import InputError
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Features
-from fewface.pipeline.steps import arrays
-from fewface.pipeline.steps.extracting import timed_rows
+from fewface.pipeline.specs import FeaturesSpec
+from fewface.pipeline.steps.shared import arrays
+from fewface.pipeline.steps.shared.feature_extraction import timed_rows
 
 
-def run(job: Job[Features], out: Path) -> None:
+def run(job: Job[FeaturesSpec], out: Path) -> None:
     source = job.path(job.spec.faces)
     seconds = np.empty(len(arrays.load(source, "hashes")))
 

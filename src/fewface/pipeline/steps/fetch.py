@@ -3,15 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
-from fewface.datasets.listing import Listing
+from fewface.datasets.listing.records import Listing
 from fewface.datasets.snapshot import write_snapshot
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Fetch
+from fewface.pipeline.specs import FetchSpec
 
 LISTING, SNAPSHOT = "listing.json", "images.zip"
 
 
-def run(job: Job[Fetch], out: Path) -> None:
+def run(job: Job[FetchSpec], out: Path) -> None:
     listing = job.spec.listing
     if listing.builtin:
         write_snapshot(listing, out / SNAPSHOT)

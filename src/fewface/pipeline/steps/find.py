@@ -4,13 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Find
+from fewface.pipeline.specs import FindSpec
 from fewface.pipeline.steps.fetch import SNAPSHOT
-from fewface.pipeline.steps.finding import detector_of, files_of
+from fewface.pipeline.steps.shared.face_detection import detector_of, files_of
 from fewface.recognition.preprocessing.photo_cache import PhotoCache
 
 
-def run(job: Job[Find], out: Path) -> None:
+def run(job: Job[FindSpec], out: Path) -> None:
     """Files that cannot be read are left for the crop job, which names all of them at once."""
     spec, shard = job.spec, job.spec.shard
     if shard.builtin:

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Join
-from fewface.pipeline.steps import arrays
+from fewface.pipeline.specs import JoinSpec
+from fewface.pipeline.steps.shared import arrays
 
 
-def run(job: Job[Join], out: Path) -> None:
+def run(job: Job[JoinSpec], out: Path) -> None:
     def of_each(name: str, parts: list[str]) -> list[np.ndarray]:
         return [arrays.load(job.path(part), name) for part in parts]
 

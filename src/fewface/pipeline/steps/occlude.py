@@ -7,16 +7,16 @@ from time import perf_counter
 
 import numpy as np
 
+from fewface.detectors.alignment import frame
 from fewface.detectors.base import Detector
-from fewface.detectors.framing import frame
 from fewface.imaging.occlusion import occlude
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Occlude
-from fewface.pipeline.steps import arrays
-from fewface.pipeline.steps.finding import detector_of
+from fewface.pipeline.specs import OccludeSpec
+from fewface.pipeline.steps.shared import arrays
+from fewface.pipeline.steps.shared.face_detection import detector_of
 
 
-def run(job: Job[Occlude], out: Path) -> None:
+def run(job: Job[OccludeSpec], out: Path) -> None:
     spec, clean = job.spec, job.path(job.spec.faces)
     seconds = np.array(arrays.load(clean, "finding_seconds"))
     # For a head, the covered face is framed anew.

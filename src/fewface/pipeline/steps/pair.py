@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from fewface.evaluation.cohorts import cohorts_for
-from fewface.evaluation.roles import number_people
+from fewface.evaluation.splits.roles import number_people
+from fewface.evaluation.verification.background_galleries import cohorts_for
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Pair
-from fewface.pipeline.steps import arrays
+from fewface.pipeline.specs import PairSpec
 from fewface.pipeline.steps.fetch import fetched
+from fewface.pipeline.steps.shared import arrays
 
 
-def run(job: Job[Pair], out: Path) -> None:
+def run(job: Job[PairSpec], out: Path) -> None:
     spec, records = job.spec, fetched(job.path(job.spec.photos)).records
     picture, found = (arrays.load(job.path(spec.faces), name) for name in ("picture", "found"))
     chosen, person = spec.protocol.choose(records, picture, spec.listed, spec.seed), number_people(records)[1]

@@ -9,29 +9,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.config.selected import SELECTED, selected_yaml
-from fewface.datasets.listing import Note
-from fewface.datasets.pair_file import is_official
+from fewface.datasets.listing.records import Note
+from fewface.datasets.readers.pair_file import is_official
 from fewface.detectors.catalog import EMBEDDED
-from fewface.evaluation.case import Case, Deployment
 from fewface.evaluation.final_selection import selected_settings
-from fewface.evaluation.pair_case import PairCase, PairSweep
-from fewface.evaluation.trials import Trials, folds_of
+from fewface.evaluation.identification.case import Case, Deployment
+from fewface.evaluation.verification.case import PairCase, PairSweep
+from fewface.evaluation.verification.pairs import Trials, folds_of
+from fewface.pipeline.cache.store import PARTIAL
 from fewface.pipeline.job import Job
-from fewface.pipeline.outcome import Outcome
-from fewface.pipeline.report_folder import PRIVATE
-from fewface.pipeline.runs import execution
-from fewface.pipeline.specs import CaseSpec, Crop, PairCaseSpec, Report
-from fewface.pipeline.steps import arrays
-from fewface.pipeline.steps.cases import Failures, load_case, load_grid, reason_for_failure
-from fewface.pipeline.store import PARTIAL
-from fewface.reporting.formats import printable
-from fewface.reporting.parts import parts_in
+from fewface.pipeline.publishing.report_folder import PRIVATE
+from fewface.pipeline.specs import CaseSpec, CropSpec, PairCaseSpec, ReportSpec
+from fewface.pipeline.steps.shared import arrays
+from fewface.pipeline.steps.shared.cases import Failures, load_case, load_grid, reason_for_failure
+from fewface.pipeline.tracking.outcome import Outcome
+from fewface.pipeline.tracking.run_tree import execution
+from fewface.reporting.section_registry import parts_in
 from fewface.reporting.study import Data, Failure, Study
+from fewface.reporting.tables.formats import printable
 from fewface.reporting.terminal import summary
 from fewface.reporting.writer import write_report
 
 
-def run(job: Job[Report], out: Path) -> None:
+def run(job: Job[ReportSpec], out: Path) -> None:
     study = study_of(job)
     selection = selected_settings(study.cases, study.pair_cases)
     selected = {SELECTED: selected_yaml(json.loads(job.spec.template), selection)} if selection else {}
@@ -46,7 +46,7 @@ def run(job: Job[Report], out: Path) -> None:
         (out / PARTIAL).touch()
 
 
-def study_of(job: Job[Report]) -> Study:
+def study_of(job: Job[ReportSpec]) -> Study:
     spec = job.spec
     datasets = {name: _data(job, name) for name in spec.datasets}
     failed: Failures = Counter()
@@ -62,10 +62,10 @@ def study_of(job: Job[Report]) -> Study:
     )
 
 
-def _data(job: Job[Report], name: str) -> Data:
+def _data(job: Job[ReportSpec], name: str) -> Data:
     listing, faces = job.spec.datasets[name].listing, job.path(job.spec.datasets[name].faces)
     crop = Job.load(job.store, job.spec.datasets[name].faces.partition("/")[2]).spec
-    assert isinstance(crop, Crop)
+    assert isinstance(crop, CropSpec)
     checked, doubts = job.spec.datasets[name].mixups, []
     if checked and job.store.is_whole(checked):
         doubts = [Note(**note) for note in json.loads(str(arrays.load(job.path(checked), "notes")))]
@@ -87,7 +87,7 @@ def _tagged(data: Data) -> dict[str, NDArray[np.bool_]]:
     return {"tag all" if tag == "all" else tag: np.array([tag in r.tags for r in records]) for tag in tags}
 
 
-def _case(job: Job[Report], spec: CaseSpec, data: Data, failed: Failures) -> Case:
+def _case(job: Job[ReportSpec], spec: CaseSpec, data: Data, failed: Failures) -> Case:
     subsets = _tagged(data)
     if job.spec.settings.halves:
         subsets |= {"development-half": data.person % 2 == 0, "other-half": data.person % 2 == 1}
@@ -106,7 +106,7 @@ def _case(job: Job[Report], spec: CaseSpec, data: Data, failed: Failures) -> Cas
     return replace(case, deployed=deployed, prefers_deployed=job.spec.settings.rank_by == "deployed_tpir")
 
 
-def _pair_case(job: Job[Report], case: PairCaseSpec, data: Data, failed: Failures) -> PairCase:
+def _pair_case(job: Job[ReportSpec], case: PairCaseSpec, data: Data, failed: Failures) -> PairCase:
     pairs, fold, galleries = (arrays.load(job.path(case.split), n) for n in ("pairs", "fold", "galleries"))
     people = data.person[pairs]
     tags = {tag: photos[pairs] for tag, photos in _tagged(data).items() if photos[pairs].any()}

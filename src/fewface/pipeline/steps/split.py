@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from fewface.evaluation.distractors import splits_of
-from fewface.evaluation.generic_people import generic_photos
-from fewface.evaluation.roles import number_people
+from fewface.evaluation.splits.distractors import splits_of
+from fewface.evaluation.splits.generic_people import generic_photos
+from fewface.evaluation.splits.roles import number_people
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Split
-from fewface.pipeline.steps import arrays
+from fewface.pipeline.specs import SplitSpec
 from fewface.pipeline.steps.fetch import fetched
+from fewface.pipeline.steps.shared import arrays
 
 
-def run(job: Job[Split], out: Path) -> None:
+def run(job: Job[SplitSpec], out: Path) -> None:
     spec, records = job.spec, fetched(job.path(job.spec.photos)).records
     others = fetched(job.path(spec.distractors)).records if spec.distractors else ()
     picture, found = (arrays.load(job.path(spec.faces), name) for name in ("picture", "found"))

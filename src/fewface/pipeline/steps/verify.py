@@ -6,19 +6,19 @@ from time import perf_counter
 
 import numpy as np
 
-from fewface.evaluation.cohorts import score_pairs
-from fewface.evaluation.trial import Columns
+from fewface.evaluation.identification.probe_batch import Columns
+from fewface.evaluation.verification.background_galleries import score_pairs
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Fit, Verify
-from fewface.pipeline.steps import arrays
-from fewface.pipeline.steps.fitting import earlier_seconds, model_of, try_fits
+from fewface.pipeline.specs import Fit, VerifySpec
+from fewface.pipeline.steps.shared import arrays
+from fewface.pipeline.steps.shared.fitting import earlier_seconds, model_of, try_fits
 
 
-def run(job: Job[Verify], out: Path) -> None:
+def run(job: Job[VerifySpec], out: Path) -> None:
     try_fits(job, partial(_verify, job))
 
 
-def _verify(job: Job[Verify], fit: Fit, missing: set[str], which: str) -> dict[str, Columns]:
+def _verify(job: Job[VerifySpec], fit: Fit, missing: set[str], which: str) -> dict[str, Columns]:
     spec, trial = job.spec, fit.trials[0]
     model = model_of(job, trial.recipe)
     pairs, person, galleries, gallery_of = (

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from fewface.evaluation.roles import Role
+from fewface.evaluation.splits.roles import Role
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Virtual
-from fewface.pipeline.steps import arrays
-from fewface.pipeline.steps.galleries import across
+from fewface.pipeline.specs import VirtualSpec
+from fewface.pipeline.steps.shared import arrays
+from fewface.pipeline.steps.shared.galleries import across
 
 
-def run(job: Job[Virtual], out: Path) -> None:
+def run(job: Job[VirtualSpec], out: Path) -> None:
     spec, split = job.spec, job.path(job.spec.split)
     sets = [arrays.load(job.path(output), "images") for output in spec.outputs("faces", "distractors")]
     person = arrays.load(split, "person")

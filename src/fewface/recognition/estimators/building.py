@@ -8,12 +8,12 @@ from typing import Any
 
 from sklearn.base import clone
 
-from fewface.classifiers.cosine import CosineClassifier
+from fewface.classifiers.baselines.cosine import CosineClassifier
 from fewface.errors import InputError, suggest
 from fewface.features.base import Input
 from fewface.features.joined import Joined
-from fewface.hints import ParameterError
 from fewface.loading import load
+from fewface.param_validation import ParameterError
 from fewface.recognition.estimators.member import Member
 from fewface.recognition.estimators.model import Model, Step
 from fewface.recognition.estimators.recipe import Recipe

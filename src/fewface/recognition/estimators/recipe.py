@@ -2,17 +2,17 @@
 
 from pydantic import Field
 
-from fewface.settings import Section, Settings
+from fewface.settings import ParamsSection, Settings
 
 
-class Transformer(Section):
+class Transformer(ParamsSection):
     """The import path and parameters of a transformer that runs before the classifier."""
 
     estimator: str
     params: Settings = Field(default_factory=dict)
 
 
-class Recipe(Section):
+class Recipe(ParamsSection):
     """The import path and parameters of an estimator. A fusion lists its members' recipes in `joins`."""
 
     estimator: str

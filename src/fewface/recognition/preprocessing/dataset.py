@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fewface.datasets.content import read_records
-from fewface.datasets.listing import Listing
+from fewface.datasets.listing.records import Listing
+from fewface.detectors.alignment import Crop, Evidence, weigh
 from fewface.detectors.base import Detector
-from fewface.detectors.framing import Crop, Evidence, weigh
-from fewface.detectors.haar import HAAR
-from fewface.imaging.copies import first_alike, first_equal
+from fewface.detectors.builtin.haar import HAAR
+from fewface.imaging.duplicates import first_alike, first_equal
 from fewface.imaging.frames import ImageView
 from fewface.imaging.geometry import scaled
 from fewface.recognition.preprocessing.photo import at_fixed_size

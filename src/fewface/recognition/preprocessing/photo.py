@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewface.detectors.alignment import Face, cut
 from fewface.detectors.base import Detection, Detector, main_face
-from fewface.detectors.framing import Face, cut
-from fewface.detectors.search import faces_in
+from fewface.detectors.face_search import faces_in
 from fewface.imaging.decode import FINE_SIDE, MAX_SIDE, Photo, read_photo
 from fewface.imaging.frames import COLOUR, GREY, ImageView
 from fewface.imaging.geometry import scaled, shrunk, to_grey

@@ -12,16 +12,16 @@ import numpy as np
 from tqdm import tqdm
 
 from fewface.datasets.content import read_records
-from fewface.datasets.listing import Listing, Record
-from fewface.datasets.storage import unreadable
+from fewface.datasets.listing.records import Listing, Record
+from fewface.datasets.readers.archives import unreadable
+from fewface.detectors.alignment import cut, evidence
 from fewface.detectors.base import Detector
-from fewface.detectors.framing import cut, evidence
-from fewface.detectors.search import stands_out
-from fewface.imaging.copies import pixel_digest, sketch
+from fewface.detectors.face_search import stands_out
+from fewface.files.array_cache import recall_arrays, save_arrays
 from fewface.imaging.decode import UnreadableImage
+from fewface.imaging.duplicates import pixel_digest, sketch
 from fewface.imaging.threads import thread_count
 from fewface.recognition.preprocessing.photo import DecodedPhoto
-from fewface.saved import recall_arrays, save_arrays
 
 _SMALLEST_OTHER_FACE = 1 / 3  # A face below this share of the main face's size is not the photo's subject.
 _MAX_THREADS = 8  # Each thread may hold a whole decoded photo.

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from fewface.datasets.content import read_records
-from fewface.datasets.listing import Listing
+from fewface.datasets.listing.records import Listing
+from fewface.detectors.alignment import cut, evidence, weigh
 from fewface.detectors.base import Detection, Detector
 from fewface.detectors.catalog import EMBEDDED, builtin_detectors, detector_files, load_detector
-from fewface.detectors.framing import cut, evidence, weigh
 from fewface.errors import InputError
 from fewface.imaging.frames import ImageView
 from fewface.imaging.threads import thread_count

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fewface.reporting.document import Block, Section, Table
-from fewface.reporting.parts import section
+from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
 
 CAPTION = (

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from fewface.evaluation.case import Case, Sweep
-from fewface.evaluation.statistics import Estimate
-from fewface.reporting import wording
-from fewface.reporting.canvas import style
+from fewface.evaluation.identification.case import Case, Sweep
+from fewface.evaluation.stats.by_person import Estimate
 from fewface.reporting.document import Block, Section, Table, number, percent, with_span
-from fewface.reporting.lines import Axis, Line, plot_lines
-from fewface.reporting.parts import section
+from fewface.reporting.plots.lines import Axis, Line, plot_lines
+from fewface.reporting.plots.style import style
+from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
-from fewface.reporting.tables import name_of
+from fewface.reporting.tables.identification_tables import name_of
+from fewface.reporting.text import wording
 
 
 def rank_1(case: Case, sweep: Sweep) -> Estimate:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from fewface.reporting import findings, wording
 from fewface.reporting.document import Section, Table, number, p_value, percent, points
-from fewface.reporting.parts import section
+from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
+from fewface.reporting.text import findings, wording
 
 
 @section(order=12)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from fewface.reporting import glossary
 from fewface.reporting.document import Section, Table
-from fewface.reporting.parts import section
+from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
-from fewface.reporting.wording import built_in, explain, set_up
+from fewface.reporting.text import glossary
+from fewface.reporting.text.wording import built_in, explain, set_up
 
 
 @section(order=11)

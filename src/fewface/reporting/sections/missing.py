@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fewface.reporting.document import Section
-from fewface.reporting.parts import section
+from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
 
 WHY = "The reasons may quote names and files, so they are in the terminal and in private/faces.html."

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
-from fewface.evaluation.case import Case
-from fewface.reporting.canvas import Plot, style
+from fewface.evaluation.identification.case import Case
 from fewface.reporting.document import Block, Section, Table, percent, slug, with_span
-from fewface.reporting.parts import section
+from fewface.reporting.plots.style import Plot, style
+from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
-from fewface.reporting.wording import HELD_OUT, measure, photos
+from fewface.reporting.text.wording import HELD_OUT, measure, photos
 
 
 @section(order=30)

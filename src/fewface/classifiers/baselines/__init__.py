@@ -1,0 +1,1 @@
+"""The standard methods that CNR is compared with."""

@@ -1,0 +1,1 @@
+"""Collaborative neighbour representation (CNR), the method of Iqbal et al. (2018)."""

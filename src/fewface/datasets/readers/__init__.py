@@ -1,0 +1,1 @@
+"""Readers of file formats: archives, tables, arrays, pair lists and score files."""

@@ -1,0 +1,1 @@
+"""Finding faces and eyes with OpenCV's Haar cascades."""

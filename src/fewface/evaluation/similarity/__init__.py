@@ -1,0 +1,1 @@
+"""Comparing two faces without a gallery, and finding label errors with that comparison."""

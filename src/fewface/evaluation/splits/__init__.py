@@ -1,0 +1,1 @@
+"""Dividing a dataset into gallery, probes, distractors and generic people."""

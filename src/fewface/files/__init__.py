@@ -1,0 +1,1 @@
+"""Writing, downloading and protecting files."""

@@ -1,0 +1,1 @@
+"""Turning a params file into a graph of jobs with cache keys."""

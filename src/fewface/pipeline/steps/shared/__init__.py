@@ -1,0 +1,1 @@
+"""Code that several steps use. No module here is a step."""

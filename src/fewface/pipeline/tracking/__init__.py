@@ -1,0 +1,1 @@
+"""Logging a finished run to MLflow."""

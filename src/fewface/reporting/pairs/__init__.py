@@ -1,1 +1,0 @@
-"""The words, tables and plots of verification."""

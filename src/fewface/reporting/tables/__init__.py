@@ -1,0 +1,1 @@
+"""A report's tables, and the formats in which they are written."""

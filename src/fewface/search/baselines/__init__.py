@@ -1,0 +1,1 @@
+"""The nearest-neighbour searches that D-ML-ANN is compared with."""

@@ -1,0 +1,58 @@
+"""Search by a kd-tree on the square roots of histograms, re-ranked by χ²."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.neighbors import KDTree
+
+from fewface.kernels.jit import frozen
+from fewface.param_validation import Count
+from fewface.search.base import GallerySearch, SearchResult
+from fewface.search.metrics import pairwise, prepare
+
+
+class KDTreeClassifier(GallerySearch):
+    """A kd-tree finds the images ``r`` of least ``‖√x - √r‖``, and the least ``χ²(x, r)`` among them wins.
+
+    The tree needs a Euclidean distance, and the square of this one is within a factor of two of χ². The
+    distances that the tree computes count in ``n_distances``.
+
+    Parameters
+    ----------
+    n_candidates : int
+        Images to compare by χ². Copies of an image count once.
+    leaf_size : int
+        A leaf holds from this many images to twice as many.
+
+    Examples
+    --------
+    >>> KDTreeClassifier().fit([[9, 1], [1, 9]], ["ann", "bob"]).predict([[2, 7]]).tolist()
+    ['bob']
+    """
+
+    def __init__(self, n_candidates: Count = 10, leaf_size: Count = 40) -> None:
+        self.n_candidates = n_candidates
+        self.leaf_size = leaf_size
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Build the tree over the first copy of each gallery image."""
+        self._enroll(X, y)
+        whole_rows = self.gallery_.view(np.dtype((np.void, self.gallery_[0].nbytes)))
+        self.distinct_ = np.sort(np.unique(whole_rows, return_index=True)[1])
+        self.tree_ = KDTree(np.sqrt(self.gallery_[self.distinct_], dtype=np.float64), self.leaf_size)
+        return self
+
+    def search(self, X: ArrayLike) -> SearchResult:
+        """Find, for each row of `X`, the nearest of the tree's candidates."""
+        probes = prepare(self._shaped(X), self.metric)
+        result, count = SearchResult.empty(len(probes)), min(self.n_candidates, len(self.distinct_))
+        for row in range(len(probes)):
+            probe = probes[row : row + 1]
+            self.tree_.reset_n_calls()
+            found = self.tree_.query(np.sqrt(probe, dtype=np.float64), count, return_distance=False)
+            candidates = self.distinct_[np.sort(found[0])]
+            distances = pairwise(probe, frozen(self.gallery_[candidates]), self.metric)[0]
+            result.index[row], result.distance[row] = candidates[distances.argmin()], distances.min()
+            result.n_distances[row] = self.tree_.get_n_calls() + count
+        return result

@@ -1,0 +1,60 @@
+"""DEM, the directed enumeration method."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fewface.kernels.jit import frozen
+from fewface.param_validation import Count, CountOrZero, Fraction, NonNegative
+from fewface.search.dmlann.guided_search import GuidedSearch
+from fewface.search.dmlann.kernels import Route
+from fewface.search.metrics import Metric
+
+
+class DEMClassifier(GuidedSearch):
+    """Savchenko's directed enumeration.
+
+    The search starts at a random image. Each iteration takes the nearest image r checked so far, and checks
+    the unchecked images μ of least ``|P[μ, r] − ρ(x, r)|``, where P holds the distances between gallery
+    images.
+
+    Parameters
+    ----------
+    n_candidates : int
+        Images checked in an iteration.
+    threshold, false_accept_rate, max_iter, metric
+        As in `DMLANNClassifier`.
+    random_state : int
+        Draws the first image, once, in ``fit``.
+
+    Examples
+    --------
+    >>> DEMClassifier().fit([[9, 1], [5, 5], [1, 9]], ["ann", "bob", "cy"]).predict([[1, 8]]).tolist()
+    ['cy']
+    """
+
+    def __init__(
+        self,
+        n_candidates: Count = 4,
+        threshold: NonNegative | None = None,
+        false_accept_rate: Fraction = 0.01,
+        max_iter: CountOrZero | None = None,
+        metric: Metric = "chi2",
+        random_state: CountOrZero = 0,
+    ) -> None:
+        self.n_candidates = n_candidates
+        self.threshold = threshold
+        self.false_accept_rate = false_accept_rate
+        self.max_iter = max_iter
+        self.metric = metric
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, distances: np.ndarray | None = None) -> Self:
+        """Keep the gallery, with the result of `gallery_distances` where given."""
+        matrix = self._calibrate(self._enroll(X, y), distances)
+        n = len(matrix)
+        seed = np.random.default_rng(self.random_state).integers(n, size=1)
+        no_prior = frozen(np.zeros(n))
+        self.route_ = Route(matrix, np.arange(n), np.array([0, n]), seed, no_prior, int(self.n_candidates))
+        return self

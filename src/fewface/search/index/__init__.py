@@ -1,0 +1,1 @@
+"""`ChiSquareIndex`: exact or approximate search in large galleries, without a distance matrix."""
