@@ -1,4 +1,4 @@
-"""What holds for every search method."""
+"""The contract that every search method must meet."""
 
 import os
 import subprocess
@@ -40,7 +40,7 @@ def test_scikit_learn_checks(estimator, check):
 
 
 @pytest.mark.parametrize("model", [*CHI2, ChiSquareIndex(8, n_candidates=2)], ids=repr)
-def test_answers_are_true_distances_whatever_else_is_asked(model, faces, assert_same):
+def test_answers_are_true_distances_and_do_not_depend_on_the_other_probes(model, faces, assert_same):
     model = clone(model).fit(faces.gallery, faces.labels)
     result = model.search(faces.probes)
     distances = chi2_distances(faces.probes, faces.gallery)
@@ -62,7 +62,7 @@ def test_a_bad_value_in_any_probe_is_explained(model, value, message, column, fa
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("model", CHI2 + COSINE, ids=repr)
-def test_a_gallery_of_black_images_one_a_person_gives_finite_answers(model):
+def test_a_gallery_of_black_images_one_per_person_gives_finite_answers(model):
     result = clone(model).fit(np.zeros((50, 20)), np.arange(50)).search(np.tril(np.ones((2, 20)), -1))
     assert np.isfinite(result.distance).all()
     assert not result.index.any()
@@ -115,7 +115,7 @@ def test_the_tree_counts_centroids_and_the_leaf():
     assert result.n_distances.tolist() == [2 + 3, 2 + 2]
 
 
-THREADS = """
+THREADS_SCRIPT = """
 import multiprocessing, numba, numpy as np, threadpoolctl
 import fewface
 from fewface.kernels import jit
@@ -133,7 +133,8 @@ for name in names:
             model = getattr(fewface, name)(**settings).fit(X, np.arange(600) // 3)
             answers.append(np.hstack([model.search(probes), *(model.search(x[None]) for x in probes[:5])]))
     np.testing.assert_array_equal(*answers)
-assert bool(classifier.walk_clusters_in_parallel.signatures) == (numba.threading_layer() != "workqueue")
+can_be_parallel = numba.threading_layer() != "workqueue"
+assert bool(classifier.search_probes_with_parallel_clusters.signatures) == can_be_parallel
 
 model = fewface.DMLANNClassifier(parallel_clusters=True).fit(X, np.arange(600) // 3)
 child = multiprocessing.get_context("fork").Process(target=model.search, args=(probes[:1],))
@@ -145,7 +146,7 @@ assert child.exitcode == 0
 
 def test_answers_are_the_same_at_any_thread_count_and_a_fork_is_safe():
     threads = dict.fromkeys(["NUMBA_NUM_THREADS", "OMP_NUM_THREADS"], "3")
-    subprocess.run([sys.executable, "-c", THREADS], env=os.environ | threads, check=True)
+    subprocess.run([sys.executable, "-c", THREADS_SCRIPT], env=os.environ | threads, check=True)
 
 
 def test_plain_functions_import_no_more_than_they_need():

@@ -11,7 +11,7 @@ from fewface.search.matrix import gallery_distances
 
 
 @given(st.integers(1, 9), st.integers(1, 14), st.integers(1, 70), st.sampled_from([1e-5, 1, 255, 1e12]))
-def test_chi2_is_scikit_learns_kernel_over_the_number_of_features(m, n, d, scale):
+def test_chi2_is_scikit_learns_kernel_divided_by_the_number_of_features(m, n, d, scale):
     rng = np.random.default_rng(m * n * d)
     A, B = (np.float32(rng.uniform(0.1, 1, (k, d)) * (rng.random((k, d)) > 0.4) * scale) for k in (m, n))
     expected = -additive_chi2_kernel(A.astype(float), B.astype(float)) / d
@@ -47,7 +47,7 @@ def test_bad_rows_are_explained(A, message):
 
 
 def test_matrix_holds_every_pair(make_faces):
-    X = make_faces(each=10).gallery
+    X = make_faces(photos_per_person=10).gallery
     np.testing.assert_array_equal(gallery_distances(X), chi2_distances(X, X))
     signed = np.vstack([X - 1, np.zeros(75)])
     np.testing.assert_allclose(gallery_distances(signed, "cosine"), cosine_distances(signed), atol=1e-6)

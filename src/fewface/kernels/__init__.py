@@ -1,1 +1,1 @@
-"""What compiled code shares."""
+"""Support for the Numba kernels: compilation, caching, threads and SIMD operations."""

@@ -1,22 +1,24 @@
-"""Threads that stay, since a new one takes milliseconds to reach an idle core."""
+"""Thread pools that are kept between calls, since a new thread takes milliseconds to reach an idle core."""
 
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
-_NAME = "fewface-pool"
+_THREAD_NAME_PREFIX = "fewface-pool"
 
 
 def pool_of(n_threads: int) -> ThreadPoolExecutor:
-    return _pool(n_threads, os.getpid())  # no thread survives a fork
+    """Return this process's shared pool of `n_threads` threads."""
+    return _cached_pool(n_threads, os.getpid())
 
 
 def is_in_pool() -> bool:
-    """Such a thread must not wait for the pool."""
-    return threading.current_thread().name.startswith(_NAME)
+    """Return whether the caller runs on a shared pool's thread, where waiting for the pool could deadlock."""
+    return threading.current_thread().name.startswith(_THREAD_NAME_PREFIX)
 
 
 @cache
-def _pool(n_threads: int, process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(n_threads, _NAME)
+def _cached_pool(n_threads: int, process_id: int) -> ThreadPoolExecutor:
+    """Create a pool. `process_id` is part of the cache key, because no thread survives a fork."""
+    return ThreadPoolExecutor(n_threads, _THREAD_NAME_PREFIX)

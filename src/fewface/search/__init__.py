@@ -1,1 +1,1 @@
-"""Nearest-neighbour search under the χ² distance."""
+"""Nearest-neighbour search under the χ² or the cosine distance."""

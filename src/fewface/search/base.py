@@ -1,4 +1,4 @@
-"""What every search method shares: a labelled gallery, checked probes, and the form of an answer."""
+"""The base class of the search methods, which stores the gallery and checks the input, and their result."""
 
 import mmap
 from typing import Any, NamedTuple
@@ -14,11 +14,15 @@ from fewface.errors import InputError
 from fewface.kernels.jit import frozen
 from fewface.param_validation import check_params
 from fewface.search.labels import exact_labels
-from fewface.search.metrics import Metric, prepare
+from fewface.search.metrics import Metric, prepare_rows
 
 
 class SearchResult(NamedTuple):
-    """For each probe: the gallery row found, its distance, and how many distances were computed."""
+    """The answers of a search, as arrays with one entry per probe.
+
+    `index` is the position of the gallery image that was found, and `distance` is its distance to the probe.
+    From ``kneighbors``, both have a column per neighbour. `n_distances` counts the distances computed.
+    """
 
     index: np.ndarray  # type: ignore[assignment]
     distance: np.ndarray
@@ -26,11 +30,11 @@ class SearchResult(NamedTuple):
 
     @classmethod
     def empty(cls, *shape: int) -> "SearchResult":
-        """Make arrays for a kernel to fill."""
+        """Return arrays for a kernel to fill. `shape` is (n_probes,) or (n_probes, k)."""
         return cls(np.empty(shape, np.int64), np.empty(shape, np.float32), np.zeros(shape[0], np.int64))
 
 
-def detached(array: np.ndarray, source: ArrayLike) -> np.ndarray:
+def copy_if_mutable(array: np.ndarray, source: ArrayLike) -> np.ndarray:
     """Return `array`, or a copy of it if the caller could change it by writing to `source`.
 
     A memory map is never copied, because it may be larger than memory. Nor is a read-only array, unless it
@@ -43,8 +47,8 @@ def detached(array: np.ndarray, source: ArrayLike) -> np.ndarray:
     while isinstance(owner, np.ndarray):
         is_writable |= owner.flags.writeable
         owner = owner.base
-    is_shared = isinstance(owner, mmap.mmap | bytes) or (owner is None and not is_writable)
-    return array if is_shared else frozen(array.copy())
+    is_safe_to_share = isinstance(owner, mmap.mmap | bytes) or (owner is None and not is_writable)
+    return array if is_safe_to_share else frozen(array.copy())
 
 
 class GallerySearch(ClassifierMixin, BaseEstimator):
@@ -61,9 +65,9 @@ class GallerySearch(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Name the person in each row of `X`."""
-        found = self.search(X)
-        return self.labels_[found.index]
+        """Return the label of the gallery image that is found for each row of `X`."""
+        result = self.search(X)
+        return self.labels_[result.index]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -71,39 +75,43 @@ class GallerySearch(ClassifierMixin, BaseEstimator):
         return tags
 
     def _validate(self, *data: Any, reset: bool) -> Any:
+        """Run scikit-learn's checks on `X`, or on `X` and `y`, and report a failure as an `InputError`."""
         try:
             return validate_data(self, *data, reset=reset, dtype=np.float32, ensure_all_finite=False)
         except ValueError as error:
             raise InputError(str(error)) from None
 
-    def _labelled_rows(self, X: ArrayLike, y: ArrayLike, reset: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _validate_labelled(self, X: ArrayLike, y: ArrayLike, reset: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Return `X` as float32 and `y` as a new array of the same values, after checking both."""
         rows, labels = self._validate(X, y, reset=reset)
         labels = exact_labels(y, labels)
-        # One photo a person is the usual case here, and scikit-learn warns of it when it sees no repeats.
+        # scikit-learn warns if no label repeats, but one photo per person is usual here, so repeat them.
         check_classification_targets(np.tile(labels, 2))
         return rows, labels
 
-    def _enroll(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
-        """Keep the gallery and its labels, and return its rows as given, in float32."""
+    def _store_gallery(self, X: ArrayLike, y: ArrayLike) -> np.ndarray:
+        """Set `gallery_`, `labels_` and `classes_`. Return `X` in float32, not scaled to unit length."""
         check_params(self)
-        rows, labels = self._labelled_rows(X, y, reset=True)
-        self.gallery_ = detached(prepare(rows, self.metric), X)
-        self.labels_, self.classes_ = labels, np.unique(labels)
+        rows, labels = self._validate_labelled(X, y, reset=True)
+        self.gallery_ = copy_if_mutable(prepare_rows(rows, self.metric), X)
+        self.labels_ = labels
+        self.classes_ = np.unique(labels)
         return rows
 
-    def _shaped(self, X: Any) -> np.ndarray:
-        """Check the shape of the probes, but not their values.
+    def _check_probe_shape(self, X: Any) -> np.ndarray:
+        """Return the probes as read-only float32, after checking their shape but not their values.
 
         scikit-learn's checks take longer than a search, so an array that plainly passes them skips them.
         """
-        if not (
+        is_plainly_valid = (
             isinstance(X, np.ndarray)
             and X.dtype == np.float32
             and X.shape[1:] == (getattr(self, "n_features_in_", None),)
-            and len(X)
+            and len(X) > 0
             and hasattr(self, "gallery_")
             and not hasattr(self, "feature_names_in_")
-        ):
+        )
+        if not is_plainly_valid:
             check_is_fitted(self, "gallery_")
             X = self._validate(X, reset=False)
         return frozen(X)

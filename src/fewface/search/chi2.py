@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewface.errors import InputError
-from fewface.search.metrics import pairwise, prepare
+from fewface.search.metrics import pairwise, prepare_rows
 
 
 def chi2_distances(A: ArrayLike, B: ArrayLike) -> np.ndarray:
@@ -25,7 +25,7 @@ def chi2_distances(A: ArrayLike, B: ArrayLike) -> np.ndarray:
     >>> chi2_distances([[1, 0, 0, 3]], [[1, 0, 0, 3], [0, 0, 1, 1]])
     array([[0.  , 0.75]], dtype=float32)
     """
-    a, b = prepare(A, "chi2"), prepare(B, "chi2")
+    a, b = prepare_rows(A, "chi2"), prepare_rows(B, "chi2")
     if a.shape[1] != b.shape[1]:
         raise InputError(f"A has {a.shape[1]} features and B has {b.shape[1]}. Extract both in the same way.")
     return pairwise(a, b, "chi2")

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from fewface.errors import InputError
 
-_KINDS = dict.fromkeys("biuf", "numbers") | dict.fromkeys("UTO", "strings")
+# What the labels of each NumPy dtype kind are. One gallery cannot hold both numbers and strings.
+_LABEL_KINDS = dict.fromkeys("biuf", "numbers") | dict.fromkeys("UTO", "strings")
 
 
 def exact_labels(y: ArrayLike, converted: np.ndarray) -> np.ndarray:
@@ -18,7 +19,8 @@ def exact_labels(y: ArrayLike, converted: np.ndarray) -> np.ndarray:
     That conversion can round large integers to floats, and it turns numbers among strings into strings.
     """
     kind = converted.dtype.kind
-    if kind != "O" and (isinstance(y, np.ndarray) or kind not in "fU"):
+    may_be_inexact = kind == "O" or (kind in "fU" and not isinstance(y, np.ndarray))
+    if not may_be_inexact:
         return converted.copy()
     values = [item.item() if isinstance(item, np.generic) else item for item in np.asarray(y, object).flat]
     if len({isinstance(value, str) for value in values}) > 1:
@@ -35,15 +37,17 @@ def concatenate_labels(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     >>> concatenate_labels(np.array([1]), np.array([2**63 + 1], np.uint64)).tolist()
     [1, 9223372036854775809]
     """
-    old_kind, new_kind = (_KINDS.get(labels.dtype.kind, labels.dtype.name) for labels in (old, new))
+    old_kind, new_kind = (_LABEL_KINDS.get(labels.dtype.kind, labels.dtype.name) for labels in (old, new))
     if old_kind != new_kind:
         raise InputError(f"New labels must be of the gallery's kind, {old_kind}, but these are {new_kind}.")
     if old_kind != "numbers":
         return np.concatenate([old, new])
     with suppress(InputError):
         return np.concatenate([old, _exact_array(new.tolist(), [old.dtype])])
-    wider: list[DTypeLike] = [np.float64] if old.dtype.kind == "f" else []
-    return _exact_array(old.tolist() + new.tolist(), [*wider, np.int64, np.uint64])
+    wider_dtypes: list[DTypeLike] = [np.int64, np.uint64]
+    if old.dtype.kind == "f":
+        wider_dtypes.insert(0, np.float64)
+    return _exact_array(old.tolist() + new.tolist(), wider_dtypes)
 
 
 def normalize_dtype(labels: np.ndarray) -> np.ndarray:

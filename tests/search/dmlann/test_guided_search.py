@@ -23,7 +23,7 @@ MODELS = [
 ]
 
 
-def follow(batches, rho, threshold, max_iter):
+def run_search(batches, rho, threshold, max_iter):
     """Check the images that `batches` proposes, until one is accepted or the iterations run out."""
     checked = []
     for image in itertools.chain.from_iterable(
@@ -37,6 +37,8 @@ def follow(batches, rho, threshold, max_iter):
 
 
 def plain_dmlann(rho, P, clusters, seeds, priors):
+    """Return a generator function of the images that each iteration of D-ML-ANN checks (eq. 8 to 12)."""
+
     def batches(checked):
         yield seeds
         while len(checked) < len(rho):
@@ -55,12 +57,14 @@ def plain_dmlann(rho, P, clusters, seeds, priors):
     return batches
 
 
-def plain_dem(rho, P, seeds, width):
+def plain_dem(rho, P, seeds, n_candidates):
+    """Return a generator function of the images that each iteration of DEM checks."""
+
     def batches(checked):
         yield seeds
         while unchecked := [mu for mu in range(len(rho)) if mu not in checked]:
             r = min(checked, key=rho.__getitem__)
-            yield sorted(unchecked, key=lambda mu: abs(P[mu, r] - rho[r]))[:width]
+            yield sorted(unchecked, key=lambda mu: abs(P[mu, r] - rho[r]))[:n_candidates]
 
     return batches
 
@@ -75,7 +79,7 @@ def plain_dem(rho, P, seeds, width):
 def test_dmlann_follows_the_algorithm(
     make_faces, assert_same, n_clusters, threshold, max_iter, weighted, seed
 ):
-    X, y, probes, _ = make_faces(n_people=13, each=3, n_probes=5, seed=seed)
+    X, y, probes, _ = make_faces(n_people=13, photos_per_person=3, n_probes=5, seed=seed)
     priors = np.random.default_rng(seed).uniform(0.8, 1, 13) if weighted else np.ones(13)
     model = DMLANNClassifier(n_clusters, threshold, max_iter=max_iter, priors=priors if weighted else None)
     clusters = model.fit(X, y).clusters_
@@ -85,7 +89,7 @@ def test_dmlann_follows_the_algorithm(
         seeds.append(members[chi2_distances([X[members].mean(axis=0)], X[members]).argmin()])
     P = chi2_distances(X, X).astype(float)
     expected = [
-        follow(plain_dmlann(rho, P, clusters, seeds, priors[y]), rho, threshold, max_iter)
+        run_search(plain_dmlann(rho, P, clusters, seeds, priors[y]), rho, threshold, max_iter)
         for rho in chi2_distances(probes, X).astype(float)
     ]
     assert_same(model.search(probes), zip(*expected, strict=True))
@@ -94,12 +98,12 @@ def test_dmlann_follows_the_algorithm(
 @given(
     st.sampled_from([1, 4]), st.sampled_from([0, 0.07]), st.sampled_from([0, 2, 9, None]), st.integers(0, 99)
 )
-def test_dem_follows_the_algorithm(make_faces, assert_same, width, threshold, max_iter, seed):
-    X, y, probes, _ = make_faces(n_people=13, each=3, n_probes=5, seed=seed)
-    model = DEMClassifier(width, threshold, max_iter=max_iter, random_state=seed).fit(X, y)
+def test_dem_follows_the_algorithm(make_faces, assert_same, n_candidates, threshold, max_iter, seed):
+    X, y, probes, _ = make_faces(n_people=13, photos_per_person=3, n_probes=5, seed=seed)
+    model = DEMClassifier(n_candidates, threshold, max_iter=max_iter, random_state=seed).fit(X, y)
     P = chi2_distances(X, X)
     expected = [
-        follow(plain_dem(rho, P, model.route_.seeds, width), rho, threshold, max_iter)
+        run_search(plain_dem(rho, P, model.guide_.seeds, n_candidates), rho, threshold, max_iter)
         for rho in chi2_distances(probes, X)
     ]
     assert_same(model.search(probes), zip(*expected, strict=True))
@@ -135,11 +139,13 @@ def test_precomputed_memory_maps_give_the_same_answers_uncopied(model, faces, as
 
     X = mapped("X", faces.gallery)
     makers = {"distances": gallery_distances, "clusters": cluster_gallery}
-    ready = {name: mapped(name, makers[name](X, **arguments)) for name, arguments in model.needs().items()}
-    fitted = clone(model).fit(X, faces.labels, **ready)
+    precomputed = {
+        name: mapped(name, makers[name](X, **arguments)) for name, arguments in model.needs().items()
+    }
+    fitted = clone(model).fit(X, faces.labels, **precomputed)
     expected = clone(model).fit(faces.gallery, faces.labels).search(faces.probes)
     assert_same(fitted.search(mapped("probes", faces.probes)), expected)
-    assert np.shares_memory(fitted.route_.matrix, ready["distances"])
+    assert np.shares_memory(fitted.guide_.P, precomputed["distances"])
     assert np.shares_memory(fitted.gallery_, X) == (model.metric == "chi2")
 
 

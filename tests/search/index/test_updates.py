@@ -26,7 +26,7 @@ def histograms(n, seed=0, population=0, d=80):
     return np.exp(0.1 * points @ axes + 0.02 * rng.normal(size=(n, d))).astype(np.float32)
 
 
-def content(path):
+def file_content(path):
     """Return everything in an index file except its random salt."""
     with h5py.File(path) as file:
         arrays = {name: (array.dtype, array.shape, array[:].tobytes()) for name, array in file.items()}
@@ -40,7 +40,7 @@ def leaves(value):
     return (value.dtype, value.shape, value.tobytes()) if isinstance(value, np.ndarray) else value
 
 
-def pickled(index):
+def pickled_state(index):
     state = vars(pickle.loads(pickle.dumps(index)))
     return {name: leaves(value) for name, value in state.items() if name != "_known_files"}
 
@@ -53,7 +53,7 @@ def path(tmp_path):
 
 
 @pytest.mark.parametrize("metric", ["chi2", "cosine"])
-@pytest.mark.parametrize(("n", "d"), [(12, 1100), (5100, 20)], ids=["quantized rows", "inverted lists"])
+@pytest.mark.parametrize(("n", "d"), [(12, 1100), (5100, 20)], ids=["int8 rows", "inverted lists"])
 @pytest.mark.parametrize("labels", [("ann", "Maximiliane"), (1, BIG)])
 def test_after_a_removal_the_file_and_the_pickle_equal_those_of_an_index_that_never_had_the_image(
     tmp_path, metric, n, d, labels
@@ -65,8 +65,10 @@ def test_after_a_removal_the_file_and_the_pickle_equal_those_of_an_index_that_ne
     )
     first.add(X[-1:], [name]).remove([0]).save(tmp_path / "removed")
     fresh.save(tmp_path / "fresh")
-    assert content(tmp_path / "removed") == content(tmp_path / "fresh")
-    assert pickled(second.add(X[-1:], [name]).remove([0])) == pickled(first) == pickled(fresh)
+    assert file_content(tmp_path / "removed") == file_content(tmp_path / "fresh")
+    assert (
+        pickled_state(second.add(X[-1:], [name]).remove([0])) == pickled_state(first) == pickled_state(fresh)
+    )
 
 
 def test_a_file_that_does_not_record_its_training_opens_whole_and_is_retrained_when_saved(
@@ -84,11 +86,11 @@ def test_a_file_that_does_not_record_its_training_opens_whole_and_is_retrained_w
     assert_same((loaded.gallery_, loaded.labels_, *loaded.search(X)), (X[1:], range(1, 12), *index.search(X)))
     loaded.save(old)
     ChiSquareIndex(16).fit(X[1:], range(1, 12)).save(fresh)
-    assert content(old) == content(fresh)
+    assert file_content(old) == file_content(fresh)
 
 
-def test_a_pickled_index_that_once_outgrew_its_quantized_rows_can_still_be_added_to(monkeypatch):
-    monkeypatch.setattr("fewface.search.index.chi_square_index._MOST_NARROW", 50 * 1100)
+def test_a_pickled_index_that_once_outgrew_its_int8_rows_can_still_be_added_to(monkeypatch):
+    monkeypatch.setattr("fewface.search.index.chi_square_index._MAX_INT8_BYTES", 50 * 1100)
     X = histograms(60, d=1100)
     index = pickle.loads(pickle.dumps(ChiSquareIndex(16).fit(X, range(60)).remove(range(20))))
     assert index.add(X[:1], [0]).predict(X[:1]) == 0
@@ -124,7 +126,7 @@ def test_any_history_agrees_with_a_fresh_fit(assert_same, tmp_path_factory, hist
         assert_same((index.labels_, index.classes_), (fresh.labels_, fresh.classes_))
     index.remove(0).save(folder / "index")
     fresh.fit(X[1:], names[1:]).save(folder / "fresh")
-    assert content(folder / "index") == content(folder / "fresh")
+    assert file_content(folder / "index") == file_content(folder / "fresh")
 
 
 def test_add_copies_its_arguments():
@@ -194,10 +196,10 @@ def test_labels_of_different_types_keep_their_values(tmp_path, old, new):
 )
 def test_labels_that_cannot_be_stored_together_are_refused_and_change_nothing(new, message):
     index = ChiSquareIndex().fit(histograms(2), [-1, 1])
-    before = pickled(index)
+    before = pickled_state(index)
     with pytest.raises(InputError, match=message):
         index.add(histograms(2, seed=1), new)
-    assert pickled(index) == before
+    assert pickled_state(index) == before
 
 
 @pytest.mark.parametrize("metric", ["chi2", "cosine"])
@@ -211,9 +213,9 @@ def test_a_grown_index_searches_about_as_well_as_a_fresh_one(metric, n_fitted, s
     probes, n_retrainings = histograms(300, 2, population), 0
     grown = ChiSquareIndex(32, metric=metric).fit(X[:n_fitted], y[:n_fitted])
     for first in range(n_fitted, 1000, step):
-        coder = grown.stored_.coder
+        encoder = grown.data_.encoder
         grown.add(X[first : first + step], y[first : first + step])
-        n_retrainings += grown.stored_.coder is not coder
+        n_retrainings += grown.data_.encoder is not encoder
     assert n_retrainings <= 12
     indexes = grown, ChiSquareIndex(32, metric=metric).fit(X, y)
     grown_cost, fresh_cost = (index.search(probes).n_distances.mean() for index in indexes)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewface.search.base import GallerySearch, SearchResult
-from fewface.search.metrics import Metric, pairwise, prepare
+from fewface.search.metrics import Metric, pairwise, prepare_rows
 
-_DISTANCES_PER_BLOCK = 2**23
+_DISTANCES_PER_BLOCK = 2**23  # This limits the distances in memory at one time to about 32 MB.
 
 
 class BruteForceClassifier(GallerySearch):
@@ -30,8 +30,8 @@ class BruteForceClassifier(GallerySearch):
         self.metric = metric
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Keep the gallery."""
-        self._enroll(X, y)
+        """Store the gallery."""
+        self._store_gallery(X, y)
         return self
 
     def search(self, X: ArrayLike) -> SearchResult:
@@ -41,24 +41,25 @@ class BruteForceClassifier(GallerySearch):
         return SearchResult(index, distance, np.full(len(index), len(self.gallery_)))
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
-        """Give minus the distance to each person's nearest image, a column for each of `classes_`."""
+        """Return minus the distance to each person's nearest image, in shape (n_probes, len(classes_))."""
         blocks = self._distance_blocks(X)
         people = np.searchsorted(self.classes_, self.labels_)
         order = np.argsort(people)
-        starts = np.searchsorted(people[order], np.arange(len(self.classes_)))
-        parts = []
+        person_starts = np.searchsorted(people[order], np.arange(len(self.classes_)))
+        score_blocks = []
         for block in blocks:
-            scores = -np.minimum.reduceat(block[:, order], starts, axis=1).astype(np.float64)
-            # One step up in float64 settles ties as `search` does.
+            scores = -np.minimum.reduceat(block[:, order], person_starts, axis=1).astype(np.float64)
+            # Raise the best score by the smallest float64 step, so that ties are broken as in `search`.
             winners = np.arange(len(block)), people[block.argmin(axis=1)]
             scores[winners] = np.nextafter(scores[winners], np.inf)
-            parts.append(scores)
-        return np.concatenate(parts)
+            score_blocks.append(scores)
+        return np.concatenate(score_blocks)
 
     def _distance_blocks(self, X: ArrayLike) -> Iterator[np.ndarray]:
-        probes = prepare(self._shaped(X), self.metric)
-        size = 1 + _DISTANCES_PER_BLOCK // len(self.gallery_)
+        """Check the probes, and return an iterator over blocks of their distances to the gallery."""
+        probes = prepare_rows(self._check_probe_shape(X), self.metric)
+        block_size = 1 + _DISTANCES_PER_BLOCK // len(self.gallery_)
         return (
-            pairwise(probes[first : first + size], self.gallery_, self.metric)
-            for first in range(0, len(probes), size)
+            pairwise(probes[start : start + block_size], self.gallery_, self.metric)
+            for start in range(0, len(probes), block_size)
         )

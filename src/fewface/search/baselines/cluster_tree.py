@@ -11,7 +11,7 @@ from fewface.param_validation import Count, CountOrZero
 from fewface.search.base import GallerySearch, SearchResult
 from fewface.search.clusters import cluster_gallery
 from fewface.search.kernels import chi2
-from fewface.search.metrics import prepare
+from fewface.search.metrics import prepare_rows
 
 
 @kernel
@@ -19,25 +19,29 @@ def _descend(
     probes: np.ndarray,
     gallery: np.ndarray,
     centroids: np.ndarray,
-    edges: np.ndarray,
+    child_starts: np.ndarray,
     children: np.ndarray,
     index: np.ndarray,
-    found: np.ndarray,
-    counts: np.ndarray,
+    distance: np.ndarray,
+    n_distances: np.ndarray,
 ) -> None:
-    """Node v has ``children[edges[v]:edges[v + 1]]``: gallery rows r, or further nodes w written as ~w."""
+    """Follow the nearest child from the root down to a gallery image, and fill in each probe's result.
+
+    The children of node v are ``children[child_starts[v]:child_starts[v + 1]]``. A child r ≥ 0 is a
+    gallery row, and a negative child ``~w`` is the node w. Node 0 is the root.
+    """
     for p in range(len(probes)):
-        choice = ~0
-        while choice < 0:
-            node = ~choice
-            found[p] = np.inf
-            for slot in range(edges[node], edges[node + 1]):
+        nearest = ~0
+        while nearest < 0:
+            node = ~nearest
+            distance[p] = np.inf
+            for slot in range(child_starts[node], child_starts[node + 1]):
                 child = children[slot]
                 rho = chi2(probes[p], centroids[~child] if child < 0 else gallery[child])
-                counts[p] += 1
-                if rho < found[p]:
-                    choice, found[p] = child, rho
-        index[p] = choice
+                n_distances[p] += 1
+                if rho < distance[p]:
+                    nearest, distance[p] = child, rho
+        index[p] = nearest
 
 
 class ClusterTreeClassifier(GallerySearch):
@@ -73,31 +77,40 @@ class ClusterTreeClassifier(GallerySearch):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Split the gallery until every leaf is small, or holds copies of one image."""
-        self._enroll(X, y)
+        self._store_gallery(X, y)
         nodes = [np.arange(len(self.gallery_))]
-        centroids, edges = [], [0]
+        centroids = []
+        child_starts = [0]
         children: list[int] = []
-        for members in nodes:
+        for members in nodes:  # The loop appends to `nodes`, so the tree is built breadth first.
             rows = self.gallery_[members]
             centroids.append(rows.mean(axis=0))
-            large = len(members) > self.leaf_size
-            if large and (parts := cluster_gallery(rows, self.n_branches, self.random_state)).any():
-                for part in range(parts.max() + 1):
+            branches = self._split(rows)
+            if len(branches) > 1:
+                for in_branch in branches:
                     children.append(~len(nodes))
-                    nodes.append(members[parts == part])
+                    nodes.append(members[in_branch])
             else:
                 children.extend(members)
-            edges.append(len(children))
-        self.tree_ = frozen(centroids), np.array(edges), np.array(children)
+            child_starts.append(len(children))
+        self.tree_ = frozen(centroids), np.array(child_starts), np.array(children)
         return self
+
+    def _split(self, rows: np.ndarray) -> list[np.ndarray]:
+        """Return a boolean mask over a node's `rows` for each K-means cluster, or none if it is small."""
+        if len(rows) <= self.leaf_size:
+            return []
+        clusters = cluster_gallery(rows, self.n_branches, self.random_state)
+        return [clusters == cluster for cluster in range(clusters.max() + 1)]
 
     def search(self, X: ArrayLike) -> SearchResult:
         """Find the nearest image in the leaf that each row of `X` reaches."""
-        probes = prepare(self._shaped(X), self.metric)
+        probes = prepare_rows(self._check_probe_shape(X), self.metric)
         result = SearchResult.empty(len(probes))
-        in_threads(
-            lambda rows: _descend(probes[rows], self.gallery_, *self.tree_, *(part[rows] for part in result)),
-            len(probes),
-            self.leaf_size * probes.shape[1],
-        )
+
+        def search_block(block: slice) -> None:
+            outputs = result.index[block], result.distance[block], result.n_distances[block]
+            _descend(probes[block], self.gallery_, *self.tree_, *outputs)
+
+        in_threads(search_block, len(probes), self.leaf_size * probes.shape[1])
         return result

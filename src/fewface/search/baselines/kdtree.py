@@ -9,7 +9,7 @@ from sklearn.neighbors import KDTree
 from fewface.kernels.jit import frozen
 from fewface.param_validation import Count
 from fewface.search.base import GallerySearch, SearchResult
-from fewface.search.metrics import pairwise, prepare
+from fewface.search.metrics import pairwise, prepare_rows
 
 
 class KDTreeClassifier(GallerySearch):
@@ -37,22 +37,25 @@ class KDTreeClassifier(GallerySearch):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Build the tree over the first copy of each gallery image."""
-        self._enroll(X, y)
+        self._store_gallery(X, y)
+        # View each row as one opaque value, so that `np.unique` compares whole rows.
         whole_rows = self.gallery_.view(np.dtype((np.void, self.gallery_[0].nbytes)))
-        self.distinct_ = np.sort(np.unique(whole_rows, return_index=True)[1])
-        self.tree_ = KDTree(np.sqrt(self.gallery_[self.distinct_], dtype=np.float64), self.leaf_size)
+        self.distinct_rows_ = np.sort(np.unique(whole_rows, return_index=True)[1])
+        self.tree_ = KDTree(np.sqrt(self.gallery_[self.distinct_rows_], dtype=np.float64), self.leaf_size)
         return self
 
     def search(self, X: ArrayLike) -> SearchResult:
         """Find, for each row of `X`, the nearest of the tree's candidates."""
-        probes = prepare(self._shaped(X), self.metric)
-        result, count = SearchResult.empty(len(probes)), min(self.n_candidates, len(self.distinct_))
+        probes = prepare_rows(self._check_probe_shape(X), self.metric)
+        result = SearchResult.empty(len(probes))
+        n_candidates = min(self.n_candidates, len(self.distinct_rows_))
         for row in range(len(probes)):
             probe = probes[row : row + 1]
             self.tree_.reset_n_calls()
-            found = self.tree_.query(np.sqrt(probe, dtype=np.float64), count, return_distance=False)
-            candidates = self.distinct_[np.sort(found[0])]
+            hits = self.tree_.query(np.sqrt(probe, dtype=np.float64), n_candidates, return_distance=False)
+            candidates = self.distinct_rows_[np.sort(hits[0])]
             distances = pairwise(probe, frozen(self.gallery_[candidates]), self.metric)[0]
-            result.index[row], result.distance[row] = candidates[distances.argmin()], distances.min()
-            result.n_distances[row] = self.tree_.get_n_calls() + count
+            result.index[row] = candidates[distances.argmin()]
+            result.distance[row] = distances.min()
+            result.n_distances[row] = self.tree_.get_n_calls() + n_candidates
         return result

@@ -6,19 +6,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewface.errors import InputError
-from fewface.kernels.jit import can_share_a_loop, frozen
+from fewface.kernels.jit import can_run_parallel_kernel, frozen
 from fewface.param_validation import Count, CountOrZero, Flag, Fraction, NonNegative
 from fewface.search.clusters import cluster_gallery
 from fewface.search.dmlann.guided_search import GuidedSearch
-from fewface.search.dmlann.kernels import Route, walk, walk_clusters_in_parallel
+from fewface.search.dmlann.kernels import SearchGuide, search_probes, search_probes_with_parallel_clusters
 from fewface.search.metrics import Metric, pairwise
 
 
 class DMLANNClassifier(GuidedSearch):
     """Aghazadeh and Amirmazlaghani's distributed maximum-likelihood approximate nearest neighbour.
 
-    The search checks one seed in each cluster. Then, in each iteration, every cluster checks its
-    ``⌈largest mean distance of any cluster / its own⌉`` unchecked images μ of least cost
+    To *check* a gallery image is to compute its distance to the probe x. The search checks one seed in each
+    cluster. Then, in each iteration, every cluster checks its
+    ``⌈largest mean distance of any cluster / its mean distance⌉`` unchecked images μ of least cost
 
         ``Σ_r (ρ(x, r) − P[μ, r])² / P[μ, r] − ln p_μ``,
 
@@ -34,7 +35,7 @@ class DMLANNClassifier(GuidedSearch):
     false_accept_rate : float
         The quantile, of each gallery image's distance to the nearest other person, that calibrates ρ₀.
     max_iter : int or None
-        The most iterations after the seeds. None is no limit.
+        The iteration limit, not counting the seeds. None means no limit.
     start : {"centroid", "random"}
         A cluster's seed: its image nearest to the centroid, or one drawn in ``fit``.
     priors : sequence of float or None
@@ -44,8 +45,8 @@ class DMLANNClassifier(GuidedSearch):
     random_state : int
         Seeds K-means and the random start.
     parallel_clusters : bool
-        Whether threads share the clusters when a single probe is searched. It can pay in a large gallery on
-        idle cores; on busy ones it is far slower, as the threads wait for each other in every iteration.
+        Whether threads share the clusters when a single probe is searched. It can be faster in a large
+        gallery on idle cores. On busy ones it is far slower, as the threads meet in every iteration.
 
     Examples
     --------
@@ -80,7 +81,7 @@ class DMLANNClassifier(GuidedSearch):
         self.parallel_clusters = parallel_clusters
 
     def needs(self) -> dict[str, dict[str, Any]]:
-        """Name the inputs that ``fit`` can take ready-made, each with the arguments that make it."""
+        """Return the inputs that ``fit`` can take precomputed, each with the arguments that compute it."""
         needs = super().needs()
         if self.n_clusters != 1:
             needs["clusters"] = {"n_clusters": self.n_clusters, "random_state": self.random_state}
@@ -95,23 +96,35 @@ class DMLANNClassifier(GuidedSearch):
         distances: np.ndarray | None = None,
         clusters: np.ndarray | None = None,
     ) -> Self:
-        """Keep the gallery, with the results of `gallery_distances` and `cluster_gallery` where given."""
-        rows = self._enroll(X, y)
+        """Store the gallery, and do the preliminary step of Algorithm 1: compute P and the K clusters.
+
+        `distances` and `clusters` may give the results of `gallery_distances` and `cluster_gallery`, which
+        are then not computed again.
+        """
+        rows = self._store_gallery(X, y)
         prior_cost = self._prior_cost()
-        matrix = self._calibrate(rows, distances)
+        P = self._distance_matrix(rows, distances)
+        self.impostor_distances_ = self._nearest_impostor_distances(P)
         if clusters is None:
-            recipe = self.needs().get("clusters")
-            clusters = cluster_gallery(rows, **recipe) if recipe else np.zeros(len(rows), int)
+            kmeans_arguments = self.needs().get("clusters")
+            if kmeans_arguments:
+                clusters = cluster_gallery(rows, **kmeans_arguments)
+            else:  # K = 1.
+                clusters = np.zeros(len(rows), int)
         if np.shape(clusters) != (len(rows),):
             raise InputError(f"clusters must have one entry for each of the {len(rows)} gallery images.")
         self.clusters_ = np.unique(clusters, return_inverse=True)[1]
         members = np.argsort(self.clusters_, kind="stable")
-        edges = np.r_[0, np.bincount(self.clusters_).cumsum()]
-        seeds = self._seeds(np.split(members, edges[1:-1]))
-        self.route_ = Route(matrix, members, edges, seeds, frozen(prior_cost), dem_width=0)
+        cluster_starts = np.r_[0, np.bincount(self.clusters_).cumsum()]
+        seeds = self._choose_seeds(np.split(members, cluster_starts[1:-1]))
+        self.guide_ = SearchGuide(P, members, cluster_starts, seeds, frozen(prior_cost), dem_candidates=0)
         return self
 
-    def _seeds(self, clusters: list[np.ndarray]) -> np.ndarray:
+    def _choose_seeds(self, clusters: list[np.ndarray]) -> np.ndarray:
+        """Return the first image to check in each cluster (eq. 8), given each cluster's gallery rows.
+
+        The paper checks the centroid, which has no label and no row in P, so the nearest image stands in.
+        """
         if self.start == "random":
             rng = np.random.default_rng(self.random_state)
             return np.array([rng.choice(members) for members in clusters])
@@ -123,7 +136,10 @@ class DMLANNClassifier(GuidedSearch):
         return np.array(seeds)
 
     def _prior_cost(self) -> np.ndarray:
-        """Give −ln p for each image, less the smallest, which would only cost float32 its precision."""
+        """Return the term −ln p_μ of eq. 12 for each gallery image μ.
+
+        The smallest is subtracted from all. That keeps their order, and saves float32's precision.
+        """
         if self.priors is None:
             return np.zeros(len(self.labels_))
         priors = np.asarray(self.priors, float)
@@ -135,7 +151,11 @@ class DMLANNClassifier(GuidedSearch):
         with np.errstate(divide="ignore"):
             return -np.log(priors / priors.max())[np.searchsorted(self.classes_, self.labels_)]
 
-    def _kernel(self, n_probes: int) -> Any:
-        """Threads share out the probes where there are several, which needs no waiting."""
-        wanted = self.parallel_clusters and n_probes == 1
-        return walk_clusters_in_parallel if wanted and can_share_a_loop() else walk
+    def _choose_kernel(self, n_probes: int) -> Any:
+        """Return the compiled search, which runs the clusters in parallel only for a single probe.
+
+        Several probes are divided among the threads instead, so that no thread waits for another.
+        """
+        if self.parallel_clusters and n_probes == 1 and can_run_parallel_kernel():
+            return search_probes_with_parallel_clusters
+        return search_probes

@@ -1,4 +1,4 @@
-"""DEM, the directed enumeration method."""
+"""DEM, the directed enumeration method, which section 2 of the D-ML-ANN paper describes."""
 
 from typing import Self
 
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from fewface.kernels.jit import frozen
 from fewface.param_validation import Count, CountOrZero, Fraction, NonNegative
 from fewface.search.dmlann.guided_search import GuidedSearch
-from fewface.search.dmlann.kernels import Route
+from fewface.search.dmlann.kernels import SearchGuide
 from fewface.search.metrics import Metric
 
 
@@ -51,10 +51,17 @@ class DEMClassifier(GuidedSearch):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, distances: np.ndarray | None = None) -> Self:
-        """Keep the gallery, with the result of `gallery_distances` where given."""
-        matrix = self._calibrate(self._enroll(X, y), distances)
-        n = len(matrix)
-        seed = np.random.default_rng(self.random_state).integers(n, size=1)
-        no_prior = frozen(np.zeros(n))
-        self.route_ = Route(matrix, np.arange(n), np.array([0, n]), seed, no_prior, int(self.n_candidates))
+        """Store the gallery and compute P, unless `distances` gives the result of `gallery_distances`."""
+        P = self._distance_matrix(self._store_gallery(X, y), distances)
+        self.impostor_distances_ = self._nearest_impostor_distances(P)
+        n = len(P)
+        # DEM treats the whole gallery as one cluster, with a random seed and no priors.
+        self.guide_ = SearchGuide(
+            P,
+            members=np.arange(n),
+            cluster_starts=np.array([0, n]),
+            seeds=np.random.default_rng(self.random_state).integers(n, size=1),
+            prior_cost=frozen(np.zeros(n)),
+            dem_candidates=int(self.n_candidates),
+        )
         return self

@@ -1,4 +1,9 @@
-"""The compiled loop of D-ML-ANN and DEM: check a few gallery images, then choose the next from the matrix."""
+"""The compiled search of D-ML-ANN, which is steps 2 to 9 of the paper's Algorithm 1, and that of DEM.
+
+To *check* a gallery image is to compute its distance ρ to the probe x. Both methods check a few images, use
+the matrix P to give every unchecked image μ a *cost*, and check the images of least cost next. They differ in
+the cost, and in how many images they check. The package's docstring lists the paper's symbols.
+"""
 
 from typing import NamedTuple
 
@@ -6,78 +11,92 @@ import numpy as np
 from numba import prange
 
 from fewface.kernels.jit import inner, kernel
-from fewface.kernels.simd import LANES, least, load, minimum, splat
-from fewface.search.kernels import chi2_fetching, cosine_distance, is_histogram
+from fewface.kernels.simd import LANES, load, min_of_lanes, minimum, splat
+from fewface.search.kernels import chi2_prefetching, cosine_distance, is_histogram
 
-_FLOOR = np.float32(1e-20)  # added to a stored distance before dividing by it, as duplicates make it zero
-_CHECKED = np.float32(np.nan)  # the cost of a checked image: it survives sums, and fails every comparison
+# This is added to P[μ, r] before dividing by it, since it is 0 for duplicate images.
+_EPSILON = np.float32(1e-20)
+# The cost that marks an image as checked. NaN stays NaN in sums, and fails every comparison.
+_CHECKED = np.float32(np.nan)
 
 
-class Route(NamedTuple):
-    """What guides a walk through the gallery."""
+class SearchGuide(NamedTuple):
+    """What ``fit`` precomputes to guide the search of a gallery of n images in K clusters."""
 
-    matrix: np.ndarray  # distances between gallery images
-    members: np.ndarray  # gallery rows, cluster by cluster, rising within each
-    edges: np.ndarray  # cluster c is members[edges[c]:edges[c + 1]]
-    seeds: np.ndarray  # the first image to check in each cluster
-    prior_cost: np.ndarray  # each image's cost before any is checked
-    dem_width: int  # images that DEM checks in an iteration, or 0 to choose by likelihood
+    P: np.ndarray  # (n, n): the distances between the gallery images.
+    members: np.ndarray  # (n,): the gallery rows, sorted by cluster and then by row.
+    cluster_starts: np.ndarray  # (K + 1,): cluster c is members[cluster_starts[c]:cluster_starts[c + 1]].
+    seeds: np.ndarray  # (K,): the first image to check in each cluster.
+    prior_cost: np.ndarray  # (n,): −ln p_μ, each image's cost before any image is checked.
+    dem_candidates: int  # The number of images that DEM checks per iteration. 0 selects D-ML-ANN.
 
 
 class SearchBuffers(NamedTuple):
-    """One thread's working memory, reused from probe to probe."""
+    """One thread's working memory, reused from probe to probe.
 
-    cost: np.ndarray
-    picks: np.ndarray  # each cluster's next images, laid out as `Route.members`
-    checked: np.ndarray  # the trace: images in the order checked,
-    measured: np.ndarray  # their distances to the probe,
-    ends: np.ndarray  # and its length after each iteration
-    quota: np.ndarray  # by cluster: images to check next,
-    queued: np.ndarray  # images checked,
-    summed: np.ndarray  # and the sum of their distances
+    The paper keeps a queue of checked images for each cluster. Here one array holds all the checked images,
+    and each cluster keeps only the size and the sum of its queue, which is all that eq. 9 needs.
+    """
+
+    cost: np.ndarray  # (n,): each image's cost, or `_CHECKED`.
+    selected: np.ndarray  # (n,): the images to check next. Those of cluster c begin at cluster_starts[c].
+    checked: np.ndarray  # (n,): the images r₁, r₂, ... in the order in which they were checked.
+    checked_rho: np.ndarray  # (n,): their distances to the probe, ρ(x, rᵢ).
+    iteration_ends: np.ndarray  # (n,): how many were checked by the end of each iteration, the seeds' first.
+    weights: np.ndarray  # (K,): how many images each cluster checks next.
+    queue_sizes: np.ndarray  # (K,): how many images each cluster has checked, k_j in eq. 9.
+    queue_sums: np.ndarray  # (K,): the sum of their distances to the probe.
 
     @classmethod
-    def for_route(cls, route: Route) -> "SearchBuffers":
-        n, k = len(route.members), len(route.seeds)
+    def allocate(cls, guide: SearchGuide) -> "SearchBuffers":
+        n, n_clusters = len(guide.members), len(guide.seeds)
         return cls(
-            np.empty(n, np.float32),
-            np.empty(n, np.int64),
-            np.empty(n, np.int64),
-            np.empty(n, np.float32),
-            np.empty(n, np.int64),
-            np.empty(k, np.int64),
-            np.empty(k, np.int64),
-            np.empty(k, np.float64),
+            cost=np.empty(n, np.float32),
+            selected=np.empty(n, np.int64),
+            checked=np.empty(n, np.int64),
+            checked_rho=np.empty(n, np.float32),
+            iteration_ends=np.empty(n, np.int64),
+            weights=np.empty(n_clusters, np.int64),
+            queue_sizes=np.empty(n_clusters, np.int64),
+            queue_sums=np.empty(n_clusters, np.float64),
         )
 
 
 @inner
-def _add_likelihood(cost: np.ndarray, stored: np.ndarray, measured: float) -> None:
-    """Add (ρ(X, r) − P[μ, r])² / P[μ, r] for one checked image r to the cost of every μ."""
-    for j in range(len(cost)):
-        gap = measured - stored[j]
-        cost[j] += gap * gap / (stored[j] + _FLOOR)
+def _add_likelihood_cost(cost: np.ndarray, P_r: np.ndarray, rho: float) -> None:
+    """Add φ_μ(r) = (ρ(x, r) − P[μ, r])² / P[μ, r] (eq. 6) to the cost of every image μ.
+
+    r is one checked image, `P_r` is its row of the symmetric matrix P, and `rho` is ρ(x, r).
+    """
+    for mu in range(len(cost)):
+        difference = rho - P_r[mu]
+        cost[mu] += difference * difference / (P_r[mu] + _EPSILON)
 
 
 @inner
-def _set_gaps(cost: np.ndarray, stored: np.ndarray, measured: float) -> None:
-    """Make |ρ(X, r) − P[μ, r]| the cost of every unchecked μ."""
-    for j in range(len(cost)):
-        cost[j] = abs(measured - stored[j]) if cost[j] == cost[j] else _CHECKED
+def _set_dem_cost(cost: np.ndarray, P_r: np.ndarray, rho: float) -> None:
+    """Set the cost of every unchecked image μ to |ρ(x, r) − P[μ, r]|, for the nearest checked image r."""
+    for mu in range(len(cost)):
+        cost[mu] = abs(rho - P_r[mu]) if cost[mu] == cost[mu] else _CHECKED  # Only NaN differs from itself.
 
 
 @inner
-def _cheapest(cost: np.ndarray) -> int:
-    """The first unchecked image of least cost in the whole gallery."""
-    whole = len(cost) - len(cost) % (2 * LANES)
-    low = high = splat(np.inf)
-    for j in range(0, whole, 2 * LANES):
-        low, high = minimum(load(cost, j), low), minimum(load(cost, j + LANES), high)
-    lowest = least(minimum(low, high))
-    for j in range(whole, len(cost)):
+def _argmin_left(cost: np.ndarray) -> int:
+    """Return the first unchecked image of least cost in the whole gallery."""
+    # Find the least cost, two vectors at a time. `minimum` ignores a NaN in its first argument.
+    simd_end = len(cost) - len(cost) % (2 * LANES)
+    min0 = min1 = splat(np.inf)
+    for j in range(0, simd_end, 2 * LANES):
+        min0, min1 = minimum(load(cost, j), min0), minimum(load(cost, j + LANES), min1)
+    lowest = min_of_lanes(minimum(min0, min1))
+    for j in range(simd_end, len(cost)):
         lowest = cost[j] if cost[j] < lowest else lowest
+    # Find the first pair of vectors that has this cost, and then its position.
     j = 0
-    while j < whole and least(minimum(load(cost, j), minimum(load(cost, j + LANES), splat(np.inf)))) > lowest:
+    while (
+        j < simd_end
+        and min_of_lanes(minimum(load(cost, j), minimum(load(cost, j + LANES), splat(np.inf)))) > lowest
+    ):
         j += 2 * LANES
     while cost[j] != lowest:
         j += 1
@@ -85,128 +104,159 @@ def _cheapest(cost: np.ndarray) -> int:
 
 
 @inner
-def _pick(cost: np.ndarray, members: np.ndarray, picks: np.ndarray, quota: int) -> None:
-    """Put the `quota` cheapest unchecked members in `picks`, cheapest first."""
-    if quota == 1 and len(members) == len(cost):
-        picks[0] = _cheapest(cost)
-    elif quota > 0:
-        size, bar = 0, np.float32(np.inf)
+def _select_least_cost(cost: np.ndarray, members: np.ndarray, selected: np.ndarray, weight: int) -> None:
+    """Fill `selected` with a cluster's `weight` unchecked members of least cost (eq. 12), the least first."""
+    if weight == 1 and len(members) == len(cost):  # This is ML-ANN's choice (eq. 5), which has a fast path.
+        selected[0] = _argmin_left(cost)
+    elif weight > 0:
+        # An insertion sort. Once `selected` is full, `cutoff` is the cost of its last image.
+        n_selected, cutoff = 0, np.float32(np.inf)
         for m in range(len(members)):
-            price = cost[np.uint64(members[m])]
-            if price <= bar and (size < quota or price < bar):
-                size += size < quota
-                slot = size - 1
-                while slot > 0 and cost[picks[slot - 1]] > price:
-                    picks[slot] = picks[slot - 1]
+            member_cost = cost[np.uint64(members[m])]  # An unsigned index needs no test for a negative.
+            if member_cost <= cutoff and (n_selected < weight or member_cost < cutoff):
+                n_selected += n_selected < weight
+                slot = n_selected - 1
+                while slot > 0 and cost[selected[slot - 1]] > member_cost:
+                    selected[slot] = selected[slot - 1]
                     slot -= 1
-                picks[slot] = members[m]
-                if size == quota:
-                    bar = cost[picks[size - 1]]
+                selected[slot] = members[m]
+                if n_selected == weight:
+                    cutoff = cost[selected[n_selected - 1]]
 
 
 @inner
-def _set_quotas(
-    quota: np.ndarray, queued: np.ndarray, summed: np.ndarray, edges: np.ndarray, dem_width: int
+def _update_weights(
+    weights: np.ndarray,
+    queue_sizes: np.ndarray,
+    queue_sums: np.ndarray,
+    cluster_starts: np.ndarray,
+    dem_candidates: int,
 ) -> None:
-    """Give each cluster its weight, ⌈largest mean distance / its own⌉, or as many images as it has left."""
-    largest = 0.0
-    for c in range(len(quota)):
-        largest = summed[c] / queued[c] if summed[c] / queued[c] > largest else largest
-    for c in range(len(quota)):
-        own, left = summed[c] / queued[c], edges[c + 1] - edges[c] - queued[c]
-        weight = dem_width if dem_width else 1.0 if own == largest else np.ceil(largest / own)
-        quota[c] = np.int64(weight) if weight < left else left
+    """Set how many images each cluster checks next: its weight, or all that it has left if that is fewer.
+
+    D-ML-ANN's weight is ⌈largest average distance of any queue / average distance of this queue⌉ (eq. 11),
+    and DEM's is the constant `dem_candidates`.
+    """
+    max_avg = 0.0  # Eq. 10.
+    for c in range(len(weights)):
+        max_avg = queue_sums[c] / queue_sizes[c] if queue_sums[c] / queue_sizes[c] > max_avg else max_avg
+    for c in range(len(weights)):
+        avg, n_left = (
+            queue_sums[c] / queue_sizes[c],  # Eq. 9.
+            cluster_starts[c + 1] - cluster_starts[c] - queue_sizes[c],
+        )
+        # The test for equality avoids 0/0 when every average is 0.
+        weight = dem_candidates if dem_candidates else (1.0 if avg == max_avg else np.ceil(max_avg / avg))
+        weights[c] = np.int64(weight) if weight < n_left else n_left
 
 
 @inner
-def _replay(checked: np.ndarray, measured: np.ndarray, length: int, threshold: float) -> tuple[int, int]:
-    """Where a walk that stops under `threshold` finds its answer in a trace, and how far it goes."""
+def _apply_threshold(
+    checked: np.ndarray, checked_rho: np.ndarray, n_checked: int, threshold: float
+) -> tuple[int, int]:
+    """Replay the first `n_checked` checks, as a search that stops at the first distance under `threshold`.
+
+    Return the position in `checked` of the nearest image up to there, and the number of checks that it made.
+    Of equally near images, the first in the gallery wins.
+    """
     best = 0
-    for t in range(length):
-        if measured[t] < measured[best] or (measured[t] == measured[best] and checked[t] < checked[best]):
-            best = t
-        if measured[t] < threshold:
-            return best, t + 1
-    return best, length
+    for i in range(n_checked):
+        if checked_rho[i] < checked_rho[best] or (
+            checked_rho[i] == checked_rho[best] and checked[i] < checked[best]
+        ):
+            best = i
+        if checked_rho[i] < threshold:
+            return best, i + 1
+    return best, n_checked
 
 
-def _walk(
+def _search_probes(
     probes: np.ndarray,
     gallery: np.ndarray,
     cosine: bool,
-    route: Route,
-    scratch: SearchBuffers,
+    guide: SearchGuide,
+    buffers: SearchBuffers,
     thresholds: np.ndarray,
-    limits: np.ndarray,
+    max_iters: np.ndarray,
     index: np.ndarray,
-    found: np.ndarray,
-    counts: np.ndarray,
+    distance: np.ndarray,
+    n_distances: np.ndarray,
 ) -> bool:
-    """Walk once for each probe, as far as any stop rule goes, and answer every rule from that trace.
+    """Run Algorithm 1 for each probe, under several stop rules at once. Return whether all probes are valid.
 
-    The answers have a row for each probe and a column for each rule. Returns whether all probes were valid.
+    Stop rule i is ``thresholds[i]`` with ``max_iters[i]``. The search goes on until every rule would have
+    stopped it, and each rule's answer is then read from the checked images. The outputs `index`, `distance`
+    and `n_distances` have the shape (n_probes, n_rules).
     """
-    matrix, members, edges, seeds, prior_cost, dem_width = route
-    cost, picks, checked, measured, ends, quota, queued, summed = scratch
+    P, members, cluster_starts, seeds, prior_cost, dem_candidates = guide
+    cost, selected, checked, checked_rho, iteration_ends, weights, queue_sizes, queue_sums = buffers
     n, n_clusters = len(members), len(seeds)
-    threshold, limit = np.inf, 0
-    for rule in range(len(limits)):
+    threshold, max_iter = np.inf, 0
+    for rule in range(len(max_iters)):
         threshold = thresholds[rule] if thresholds[rule] < threshold else threshold
-        limit = limits[rule] if limits[rule] > limit else limit
+        max_iter = max_iters[rule] if max_iters[rule] > max_iter else max_iter
 
     for p in range(len(probes)):
         if not (cosine or is_histogram(probes[p])):
             return False
-        upcoming = probes[(p + 1) % len(probes)]
-        for j in range(n):
-            cost[j] = prior_cost[j]
+        next_probe = probes[(p + 1) % len(probes)]
+        for mu in range(n):
+            cost[mu] = prior_cost[mu]
+        # Step 2: every queue starts with its cluster's seed (eq. 8).
         for c in range(n_clusters):
-            picks[edges[c]], quota[c], queued[c], summed[c] = seeds[c], 1, 0, 0.0
-        length, iteration, nearest, accepted = 0, 0, 0, False
+            selected[cluster_starts[c]], weights[c], queue_sizes[c], queue_sums[c] = seeds[c], 1, 0, 0.0
+        n_checked, iteration, nearest, accepted = 0, 0, 0, False  # `nearest` is a position in `checked`.
         while True:
-            fresh = length
+            # Steps 3 and 7: check the selected images, until one meets the criterion ρ < ρ₀ (eq. 1).
+            first_new = n_checked
             for c in range(n_clusters):
-                slot = edges[c]
-                while slot < edges[c] + quota[c] and not accepted:
-                    image = picks[slot]
+                slot = cluster_starts[c]
+                while slot < cluster_starts[c] + weights[c] and not accepted:
+                    r = selected[slot]
                     if cosine:
-                        rho = cosine_distance(probes[p], gallery[image])
+                        rho = cosine_distance(probes[p], gallery[r])
                     else:
-                        # Waiting for memory is half the time, so fetch what follows: this image's row of
-                        # the matrix, and the next probe a quarter at a time.
-                        quarter = upcoming[length % 4 * len(upcoming) // 4 :]
-                        rho = chi2_fetching(probes[p], gallery[image], matrix[image], quarter)
-                    checked[length], measured[length], cost[image] = image, rho, _CHECKED
-                    queued[c] += 1
-                    summed[c] += rho
-                    nearest = length if rho < measured[nearest] else nearest
+                        # Half of the time goes on waiting for memory, so prefetch what is needed next: this
+                        # image's row of P, and a quarter of the next probe.
+                        quarter = next_probe[n_checked % 4 * len(next_probe) // 4 :]
+                        rho = chi2_prefetching(probes[p], gallery[r], P[r], quarter)
+                    checked[n_checked], checked_rho[n_checked], cost[r] = r, rho, _CHECKED
+                    queue_sizes[c] += 1
+                    queue_sums[c] += rho
+                    nearest = n_checked if rho < checked_rho[nearest] else nearest
                     accepted = rho < threshold
-                    length += 1
+                    n_checked += 1
                     slot += 1
-            ends[iteration] = length
-            if accepted or iteration == limit or length == n:
+            iteration_ends[iteration] = n_checked
+            # Step 5: also stop at the iteration limit, or when no image is left.
+            if accepted or iteration == max_iter or n_checked == n:
                 break
             iteration += 1
 
-            if dem_width:
-                _set_gaps(cost, matrix[checked[nearest]], measured[nearest])
+            if dem_candidates:
+                _set_dem_cost(cost, P[checked[nearest]], checked_rho[nearest])
             else:
-                # The matrix is in gallery order, so threads share out its columns and not the clusters.
+                # Extend the sums of eq. 12 by the images that were just checked, in any cluster. P is in
+                # gallery order, so threads take equal ranges of its columns rather than clusters.
                 for part in prange(n_clusters):
-                    first, last = n * np.int64(part) // n_clusters, n * (np.int64(part) + 1) // n_clusters
-                    for t in range(fresh, length):
-                        _add_likelihood(cost[first:last], matrix[checked[t]][first:last], measured[t])
-            _set_quotas(quota, queued, summed, edges, dem_width)
+                    start, stop = n * np.int64(part) // n_clusters, n * (np.int64(part) + 1) // n_clusters
+                    for i in range(first_new, n_checked):
+                        _add_likelihood_cost(cost[start:stop], P[checked[i]][start:stop], checked_rho[i])
+            # Step 4: weight the clusters.
+            _update_weights(weights, queue_sizes, queue_sums, cluster_starts, dem_candidates)
+            # Step 6: select each cluster's most likely images. Step 8 is the repetition of this loop.
             for cluster in prange(n_clusters):
-                begin, end = edges[cluster], edges[cluster + 1]
-                _pick(cost, members[begin:end], picks[begin:end], quota[cluster])
+                begin, end = cluster_starts[cluster], cluster_starts[cluster + 1]
+                _select_least_cost(cost, members[begin:end], selected[begin:end], weights[cluster])
 
-        for rule in range(len(limits)):
-            reach = ends[limits[rule]] if limits[rule] < iteration else length
-            best, counts[p, rule] = _replay(checked, measured, reach, thresholds[rule])
-            index[p, rule], found[p, rule] = checked[best], measured[best]
+        # Step 9: under each stop rule, answer with the nearest image that was checked.
+        for rule in range(len(max_iters)):
+            n_allowed = iteration_ends[max_iters[rule]] if max_iters[rule] < iteration else n_checked
+            best, n_distances[p, rule] = _apply_threshold(checked, checked_rho, n_allowed, thresholds[rule])
+            index[p, rule], distance[p, rule] = checked[best], checked_rho[best]
     return True
 
 
-walk = kernel(_walk)
-walk_clusters_in_parallel = kernel(_walk, parallel=True)
+# Without `parallel`, `prange` is an ordinary `range`.
+search_probes = kernel(_search_probes)
+search_probes_with_parallel_clusters = kernel(_search_probes, parallel=True)

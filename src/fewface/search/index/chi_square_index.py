@@ -1,4 +1,4 @@
-"""Nearest neighbours, by χ² or the cosine, with no distance matrix."""
+"""The estimator `ChiSquareIndex`: building, updating, saving and querying the index."""
 
 import os
 from numbers import Integral
@@ -15,22 +15,29 @@ from fewface.files.guard import KnownFiles, locked
 from fewface.kernels.jit import frozen, in_threads
 from fewface.param_validation import Count, CountOrZero, check_params
 from fewface.search.base import GallerySearch, SearchResult
-from fewface.search.index.codes import PANEL, Coder, encode, learn_coder
+from fewface.search.index.codes import TILE_ROWS, Encoder, encode, learn_encoder
 from fewface.search.index.gallery_rows import GalleryRows
-from fewface.search.index.int8_quantization import NarrowRows
-from fewface.search.index.inverted_lists import FEWEST_LISTED, CodeBook, Coded
-from fewface.search.index.scan import ScanBuffers, Stored, scan, share_for
+from fewface.search.index.int8_quantization import Int8Rows
+from fewface.search.index.inverted_lists import MIN_IMAGES_FOR_LISTS, EncodedImages, InvertedLists
+from fewface.search.index.scan import IndexData, ScanBuffers, scan, thoroughness_for
 from fewface.search.labels import concatenate_labels, normalize_dtype
-from fewface.search.metrics import Metric, pairwise, prepare
+from fewface.search.metrics import Metric, pairwise, prepare_rows
 
-_FIRST_ROUND = 8  # an exact search measures this many further images in order of their codes, then the rest
-_SHORTEST_NARROW, _MOST_NARROW = 1024, 2**26  # bytes of a narrow row, and of all
+# An exact search for k neighbours first re-ranks the k nearest codes and this many more. The k-th distance
+# among those then rules out most other images.
+_EXTRA_EXACT_CANDIDATES = 8
 
-# `add` retrains the index once it has grown by the first fraction since it was last trained. From the second
-# fraction on, it also retrains if the codes represent the new images much worse than the older ones.
-_GROWTH_TO_RETRAIN, _GROWTH_TO_COMPARE = 1 / 2, 1 / 32
-_LEAST_RELATIVE_TIGHTNESS = 0.9
-_TIGHTNESS_SAMPLE = 48  # images
+# Int8 rows are kept only for feature vectors of at least this length, and up to this many bytes in all.
+_MIN_INT8_FEATURES = 1024
+_MAX_INT8_BYTES = 2**26
+
+# `add` retrains the index once it has grown by this fraction since it was last trained.
+_GROWTH_TO_RETRAIN = 1 / 2
+# From this much growth on, it also compares how tight the bound is among the new and among the older images.
+_GROWTH_TO_COMPARE = 1 / 32
+# It retrains if the tightness among the new images is under this fraction of that among the older ones.
+_MIN_RELATIVE_TIGHTNESS = 0.9
+_TIGHTNESS_SAMPLE = 48  # Each tightness is estimated from all pairs of at most this many images.
 
 
 class ChiSquareIndex(GallerySearch):
@@ -40,18 +47,18 @@ class ChiSquareIndex(GallerySearch):
 
         ``‖W φ(a) − W φ(b)‖² ≤ Σ (aᵢ − bᵢ)² / (aᵢ + bᵢ)``.
 
-    χ² is computed only for images that this bound cannot rule out, and ``n_distances`` counts those. In a
-    large gallery, an approximate search reads only the codes around the probe's.
+    χ² is computed only for images that this lower bound cannot rule out, and ``n_distances`` counts those.
+    In a large gallery, an approximate search reads only the inverted lists of codes nearest to the probe's.
 
     Parameters
     ----------
     n_components : int
-        The length of a code. A longer one costs more to make, and rules out more images.
+        The length of a code. A longer one costs more to compute, and rules out more images.
     n_candidates : int or None
-        None is exact: the neighbours of brute force. A number measures at most that many images, those with
-        the nearest codes that it finds. It takes effect with no new ``fit``.
+        None is exact, and finds the neighbours of brute force. A number re-ranks at most that many
+        candidates, those with the nearest codes that it finds. It takes effect with no new ``fit``.
     random_state : int
-        Seeds the choice of W, which bears on the speed of an exact search but never on its answers.
+        Seeds the choice of W, which affects the speed of an exact search but never on its answers.
     metric : {"chi2", "cosine"}
         χ² for histograms, or one minus the cosine for signed features.
 
@@ -66,9 +73,11 @@ class ChiSquareIndex(GallerySearch):
     ['bob']
     """
 
+    data_: IndexData
+    stored_rows_: np.ndarray | None  # Each position's stored row, or None if no stored row was removed.
+    _n_trained: int  # The stored rows from this one on were added after the last training.
+    _may_reveal_removed: bool  # Whether the encoder or the centroids may have learned from removed images.
     _known_files = KnownFiles()
-    _n_trained = 0  # The stored rows from this one on were added after the last training.
-    _may_reveal_removed = True  # This is the safe assumption for a pickle that lacks the attribute.
 
     def __init__(
         self,
@@ -83,13 +92,16 @@ class ChiSquareIndex(GallerySearch):
         self.metric = metric
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Keep the gallery, learn W from a sample of it, and code every image."""
-        self._enroll(X, y)
-        coder = learn_coder(self.gallery_, self.n_components, self.random_state, self.metric == "cosine")
-        codes, narrow = encode(self.gallery_, coder, _keeps_narrow(coder, len(self.gallery_)))
-        coded = Coded.none(codes.shape[1]).extended(np.arange(len(codes)), codes, self.random_state)
-        self._n_trained, self._may_reveal_removed = len(codes), False
-        return self._hold(self.gallery_[:0], narrow, coder, coded)
+        """Store the gallery, learn W from a sample of it, and encode every image."""
+        self._store_gallery(X, y)
+        n = len(self.gallery_)
+        encoder = learn_encoder(self.gallery_, self.n_components, self.random_state, self.metric == "cosine")
+        codes, int8_rows = encode(self.gallery_, encoder, _should_keep_int8_rows(encoder, n))
+        encoded = EncodedImages.empty(codes.shape[1]).extended(np.arange(n), codes, self.random_state)
+        self._n_trained = n
+        self._may_reveal_removed = False
+        self._set_data(self.gallery_[:0], int8_rows, encoder, encoded)
+        return self
 
     def add(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Append images to the gallery, of new people or known ones.
@@ -97,21 +109,30 @@ class ChiSquareIndex(GallerySearch):
         Most calls encode only the new images. The index retrains itself, which takes as long as ``fit``, when
         it has grown by half, or sooner if the new images are unlike those that it was trained on.
         """
-        check_is_fitted(self, "stored_")
+        check_is_fitted(self, "data_")
         check_params(self)
-        fitted, added, (narrow, _), coder, book = self.stored_
-        rows, labels = self._labelled_rows(X, y, reset=False)
-        rows, labels = prepare(rows, _metric_of(coder)), concatenate_labels(self.labels_, labels)
-        coded, new_rows = book.coded(), len(narrow) + np.arange(len(rows))
-        gallery = GalleryRows(fitted, np.concatenate([added, rows]), np.concatenate([coded.rows, new_rows]))
-        if _needs_retraining(gallery, int(gallery.rows.searchsorted(self._n_trained)), coder):
+        data = self.data_
+        rows, new_labels = self._validate_labelled(X, y, reset=False)
+        rows = prepare_rows(rows, _metric_of(data.encoder))
+        labels = concatenate_labels(self.labels_, new_labels)
+        encoded = data.lists.to_images()
+        n_stored = len(data.fitted) + len(data.added)
+        new_stored_rows = n_stored + np.arange(len(rows))
+        gallery = GalleryRows(
+            data.fitted, np.concatenate([data.added, rows]), np.concatenate([encoded.rows, new_stored_rows])
+        )
+        if _needs_retraining(gallery, self._count_trained(gallery), data.encoder):
             self._retrain(gallery)
         else:
-            with_narrow = narrow.size > 0 and _keeps_narrow(coder, len(narrow) + len(rows))
-            codes, more = encode(rows, coder, with_narrow)
-            narrow = np.concatenate([narrow[:, : more.shape[1]], more])
-            self._hold(gallery.added, narrow, coder, coded.extended(new_rows, codes, self.random_state))
-        self.labels_, self.classes_ = labels, np.unique(labels)
+            old_int8_rows = data.int8_rows.rows
+            with_int8 = old_int8_rows.size > 0 and _should_keep_int8_rows(data.encoder, n_stored + len(rows))
+            codes, new_int8_rows = encode(rows, data.encoder, with_int8)
+            # If the new int8 rows have no columns, this drops the columns of the old ones too.
+            int8_rows = np.concatenate([old_int8_rows[:, : new_int8_rows.shape[1]], new_int8_rows])
+            encoded = encoded.extended(new_stored_rows, codes, self.random_state)
+            self._set_data(gallery.added, int8_rows, data.encoder, encoded)
+        self.labels_ = labels
+        self.classes_ = np.unique(labels)
         return self
 
     def remove(self, images: ArrayLike) -> Self:
@@ -120,16 +141,18 @@ class ChiSquareIndex(GallerySearch):
         Later images move up, in ``labels_`` and in the answers alike. The next `save` or pickle retrains the
         index on the remaining images, so that it contains nothing derived from the removed ones.
         """
-        check_is_fitted(self, "stored_")
+        check_is_fitted(self, "data_")
         kept = ~_removal_mask(images, len(self.labels_))
         if kept.all():
             return self
         if not kept.any():
-            raise InputError("That would remove every image, and an index needs one.")
-        _, added, (narrow, _), coder, book = self.stored_
+            raise InputError("That would remove every image, but an index needs at least one.")
         self.labels_ = normalize_dtype(self.labels_[kept])
-        self.classes_, self._may_reveal_removed = np.unique(self.labels_), True
-        return self._hold(added, narrow, coder, book.coded().only(kept))
+        self.classes_ = np.unique(self.labels_)
+        self._may_reveal_removed = True
+        data = self.data_
+        self._set_data(data.added, data.int8_rows.rows, data.encoder, data.lists.to_images().subset(kept))
+        return self
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the index and its gallery to one file.
@@ -140,7 +163,7 @@ class ChiSquareIndex(GallerySearch):
         """
         from fewface.search.index import index_file
 
-        check_is_fitted(self, "stored_")
+        check_is_fitted(self, "data_")
         target = Path(path).expanduser().resolve()
         with locked(target):
             if target.is_file() and target.stat().st_size:
@@ -154,10 +177,15 @@ class ChiSquareIndex(GallerySearch):
                 del rows  # Windows cannot replace a file that is mapped into memory.
             if self._may_reveal_removed:
                 self._retrain(self._gallery_rows())
-            gallery, names = self._gallery_rows(), getattr(self, "feature_names_in_", None)
-            coder, coded = self.stored_.coder, self.stored_.book.coded()
-            n_trained = int(gallery.rows.searchsorted(self._n_trained))
-            saved = index_file.Saved(self.get_params(), self.labels_, names, coder, coded, n_trained)
+            gallery = self._gallery_rows()
+            saved = index_file.SavedIndex(
+                params=self.get_params(),
+                labels=self.labels_,
+                feature_names=getattr(self, "feature_names_in_", None),
+                encoder=self.data_.encoder,
+                images=self.data_.lists.to_images(),
+                n_trained=self._count_trained(gallery),
+            )
             index_file.write(target, saved, (block for _, block in gallery.blocks()))
             self._known_files = self._known_files.including(target)
 
@@ -168,16 +196,24 @@ class ChiSquareIndex(GallerySearch):
 
         source = Path(path).expanduser()
         known_files = KnownFiles().including(source)
-        (params, labels, names, coder, coded, n_trained), rows = index_file.read(source)
-        index = cls(**params)
-        index._known_files, index._n_trained = known_files, n_trained
-        index._may_reveal_removed = n_trained == 0  # Older files kept the axes learned from removed images.
-        index.gallery_, index.labels_, index.classes_ = rows, labels, np.unique(labels)
+        saved, rows = index_file.read(source)
+        index = cls(**saved.params)
+        index._known_files = known_files
+        index._n_trained = saved.n_trained
+        # A file that does not record its training may have axes that were learned from removed images.
+        index._may_reveal_removed = saved.n_trained == 0
+        index.gallery_ = rows
+        index.labels_ = saved.labels
+        index.classes_ = np.unique(saved.labels)
         index.n_features_in_ = rows.shape[1]
-        if names:
-            index.feature_names_in_ = np.array(names, object)
-        narrow = encode(rows, coder, True)[1] if _keeps_narrow(coder, len(rows)) else np.empty((len(rows), 0))
-        return index._hold(rows[:0], narrow, coder, coded)
+        if saved.feature_names:
+            index.feature_names_in_ = np.array(saved.feature_names, object)
+        if _should_keep_int8_rows(saved.encoder, len(rows)):  # The file does not store them.
+            _, int8_rows = encode(rows, saved.encoder, with_int8=True)
+        else:
+            int8_rows = np.empty((len(rows), 0))
+        index._set_data(rows[:0], int8_rows, saved.encoder, saved.images)
+        return index
 
     def search(self, X: ArrayLike) -> SearchResult:
         """Find the nearest gallery image of each row of `X`."""
@@ -186,49 +222,69 @@ class ChiSquareIndex(GallerySearch):
 
     def kneighbors(self, X: ArrayLike, k: int) -> SearchResult:
         """Find the `k` nearest gallery images: ``index`` and ``distance`` get `k` columns, nearest first."""
-        probes = self._shaped(X)
-        n, exact, stored = len(self.labels_), self.n_candidates is None, self.stored_
-        if stored.coder.cosine:
-            probes = prepare(probes, "cosine")
-        if not (isinstance(k, Integral) and 1 <= k <= n):
-            raise InputError(f"k must be a whole number from 1 to the gallery's {n} images, not {k!r}.")
-        length = k + _FIRST_ROUND if self.n_candidates is None else self.n_candidates
-        if not (isinstance(length, Integral) and length >= k):
-            raise InputError(
-                f"n_candidates must be None or a whole number of at least k={k}, not {length!r}."
-            )
-        result, n_listed = SearchResult.empty(len(probes), k), min(int(length), n)
-        share, by_lists = share_for(self.n_candidates), not exact and len(stored.book.centres) > 0
+        probes = self._check_probe_shape(X)
+        data = self.data_
+        if data.encoder.cosine:  # For χ², the kernel checks the values itself.
+            probes = prepare_rows(probes, "cosine")
+        shortlist_size = self._shortlist_size(k)
+        exact = self.n_candidates is None
+        use_lists = not exact and len(data.lists.centroids) > 0
+        thoroughness = thoroughness_for(self.n_candidates)
+        result = SearchResult.empty(len(probes), k)
 
-        def task(rows: slice) -> None:
-            scratch = ScanBuffers.of(len(probes), n_listed, by_lists, stored)
-            if not scan(
-                probes[rows], stored, n_listed, share, exact, scratch, *(part[rows] for part in result)
-            ):
-                prepare(probes, "chi2")  # says what is wrong
+        def search_block(block: slice) -> None:
+            buffers = ScanBuffers.allocate(len(probes), shortlist_size, use_lists, data)
+            outputs = result.index[block], result.distance[block], result.n_distances[block]
+            is_valid = scan(probes[block], data, shortlist_size, thoroughness, exact, buffers, *outputs)
+            if not is_valid:
+                prepare_rows(probes, "chi2")  # This raises an error that names the problem.
 
-        in_threads(task, len(probes), 16 * (probes.shape[1] + (FEWEST_LISTED if by_lists else n)))
-        return result if self.rows_ is None else result._replace(index=self.rows_.searchsorted(result.index))
+        n_codes_read = MIN_IMAGES_FOR_LISTS if use_lists else len(self.labels_)  # This is only an estimate.
+        in_threads(search_block, len(probes), 16 * (probes.shape[1] + n_codes_read))
+        if self.stored_rows_ is None:
+            return result
+        return result._replace(index=self.stored_rows_.searchsorted(result.index))
 
     def __getstate__(self) -> dict[str, Any]:
         """Return the state to pickle, which has no removed images and nothing that was learned from them."""
-        if hasattr(self, "stored_") and self._may_reveal_removed:
+        if hasattr(self, "data_") and self._may_reveal_removed:
             self._retrain(self._gallery_rows())
-        if getattr(self, "rows_", None) is None:
+        if getattr(self, "stored_rows_", None) is None:
             return super().__getstate__()
-        gallery, (_, _, (narrow, _), coder, book) = self._gallery_rows(), self.stored_
-        rows, n = gallery[:], len(gallery.rows)
-        book = CodeBook.of(book.coded()._replace(rows=np.arange(n)))
+        gallery = self._gallery_rows()
+        rows = gallery[:]
+        renumbered = self.data_.lists.to_images()._replace(rows=np.arange(len(rows)))
+        compacted = IndexData(
+            fitted=rows,
+            added=rows[:0],
+            int8_rows=Int8Rows.from_rows(self.data_.int8_rows.rows[gallery.rows]),
+            encoder=self.data_.encoder,
+            lists=InvertedLists.from_images(renumbered),
+        )
         return super().__getstate__() | {
             "gallery_": rows,
-            "stored_": Stored(rows, rows[:0], NarrowRows.of(narrow[gallery.rows]), coder, book),
-            "rows_": None,
-            "_n_trained": int(gallery.rows.searchsorted(self._n_trained)),
+            "data_": compacted,
+            "stored_rows_": None,
+            "_n_trained": self._count_trained(gallery),
         }
 
+    def _shortlist_size(self, k: int) -> int:
+        """Return how many candidates a search for `k` neighbours re-ranks first, after checking `k`."""
+        n = len(self.labels_)
+        if not (isinstance(k, Integral) and 1 <= k <= n):
+            raise InputError(f"k must be a whole number from 1 to the gallery's {n} images, not {k!r}.")
+        size = k + _EXTRA_EXACT_CANDIDATES if self.n_candidates is None else self.n_candidates
+        if not (isinstance(size, Integral) and size >= k):
+            raise InputError(f"n_candidates must be None or a whole number of at least k={k}, not {size!r}.")
+        return min(int(size), n)
+
     def _gallery_rows(self) -> GalleryRows:
-        rows = np.arange(len(self.labels_)) if self.rows_ is None else self.rows_
-        return GalleryRows(self.stored_.fitted, self.stored_.added, rows)
+        rows = np.arange(len(self.labels_)) if self.stored_rows_ is None else self.stored_rows_
+        return GalleryRows(self.data_.fitted, self.data_.added, rows)
+
+    def _count_trained(self, gallery: GalleryRows) -> int:
+        """Return how many images of `gallery` were in the index when it was last trained."""
+        return int(gallery.rows.searchsorted(self._n_trained))
 
     def _has_gallery(self, rows: np.ndarray, labels: np.ndarray) -> bool:
         """Return whether this index has exactly these features and labels, in this order."""
@@ -237,39 +293,44 @@ class ChiSquareIndex(GallerySearch):
         )
 
     def _retrain(self, gallery: GalleryRows) -> None:
-        """Learn the coder, the codes and the inverted lists that ``fit`` would learn from `gallery`."""
+        """Learn the encoder, the codes and the inverted lists that ``fit`` would learn from `gallery`."""
         check_params(self)
-        coder = learn_coder(gallery, self.n_components, self.random_state, self.stored_.coder.cosine)
+        encoder = learn_encoder(gallery, self.n_components, self.random_state, self.data_.encoder.cosine)
         n_stored = len(gallery.fitted) + len(gallery.added)
-        with_narrow = _keeps_narrow(coder, n_stored)
-        code, narrow_row = (part[0] for part in encode(gallery[:1], coder, with_narrow))
-        codes = np.empty((len(gallery.rows), len(code)), np.int32)
-        narrow = np.zeros((n_stored, len(narrow_row)), np.int8)
+        with_int8 = _should_keep_int8_rows(encoder, n_stored)
+        first_code, first_int8_row = encode(gallery[:1], encoder, with_int8)  # Only their widths are needed.
+        codes = np.empty((len(gallery.rows), first_code.shape[1]), np.int32)
+        int8_rows = np.zeros((n_stored, first_int8_row.shape[1]), np.int8)
         for positions, block in gallery.blocks():
-            codes[positions], narrow[gallery.rows[positions]] = encode(block, coder, with_narrow)
-        coded = Coded.none(len(code)).extended(gallery.rows, codes, self.random_state)
-        self._hold(gallery.added, narrow, coder, coded)
-        self._n_trained, self._may_reveal_removed = n_stored, False
+            codes[positions], int8_rows[gallery.rows[positions]] = encode(block, encoder, with_int8)
+        encoded = EncodedImages.empty(codes.shape[1]).extended(gallery.rows, codes, self.random_state)
+        self._set_data(gallery.added, int8_rows, encoder, encoded)
+        self._n_trained = n_stored
+        self._may_reveal_removed = False
 
-    def _hold(self, added: np.ndarray, narrow: np.ndarray, coder: Coder, coded: Coded) -> Self:
-        """Rows that were removed stay where they are, unread. Then ``rows_`` has that of each position."""
-        self.stored_ = Stored(self.gallery_, frozen(added), NarrowRows.of(narrow), coder, CodeBook.of(coded))
-        self.rows_ = coded.rows if len(coded.rows) < len(narrow) else None
-        return self
+    def _set_data(
+        self, added: np.ndarray, int8_rows: np.ndarray, encoder: Encoder, encoded: EncodedImages
+    ) -> None:
+        """Set `data_` and `stored_rows_`.
+
+        Removed images keep their stored rows, but `encoded` leaves them out, so no search reads them.
+        """
+        lists = InvertedLists.from_images(encoded)
+        self.data_ = IndexData(self.gallery_, frozen(added), Int8Rows.from_rows(int8_rows), encoder, lists)
+        has_removed_rows = len(encoded.rows) < len(int8_rows)
+        self.stored_rows_ = encoded.rows if has_removed_rows else None
 
 
 def _removal_mask(images: ArrayLike, n: int) -> np.ndarray:
     """Convert the argument of `remove` to a boolean mask over the gallery's `n` images."""
-    given, mask = np.asarray(images), np.zeros(n, bool)
+    given = np.asarray(images)
+    mask = np.zeros(n, bool)
     if given.dtype == bool and given.shape == (n,):
         return given
     if not given.size:
         return mask
-    if (
-        given.dtype.kind in "iuf"
-        and (given.size > 2 or given.size == n == 2)
-        and np.isin(given, (0, 1)).all()
-    ):
+    could_be_mask = given.dtype.kind in "iuf" and (given.size > 2 or given.size == n == 2)
+    if could_be_mask and np.isin(given, (0, 1)).all():
         raise InputError(
             f"These {given.size:,} numbers are all 0 or 1, so they could be a mask or positions. Nothing was "
             "removed. Convert a mask with np.asarray(mask, bool), or give each position once."
@@ -283,32 +344,35 @@ def _removal_mask(images: ArrayLike, n: int) -> np.ndarray:
     return mask
 
 
-def _needs_retraining(gallery: GalleryRows, n_trained: int, coder: Coder) -> bool:
-    """Return whether `coder`, which was learned from the first `n_trained` images, is out of date."""
+def _needs_retraining(gallery: GalleryRows, n_trained: int, encoder: Encoder) -> bool:
+    """Return whether `encoder`, which was learned from the first `n_trained` images, is out of date."""
     n = len(gallery.rows)
     if n - n_trained >= _GROWTH_TO_RETRAIN * n_trained:
         return True
     if n - n_trained < _GROWTH_TO_COMPARE * n_trained:
         return False
-    old, new = (_tightness(gallery, *span, coder) for span in ((0, n_trained), (n_trained, n)))
-    return new < _LEAST_RELATIVE_TIGHTNESS * old
+    old_tightness = _bound_tightness(gallery, 0, n_trained, encoder)
+    new_tightness = _bound_tightness(gallery, n_trained, n, encoder)
+    return new_tightness < _MIN_RELATIVE_TIGHTNESS * old_tightness
 
 
-def _tightness(gallery: GalleryRows, start: int, stop: int, coder: Coder) -> float:
-    """Estimate the fraction of the distances among the images `start` to `stop` that their codes preserve."""
+def _bound_tightness(gallery: GalleryRows, start: int, stop: int, encoder: Encoder) -> float:
+    """Estimate the mean ratio of lower bound to true distance, among the images from `start` to `stop`."""
     count = min(stop - start, _TIGHTNESS_SAMPLE)
-    rows = gallery[start + np.sort(np.random.default_rng(0).choice(stop - start, count, replace=False))]
-    distances = pairwise(rows, rows, _metric_of(coder))[np.triu_indices(count, 1)]
-    bounds = pdist(encode(rows, coder)[0].view(np.int16), "sqeuclidean") / coder.gain**2
+    offsets = np.random.default_rng(0).choice(stop - start, count, replace=False)
+    rows = gallery[start + np.sort(offsets)]
+    distances = pairwise(rows, rows, _metric_of(encoder))[np.triu_indices(count, 1)]
+    bounds = pdist(encode(rows, encoder)[0].view(np.int16), "sqeuclidean") / encoder.gain**2
     differ = distances > 0
     return float(np.minimum(bounds[differ] / distances[differ], 1).mean()) if differ.any() else 1.0
 
 
-def _metric_of(coder: Coder) -> Metric:
-    return "cosine" if coder.cosine else "chi2"
+def _metric_of(encoder: Encoder) -> Metric:
+    return "cosine" if encoder.cosine else "chi2"
 
 
-def _keeps_narrow(coder: Coder, n: int) -> bool:
-    """Narrow rows pay where they are far longer than codes, and are kept while they take little memory."""
-    d = coder.curves.shape[1]
-    return d >= max(_SHORTEST_NARROW, 4 * PANEL * len(coder.axes)) and n * d <= _MOST_NARROW
+def _should_keep_int8_rows(encoder: Encoder, n: int) -> bool:
+    """Return whether the int8 rows of `n` images are far longer than codes, and take little enough memory."""
+    d = encoder.phi_params.shape[1]
+    code_length = TILE_ROWS * len(encoder.axes)
+    return d >= max(_MIN_INT8_FEATURES, 4 * code_length) and n * d <= _MAX_INT8_BYTES

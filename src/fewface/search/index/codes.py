@@ -1,14 +1,21 @@
-"""Short integer codes whose Euclidean distance bounds χ², or the cosine distance, from below.
+"""Short integer codes whose Euclidean distance gives a lower bound of χ², or of the cosine distance.
 
 For any range 0 ≤ L ≤ M of a feature, ``φ(x) = √(2·clip(x, L, M) + (M − L)² / 4(M + L))`` satisfies
-``(φ(a) − φ(b))² ≤ (a − b)² / (a + b)``, and nearly with equality where a and b are near and in range. An
-orthogonal projection of φ only shortens distances. A code is such a projection, in int16: integers multiply
-twice as fast as floats and take half the memory, and their rounding has a hard limit, which `code_radius`
-allows for. Arrays of codes are int32, each element holding a pair of int16 numbers.
+``(φ(a) − φ(b))² ≤ (a − b)² / (a + b)``, nearly with equality where a and b are close and in the range. An
+orthogonal projection of φ can only shorten distances. A *code* is such a projection, in int16. Integers
+multiply twice as fast as floats and take half the memory, and their rounding error has a hard limit, which
+`max_code_distance` allows for.
 
-For the cosine, φ only clips a row of unit length, so that ``‖φ(a) − φ(b)‖² ≤ 2ρ``.
+For the cosine distance ρ, φ only clips a row of unit length, so that ``‖φ(a) − φ(b)‖² ≤ 2ρ``.
 
-A *narrow row* is all of φ in int8. Its bound is far tighter than a code's, for a quarter of a row's bytes.
+These terms are used throughout the index:
+
+- A *code distance* is the squared Euclidean distance between two codes.
+- A *pair* is an int32 that holds two adjacent int16 numbers, which SIMD instructions multiply together.
+  Arrays of codes are arrays of pairs.
+- A *tile* is `TILE_ROWS` rows stored column by column, so that a vector holds one pair of several rows.
+- An *int8 row* is all of φ quantized to int8, without the projection. Its bound is far tighter than a code's,
+  and it takes a quarter of the bytes of the features.
 """
 
 from typing import NamedTuple
@@ -20,139 +27,171 @@ from threadpoolctl import threadpool_limits
 from fewface.kernels.jit import frozen, in_threads, inner, kernel
 from fewface.kernels.simd import LANES, Vector, dot_pairs, load, splat, store
 from fewface.search.index.gallery_rows import GalleryRows
-from fewface.search.kernels import LARGEST
+from fewface.search.kernels import MAX_FEATURE
 
-PANEL = 2 * LANES
-"""Rows that `multiply` handles together, and the multiple to which codes are padded."""
+TILE_ROWS = 2 * LANES
+"""The rows in a tile, which `multiply_tiles` handles together. A code's length is padded to a multiple."""
 
-GROUP = 24
-"""Rows that are coded together: their levels and one panel of the projection stay in the cache."""
+BATCH_ROWS = 24
+"""The rows that are encoded together. Their φ and one tile of the projection stay in the CPU cache."""
 
-FAR = 2**30
-"""More than the squared distance of any two codes."""
+INFINITY = 2**30
+"""More than any code distance."""
 
-STRETCH = 512
-"""Numbers of a narrow row that are compared together, and to which it is padded. More would overflow."""
+SEGMENT_LENGTH = 512
+"""The numbers of an int8 row that are summed in int32 at once, and its padding. More would overflow."""
 
-_SAMPLE = 4096
+_AXES_SAMPLE = 4096  # The projection is learned from at most this many images, to limit the time of `fit`.
+_RANGES_SAMPLE = 256  # The ranges from L to M are chosen on at most this many of those.
 
-# Levels have length under 2¹⁷ and the axes 2¹⁴, so products fit int32. Shifted down by 17 bits, two codes
-# differ by under 2¹⁵, so that their difference fits int16 and their squared distance int32.
-_LEVELS_LENGTH = 0.95 * 2**17
-_AXIS_LENGTH = 2**14
+# The quantized φ has a norm under 2¹⁷ and each axis one of 2¹⁴, so their products fit int32. Shifted down by
+# 17 bits, two codes are under 2¹⁵ apart, so that their difference fits int16 and their code distance int32.
+_MAX_PHI_NORM = 0.95 * 2**17
+_AXIS_NORM = 2**14
 _SHIFT = 17
-_TOP_LEVEL = 30_000  # fits int16, and keeps float32's error in φ under a hundredth of a level
+# The limit on φ in integer steps. It fits int16, and keeps float32's error under a hundredth of a step.
+_MAX_PHI_STEPS = 30_000
 
 
-class Coder(NamedTuple):
-    """The map from features to codes."""
+class Encoder(NamedTuple):
+    """The learned map from d features to a code and an int8 row, and the constants of their bounds.
 
-    axes: np.ndarray  # the projection, in panels
-    curves: np.ndarray  # rows with a column for each feature: L, M, the offset under φ's root, and φ's middle
-    scale: float  # integer levels in one unit of φ
-    gain: float  # two codes lie at most gain·√ρ + slack apart
+    The index file stores the fields from `scale` on by position, so their order must not change.
+    """
+
+    axes: np.ndarray  # The projection W, with one row per axis, as tiles of pairs.
+    phi_params: np.ndarray  # (4, d): each feature's L, M, offset under φ's root, and middle of φ's range.
+    scale: float  # The integer steps per unit of φ.
+    gain: float  # The codes of two rows at distance ρ are at most gain·√ρ + slack apart.
     slack: float
-    narrowing: float  # from levels to a narrow row, which has a gain and a slack of its own
-    narrow_gain: float
-    narrow_slack: float
-    cosine: bool
+    int8_scale: float  # The factor from φ in int16 to φ in int8.
+    int8_gain: float  # Their int8 rows are at most int8_gain·√ρ + int8_slack apart.
+    int8_slack: float
+    cosine: bool  # Whether ρ is the cosine distance rather than χ².
 
 
-def to_panels(pairs: np.ndarray) -> np.ndarray:
-    """Lay out rows as `multiply` reads them: (panel, column, row of the panel), padded with zero rows."""
-    padded = np.pad(pairs, ((0, -len(pairs) % PANEL), (0, 0)))
-    return frozen(padded.reshape(-1, PANEL, pairs.shape[1]).transpose(0, 2, 1), np.int32)
+def to_tiles(pairs: np.ndarray) -> np.ndarray:
+    """Return rows of pairs as tiles, in shape (n_tiles, n_pairs, TILE_ROWS), padded with rows of zeros."""
+    padded = np.pad(pairs, ((0, -len(pairs) % TILE_ROWS), (0, 0)))
+    return frozen(padded.reshape(-1, TILE_ROWS, pairs.shape[1]).transpose(0, 2, 1), np.int32)
 
 
-def learn_coder(
+def learn_encoder(
     gallery: np.ndarray | GalleryRows, n_components: int, random_state: int, cosine: bool = False
-) -> Coder:
-    """Choose the ranges and the principal axes on a sample of the gallery. Any choice keeps the bound."""
+) -> Encoder:
+    """Return an encoder whose ranges and principal axes are learned from a sample of the gallery.
+
+    The bounds hold for any ranges and axes. Good ones only make them tighter.
+    """
     n, d = gallery.shape
     rng = np.random.default_rng(random_state)
-    sample = gallery[np.sort(rng.choice(n, min(n, _SAMPLE), replace=False))]
-    few = sample[:: 1 + len(sample) // 256]
-    # Narrow ranges suit dense histograms, and whole ones sparse: take those that keep images further apart.
-    ranges, phi = (
-        np.quantile(few, [[0.02, 0.98], [0, 1]], axis=0).astype(np.float32),
-        np.clip if cosine else _phi,
+    sample = gallery[np.sort(rng.choice(n, min(n, _AXES_SAMPLE), replace=False))]
+    low, high = _choose_ranges(sample[:: 1 + len(sample) // _RANGES_SAMPLE], cosine)
+    axes = _principal_axes(_phi(sample, low, high, cosine), n_components, random_state)
+    # The rounded axes are not quite orthonormal. This is the most that they and the shift scale any length.
+    projection_norm = np.sqrt(np.linalg.eigvalsh(axes.astype(float) @ axes.T.astype(float))[-1]) / 2**_SHIFT
+
+    phi_low, phi_high = _phi(low, low, high, cosine), _phi(high, low, high, cosine)
+    largest_phi = max(phi_high.max(), -phi_low.min(), 0.01)
+    scale = 1 / max(np.linalg.norm(phi_high - phi_low) / 2 / _MAX_PHI_NORM, largest_phi / _MAX_PHI_STEPS)
+    # Rounding moves two rows apart by at most one step per feature, and one more per axis. The factors 1.001,
+    # 1.01 and 1.02 cover the float32 errors in φ and in χ² itself.
+    phi_gain = 1.001 * scale * np.sqrt(2 if cosine else d)
+    phi_slack = 1.02 * np.sqrt(d)
+    if cosine:  # The float32 error of a cosine is absolute, not relative.
+        phi_slack += phi_gain * np.sqrt((d + 256) * 2**-27)
+    int8_scale = 127 / (scale * (phi_high - phi_low).max() / 2 + 1)
+    return Encoder(
+        axes=to_tiles(axes.view(np.int32)),
+        phi_params=frozen([low, high, _phi_offset(low, high), (phi_low + phi_high) / 2]),
+        scale=float(scale),
+        gain=float(projection_norm * phi_gain),
+        slack=float(projection_norm * phi_slack + np.sqrt(len(axes))),
+        int8_scale=float(int8_scale),
+        int8_gain=float(int8_scale * phi_gain),
+        int8_slack=float(int8_scale * phi_slack + 1.01 * np.sqrt(d)),
+        cosine=cosine,
     )
-    low, high = max(ranges, key=lambda ends: phi(few, *ends).var(axis=0).sum())
-    if cosine:  # clipping gains nothing there, so leave room for the rows that were not seen
+
+
+def _choose_ranges(rows: np.ndarray, cosine: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return L and M for each feature.
+
+    Ranges that leave out the extremes suit dense histograms, and full ranges suit sparse ones. Of the two,
+    the one that keeps `rows` further apart is used.
+    """
+    options = np.quantile(rows, [[0.02, 0.98], [0, 1]], axis=0).astype(np.float32)
+    low, high = max(options, key=lambda ends: _phi(rows, ends[0], ends[1], cosine).var(axis=0).sum())
+    if cosine:  # Clipping does not tighten the cosine's bound, so leave room for rows outside the sample.
         low, high = np.clip([low - (high - low) / 2, high + (high - low) / 2], -1, 1)
-    mapped = phi(sample, low, high)
-    mapped -= mapped.mean(axis=0)
-    with threadpool_limits(1):  # the same codes at any thread count
-        basis = randomized_svd(mapped, min(n_components, *mapped.shape), n_iter=2, random_state=random_state)[
-            2
-        ]
-    axes = np.pad(np.rint(basis * _AXIS_LENGTH), ((0, 0), (0, d % 2))).astype(np.int16, order="C")
-    stretch = np.sqrt(np.linalg.eigvalsh(axes.astype(float) @ axes.T.astype(float))[-1]) / 2**_SHIFT
-
-    bottom, top = phi(low, low, high), phi(high, low, high)
-    largest = max(top.max(), -bottom.min(), 0.01)
-    scale = 1 / max(np.linalg.norm(top - bottom) / 2 / _LEVELS_LENGTH, largest / _TOP_LEVEL)
-    curves = frozen([low, high, _offset(low, high), (bottom + top) / 2])
-    # Rounding moves two rows apart by at most one level a feature and one unit an axis. The odd percent and
-    # tenth of a percent cover the float32 errors in φ and in χ² itself.
-    gain = 1.001 * scale * np.sqrt(2 if cosine else d)
-    slack = 1.02 * np.sqrt(d) + cosine * gain * np.sqrt((d + 256) * 2**-27)  # a cosine's error is absolute
-    narrowing = 127 / (scale * (top - bottom).max() / 2 + 1)
-    of_codes = stretch * gain, stretch * slack + np.sqrt(len(axes))
-    of_narrow = narrowing, narrowing * gain, narrowing * slack + 1.01 * np.sqrt(d)
-    numbers = np.array([scale, *of_codes, *of_narrow]).tolist()
-    return Coder._make([to_panels(axes.view(np.int32)), curves, *numbers, cosine])
+    return low, high
 
 
-def _offset(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return (high - low) * np.divide(
-        high - low, 4 * (high + low), out=np.zeros_like(low), where=high + low > 0
-    )
+def _principal_axes(phi: np.ndarray, n_components: int, random_state: int) -> np.ndarray:
+    """Centre the rows `phi` in place, and return their principal axes as int16 rows of even length."""
+    phi -= phi.mean(axis=0)
+    n_axes = min(n_components, *phi.shape)
+    with threadpool_limits(1):  # This gives the same codes at any thread count.
+        _, _, basis = randomized_svd(phi, n_axes, n_iter=2, random_state=random_state)
+    padded = np.pad(np.rint(basis * _AXIS_NORM), ((0, 0), (0, phi.shape[1] % 2)))
+    return padded.astype(np.int16, order="C")
 
 
-def _phi(rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    return np.sqrt(2 * rows.clip(low, high) + _offset(low, high))
+def _phi_offset(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """Return the offset under φ's root, (M − L)² / 4(M + L), or 0 where L = M = 0."""
+    ratio = np.divide(high - low, 4 * (high + low), out=np.zeros_like(low), where=high + low > 0)
+    return (high - low) * ratio
 
 
-class Workspace(NamedTuple):
-    """One thread's memory for coding a group of rows. Arrays of pairs also have a view as int16."""
+def _phi(rows: np.ndarray, low: np.ndarray, high: np.ndarray, cosine: bool) -> np.ndarray:
+    clipped = rows.clip(low, high)
+    return clipped if cosine else np.sqrt(2 * clipped + _phi_offset(low, high))
 
-    levels: np.ndarray
-    level_pairs: np.ndarray
-    products: np.ndarray
-    codes: np.ndarray
-    code_pairs: np.ndarray
+
+class EncodingBuffers(NamedTuple):
+    """One thread's working memory for encoding a batch. Each array has one row per row of the batch."""
+
+    phi: np.ndarray  # φ minus the middle of its range, quantized to int16.
+    phi_pairs: np.ndarray  # The same memory, viewed as pairs.
+    products: np.ndarray  # The int32 dot products of `phi` with the axes.
+    codes: np.ndarray  # The codes, in int16.
+    code_pairs: np.ndarray  # The same memory, viewed as pairs.
 
     @classmethod
-    def for_rows(cls, n_rows: int, coder: Coder) -> "Workspace":
-        rows, (n_panels, n_pairs, _) = min(n_rows, GROUP), coder.axes.shape
-        levels, codes = np.zeros((rows, 2 * n_pairs), np.int16), np.empty((rows, n_panels * PANEL), np.int16)
-        return cls(
-            levels, levels.view(np.int32), np.empty(codes.shape, np.int32), codes, codes.view(np.int32)
-        )
+    def allocate(cls, n_rows: int, encoder: Encoder) -> "EncodingBuffers":
+        batch_rows = min(n_rows, BATCH_ROWS)
+        n_tiles, n_pairs, _ = encoder.axes.shape
+        phi = np.zeros((batch_rows, 2 * n_pairs), np.int16)
+        codes = np.empty((batch_rows, n_tiles * TILE_ROWS), np.int16)
+        return cls(phi, phi.view(np.int32), np.empty(codes.shape, np.int32), codes, codes.view(np.int32))
 
 
 @inner
-def code_radius(coder: Coder, rho: float) -> int:
-    """The largest squared distance between the codes of two rows whose distance is at most `rho`."""
-    radius = coder.gain * np.sqrt(rho) + coder.slack
+def max_code_distance(encoder: Encoder, rho: float) -> int:
+    """Return the largest code distance that two rows can have if their true distance is at most `rho`."""
+    radius = encoder.gain * np.sqrt(rho) + encoder.slack
     return int(radius * radius) + 1 if radius < 2**15 - 1 else (2**15 - 1) ** 2
 
 
 @inner
-def narrowed(level: int, coder: Coder) -> np.int32:
-    return np.int32(np.rint(np.float32(coder.narrowing) * np.float32(level)))
+def quantize_to_int8(phi: int, encoder: Encoder) -> np.int32:
+    """Return one int16 value of φ, scaled to the range of int8."""
+    return np.int32(np.rint(np.float32(encoder.int8_scale) * np.float32(phi)))
 
 
 @inner
-def multiply(rows: np.ndarray, n_rows: int, panels: np.ndarray, out: np.ndarray) -> None:
-    """Set ``out[i, j]`` to the dot product of ``rows[i]`` and the panels' row j, which may be shorter."""
-    for p in range(len(panels)):
-        panel, column = panels[p], p * PANEL
+def multiply_tiles(rows: np.ndarray, n_rows: int, tiles: np.ndarray, out: np.ndarray) -> None:
+    """Set ``out[i, j]`` to the dot product of ``rows[i]`` and row j of `tiles`, for the first `n_rows` rows.
+
+    Both hold pairs. If the rows of `tiles` are shorter, the rest of ``rows[i]`` is ignored.
+    """
+    for t in range(len(tiles)):
+        tile, column = tiles[t], t * TILE_ROWS
+        # Take four rows at a time, so that each load from the tile serves all four.
         for i in range(0, n_rows - 3, 4):
             a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(np.int32(0))
-            for k in range(len(panel)):
-                low, high = load(panel, k * PANEL), load(panel, k * PANEL + LANES)
+            for k in range(len(tile)):
+                low, high = load(tile, k * TILE_ROWS), load(tile, k * TILE_ROWS + LANES)
                 a, b = splat(rows[i][k]), splat(rows[i + 1][k])
                 c, d = splat(rows[i + 2][k]), splat(rows[i + 3][k])
                 a0, a1 = a0 + dot_pairs(a, low), a1 + dot_pairs(a, high)
@@ -165,10 +204,10 @@ def multiply(rows: np.ndarray, n_rows: int, panels: np.ndarray, out: np.ndarray)
             _store_two(out[i + 3], column, d0, d1)
         for i in range(n_rows - n_rows % 4, n_rows):
             a0 = a1 = splat(np.int32(0))
-            for k in range(len(panel)):
+            for k in range(len(tile)):
                 a = splat(rows[i][k])
-                a0 = a0 + dot_pairs(a, load(panel, k * PANEL))
-                a1 = a1 + dot_pairs(a, load(panel, k * PANEL + LANES))
+                a0 = a0 + dot_pairs(a, load(tile, k * TILE_ROWS))
+                a1 = a1 + dot_pairs(a, load(tile, k * TILE_ROWS + LANES))
             _store_two(out[i], column, a0, a1)
 
 
@@ -179,48 +218,57 @@ def _store_two(row: np.ndarray, column: int, low: Vector, high: Vector) -> None:
 
 
 @inner
-def code_group(rows: np.ndarray, coder: Coder, space: Workspace) -> bool:
-    """Put the codes of at most `GROUP` rows in ``space.codes``. Returns whether their values are valid."""
-    low, high, offset, middle = coder.curves[0], coder.curves[1], coder.curves[2], coder.curves[3]
-    scale, cosine = np.float32(coder.scale), coder.cosine
+def encode_batch(rows: np.ndarray, encoder: Encoder, buffers: EncodingBuffers) -> bool:
+    """Put φ and the codes of up to `BATCH_ROWS` rows in `buffers`. Return whether all features are valid."""
+    low, high, offset, middle = (
+        encoder.phi_params[0],
+        encoder.phi_params[1],
+        encoder.phi_params[2],
+        encoder.phi_params[3],
+    )
+    scale, cosine = np.float32(encoder.scale), encoder.cosine
     valid = True
     for i in range(len(rows)):
-        row, levels = rows[i], space.levels[i]
+        row, phi = rows[i], buffers.phi[i]
         for k in range(len(row)):
             x = row[k]
-            valid &= (x >= np.float32(0)) & (x <= LARGEST)
+            valid &= (x >= np.float32(0)) & (x <= MAX_FEATURE)
             x = x if x < high[k] else high[k]
             x = x if x > low[k] else low[k]
-            levels[k] = np.int32(np.rint(scale * ((x if cosine else np.sqrt(x + x + offset[k])) - middle[k])))
-    multiply(space.level_pairs, len(rows), coder.axes, space.products)
+            phi[k] = np.int32(np.rint(scale * ((x if cosine else np.sqrt(x + x + offset[k])) - middle[k])))
+    multiply_tiles(buffers.phi_pairs, len(rows), encoder.axes, buffers.products)
     for i in range(len(rows)):
-        for k in range(space.codes.shape[1]):
-            space.codes[i, k] = space.products[i, k] >> _SHIFT
-    return valid or cosine  # its rows were checked when they were brought to unit length
+        for k in range(buffers.codes.shape[1]):
+            buffers.codes[i, k] = buffers.products[i, k] >> _SHIFT
+    return valid or cosine  # Rows for the cosine were checked when they were scaled to unit length.
 
 
 @kernel
-def _encode(rows: np.ndarray, coder: Coder, space: Workspace, out: np.ndarray, narrow: np.ndarray) -> None:
-    for first in range(0, len(rows), GROUP):
-        group = rows[first : first + GROUP]
-        code_group(group, coder, space)
-        for i in range(len(group)):
-            for k in range(out.shape[1]):
-                out[first + i, k] = space.code_pairs[i, k]
-            if narrow.shape[1]:
-                for k in range(space.levels.shape[1]):
-                    narrow[first + i, k] = narrowed(space.levels[i, k], coder)
+def _encode_rows(
+    rows: np.ndarray, encoder: Encoder, buffers: EncodingBuffers, codes: np.ndarray, int8_rows: np.ndarray
+) -> None:
+    """Fill `codes`, and also `int8_rows` unless it has no columns."""
+    for start in range(0, len(rows), BATCH_ROWS):
+        batch = rows[start : start + BATCH_ROWS]
+        encode_batch(batch, encoder, buffers)
+        for i in range(len(batch)):
+            for k in range(codes.shape[1]):
+                codes[start + i, k] = buffers.code_pairs[i, k]
+            if int8_rows.shape[1]:
+                for k in range(buffers.phi.shape[1]):
+                    int8_rows[start + i, k] = quantize_to_int8(buffers.phi[i, k], encoder)
 
 
-def encode(rows: np.ndarray, coder: Coder, with_narrow: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """Give the code of each prepared row, and its narrow row, which is empty unless it is asked for."""
-    narrow = np.zeros((len(rows), with_narrow * (rows.shape[1] + -rows.shape[1] % STRETCH)), np.int8)
-    codes = np.empty((len(rows), len(coder.axes) * LANES), np.int32)
-    in_threads(
-        lambda part: _encode(
-            rows[part], coder, Workspace.for_rows(len(rows), coder), codes[part], narrow[part]
-        ),
-        len(rows),
-        coder.axes.size,
-    )
-    return codes, narrow
+def encode(rows: np.ndarray, encoder: Encoder, with_int8: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """Return the codes of prepared rows, and their int8 rows, which have no columns unless `with_int8`."""
+    n, d = rows.shape
+    padded_length = d + -d % SEGMENT_LENGTH
+    int8_rows = np.zeros((n, padded_length if with_int8 else 0), np.int8)
+    codes = np.empty((n, len(encoder.axes) * LANES), np.int32)
+
+    def encode_block(block: slice) -> None:
+        buffers = EncodingBuffers.allocate(n, encoder)
+        _encode_rows(rows[block], encoder, buffers, codes[block], int8_rows[block])
+
+    in_threads(encode_block, n, encoder.axes.size)
+    return codes, int8_rows

@@ -7,15 +7,15 @@ import numpy as np
 
 from fewface.kernels.jit import frozen
 
-_FEATURES_PER_BLOCK = 2**22
+_FEATURES_PER_BLOCK = 2**22  # This limits a block of `GalleryRows.blocks` to about 16 MB.
 
 
 @dataclass(frozen=True)
 class GalleryRows:
     """The images that an index currently holds, which are read without copying all of them into memory.
 
-    The stored rows are those of `fitted` and then those of `added`. Removed images are still among them, and
-    `rows` has the stored row of each image that remains.
+    The *stored rows* are those of `fitted`, followed by those of `added`. Removed images are still among
+    them. An image's *position* counts only the images that remain, and `rows` has each position's stored row.
     """
 
     fitted: np.ndarray
@@ -35,6 +35,6 @@ class GalleryRows:
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield the positions and the features of all images, a few megabytes at a time."""
         size = 1 + _FEATURES_PER_BLOCK // self.shape[1]
-        for first in range(0, len(self.rows), size):
-            positions = slice(first, first + size)
+        for start in range(0, len(self.rows), size):
+            positions = slice(start, start + size)
             yield positions, self[positions]

@@ -1,4 +1,8 @@
-"""The file of a `ChiSquareIndex`: HDF5, whose rows can be mapped into memory. Nothing in it is pickled."""
+"""Read and write the file of a `ChiSquareIndex`: HDF5, with features that can be mapped into memory.
+
+Nothing in it is pickled. The names of its datasets and header keys are a stored format, which
+``docs/search.md`` describes, so some differ from the names in the code.
+"""
 
 import json
 import uuid
@@ -13,49 +17,65 @@ from fewface.errors import InputError
 from fewface.files.private import replacing_privately
 from fewface.kernels.jit import frozen
 from fewface.kernels.simd import LANES
-from fewface.search.index.codes import PANEL, Coder
-from fewface.search.index.inverted_lists import Coded
+from fewface.search.index.codes import TILE_ROWS, Encoder
+from fewface.search.index.inverted_lists import EncodedImages
 
-FORMAT, VERSION = "fewface-index", 1
-_CODED = {"codes": np.int32, "lists": np.int64, "centres": np.int32}
+FORMAT = "fewface-index"
+VERSION = 1
 
 
-class Saved(NamedTuple):
-    """All of an index but its rows."""
+class SavedIndex(NamedTuple):
+    """Everything in an index file except the gallery's features."""
 
-    params: dict[str, Any]
+    params: dict[str, Any]  # The estimator's parameters.
     labels: np.ndarray
     feature_names: list[str] | None
-    coder: Coder
-    coded: Coded
-    n_trained: int  # The coder was learned from this many leading rows. It is 0 if the file does not say.
+    encoder: Encoder
+    images: EncodedImages
+    n_trained: int  # The encoder was learned from this many leading rows. It is 0 if the file does not say.
 
 
-def write(path: Path, saved: Saved, blocks: Iterable[np.ndarray]) -> None:
-    """Replace the file at `path` in one step. `blocks` are the rows, a few at a time."""
-    axes, curves, *numbers = saved.coder
-    header = {"format": FORMAT, "version": VERSION, "params": saved.params, "coder": numbers}
-    header |= {"labels": saved.labels, "dtype": saved.labels.dtype.str, "feature_names": saved.feature_names}
-    # The random salt keeps a fingerprint of this file, which a pickle may hold, from confirming its content.
-    header |= {"n_trained": saved.n_trained, "salt": uuid.uuid4().hex}
-    text = json.dumps(header, default=lambda value: value.tolist())
-    arrays = {"header": np.frombuffer(text.encode(), np.uint8), "axes": axes, "curves": curves}
+def write(path: Path, saved: SavedIndex, blocks: Iterable[np.ndarray]) -> None:
+    """Replace the file at `path` in one step. `blocks` yields the gallery's features, some rows at a time."""
+    axes, phi_params, *encoder_scalars = saved.encoder
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "params": saved.params,
+        "coder": encoder_scalars,
+        "labels": saved.labels,
+        "dtype": saved.labels.dtype.str,
+        "feature_names": saved.feature_names,
+        "n_trained": saved.n_trained,
+        # The salt keeps this file's fingerprint, which a pickle may hold, from confirming its content.
+        "salt": uuid.uuid4().hex,
+    }
+    header_json = json.dumps(header, default=lambda value: value.tolist())
+    arrays = {
+        "header": np.frombuffer(header_json.encode(), np.uint8),
+        "axes": axes,
+        "curves": phi_params,
+        "codes": saved.images.codes,
+        "lists": saved.images.list_ids,
+        "centres": saved.images.centroids,
+    }
     with (
         replacing_privately(path) as temporary,
         h5py.File(temporary, "w", alignment_threshold=1, alignment_interval=64) as file,
     ):
-        for name, array in (arrays | {name: getattr(saved.coded, name) for name in _CODED}).items():
+        for name, array in arrays.items():
             file.create_dataset(name, data=array, fletcher32=array.size > 0)
-        rows, first = file.create_dataset("rows", (len(saved.labels), curves.shape[1]), "<f4"), 0
+        rows = file.create_dataset("rows", (len(saved.labels), phi_params.shape[1]), "<f4")
+        start = 0
         for block in blocks:
-            rows[first : first + len(block)] = block
-            first += len(block)
+            rows[start : start + len(block)] = block
+            start += len(block)
 
 
-def read(path: Path) -> tuple[Saved, np.ndarray]:
-    """The index, and its rows as a read-only memory map."""
+def read(path: Path) -> tuple[SavedIndex, np.ndarray]:
+    """Return the index at `path`, and its gallery's features as a read-only memory map."""
     if not path.is_file():
-        raise InputError(f"There is no index {path}.")
+        raise InputError(f"There is no index file at {path}.")
     try:
         with path.open("rb") as opened, h5py.File(opened, "r") as file:
             header = json.loads(file["header"][:].tobytes())
@@ -65,15 +85,17 @@ def read(path: Path) -> tuple[Saved, np.ndarray]:
                     "Upgrade fewface."
                 )
             rows = frozen(np.memmap(opened, "<f4", "r", file["rows"].id.get_offset(), file["rows"].shape))
-            coder = Coder(frozen(file["axes"][:], np.int32), frozen(file["curves"][:]), *header["coder"])
-            coded = Coded(
-                np.arange(len(rows)), *(file[name][:].astype(kind) for name, kind in _CODED.items())
+            encoder = Encoder(frozen(file["axes"][:], np.int32), frozen(file["curves"][:]), *header["coder"])
+            images = EncodedImages(
+                rows=np.arange(len(rows)),
+                codes=file["codes"][:].astype(np.int32),
+                list_ids=file["lists"][:].astype(np.int64),
+                centroids=file["centres"][:].astype(np.int32),
             )
         labels = np.array(header["labels"], header["dtype"])
-        saved = Saved(
-            header["params"], labels, header["feature_names"], coder, coded, header.get("n_trained", 0)
-        )
-        if header["format"] != FORMAT or not _fits(saved, *rows.shape):
+        n_trained = header.get("n_trained", 0)
+        saved = SavedIndex(header["params"], labels, header["feature_names"], encoder, images, n_trained)
+        if header["format"] != FORMAT or not _is_consistent(saved, *rows.shape):
             raise ValueError
     except (InputError, PermissionError):
         raise
@@ -82,14 +104,16 @@ def read(path: Path) -> tuple[Saved, np.ndarray]:
     return saved, rows
 
 
-def _fits(saved: Saved, n: int, d: int) -> bool:
-    """The kernels check no bounds."""
-    coder, coded = saved.coder, saved.coded
-    width = LANES * len(coder.axes)
-    shapes = [own.shape for own in (saved.labels, coder.axes[0], coder.curves, coded.codes, coded.lists)]
+def _is_consistent(saved: SavedIndex, n: int, d: int) -> bool:
+    """Return whether the arrays suit `n` images of `d` features. The kernels check no bounds themselves."""
+    encoder, images = saved.encoder, saved.images
+    n_pairs = LANES * len(encoder.axes)
     return (
-        shapes == [(n,), ((d + 1) // 2, PANEL), (4, d), (n, width), (n,)]
+        encoder.axes[0].shape == ((d + 1) // 2, TILE_ROWS)
+        and encoder.phi_params.shape == (4, d)
+        and saved.labels.shape == images.list_ids.shape == (n,)
+        and images.codes.shape == (n, n_pairs)
         and 0 <= saved.n_trained <= n
-        and coded.centres.shape[1:] == Coded.none(width).centres.shape[1:]
-        and 0 <= coded.lists.min() <= coded.lists.max() < max(1, len(coded.centres))
+        and images.centroids.shape[1:] == EncodedImages.empty(n_pairs).centroids.shape[1:]
+        and 0 <= images.list_ids.min() <= images.list_ids.max() < max(1, len(images.centroids))
     )

@@ -1,4 +1,8 @@
-"""Ruling images out by their narrow rows, a stretch at a time."""
+"""A lower bound of the distance from int8 rows, which rules out candidates that their codes cannot.
+
+An int8 row is all of φ, quantized to int8 (see `codes`). The squared distance between two of them is summed
+one *segment* of `SEGMENT_LENGTH` numbers at a time, as ‖a‖² + ‖b‖² − 2a·b, and abandoned once it is too big.
+"""
 
 from typing import NamedTuple, Self
 
@@ -6,63 +10,70 @@ import numpy as np
 
 from fewface.kernels.jit import aligned, frozen, inner
 from fewface.kernels.simd import LANES, dot_bytes, dot_pairs, load, load_bytes, prefetch, splat, total
-from fewface.search.index.codes import STRETCH, Coder, narrowed
+from fewface.search.index.codes import SEGMENT_LENGTH, Encoder, quantize_to_int8
 
 
-class NarrowRows(NamedTuple):
-    """A gallery's, which have no length if they are not kept, and the squared length of each stretch."""
+class Int8Rows(NamedTuple):
+    """The int8 rows of a gallery. Both arrays have no columns if the index does not keep such rows."""
 
-    rows: np.ndarray
-    squares: np.ndarray
+    rows: np.ndarray  # (n, n_segments * SEGMENT_LENGTH)
+    squared_norms: np.ndarray  # (n, n_segments): the squared norm of each segment.
 
     @classmethod
-    def of(cls, rows: np.ndarray) -> Self:
+    def from_rows(cls, rows: np.ndarray) -> Self:
         rows = frozen(rows, np.int8)
-        stretches = rows.reshape(len(rows), rows.shape[1] // STRETCH, STRETCH)
-        return cls(rows, frozen(np.einsum("ijk,ijk->ij", stretches, stretches, dtype=np.int32), np.int32))
+        segments = rows.reshape(len(rows), rows.shape[1] // SEGMENT_LENGTH, SEGMENT_LENGTH)
+        return cls(rows, frozen(np.einsum("ijk,ijk->ij", segments, segments, dtype=np.int32), np.int32))
 
 
-class NarrowProbe(NamedTuple):
-    """One in int16: a row of its numbers at even places, and one of those at odd ones."""
+class Int8Probe(NamedTuple):
+    """A buffer for the int8 row of one probe, held in int16 and split as `dot_bytes` takes it."""
 
-    halves: np.ndarray
-    pairs: np.ndarray  # a view of those
-    squares: np.ndarray
+    values: np.ndarray  # Two rows: the numbers at even positions, and those at odd positions.
+    pairs: np.ndarray  # The same memory, viewed as pairs.
+    squared_norms: np.ndarray  # (n_segments,): the squared norm of each segment.
 
     @classmethod
-    def room_for(cls, gallery: NarrowRows) -> Self:
-        halves = aligned((2, gallery.rows.shape[1] // 2), np.int16)
-        return cls(halves, halves.view(np.int32), np.empty(gallery.squares.shape[1], np.int32))
+    def allocate(cls, gallery: Int8Rows) -> Self:
+        values = aligned((2, gallery.rows.shape[1] // 2), np.int16)
+        return cls(values, values.view(np.int32), np.empty(gallery.squared_norms.shape[1], np.int32))
 
 
 @inner
-def fill_probe(levels: np.ndarray, coder: Coder, probe: NarrowProbe) -> None:
-    even, odd = probe.halves[0], probe.halves[1]
-    for k in range(len(levels) // 2):
-        even[k], odd[k] = narrowed(levels[2 * k], coder), narrowed(levels[2 * k + 1], coder)
-    for stretch in range(len(probe.squares)):
+def quantize_probe(phi: np.ndarray, encoder: Encoder, probe: Int8Probe) -> None:
+    """Fill `probe` from a probe's φ in int16."""
+    even, odd = probe.values[0], probe.values[1]
+    for k in range(len(phi) // 2):
+        even[k], odd[k] = quantize_to_int8(phi[2 * k], encoder), quantize_to_int8(phi[2 * k + 1], encoder)
+    for segment in range(len(probe.squared_norms)):
         sums = splat(np.int32(0))
-        for k in range(stretch * STRETCH // 4, (stretch + 1) * STRETCH // 4, LANES):
+        for k in range(segment * SEGMENT_LENGTH // 4, (segment + 1) * SEGMENT_LENGTH // 4, LANES):
             a, b = load(probe.pairs[0], k), load(probe.pairs[1], k)
             sums = sums + dot_pairs(a, a) + dot_pairs(b, b)
-        probe.squares[stretch] = total(sums)
+        probe.squared_norms[segment] = total(sums)
 
 
 @inner
-def is_beyond(
-    coder: Coder, probe: NarrowProbe, gallery: NarrowRows, j: int, following: int, rho: float
+def int8_bound_exceeds(
+    encoder: Encoder, probe: Int8Probe, gallery: Int8Rows, j: int, next_j: int, rho: float
 ) -> bool:
-    """Whether a probe and the row `j` show that their distance exceeds `rho`."""
-    limit, square = (coder.narrow_gain * np.sqrt(rho) + coder.narrow_slack) ** 2, 0
-    even, odd, row, soon = probe.pairs[0], probe.pairs[1], gallery.rows[j], gallery.rows[following]
-    for stretch in range(len(probe.squares)):
-        first, sums = stretch * STRETCH, splat(np.int32(0))
-        for k in range(0, STRETCH, 8 * LANES):
-            prefetch(soon, first + k)
-        for k in range(0, STRETCH // 4, LANES):
-            i = stretch * (STRETCH // 4) + k
-            sums = sums + dot_bytes(load(even, i), load(odd, i), load_bytes(row, first + 4 * k))
-        square += probe.squares[stretch] + gallery.squares[j, stretch] - (total(sums) >> 7)
-        if square > limit:
+    """Return whether the int8 rows prove that the probe is further than `rho` from the gallery's row `j`.
+
+    Meanwhile, prefetch the int8 row `next_j`.
+    """
+    limit, squared_distance = (encoder.int8_gain * np.sqrt(rho) + encoder.int8_slack) ** 2, 0
+    even, odd, row, next_row = probe.pairs[0], probe.pairs[1], gallery.rows[j], gallery.rows[next_j]
+    for segment in range(len(probe.squared_norms)):
+        start, sums = segment * SEGMENT_LENGTH, splat(np.int32(0))
+        for k in range(0, SEGMENT_LENGTH, 8 * LANES):  # The step is one cache line.
+            prefetch(next_row, start + k)
+        for k in range(0, SEGMENT_LENGTH // 4, LANES):
+            i = segment * (SEGMENT_LENGTH // 4) + k
+            sums = sums + dot_bytes(load(even, i), load(odd, i), load_bytes(row, start + 4 * k))
+        # `dot_bytes` gives 256 times the dot product, so the shift leaves twice the dot product.
+        squared_distance += (
+            probe.squared_norms[segment] + gallery.squared_norms[j, segment] - (total(sums) >> 7)
+        )
+        if squared_distance > limit:
             return True
     return False

@@ -1,4 +1,8 @@
-"""A gallery's codes, laid out for searching. In a large gallery they are sorted into lists of like ones."""
+"""A gallery's codes, laid out for searching.
+
+In a large gallery, K-means groups the codes into *inverted lists*, and an approximate search reads only the
+lists whose centroids are near the probe. A small gallery has one list and no centroids.
+"""
 
 import warnings
 from typing import NamedTuple, Self
@@ -10,114 +14,142 @@ from sklearn.metrics import pairwise_distances_argmin
 from threadpoolctl import threadpool_limits
 
 from fewface.kernels.jit import frozen
-from fewface.search.index.codes import FAR, PANEL, to_panels
+from fewface.search.index.codes import INFINITY, TILE_ROWS, to_tiles
 
-FEWEST_LISTED = 5000
+MIN_IMAGES_FOR_LISTS = 5000
 """In a smaller gallery, one pass over all the codes is as fast as choosing among lists."""
 
-_HEAD, _CENTRE = 16, 32  # pairs at the start of a code that all its list compares, and that place it in one
-_LISTS = 4  # times the square root of the gallery's size
-_SAMPLE, _ROUNDS = 20, 6  # of K-means: images for each list, and iterations
-_BLOCK = 2**16
+_PREFIX_PAIRS = 16  # The pairs at the start of a code that a search compares for every image of a list.
+_CENTROID_PAIRS = 32  # The pairs at the start of a code that decide its list. The index file depends on it.
+_LISTS_PER_ROOT = 4  # A gallery of n images gets this many times √n lists.
+_GROWTH_TO_RECLUSTER = 1.4  # About √2, so the centroids are learned again when the gallery has doubled.
+
+# These limit the time of K-means: the images that it samples per list, and its iterations.
+_KMEANS_SAMPLE_PER_LIST = 20
+_KMEANS_ITERATIONS = 6
+
+_ROWS_PER_BLOCK = 2**16  # Codes are assigned to lists this many at a time, to limit memory.
 
 
-class Heads(NamedTuple):
-    """The beginnings of some codes in panels, and their squared lengths: `FAR` where a place is empty."""
+class CodePrefixes(NamedTuple):
+    """The leading pairs of some codes. Their distance is a cheap lower bound of the code distance."""
 
-    panels: np.ndarray
-    norms: np.ndarray
+    tiles: np.ndarray
+    squared_norms: np.ndarray  # One per row of the tiles. It is `INFINITY` for a row that is only padding.
 
     @classmethod
-    def of(cls, pairs: np.ndarray, empty: np.ndarray | bool = False) -> Self:
+    def from_pairs(cls, pairs: np.ndarray, is_padding: np.ndarray | bool = False) -> Self:
         numbers = np.ascontiguousarray(pairs).view(np.int16)
-        norms = np.where(empty, FAR, np.einsum("ij,ij->i", numbers, numbers, dtype=np.int32))
-        norms = np.pad(norms, (0, -len(norms) % PANEL), constant_values=FAR)
-        return cls(to_panels(pairs), frozen(norms, np.int32))
+        norms = np.where(is_padding, INFINITY, np.einsum("ij,ij->i", numbers, numbers, dtype=np.int32))
+        norms = np.pad(norms, (0, -len(norms) % TILE_ROWS), constant_values=INFINITY)
+        return cls(to_tiles(pairs), frozen(norms, np.int32))
 
 
-class Coded(NamedTuple):
-    """For each image its row, its code and its list, and the centres of the lists, if there are several."""
+class EncodedImages(NamedTuple):
+    """The codes of n images in gallery order, and their lists. This is the form that is updated and saved."""
 
-    rows: np.ndarray
-    codes: np.ndarray
-    lists: np.ndarray
-    centres: np.ndarray
+    rows: np.ndarray  # (n,): each image's stored row (see `GalleryRows`).
+    codes: np.ndarray  # (n, n_pairs)
+    list_ids: np.ndarray  # (n,): each image's inverted list.
+    centroids: np.ndarray  # One row of pairs per list, or no rows if there is only one list.
 
     @classmethod
-    def none(cls, width: int) -> Self:
-        no_rows = np.arange(0)
+    def empty(cls, n_pairs: int) -> Self:
         return cls(
-            no_rows, np.empty((0, width), np.int32), no_rows, np.empty((0, min(width, _CENTRE)), np.int32)
+            rows=np.arange(0),
+            codes=np.empty((0, n_pairs), np.int32),
+            list_ids=np.arange(0),
+            centroids=np.empty((0, min(n_pairs, _CENTROID_PAIRS)), np.int32),
         )
 
-    def extended(self, rows: np.ndarray, codes: np.ndarray, random_state: int) -> "Coded":
-        """With more images. The lists are made anew whenever the gallery has about doubled."""
-        every, centres = np.concatenate([self.codes, codes]), self.centres
-        wanted = int(_LISTS * len(every) ** 0.5) * (len(every) >= FEWEST_LISTED)
-        with threadpool_limits(1):  # the same lists at any thread count
-            if wanted > 1.4 * len(centres):
-                centres = _centres(every, wanted, random_state)
-                lists = _nearest(every, centres)
+    def extended(self, rows: np.ndarray, codes: np.ndarray, random_state: int) -> "EncodedImages":
+        """Return a copy with more images. The lists are built again when the gallery has about doubled."""
+        all_codes = np.concatenate([self.codes, codes])
+        n = len(all_codes)
+        n_lists = int(_LISTS_PER_ROOT * n**0.5) if n >= MIN_IMAGES_FOR_LISTS else 0
+        with threadpool_limits(1):  # This gives the same lists at any thread count.
+            if n_lists > _GROWTH_TO_RECLUSTER * len(self.centroids):
+                centroids = _learn_centroids(all_codes, n_lists, random_state)
+                list_ids = _assign_to_lists(all_codes, centroids)
             else:
-                lists = np.concatenate([self.lists, _nearest(codes, centres)])
-        return Coded(np.concatenate([self.rows, rows]), every, lists, centres)
+                centroids = self.centroids
+                list_ids = np.concatenate([self.list_ids, _assign_to_lists(codes, centroids)])
+        return EncodedImages(np.concatenate([self.rows, rows]), all_codes, list_ids, centroids)
 
-    def only(self, kept: np.ndarray) -> "Coded":
-        return Coded(self.rows[kept], self.codes[kept], self.lists[kept], self.centres)
-
-
-def _numbers(codes: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(codes[:, :_CENTRE]).view(np.int16).astype(np.float32)
+    def subset(self, mask: np.ndarray) -> "EncodedImages":
+        """Return the images that a boolean `mask` selects, with the same centroids."""
+        return EncodedImages(self.rows[mask], self.codes[mask], self.list_ids[mask], self.centroids)
 
 
-def _centres(codes: np.ndarray, count: int, random_state: int) -> np.ndarray:
-    sample = codes[np.random.default_rng(random_state).permutation(len(codes))[: _SAMPLE * count]]
-    means = KMeans(count, init="random", n_init=1, max_iter=_ROUNDS, random_state=random_state)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # copies leave lists empty
-        return np.rint(means.fit(_numbers(sample)).cluster_centers_).astype(np.int16, "C").view(np.int32)
+def _kmeans_features(codes: np.ndarray) -> np.ndarray:
+    """Return the numbers of each code that decide its list, in float32."""
+    return np.ascontiguousarray(codes[:, :_CENTROID_PAIRS]).view(np.int16).astype(np.float32)
 
 
-def _nearest(codes: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    lists = np.zeros(len(codes), np.int64)
-    for first in range(0, len(codes) if len(centres) else 0, _BLOCK):
-        block = slice(first, first + _BLOCK)
-        lists[block] = pairwise_distances_argmin(_numbers(codes[block]), _numbers(centres))
-    return lists
+def _learn_centroids(codes: np.ndarray, n_lists: int, random_state: int) -> np.ndarray:
+    """Return the K-means centroids of a sample of `codes`, as rows of pairs."""
+    order = np.random.default_rng(random_state).permutation(len(codes))
+    sample = codes[order[: _KMEANS_SAMPLE_PER_LIST * n_lists]]
+    kmeans = KMeans(n_lists, init="random", n_init=1, max_iter=_KMEANS_ITERATIONS, random_state=random_state)
+    # Duplicate images can leave some lists empty. That is harmless, but K-means warns of it.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        kmeans.fit(_kmeans_features(sample))
+    return np.rint(kmeans.cluster_centers_).astype(np.int16, "C").view(np.int32)
 
 
-class CodeBook(NamedTuple):
-    """Each list fills whole panels, from one of `edges` to the next. An empty place has the row -1."""
+def _assign_to_lists(codes: np.ndarray, centroids: np.ndarray) -> np.ndarray:
+    """Return the number of each code's nearest centroid, or 0 if there are no centroids."""
+    list_ids = np.zeros(len(codes), np.int64)
+    if len(centroids) == 0:
+        return list_ids
+    for start in range(0, len(codes), _ROWS_PER_BLOCK):
+        block = slice(start, start + _ROWS_PER_BLOCK)
+        features = _kmeans_features(codes[block])
+        list_ids[block] = pairwise_distances_argmin(features, _kmeans_features(centroids))
+    return list_ids
 
-    rows: np.ndarray
-    codes: np.ndarray
-    heads: Heads
-    edges: np.ndarray
-    centres: np.ndarray
-    centre_heads: Heads
-    longest: int  # places in a list
+
+class InvertedLists(NamedTuple):
+    """The codes sorted by list. This is the form that is searched.
+
+    Each image has one *slot*, and each list is padded with empty slots so that it fills whole tiles.
+    """
+
+    rows: np.ndarray  # (n_slots,): the stored row of each slot's image, or -1 if the slot is empty.
+    codes: np.ndarray  # (n_slots, n_pairs)
+    prefixes: CodePrefixes  # The first `_PREFIX_PAIRS` pairs of those codes.
+    tile_starts: np.ndarray  # List i has the tiles from tile_starts[i] up to tile_starts[i + 1].
+    centroids: np.ndarray  # As in `EncodedImages`.
+    centroid_prefixes: CodePrefixes  # The whole centroids, in the same layout.
+    max_list_slots: int  # The number of slots in the longest list.
 
     @classmethod
-    def of(cls, coded: Coded) -> Self:
-        sizes = np.bincount(coded.lists, minlength=len(coded.centres))
-        edges = np.r_[0, np.cumsum(-(-sizes // PANEL))]
-        places = np.empty_like(coded.lists)
-        gaps = PANEL * edges[:-1] - (np.cumsum(sizes) - sizes)
-        places[np.argsort(coded.lists, kind="stable")] = np.arange(len(places)) + gaps.repeat(sizes)
-        rows = np.full(PANEL * edges[-1], -1)
-        codes = np.zeros((len(rows), coded.codes.shape[1]), np.int32)
-        rows[places], codes[places] = coded.rows, coded.codes
+    def from_images(cls, images: EncodedImages) -> Self:
+        sizes = np.bincount(images.list_ids, minlength=len(images.centroids))
+        n_tiles = (sizes + TILE_ROWS - 1) // TILE_ROWS
+        tile_starts = np.r_[0, np.cumsum(n_tiles)]
+        # An image's slot is its rank in the order of the lists, plus the padding of all earlier lists.
+        earlier_padding = TILE_ROWS * tile_starts[:-1] - (np.cumsum(sizes) - sizes)
+        order = np.argsort(images.list_ids, kind="stable")
+        slots = np.empty_like(images.list_ids)
+        slots[order] = np.arange(len(slots)) + earlier_padding.repeat(sizes)
+        rows = np.full(TILE_ROWS * tile_starts[-1], -1)
+        rows[slots] = images.rows
+        codes = np.zeros((len(rows), images.codes.shape[1]), np.int32)
+        codes[slots] = images.codes
         return cls(
-            frozen(rows, np.int64),
-            frozen(codes, np.int32),
-            Heads.of(codes[:, :_HEAD], rows < 0),
-            frozen(edges, np.int64),
-            frozen(coded.centres, np.int32),
-            Heads.of(coded.centres),
-            PANEL * int(np.diff(edges).max()),
+            rows=frozen(rows, np.int64),
+            codes=frozen(codes, np.int32),
+            prefixes=CodePrefixes.from_pairs(codes[:, :_PREFIX_PAIRS], is_padding=rows < 0),
+            tile_starts=frozen(tile_starts, np.int64),
+            centroids=frozen(images.centroids, np.int32),
+            centroid_prefixes=CodePrefixes.from_pairs(images.centroids),
+            max_list_slots=TILE_ROWS * int(n_tiles.max()),
         )
 
-    def coded(self) -> Coded:
-        """What it was made of, in the order of the rows."""
-        places = np.argsort(self.rows)[np.sum(self.rows < 0) :]
-        lists = np.searchsorted(self.edges, places // PANEL, side="right") - 1
-        return Coded(self.rows[places], self.codes[places], lists, self.centres)
+    def to_images(self) -> EncodedImages:
+        """Return the images in gallery order. This is the inverse of `from_images`."""
+        n_empty = np.sum(self.rows < 0)
+        slots = np.argsort(self.rows)[n_empty:]
+        list_ids = np.searchsorted(self.tile_starts, slots // TILE_ROWS, side="right") - 1
+        return EncodedImages(self.rows[slots], self.codes[slots], list_ids, self.centroids)
