@@ -58,7 +58,7 @@ class ChiSquareIndex(GallerySearch):
         None is exact, and finds the neighbours of brute force. A number re-ranks at most that many
         candidates, those with the nearest codes that it finds. It takes effect with no new ``fit``.
     random_state : int
-        Seeds the choice of W, which affects the speed of an exact search but never on its answers.
+        Seeds the choice of W, which affects the speed of an exact search but never its answers.
     metric : {"chi2", "cosine"}
         χ² for histograms, or one minus the cosine for signed features.
 
