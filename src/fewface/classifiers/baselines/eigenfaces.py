@@ -1,4 +1,4 @@
-"""Principal components with nearest neighbour."""
+"""Eigenfaces: principal component analysis followed by nearest neighbour."""
 
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
@@ -8,13 +8,14 @@ from fewface.classifiers.grouping import best_by_person
 from fewface.errors import InputError
 from fewface.param_validation import Count, CountOrZero
 
-_RANK_TOLERANCE = 1e-10  # a component this much weaker than the first is rounding, and points anywhere
+# A component whose singular value is below this share of the largest is rounding error, and is dropped.
+_RANK_TOLERANCE = 1e-10
 
 
 class EigenfacesClassifier(ScoringClassifier):
     """Eigenfaces (Turk and Pentland 1991).
 
-    The answer is the person of the gallery row ``a`` with the least ``‖Uᵀ(y - a)‖``, where ``U`` holds
+    The prediction is the person of the gallery row ``a`` with the least ``‖Uᵀ(y - a)‖``, where ``U`` holds
     principal components of the gallery.
 
     Parameters
@@ -36,14 +37,15 @@ class EigenfacesClassifier(ScoringClassifier):
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         self.mean_ = gallery.mean(axis=0)
-        _, strengths, components = np.linalg.svd(gallery - self.mean_, full_matrices=False)
-        rank = max(1, int(np.count_nonzero(strengths > _RANK_TOLERANCE * strengths[0])))
+        _, singular_values, components = np.linalg.svd(gallery - self.mean_, full_matrices=False)
+        rank = max(1, int(np.count_nonzero(singular_values > _RANK_TOLERANCE * singular_values[0])))
         if self.n_skipped >= rank:
             raise InputError(
                 f"n_skipped={self.n_skipped} leaves none of this gallery's {rank} components: lower it."
             )
         self.components_ = components[self.n_skipped : rank][: self.n_components].copy()
-        self.features_, self.people_ = self._project(gallery), people
+        self.features_ = self._project(gallery)
+        self.people_ = people
 
     def _project(self, rows: np.ndarray) -> np.ndarray:
         return (rows - self.mean_) @ self.components_.T

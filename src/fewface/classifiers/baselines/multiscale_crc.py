@@ -1,4 +1,4 @@
-"""Collaborative representation on overlapping patches of several sizes."""
+"""Collaborative representation classification (CRC) on overlapping patches of several sizes."""
 
 from itertools import product
 from typing import Annotated
@@ -16,8 +16,10 @@ from fewface.param_validation import Positive, Shape
 
 Scales = Annotated[tuple[Annotated[float, Field(gt=0, le=1, strict=True)], ...], Field(min_length=1)]
 
-_TIE_BREAK = 1e-6
-_SUM_TO_ONE = 1e3  # the weight of that constraint among the least-squares equations
+# The weight of the patches' votes in a score. It is tiny, so that they only break ties between the scales.
+_TIE_BREAK_WEIGHT = 1e-6
+# The weight of the equation Σw = 1 in a least-squares problem. It is large, so that it acts as a constraint.
+_CONSTRAINT_WEIGHT = 1e3
 
 
 class MultiScaleCRCClassifier(ImageClassifier):
@@ -26,9 +28,9 @@ class MultiScaleCRCClassifier(ImageClassifier):
     At each scale, half-overlapping patches of unit length are coded by ``x = (DᵀD + λI)⁻¹Dᵀy`` and vote for
     the person with the least ``‖y - D_c x_c‖ / ‖x_c‖``. The scales' winners then vote with weights ``w``.
 
-    The weights minimise ``‖1 - Mw‖² + ‖w‖²`` with ``w ≥ 0`` and ``Σw = 1``. ``M`` holds +1 or -1 for
-    whether a scale recognises a gallery image that is left out of the gallery. Only people with several
-    images can be tested so: with one image a person, the weights are equal.
+    The weights minimize ``‖1 - Mw‖² + ‖w‖²`` with ``w ≥ 0`` and ``Σw = 1``. ``M`` holds +1 or -1 for
+    whether a scale correctly identifies a gallery image that is left out of the gallery. Only people with
+    several images can be tested in this way. With one image per person, the weights are equal.
 
     Parameters
     ----------
@@ -62,24 +64,27 @@ class MultiScaleCRCClassifier(ImageClassifier):
         self.scales = scales
         self.ridge = ridge
 
-    def _windows(self, rows: np.ndarray, scale: float) -> list[np.ndarray]:
-        """Give, for each window of a scale, the patch of every image at unit length."""
+    def _patches_at_scale(self, rows: np.ndarray, scale: float) -> list[np.ndarray]:
+        """Return, for each patch position of a scale, every image's patch as a row of unit length."""
         images = self._images(rows)
-        cells = product(*(_half_overlapping(side, scale) for side in images.shape[1:]))
+        cells = product(*(_half_overlapping_slices(side, scale) for side in images.shape[1:]))
         return [normalize_rows(images[:, *cell].reshape(len(rows), -1), "unit") for cell in cells]
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         testable = np.flatnonzero(np.bincount(people)[people] > 1)
-        self.coders_, margins = [], []
+        self.coders_ = []
+        margins = []
         for scale in self.scales:
-            coders, lengths = [], []
-            for atoms in self._windows(gallery, scale):
-                dictionary, residuals = Dictionary(atoms), ClassResiduals(atoms, people)
-                coders.append((dictionary, residuals))
-                codes = leave_out(dictionary.encode(atoms[testable], self.ridge, 0), testable)
-                lengths.append(residuals(atoms[testable], codes, "regularized"))
+            coders = []
+            patch_residuals = []
+            for atoms in self._patches_at_scale(gallery, scale):
+                dictionary = Dictionary(atoms)
+                class_residuals = ClassResiduals(atoms, people)
+                coders.append((dictionary, class_residuals))
+                codes = leave_one_out_codes(dictionary.encode(atoms[testable], self.ridge, 0), testable)
+                patch_residuals.append(class_residuals(atoms[testable], codes, "regularized"))
             self.coders_.append(coders)
-            winners = fuse(np.stack(lengths), "vote").argmax(axis=1)
+            winners = fuse(np.stack(patch_residuals), "vote").argmax(axis=1)
             margins.append(np.where(winners == people[testable], 1.0, -1.0))
         self.weights_ = scale_weights(np.column_stack(margins))
 
@@ -88,38 +93,44 @@ class MultiScaleCRCClassifier(ImageClassifier):
         for scale, coders, weight in zip(self.scales, self.coders_, self.weights_, strict=True):
             if weight == 0:
                 continue
-            lengths = [
-                residuals(patch, dictionary.encode(patch, self.ridge, 0), "regularized")
-                for patch, (dictionary, residuals) in zip(self._windows(probes, scale), coders, strict=True)
+            patches = self._patches_at_scale(probes, scale)
+            patch_residuals = [
+                class_residuals(patch, dictionary.encode(patch, self.ridge, 0), "regularized")
+                for patch, (dictionary, class_residuals) in zip(patches, coders, strict=True)
             ]
-            votes = fuse(np.stack(lengths), "vote")
+            votes = fuse(np.stack(patch_residuals), "vote")
             wins = (votes == votes.max(axis=1, keepdims=True)) & (votes > 0)
-            scores += weight * (wins + _TIE_BREAK * votes)
+            scores += weight * (wins + _TIE_BREAK_WEIGHT * votes)
         return scores
 
 
-def _half_overlapping(side: int, scale: float) -> list[slice]:
-    """Cover a side with evenly spaced spans of ``scale * side`` pixels, overlapping by about half."""
+def _half_overlapping_slices(side: int, scale: float) -> list[slice]:
+    """Return evenly spaced slices of ``scale * side`` pixels that cover a side and overlap by about half."""
     size = max(1, round(scale * side))
     count = 1 + round((side - size) / max(1, size / 2))
     return [slice(start, start + size) for start in np.linspace(0, side - size, count).round().astype(int)]
 
 
-def leave_out(codes: np.ndarray, atoms: np.ndarray) -> np.ndarray:
-    """Turn the ridge codes of the numbered atoms into the codes that each has over the other atoms alone."""
-    own = np.arange(len(atoms)), atoms
-    others = codes / (1 - codes[own])[:, None]
-    others[own] = 0
-    return others
+def leave_one_out_codes(codes: np.ndarray, atom_indices: np.ndarray) -> np.ndarray:
+    """Return the ridge codes that some atoms would have if each were left out of the dictionary.
+
+    Row ``i`` of `codes` is the code of the atom ``atom_indices[i]`` over the whole dictionary.
+    """
+    self_coefficients = np.arange(len(atom_indices)), atom_indices
+    left_out_codes = codes / (1 - codes[self_coefficients])[:, None]
+    left_out_codes[self_coefficients] = 0
+    return left_out_codes
 
 
 def scale_weights(margins: np.ndarray) -> np.ndarray:
-    """Minimise ``‖1 - Mw‖² + ‖w‖²`` over weights that are not negative and sum to 1.
+    """Return the weights ``w`` that minimize ``‖1 - Mw‖² + ‖w‖²``, are not negative and sum to 1.
+
+    `margins` is ``M``, of shape ``(n_images, n_scales)``.
 
     >>> scale_weights(np.array([[1, 1, -1]] * 100)).round(2).tolist()
     [0.5, 0.5, 0.0]
     """
     n_images, n_scales = margins.shape
-    equations = np.vstack([margins, np.eye(n_scales), np.full(n_scales, _SUM_TO_ONE)])
-    weights, _ = nnls(equations, np.r_[np.ones(n_images), np.zeros(n_scales), _SUM_TO_ONE])
+    equations = np.vstack([margins, np.eye(n_scales), np.full(n_scales, _CONSTRAINT_WEIGHT)])
+    weights, _ = nnls(equations, np.r_[np.ones(n_images), np.zeros(n_scales), _CONSTRAINT_WEIGHT])
     return weights / weights.sum()

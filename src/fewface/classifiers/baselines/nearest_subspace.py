@@ -1,4 +1,4 @@
-"""Least squares on each person's own images: nearest subspace, and its modular form."""
+"""Nearest subspace and its modular form, which fit a probe to each person's images by least squares."""
 
 import numpy as np
 
@@ -9,13 +9,14 @@ from fewface.classifiers.grouping import group_by_count
 from fewface.imaging.patches import Normalization
 from fewface.param_validation import Shape
 
-_RANK_TOLERANCE = 1e-6  # patches are float32, so a direction this much weaker than the first is rounding
+# Patches are float32, so a singular value below this share of the largest is rounding error.
+_RANK_TOLERANCE = 1e-6
 
 
 class NearestSubspaceClassifier(ImageClassifier):
     """Nearest subspace (NS), also called linear regression classification.
 
-    The answer is the person ``c`` whose own images ``D_c`` leave the least ``min_x ‖y - D_c x‖``.
+    The prediction is the person ``c`` whose images ``D_c`` give the least ``min_x ‖y - D_c x‖``.
 
     Parameters
     ----------
@@ -44,7 +45,7 @@ class NearestSubspaceClassifier(ImageClassifier):
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         groups = group_by_count(people)
         self.bases_ = [
-            [(who, _orthonormal(patch[rows])) for who, rows in groups]
+            [(group_people, _orthonormal_bases(patch[rows])) for group_people, rows in groups]
             for patch in self._patches(gallery, self.grid, self.normalize)
         ]
 
@@ -52,9 +53,9 @@ class NearestSubspaceClassifier(ImageClassifier):
         residuals = []
         for patch, groups in zip(self._patches(probes, self.grid, self.normalize), self.bases_, strict=True):
             explained = np.empty((len(probes), len(self.classes_)))
-            for who, bases in groups:
+            for group_people, bases in groups:
                 coordinates = np.tensordot(patch, bases, axes=(1, 2))
-                explained[:, who] = np.vecdot(coordinates, coordinates)
+                explained[:, group_people] = np.vecdot(coordinates, coordinates)
             residuals.append(residual_lengths(patch, explained))
         return fuse(np.stack(residuals), self.fusion)
 
@@ -62,8 +63,8 @@ class NearestSubspaceClassifier(ImageClassifier):
 class ModularLRCClassifier(NearestSubspaceClassifier):
     """Modular linear regression classification (Naseem et al. 2010).
 
-    Nearest subspace on each patch ``p``. The best-fitting patch decides alone, so that covered patches
-    drop out: the answer minimises ``min_p min_x ‖y_p - D_pc x‖``.
+    Nearest subspace on each patch ``p``. The best-fitting patch decides alone, so that occluded patches
+    drop out: the prediction minimizes ``min_p min_x ‖y_p - D_pc x‖``.
 
     Parameters
     ----------
@@ -88,7 +89,10 @@ class ModularLRCClassifier(NearestSubspaceClassifier):
         super().__init__(image_shape, grid, normalize, fusion)
 
 
-def _orthonormal(stacks: np.ndarray) -> np.ndarray:
-    """Give orthonormal rows that span each stack of rows, and zero rows for the rank that it lacks."""
-    _, strengths, bases = np.linalg.svd(stacks, full_matrices=False)
-    return bases * (strengths > _RANK_TOLERANCE * strengths[:, :1])[:, :, None]
+def _orthonormal_bases(stacks: np.ndarray) -> np.ndarray:
+    """Return an orthonormal basis of each person's rows in `stacks`, ``(n_people, n_images, n_pixels)``.
+
+    Where a person's rows are linearly dependent, the surplus rows of the basis are zero.
+    """
+    _, singular_values, bases = np.linalg.svd(stacks, full_matrices=False)
+    return bases * (singular_values > _RANK_TOLERANCE * singular_values[:, :1])[:, :, None]

@@ -1,4 +1,4 @@
-"""Sparse representation: L1 codes for many probes at once."""
+"""Sparse representation classification (SRC), with a solver for the L1 codes of many probes at once."""
 
 import warnings
 
@@ -10,42 +10,51 @@ from fewface.classifiers.cnr.patch_fusion import Fusion, fuse
 from fewface.classifiers.cnr.residuals import ClassResiduals
 from fewface.param_validation import Count, Positive, Shape
 
-# ADMM's own settings change how soon the minimum is reached, not where it is.
-_STEP_PER_SPARSITY = 30
-_RELAXATION = 1.8
-_STEPS_A_CHECK = 20
+# These settings of the ADMM solver change how soon the minimum is reached, but not where it is.
+_RHO_PER_SPARSITY = 30  # The penalty parameter ρ is this multiple of α.
+_RELAXATION = 1.8  # The over-relaxation factor, which must be below 2.
+_STEPS_PER_CHECK = 20  # The number of steps between two tests for convergence.
 
 
 class SparseDictionary:
-    """Atoms of unit length, one a row, prepared for minimising ``½‖y - Dx‖² + α‖x‖₁`` by ADMM.
+    """A dictionary that finds sparse codes by minimizing ``½‖y - Dx‖² + α‖x‖₁``.
+
+    `atoms` holds the columns of ``D`` as rows of unit length, and `sparsity` is α. The solver is the
+    alternating direction method of multipliers (ADMM).
 
     >>> SparseDictionary(np.eye(2), 0.25).encode(np.array([[1, 0.2]]), 1e-9, 1000).round(4).tolist()
     [[0.75, 0.0]]
     """
 
     def __init__(self, atoms: np.ndarray, sparsity: float) -> None:
-        self._atoms, self._sparsity = atoms, sparsity
+        self._atoms = atoms
+        self._sparsity = sparsity
         self._gram = atoms @ atoms.T
-        self._rho = _STEP_PER_SPARSITY * sparsity
+        self._rho = _RHO_PER_SPARSITY * sparsity
         self._inverse = np.linalg.inv(self._gram + self._rho * np.eye(len(atoms)))
 
     def encode(self, probes: np.ndarray, tol: float, max_steps: int) -> np.ndarray:
-        """Iterate on each probe until its duality gap is under `tol` times its objective."""
-        products, squares = probes @ self._atoms.T, np.vecdot(probes, probes)
+        """Return the sparse codes ``(n_probes, n_atoms)``, and warn if `max_steps` is too few.
+
+        Each probe is iterated until its duality gap is at most `tol` times its objective.
+        """
+        products = probes @ self._atoms.T
+        squared_norms = np.vecdot(probes, probes)
         threshold = self._sparsity / self._rho
         offsets = _RELAXATION * products @ self._inverse
         operator = _RELAXATION * self._rho * self._inverse
-        codes, rows = np.zeros_like(products), np.arange(len(probes))
-        state = np.zeros_like(products)  # the code plus the scaled dual variable
-        for start in range(0, max_steps, _STEPS_A_CHECK):
-            for _ in range(min(_STEPS_A_CHECK, max_steps - start)):
+        codes = np.zeros_like(products)
+        active = np.arange(len(probes))  # The probes that have not converged yet.
+        state = np.zeros_like(products)  # Each active probe's code plus its scaled dual variable.
+        for start in range(0, max_steps, _STEPS_PER_CHECK):
+            for _ in range(min(_STEPS_PER_CHECK, max_steps - start)):
                 dual = state.clip(-threshold, threshold)
                 code = state - dual
                 state += (code - dual) @ operator + offsets - _RELAXATION * code
-            codes[rows] = state - state.clip(-threshold, threshold)
-            going = ~self._solved(codes[rows], products[rows], squares[rows], tol)
-            rows, state, offsets = rows[going], state[going], offsets[going]
-            if len(rows) == 0:
+            codes[active] = state - state.clip(-threshold, threshold)
+            unconverged = ~self._has_converged(codes[active], products[active], squared_norms[active], tol)
+            active, state, offsets = active[unconverged], state[unconverged], offsets[unconverged]
+            if len(active) == 0:
                 return codes
         message = (
             f"Some sparse codes did not converge in {max_steps} steps: raise max_steps, tol or sparsity."
@@ -53,10 +62,15 @@ class SparseDictionary:
         warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return codes
 
-    def _solved(self, codes: np.ndarray, products: np.ndarray, squares: np.ndarray, tol: float) -> np.ndarray:
-        """Compare the objective with its lower bound from the residual, scaled to be dual feasible."""
+    def _has_converged(
+        self, codes: np.ndarray, products: np.ndarray, squared_norms: np.ndarray, tol: float
+    ) -> np.ndarray:
+        """Return whether each code's duality gap is at most `tol` times its objective.
+
+        The lower bound on the objective comes from the residual, scaled to be dual feasible.
+        """
         correlations = products - codes @ self._gram
-        along_probe = squares - np.vecdot(codes, products)
+        along_probe = squared_norms - np.vecdot(codes, products)
         residual_squares = along_probe - np.vecdot(codes, correlations)
         objective = residual_squares / 2 + self._sparsity * np.abs(codes).sum(axis=1)
         scale = self._sparsity / np.maximum(np.abs(correlations).max(axis=1), self._sparsity)
@@ -66,7 +80,7 @@ class SparseDictionary:
 class SRCClassifier(ImageClassifier):
     """Sparse representation classification (SRC; Wright et al. 2009).
 
-    With images scaled to unit length, the code minimises ``½‖y - Dx‖² + α‖x‖₁``, and the answer is the
+    With images scaled to unit length, the code minimizes ``½‖y - Dx‖² + α‖x‖₁``, and the prediction is the
     person ``c`` with the least ``‖y - D_c x_c‖``.
 
     Parameters
@@ -78,7 +92,7 @@ class SRCClassifier(ImageClassifier):
     tol : float
         A code is finished when its objective is proven within this share of the minimum.
     max_steps : int
-        The most solver steps. Reaching it gives a warning.
+        The maximum number of solver steps. Reaching it gives a warning.
 
     Examples
     --------
@@ -111,8 +125,8 @@ class SRCClassifier(ImageClassifier):
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
         patches = zip(self._patches(probes, self.grid, "unit"), self.coders_, strict=True)
-        lengths = [
-            residuals(patch, dictionary.encode(patch, self.tol, self.max_steps), "plain")
-            for patch, (dictionary, residuals) in patches
+        patch_residuals = [
+            class_residuals(patch, dictionary.encode(patch, self.tol, self.max_steps), "plain")
+            for patch, (dictionary, class_residuals) in patches
         ]
-        return fuse(np.stack(lengths), self.fusion)
+        return fuse(np.stack(patch_residuals), self.fusion)

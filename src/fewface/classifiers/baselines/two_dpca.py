@@ -1,4 +1,4 @@
-"""Two-dimensional PCA with nearest neighbour, on the gallery as it is or with virtual faces."""
+"""Two-dimensional PCA with nearest neighbour, on the plain gallery or on one with virtual samples."""
 
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
@@ -20,7 +20,7 @@ class TwoDPCAClassifier(ImageClassifier):
     image_shape : (height, width), optional
         The shape of the flattened grey images; square if omitted.
     n_components : int
-        The number of axes; at most the images' width are used.
+        The number of axes. No more are used than the images' width in pixels.
 
     Examples
     --------
@@ -35,12 +35,15 @@ class TwoDPCAClassifier(ImageClassifier):
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         images = self._images(gallery)
-        lines = (images - images.mean(axis=0)).reshape(-1, images.shape[2])
-        self.axes_ = np.linalg.eigh(lines.T @ lines).eigenvectors.T[::-1][: self.n_components].copy()
-        self.features_, self.people_ = self._project(gallery), people
+        pixel_rows = (images - images.mean(axis=0)).reshape(-1, images.shape[2])
+        self.axes_ = (
+            np.linalg.eigh(pixel_rows.T @ pixel_rows).eigenvectors.T[::-1][: self.n_components].copy()
+        )
+        self.features_ = self._project(gallery)
+        self.people_ = people
 
     def _project(self, rows: np.ndarray) -> np.ndarray:
-        """Give ``A vₖ`` as ``(n_axes, n_images, height)``."""
+        """Return the projections ``A vₖ`` of flattened images, of shape ``(n_axes, n_images, height)``."""
         return np.tensordot(self.axes_, self._images(rows), axes=(1, 2))
 
     def _score(self, probes: np.ndarray) -> np.ndarray:

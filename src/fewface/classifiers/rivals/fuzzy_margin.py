@@ -1,4 +1,4 @@
-"""A projection that parts fuzzy neighbour graphs within and between people, with nearest neighbour."""
+"""Fuzzy maximum margin embedding: a linear projection that separates people, then nearest neighbour."""
 
 import numpy as np
 from scipy import sparse
@@ -11,36 +11,49 @@ from fewface.imaging.patches import normalize_rows
 from fewface.imaging.virtual import add_virtual_samples
 from fewface.param_validation import Count, CountOrZero, Flag, Fraction, NonNegative, Shape
 
-_BLOCK = 256  # samples whose distances to all the others are held at once
-_OWN = 0.51  # fuzzy k-nearest neighbours give a sample at least this membership of its own class
-_RANK_TOLERANCE = 1e-6  # virtual samples are float32, so a direction this much weaker is rounding
+_BLOCK_SIZE = 256  # To limit memory, distances to all samples are computed for this many at a time.
+_MIN_MEMBERSHIP = 0.51  # Fuzzy k-nearest neighbours give a sample at least this membership of its class.
+# Virtual samples are float32, so a singular value below this share of the largest is rounding error.
+_RANK_TOLERANCE = 1e-6
 
 
-def _nearest(distances: np.ndarray, count: int) -> sparse.csr_array:
-    """Mark the least finite distances of each row, and use them up. The earlier of equals is first."""
-    marked, rows = np.zeros(distances.shape, bool), np.arange(len(distances))
+def _nearest_mask(distances: np.ndarray, count: int) -> sparse.csr_array:
+    """Return a mask of the `count` smallest finite distances in each row. Of equal ones, the first is taken.
+
+    This overwrites `distances`.
+    """
+    mask = np.zeros(distances.shape, bool)
+    rows = np.arange(len(distances))
     for _ in range(min(count, distances.shape[1])):
-        least = rows, distances.argmin(axis=1)
-        marked[least] |= np.isfinite(distances[least])
-        distances[least] = np.inf
-    return sparse.csr_array(marked)
+        nearest = rows, distances.argmin(axis=1)
+        mask[nearest] |= np.isfinite(distances[nearest])
+        distances[nearest] = np.inf
+    return sparse.csr_array(mask)
 
 
 def neighbour_graphs(rows: np.ndarray, people: np.ndarray, count: int) -> list[sparse.csr_array]:
-    """Join each row to its nearest of anyone, of its own person, and of other people."""
+    """Return three directed graphs that join each row to its `count` nearest neighbours.
+
+    The neighbours are taken from all rows, from those of the same person, and from those of other people.
+    """
     blocks = []
-    for start in range(0, len(rows), _BLOCK):
-        distances = euclidean_distances(rows[start : start + _BLOCK], rows, squared=True)
+    for start in range(0, len(rows), _BLOCK_SIZE):
+        distances = euclidean_distances(rows[start : start + _BLOCK_SIZE], rows, squared=True)
         np.fill_diagonal(distances[:, start:], np.inf)
-        same = people[start : start + _BLOCK, None] == people
-        blocks.append([_nearest(np.where(among, distances, np.inf), count) for among in (True, same, ~same)])
+        same_person = people[start : start + _BLOCK_SIZE, None] == people
+        candidates = (True, same_person, ~same_person)
+        blocks.append([_nearest_mask(np.where(mask, distances, np.inf), count) for mask in candidates])
     return [sparse.vstack(parts, format="csr") for parts in zip(*blocks, strict=True)]
 
 
 def margin_matrix(rows: np.ndarray, people: np.ndarray, n_neighbors: int, compactness: float) -> np.ndarray:
-    """Give ``S_between - compactness · S_within``, each the weighted mean of its edges' outer products."""
-    near, within, between = neighbour_graphs(rows, people, n_neighbors)
-    membership = _OWN + (1 - _OWN) * (near * within).sum(axis=1) / np.maximum(near.sum(axis=1), 1)
+    """Return ``S_between - compactness · S_within``.
+
+    Each ``S`` is the weighted mean, over a graph's edges, of the outer product of the two rows' difference.
+    """
+    nearest, within, between = neighbour_graphs(rows, people, n_neighbors)
+    n_same_person = (nearest * within).sum(axis=1)
+    membership = _MIN_MEMBERSHIP + (1 - _MIN_MEMBERSHIP) * n_same_person / np.maximum(nearest.sum(axis=1), 1)
     margins = np.zeros((rows.shape[1], rows.shape[1]))
     for edges, factor in ((between, 1), (within, -compactness)):
         if edges.nnz:
@@ -54,20 +67,20 @@ class FuzzyMarginClassifier(ImageClassifier):
 
     One graph joins each sample to its nearest of the same person, and one to its nearest of other people.
     An edge weighs ``uᵢuⱼ``, where ``u = 0.51 + 0.49 s`` and ``s`` is the share of a sample's neighbours that
-    show its own person. With ``S`` the scatter of a graph's edges, the orthonormal ``W`` maximises::
+    show its own person. With ``S`` the scatter of a graph's edges, the orthonormal ``W`` maximizes::
 
         tr Wᵀ(S_between - α S_within) W
 
-    The answer is the person of the nearest sample after projection. Images have unit length.
+    The prediction is the person of the nearest sample after projection. Images have unit length.
 
     Parameters
     ----------
     image_shape, symmetric, blends, blend_weight
         As in `PatchCNRClassifier`. Virtual samples give a person with one photo a graph of their own.
     n_components : int
-        The most columns of W.
+        The maximum number of columns of W.
     n_neighbors : int
-        The neighbours of a sample, for its membership and in each graph.
+        The number of neighbours of a sample, for its membership and in each graph.
     compactness : float
         α.
 
@@ -101,11 +114,12 @@ class FuzzyMarginClassifier(ImageClassifier):
             self._images(gallery), people, self.symmetric, self.blends, self.blend_weight
         )
         rows = normalize_rows(images.reshape(len(images), -1), "unit")
-        rows[np.resize(~gallery.any(axis=1), len(rows))] = 0  # a black image's blends show only other people
-        _, strengths, span = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
-        span = span[: max(1, np.count_nonzero(strengths > _RANK_TOLERANCE * strengths[0]))]
-        margins = margin_matrix(rows @ span.T, self.people_, self.n_neighbors, self.compactness)
-        self.components_ = np.linalg.eigh(margins).eigenvectors[:, ::-1][:, : self.n_components].T @ span
+        # The blends of a black image would show only other people, so they are made black too.
+        rows[np.resize(~gallery.any(axis=1), len(rows))] = 0
+        _, singular_values, basis = np.linalg.svd(rows - rows.mean(axis=0), full_matrices=False)
+        basis = basis[: max(1, np.count_nonzero(singular_values > _RANK_TOLERANCE * singular_values[0]))]
+        margins = margin_matrix(rows @ basis.T, self.people_, self.n_neighbors, self.compactness)
+        self.components_ = np.linalg.eigh(margins).eigenvectors[:, ::-1][:, : self.n_components].T @ basis
         self.features_ = rows @ self.components_.T
 
     def _score(self, probes: np.ndarray) -> np.ndarray:

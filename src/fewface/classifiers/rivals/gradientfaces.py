@@ -1,4 +1,4 @@
-"""The direction of the gradient at each pixel, which slowly changing light leaves alone."""
+"""Gradientfaces: the gradient's direction at each pixel, which smooth changes of lighting do not affect."""
 
 from typing import Annotated
 
@@ -10,32 +10,35 @@ from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.grouping import best_by_person
 from fewface.param_validation import Shape
 
-_TURN = 2**16  # angles are 16-bit integers, whose differences wrap around as angles do
-_FLAT = 1e-10  # a slope under this share of the brightest pixel is rounding, and has no direction
+_FULL_TURN = 2**16  # Angles are stored as 16-bit integers, whose differences wrap around as angles do.
+_FLAT_TOLERANCE = 1e-10  # A derivative below this share of the brightest pixel is rounding error.
 
 
 def gradient_angles(images: np.ndarray, sigma: float) -> np.ndarray:
-    """Smooth by a Gaussian, take its derivatives, and give their angle in radians: 0 where it is flat.
+    """Return the gradient's angle in radians at each pixel of the images ``(n, H, W)``, or 0 where flat.
+
+    The images are smoothed by a Gaussian of width `sigma`, then differentiated with the same Gaussian.
 
     >>> np.degrees(gradient_angles(np.array([[[0.0, 0], [9, 9]]]), 0.75)).tolist()
     [[[90.0, 90.0], [90.0, 90.0]]]
     """
     smooth = gaussian_filter(images, sigma, mode="nearest", axes=(1, 2))
-    floor = _FLAT * np.abs(images).max(axis=(1, 2), keepdims=True)
-    slopes = (
-        gaussian_filter(smooth, sigma, order, mode="nearest", axes=(1, 2)) for order in ((1, 0), (0, 1))
-    )
-    return np.arctan2(*(np.where(np.abs(slope) > floor, slope, 0) for slope in slopes))
+    floor = _FLAT_TOLERANCE * np.abs(images).max(axis=(1, 2), keepdims=True)
+
+    def derivative(order: tuple[int, int]) -> np.ndarray:
+        slope = gaussian_filter(smooth, sigma, order, mode="nearest", axes=(1, 2))
+        return np.where(np.abs(slope) > floor, slope, 0)
+
+    return np.arctan2(derivative((1, 0)), derivative((0, 1)))
 
 
 class GradientfacesClassifier(ImageClassifier):
     """Gradientfaces (Zhang et al. 2009), with nearest neighbour.
 
-    Each pixel becomes the angle ``G = atan2(∂I/∂y, ∂I/∂x)`` of the smoothed image. Two images are::
+    Each pixel becomes the angle ``G = atan2(∂I/∂y, ∂I/∂x)`` of the smoothed image. The distance between two
+    images is::
 
         mean min(|G - G'|, 2π - |G - G'|)
-
-    apart.
 
     Parameters
     ----------
@@ -59,13 +62,18 @@ class GradientfacesClassifier(ImageClassifier):
         self.image_shape = image_shape
         self.sigma = sigma
 
-    def _angles(self, rows: np.ndarray) -> np.ndarray:
+    def _quantized_angles(self, rows: np.ndarray) -> np.ndarray:
         turns = gradient_angles(self._images(rows), self.sigma).reshape(len(rows), -1) / (2 * np.pi)
-        return np.rint(turns * _TURN).astype(np.int32).astype(np.int16)
+        return np.rint(turns * _FULL_TURN).astype(np.int32).astype(np.int16)
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
-        self.features_, self.people_ = self._angles(gallery), people
+        self.features_ = self._quantized_angles(gallery)
+        self.people_ = people
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        gaps = [np.abs(self.features_ - row).view(np.uint16).mean(axis=1) for row in self._angles(probes)]
-        return best_by_person(np.array(gaps) * (-2 * np.pi / _TURN), self.people_)
+        # In int16, the absolute value of half a turn overflows. Viewed as unsigned, it is right again.
+        distances = [
+            np.abs(self.features_ - angles).view(np.uint16).mean(axis=1)
+            for angles in self._quantized_angles(probes)
+        ]
+        return best_by_person(np.array(distances) * (-2 * np.pi / _FULL_TURN), self.people_)

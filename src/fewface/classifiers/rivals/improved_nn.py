@@ -1,4 +1,4 @@
-"""Nearest neighbour among gallery rows that are weighted by a ridge code."""
+"""Improved nearest neighbour, which scales each gallery row by its coefficient in the probe's ridge code."""
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from fewface.param_validation import NonNegative
 class ImprovedNNClassifier(ScoringClassifier):
     """Improved nearest neighbour (Xu, Zhu, Chen and Pan 2013).
 
-    With rows of unit length, a probe is coded over the whole gallery by ``x = (DᵀD + λI)⁻¹Dᵀy``. The answer
-    is the person of the row ``aᵢ`` with the least ``‖y - xᵢaᵢ‖``. With one row a person, this is CRC.
+    With rows of unit length, a probe is coded over the whole gallery by ``x = (DᵀD + λI)⁻¹Dᵀy``. The
+    prediction is the person of the row ``aᵢ`` with the least ``‖y - xᵢaᵢ‖``. With one row per person, this is
+    collaborative representation classification (CRC).
 
     Parameters
     ----------
@@ -31,8 +32,10 @@ class ImprovedNNClassifier(ScoringClassifier):
         self.ridge = ridge
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
-        atoms, self.people_ = normalize_rows(gallery, "unit"), people
-        self.dictionary_, self.residuals_ = Dictionary(atoms), ClassResiduals(atoms, np.arange(len(atoms)))
+        atoms = normalize_rows(gallery, "unit")
+        self.people_ = people
+        self.dictionary_ = Dictionary(atoms)
+        self.residuals_ = ClassResiduals(atoms, np.arange(len(atoms)))  # Each row is a separate class.
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
         probes = normalize_rows(probes, "unit")

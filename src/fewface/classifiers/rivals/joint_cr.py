@@ -1,4 +1,4 @@
-"""Local convolution features of all regions, coded together beside dictionaries of variations."""
+"""Joint and collaborative representation (JCR), which codes all regions of a face together."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -12,48 +12,54 @@ from fewface.classifiers.cnr.patch_fusion import Fusion, fuse
 from fewface.classifiers.cnr.residuals import ClassResiduals, ClassScore
 from fewface.classifiers.generic_learning import GenericLearner
 from fewface.classifiers.rivals.pcanet import (
-    SILENT,
+    RESPONSE_TOLERANCE,
     FilterCount,
     FilterSide,
-    batches,
+    filter_responses,
     learn_filters,
-    responses,
+    scaled_batches,
 )
 from fewface.classifiers.scoring import Labelled
 from fewface.imaging.patches import grid_cells, normalize_rows
 from fewface.param_validation import NonNegative, Positive, Shape
 
-_CELLS = 4  # along the side of a region
-_STEP = _CELLS // 2
+_REGION_SIDE = 4  # The side of a region, in pooling cells.
+_REGION_STRIDE = _REGION_SIDE // 2  # Neighbouring regions overlap by half.
+
+
+def _pooling_matrix(n_pixels: int, n_cells: int) -> np.ndarray:
+    """Return the matrix ``(n_cells, n_pixels)`` that averages a line of pixels over equal cells."""
+    return cv2.resize(np.eye(n_pixels, dtype=np.float32), (n_pixels, n_cells), interpolation=cv2.INTER_AREA)
 
 
 def region_features(images: np.ndarray, filters: np.ndarray, grid: tuple[int, int]) -> Iterator[np.ndarray]:
-    """Give, for each of a grid of half-overlapping regions, a row of unit length for every image.
+    """Yield, for each region in a grid of half-overlapping ones, a row of unit length for every image.
 
     A pixel's responses to the filters are scaled to unit length. Their positive and negative parts are
     averaged over cells, of which a region has 4x4.
     """
-    grid_cells(images.shape[1:], grid)  # refuses a grid that is finer than the pixels
-    down, across = (
-        cv2.resize(np.eye(side, dtype=np.float32), (side, _STEP * (count + 1)), interpolation=cv2.INTER_AREA)
-        for side, count in zip(images.shape[1:], grid, strict=True)
-    )
+    grid_cells(images.shape[1:], grid)  # This raises an error if the grid is finer than the pixels.
+    pool_rows = _pooling_matrix(images.shape[1], _REGION_STRIDE * (grid[0] + 1))
+    pool_columns = _pooling_matrix(images.shape[2], _REGION_STRIDE * (grid[1] + 1))
     pooled = []
-    for batch in batches(images):
-        maps = responses(batch, filters)
+    for batch in scaled_batches(images):
+        maps = filter_responses(batch, filters)
         lengths = np.linalg.norm(maps, axis=1, keepdims=True)
-        maps /= np.where(lengths > SILENT, lengths, np.inf)
-        pooled.append(down @ np.maximum(np.hstack([maps, -maps]), 0) @ across.T)
+        maps /= np.where(lengths > RESPONSE_TOLERANCE, lengths, np.inf)
+        pooled.append(pool_rows @ np.maximum(np.hstack([maps, -maps]), 0) @ pool_columns.T)
     cells = np.concatenate(pooled)
-    for top, left in product(*(range(0, _STEP * count, _STEP) for count in grid)):
-        region = cells[:, :, top : top + _CELLS, left : left + _CELLS]
+    tops, lefts = (range(0, _REGION_STRIDE * count, _REGION_STRIDE) for count in grid)
+    for top, left in product(tops, lefts):
+        region = cells[:, :, top : top + _REGION_SIDE, left : left + _REGION_SIDE]
         yield normalize_rows(region.reshape(len(images), -1), "unit")
 
 
-class Region(ExtendedDictionary):
-    """One region's gallery atoms and variations, for codes that something else also pulls on.
+class RegionCoder(ExtendedDictionary):
+    """One region's gallery atoms ``D`` and variations ``V``, prepared for coding jointly with the others.
 
-    With the variations' code eliminated, and `penalty` on ``‖x‖²``, `inverse` inverts the system for ``x``.
+    Eliminating the variations' code ``β`` leaves a linear system for ``x``, with `penalty` on ``‖x‖²``.
+    `inverse` is the inverse of its matrix. ``probes @ coder`` gives the codes without the pull towards the
+    mean code of all regions.
     """
 
     def __init__(
@@ -65,15 +71,15 @@ class Region(ExtendedDictionary):
         self.coder = self._shrink(shrunk).T @ self.inverse
 
     def without_variation(self, probes: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """Give ``y - Vβ``, for the best ``β`` beside these codes."""
+        """Return the probes without their variation, ``y - Vβ``, for the ``β`` that best suits `codes`."""
         return probes - self._along_variations(probes - codes @ self._atoms, self._absorbed)
 
 
 class JointCRClassifier(GenericLearner, ImageClassifier):
     """Joint and collaborative representation (JCR; Yang et al. 2017), on features that need no training set.
 
-    Region ``k`` has gallery features ``Dₖ``, and the changes ``Vₖ`` of generic people from their neutral
-    image. The codes of all regions, whose mean is ``x̄``, minimise::
+    Region ``k`` has gallery features ``Dₖ``, and the differences ``Vₖ`` of generic people from their neutral
+    image. The codes of all regions, whose mean is ``x̄``, minimize::
 
         Σₖ ‖yₖ - Dₖxₖ - Vₖβₖ‖² + λ‖xₖ‖² + γ‖βₖ‖² + τ‖xₖ - x̄‖²
 
@@ -125,24 +131,32 @@ class JointCRClassifier(GenericLearner, ImageClassifier):
         return region_features(self._images(rows), self.filters_, self._grid(self.grid))
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
-        rows, labels = generic or (gallery, people)
-        neutral, varied = self._pairs(labels)
-        self.filters_ = learn_filters(batches(self._images(rows)), self.filter_size, self.n_filters)
-        self.regions_, self.residuals_ = [], []
-        for atoms, others in zip(self._features(gallery), self._features(rows), strict=True):
-            changes = others[varied] - others[neutral]
-            self.regions_.append(Region(atoms, changes, self.variation_ridge, self.ridge + self.agreement))
+        training_rows, training_labels = generic or (gallery, people)
+        neutral, varied = self._pairs(training_labels)
+        training_batches = scaled_batches(self._images(training_rows))
+        self.filters_ = learn_filters(training_batches, self.filter_size, self.n_filters)
+        self.regions_ = []
+        self.residuals_ = []
+        penalty = self.ridge + self.agreement
+        for atoms, training in zip(self._features(gallery), self._features(training_rows), strict=True):
+            variations = training[varied] - training[neutral]
+            self.regions_.append(RegionCoder(atoms, variations, self.variation_ridge, penalty))
             self.residuals_.append(ClassResiduals(atoms, people))
-        # xₖ = aloneₖ + τ·inverseₖ·x̄. The mean of these equations gives x̄.
-        pull = self.agreement * sum(region.inverse for region in self.regions_) / len(self.regions_)
-        self.consensus_ = self.agreement * np.linalg.inv(np.eye(len(gallery)) - pull)
+        # Each region's code is xₖ = separateₖ + τ·inverseₖ·x̄. The mean of these equations is solved for x̄,
+        # so that `consensus_` maps the mean of the separate codes to τ·x̄.
+        coupling = self.agreement * sum(region.inverse for region in self.regions_) / len(self.regions_)
+        self.consensus_ = self.agreement * np.linalg.inv(np.eye(len(gallery)) - coupling)
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        features, lengths = list(self._features(probes)), []
-        alone = [rows @ region.coder for rows, region in zip(features, self.regions_, strict=True)]
-        pull = sum(alone) / len(alone) @ self.consensus_
-        for rows, own, region, residuals in zip(features, alone, self.regions_, self.residuals_, strict=True):
-            codes = own + pull @ region.inverse
-            codes[~rows.any(axis=1)] = 0  # a blank region abstains
-            lengths.append(residuals(region.without_variation(rows, codes), codes, self.class_score))
-        return fuse(np.stack(lengths), self.fusion)
+        features = list(self._features(probes))
+        separate_codes = [rows @ region.coder for rows, region in zip(features, self.regions_, strict=True)]
+        pull = sum(separate_codes) / len(separate_codes) @ self.consensus_
+        region_residuals = []
+        for rows, separate, region, class_residuals in zip(
+            features, separate_codes, self.regions_, self.residuals_, strict=True
+        ):
+            codes = separate + pull @ region.inverse
+            codes[~rows.any(axis=1)] = 0  # A blank region takes no part in the fusion.
+            corrected = region.without_variation(rows, codes)
+            region_residuals.append(class_residuals(corrected, codes, self.class_score))
+        return fuse(np.stack(region_residuals), self.fusion)

@@ -1,4 +1,4 @@
-"""Learning how faces vary, generating those variations of the gallery, and classifying by SRC."""
+"""Learn, generate, classify (LGC): SRC on a gallery that is extended with learned variations."""
 
 import numpy as np
 
@@ -12,10 +12,14 @@ from fewface.param_validation import Count, CountOrZero, Positive, Shape
 from fewface.search.clusters import cluster_gallery
 
 
-def generate(faces: np.ndarray, neutral: np.ndarray, changes: np.ndarray, ridge: float) -> np.ndarray:
-    """Code each face over the neutral rows, and add the same mixture of the changes that go with them.
+def generate_variation(
+    faces: np.ndarray, neutral: np.ndarray, changes: np.ndarray, ridge: float
+) -> np.ndarray:
+    """Return the faces with one kind of variation added.
 
-    >>> generate(np.array([[0.0, 2]]), np.eye(2), np.array([[1, 1], [-1, 0]]), ridge=0).tolist()
+    Each face is coded over the `neutral` rows, and gains the same mixture of the corresponding `changes`.
+
+    >>> generate_variation(np.array([[0.0, 2]]), np.eye(2), np.array([[1, 1], [-1, 0]]), ridge=0).tolist()
     [[-2.0, 2.0]]
     """
     return faces + Dictionary(neutral).encode(faces, ridge, 0) @ changes
@@ -30,14 +34,14 @@ class LGCClassifier(GenericLearner, ImageClassifier):
 
         a + V (NᵀN + λI)⁻¹Nᵀa
 
-    `SRCClassifier` then names the probe.
+    `SRCClassifier` then identifies the probe.
 
     Parameters
     ----------
     image_shape, sparsity, tol, max_steps
         As in `SRCClassifier`.
     n_variations : int
-        The kinds of change, and so the most samples that are made of each gallery image.
+        The number of kinds of change, and so the most samples that are generated from each gallery image.
     ridge : float
         λ.
     random_state : int
@@ -70,18 +74,24 @@ class LGCClassifier(GenericLearner, ImageClassifier):
         self.random_state = random_state
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
-        rows, labels = generic or (gallery, people)
-        neutral, varied = self._pairs(labels)
-        rows, faces = normalize_rows(rows, "unit"), normalize_rows(gallery, "unit")
-        changes = rows[varied] - rows[neutral]
+        training_rows, training_labels = generic or (gallery, people)
+        neutral, varied = self._pairs(training_labels)
+        training_rows = normalize_rows(training_rows, "unit")
+        faces = normalize_rows(gallery, "unit")
+        changes = training_rows[varied] - training_rows[neutral]
         kinds = cluster_gallery(changes, self.n_variations, self.random_state)
         samples = [faces]
         for kind in np.unique(kinds):
-            shown = np.unique(neutral[kinds == kind])
-            means = [changes[(kinds == kind) & (neutral == image)].mean(axis=0) for image in shown]
-            samples.append(generate(faces, rows[shown], np.array(means), self.ridge))
-        src = SRCClassifier(self.image_shape, sparsity=self.sparsity, tol=self.tol, max_steps=self.max_steps)
-        self.src_ = src.set_params(fusion="sum").fit(np.vstack(samples), np.tile(people, len(samples)))
+            of_kind = kinds == kind
+            neutral_images = np.unique(neutral[of_kind])  # One for each person who shows this kind of change.
+            mean_changes = np.array(
+                [changes[of_kind & (neutral == image)].mean(axis=0) for image in neutral_images]
+            )
+            samples.append(generate_variation(faces, training_rows[neutral_images], mean_changes, self.ridge))
+        src = SRCClassifier(
+            self.image_shape, sparsity=self.sparsity, fusion="sum", tol=self.tol, max_steps=self.max_steps
+        )
+        self.src_ = src.fit(np.vstack(samples), np.tile(people, len(samples)))
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
         return self.src_.class_scores(probes)

@@ -1,4 +1,4 @@
-"""Collaborative representation of local blocks, in phases that drop the unlikely people."""
+"""Multi-phase collaborative representation of local blocks, where each phase drops unlikely people."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -15,9 +15,10 @@ from fewface.param_validation import Count, CountOrZero, Positive, Shape
 
 
 def block_patches(images: np.ndarray, patch: int, stride: int, radius: int) -> Iterator[np.ndarray]:
-    """Give, block by block, every image's central patch and its 8 neighbours `radius` away, at unit length.
+    """Yield, for each block, every image's central patch and its 8 shifts by `radius` pixels.
 
-    The rows are one shift of all images after another. The border is repeated outwards.
+    Each patch is a row of unit length. The rows hold one shift of all images, then the next. With a `radius`
+    of 0 there is only the central patch. The border is repeated outwards.
 
     >>> [block.shape for block in block_patches(np.ones((2, 3, 5)), patch=3, stride=2, radius=1)]
     [(18, 9), (18, 9)]
@@ -25,8 +26,10 @@ def block_patches(images: np.ndarray, patch: int, stride: int, radius: int) -> I
     height, width = (min(patch, side) for side in images.shape[1:])
     padded = np.pad(images, ((0, 0), (radius, radius), (radius, radius)), mode="edge")
     shifts = list(product(sorted({0, radius, 2 * radius}), repeat=2))
-    slack = images.shape[1] - height, images.shape[2] - width
-    for top, left in product(*(range(room % stride // 2, room + 1, stride) for room in slack)):
+    last_corner = images.shape[1] - height, images.shape[2] - width
+    # The pixels that the stride leaves over are shared between the two borders.
+    tops, lefts = (range(last % stride // 2, last + 1, stride) for last in last_corner)
+    for top, left in product(tops, lefts):
         patches = [padded[:, top + y : top + y + height, left + x : left + x + width] for y, x in shifts]
         yield normalize_rows(np.reshape(patches, (-1, height * width)), "unit")
 
@@ -36,8 +39,8 @@ class MultiPhaseCRCClassifier(ImageClassifier):
 
     A block's dictionary ``D`` holds nine overlapping patches of every gallery image. The probe's central
     patch is coded by ``x = (DᵀD + λI)⁻¹Dᵀy``, and votes for the least ``‖y - D_c x_c‖ / ‖x_c‖``. Each further
-    phase keeps the people with the most votes, and codes over theirs alone. A person's score is the number
-    of cuts that they survive, plus their share of the votes in their last phase.
+    phase keeps the people with the most votes, and codes over their atoms alone. A person's score is the
+    number of further phases that they reach, plus their share of the votes in their last phase.
 
     Parameters
     ----------
@@ -49,11 +52,11 @@ class MultiPhaseCRCClassifier(ImageClassifier):
     ridge : float
         λ.
     n_phases : int
-        The most phases; they end when a cut would drop nobody.
+        The maximum number of phases. They end early when the next would drop nobody.
     keep : float
-        The share of the people that each cut keeps.
+        The share of the remaining people that goes on to each further phase.
     min_people : int
-        No cut keeps fewer. The default leaves a block more atoms than a patch has pixels.
+        No phase keeps fewer people. The default leaves a block more atoms than a patch has pixels.
 
     Examples
     --------
@@ -90,23 +93,29 @@ class MultiPhaseCRCClassifier(ImageClassifier):
             for atoms in block_patches(self._images(gallery), self.patch_size, self.stride, self.radius)
         ]
 
-    def _votes(self, probes: np.ndarray, running: np.ndarray) -> np.ndarray:
-        lengths, allowed = [], running[:, self.people_]
+    def _votes(self, probes: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        """Return the blocks' vote scores, coding over the people that the mask `candidates` marks.
+
+        The mask and the result both have the shape ``(n_probes, n_people)``.
+        """
+        allowed = candidates[:, self.people_]
+        block_residuals = []
         patches = block_patches(self._images(probes), self.patch_size, self.stride, radius=0)
-        for patch, (atoms, dictionary, residuals) in zip(patches, self.blocks_, strict=True):
-            if running.all():
+        for patch, (atoms, dictionary, class_residuals) in zip(patches, self.blocks_, strict=True):
+            if candidates.all():
                 codes = dictionary.encode(patch, self.ridge, 0)
             else:
                 codes = encode_among(atoms, patch, allowed, self.ridge)
-            lengths.append(residuals(patch, codes, "regularized"))
-        return fuse(np.stack(lengths), "vote")
+            block_residuals.append(class_residuals(patch, codes, "regularized"))
+        return fuse(np.stack(block_residuals), "vote")
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        running = np.ones((len(probes), len(self.classes_)), bool)
-        scores = self._votes(probes, running)
+        candidates = np.ones((len(probes), len(self.classes_)), bool)
+        scores = self._votes(probes, candidates)
         for phase in range(1, self.n_phases):
-            before, running = running, shortlist(scores, self.keep**phase, self.min_people)
-            if np.array_equal(before, running):
+            remaining = shortlist(scores, self.keep**phase, self.min_people)
+            if np.array_equal(remaining, candidates):
                 break
-            scores = np.where(running, phase + self._votes(probes, running), scores)
+            candidates = remaining
+            scores = np.where(candidates, phase + self._votes(probes, candidates), scores)
         return scores

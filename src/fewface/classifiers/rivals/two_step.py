@@ -1,4 +1,4 @@
-"""Two steps of ridge coding, on the original and on the symmetric faces."""
+"""Two-step representation, which codes a probe twice, on the original and on the symmetric faces."""
 
 import numpy as np
 
@@ -13,16 +13,21 @@ from fewface.param_validation import Fraction, Positive, Shape
 
 
 class TwoStepCoder:
-    """Atoms, one a row, over which a probe is coded twice: over all, then over the nearest people's."""
+    """Codes a probe over all atoms, and then again over those of the people with the least residuals."""
 
     def __init__(self, atoms: np.ndarray, people: np.ndarray) -> None:
-        self._atoms, self._people = atoms, people
-        self._dictionary, self._residuals = Dictionary(atoms), ClassResiduals(atoms, people)
+        self._atoms = atoms
+        self._people = people
+        self._dictionary = Dictionary(atoms)
+        self._residuals = ClassResiduals(atoms, people)
 
     def residuals(self, probes: np.ndarray, ridge: float, keep: float) -> np.ndarray:
-        """Give each person's residual after the second step; for those dropped it is the probe's length."""
-        first = self._residuals(probes, self._dictionary.encode(probes, ridge, 0), "plain")
-        allowed = shortlist(-first, keep)[:, self._people]
+        """Return the second step's residuals, ``(n_probes, n_people)``.
+
+        The residual of a person who was dropped after the first step is the probe's length.
+        """
+        first_residuals = self._residuals(probes, self._dictionary.encode(probes, ridge, 0), "plain")
+        allowed = shortlist(-first_residuals, keep)[:, self._people]
         return self._residuals(probes, encode_among(self._atoms, probes, allowed, ridge), "plain")
 
 
@@ -31,7 +36,7 @@ class TwoStepClassifier(ImageClassifier):
 
     With images of unit length, a probe is coded by ``x = (DᵀD + λI)⁻¹Dᵀy``, and then again over the people
     with the least ``r = ‖y - D_c x_c‖``. This is done on the gallery and on its symmetric faces, and the
-    answer has the least::
+    prediction is the person with the least::
 
         w·r_original + (1 - w)·r_symmetric
 
@@ -67,14 +72,16 @@ class TwoStepClassifier(ImageClassifier):
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         images, labels = add_virtual_samples(self._images(gallery), people, symmetric=True, blends=0)
-        atoms, n = normalize_rows(images.reshape(len(images), -1), "unit"), len(gallery)
+        atoms = normalize_rows(images.reshape(len(images), -1), "unit")
+        n = len(gallery)  # The originals come first, and the symmetric faces after them.
         self.coders_ = TwoStepCoder(atoms[:n], labels[:n]), TwoStepCoder(atoms[n:], labels[n:])
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        probes, weights = normalize_rows(probes, "unit"), (self.original_weight, 1 - self.original_weight)
-        parts = [
+        probes = normalize_rows(probes, "unit")
+        weights = self.original_weight, 1 - self.original_weight
+        weighted_residuals = [
             weight * coder.residuals(probes, self.ridge, self.keep)
             for weight, coder in zip(weights, self.coders_, strict=True)
             if weight > 0
         ]
-        return fuse(np.stack(parts), "sum") / len(parts)
+        return fuse(np.stack(weighted_residuals), "sum") / len(weighted_residuals)
