@@ -6,12 +6,16 @@ from onnx import TensorProto, helper, numpy_helper
 from fewface.detectors.builtin import yunet
 
 
-def network(nodes, constants, given, shape, outputs):
+def serialized_model(nodes, constants, input_name, input_shape, outputs):
+    """Return the bytes of an ONNX model. `outputs` maps the name of each output to its shape."""
     graph = helper.make_graph(
         nodes,
         "generated",
-        [helper.make_tensor_value_info(given, TensorProto.FLOAT, shape)],
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, own) for name, own in outputs.items()],
+        [helper.make_tensor_value_info(input_name, TensorProto.FLOAT, input_shape)],
+        [
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, output_shape)
+            for name, output_shape in outputs.items()
+        ],
         [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
     )
     return helper.make_model(
@@ -20,10 +24,10 @@ def network(nodes, constants, given, shape, outputs):
 
 
 def detector_network():
-    """It takes a grey patch of ORL's size for a face. The surroundings are blue, or black."""
+    """Return a stand-in for YuNet, which detects grey patches of ORL's size on a blue or black ground."""
     node, f32 = helper.make_node, np.float32
     constants = {
-        "tints": f32([[1, 0, -1], [0, 1 / 8, 0], [0, 1 / 8, 0]]).reshape(3, 3, 1, 1),  # of BGR
+        "tints": f32([[1, 0, -1], [0, 1 / 8, 0], [0, 1 / 8, 0]]).reshape(3, 3, 1, 1),  # The input is BGR.
         "offsets": f32([0, 0, -1]),
         "mix": f32([-1, 1, -1]).reshape(1, 3, 1, 1),
         "window": np.full((1, 1, 15, 11), 1 / 165, f32),
@@ -48,25 +52,24 @@ def detector_network():
         }
         for head, (gain, bias) in heads.items():
             name = f"{head}_{stride}"
-            constants[f"{name}w"], constants[f"{name}b"] = np.full((len(bias), 1, 1, 1), gain, f32), f32(bias)
-            constants[f"{name}s"], outputs[name] = (
-                np.array([1, -1, len(bias)]),
-                (1, (640 // stride) ** 2, len(bias)),
-            )
+            constants[f"{name}w"] = np.full((len(bias), 1, 1, 1), gain, f32)
+            constants[f"{name}b"] = f32(bias)
+            constants[f"{name}s"] = np.array([1, -1, len(bias)])
+            outputs[name] = (1, (640 // stride) ** 2, len(bias))
             nodes += [
                 node("Conv", [f"map_{stride}", f"{name}w", f"{name}b"], [f"{name}c"], kernel_shape=[1, 1]),
                 node("Transpose", [f"{name}c"], [f"{name}t"], perm=[0, 2, 3, 1]),
                 node("Reshape", [f"{name}t", f"{name}s"], [name]),
             ]
-    return network(nodes, constants, "input", (1, 3, 640, 640), outputs)
+    return serialized_model(nodes, constants, "input", (1, 3, 640, 640), outputs)
 
 
-def recogniser_network(weights, bias):
-    """A linear map of the crop at 28x28."""
+def embedding_network(weights, bias):
+    """Return a stand-in for SFace, which is a linear map of the crop after shrinking it to 28x28."""
     nodes = [
         helper.make_node("AveragePool", ["data"], ["small"], kernel_shape=[4, 4], strides=[4, 4]),
         helper.make_node("Flatten", ["small"], ["row"]),
         helper.make_node("Gemm", ["row", "w", "b"], ["fc1"], transB=1),
     ]
     constants = {"w": np.float32(weights), "b": np.float32(bias)}
-    return network(nodes, constants, "data", (1, 3, 112, 112), {"fc1": (1, len(bias))})
+    return serialized_model(nodes, constants, "data", (1, 3, 112, 112), {"fc1": (1, len(bias))})

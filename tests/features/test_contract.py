@@ -1,4 +1,4 @@
-"""What every input must do. A new kind is tested here as soon as its file exists."""
+"""The contract of every input. A new kind is tested here as soon as its file exists."""
 
 import numpy as np
 import pytest
@@ -7,7 +7,7 @@ from fewface.features.base import INPUTS
 from fewface.imaging.frames import COLOUR, GREY
 from fewface.models.catalog import SFACE
 
-from networks import detector_network, recogniser_network
+from networks import detector_network, embedding_network
 from support import dlib_weights, save_model, write_code
 
 SHAPES = {"grey": GREY.shape, "colour": (*GREY.shape, 3), "head": (*COLOUR.shape, 3), "rows": (7,)}
@@ -16,7 +16,7 @@ SHAPES = {"grey": GREY.shape, "colour": (*GREY.shape, 3), "head": (*COLOUR.shape
 def generated_sface(folder):
     weights = np.random.default_rng(0).normal(size=(128, 2352))
     for file, body in zip(
-        SFACE.files, [detector_network(), recogniser_network(weights, np.zeros(128))], strict=True
+        SFACE.files, [detector_network(), embedding_network(weights, np.zeros(128))], strict=True
     ):
         (folder / file.name).write_bytes(body)
     return str(folder)
@@ -25,13 +25,13 @@ def generated_sface(folder):
 @pytest.fixture(params=INPUTS.classes)
 def spec(request, tmp_path):
     save_model(tmp_path / "m.onnx")
-    write_code(tmp_path, mine="def halves(faces): return faces[:, ::2] / 2")
+    write_code(tmp_path, user_features="def halves(faces): return faces[:, ::2] / 2")
     required = {
         "onnx": lambda: {"path": "m.onnx"},
         "dlib": lambda: {"weights": dlib_weights()},
         "sface": lambda: {"weights": generated_sface(tmp_path)},
         "joined": lambda: {"inputs": [{"kind": "hog"}, {"kind": "patches"}]},
-        "features": lambda: {"function": "mine.py:halves", "size": 8},
+        "features": lambda: {"function": "user_features.py:halves", "size": 8},
     }
     return INPUTS.build({"kind": request.param} | required.get(request.param, dict)())
 
@@ -61,7 +61,7 @@ def test_each_face_gets_a_finite_row_that_depends_on_no_other(spec, faces, tmp_p
         assert gallery[:3] == pytest.approx(rows)
 
 
-def test_its_settings_make_it_again_and_its_model_files_exist(spec, tmp_path):
+def test_an_input_is_rebuilt_from_its_settings_and_its_model_files_exist(spec, tmp_path):
     assert INPUTS.build(spec.settings()) == spec
     assert spec.row_settings().items() <= spec.settings().items()
     assert all(file.is_file() for file in spec.model_files(tmp_path))

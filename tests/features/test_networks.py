@@ -1,3 +1,5 @@
+"""Tests of the inputs that run a face model: any ONNX model, and dlib."""
+
 import sys
 from dataclasses import replace
 
@@ -49,9 +51,9 @@ def test_an_onnx_model_gets_the_preprocessing_asked_for(settings, model, expecte
 def test_the_eyes_land_on_the_arcface_template():
     y, x = np.mgrid[: COLOUR.shape[0], : COLOUR.shape[1]]
     ramps = np.dstack([x, y, x]).astype(np.uint8)
-    seen = onnx_input(path="m.onnx").model_input(ramps)
-    assert complex(*seen[:2, 52, 38]) == pytest.approx(COLOUR.left, abs=1.5)
-    assert complex(*seen[:2, 52, 73]) == pytest.approx(COLOUR.right, abs=1.5)
+    model_input = onnx_input(path="m.onnx").preprocess(ramps)
+    assert complex(*model_input[:2, 52, 38]) == pytest.approx(COLOUR.left, abs=1.5)
+    assert complex(*model_input[:2, 52, 73]) == pytest.approx(COLOUR.right, abs=1.5)
 
 
 @pytest.mark.parametrize(
@@ -109,16 +111,16 @@ def test_external_weights_are_part_of_the_model(tmp_path):
 def test_external_weights_are_downloaded_from_the_models_own_commit(tmp_path, monkeypatch):
     snapshot = tmp_path / "models--some--model/snapshots/abc"
     save_model(snapshot / "onnx/m.onnx", gains=[1, 1, 1])
-    asked = []
+    downloads = []
 
     def download(repository, file, revision):
-        asked.append((file, revision))
+        downloads.append((file, revision))
         return str(snapshot / file)
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
     onnx_input(repository="some/model", file="onnx/m.onnx").model_files(tmp_path)
-    assert asked == [("onnx/m.onnx", None), ("onnx/gains.bin", "abc")]
+    assert downloads == [("onnx/m.onnx", None), ("onnx/gains.bin", "abc")]
 
 
 def test_a_missing_package_says_how_to_install_it(monkeypatch, tmp_path):

@@ -1,4 +1,4 @@
-"""From `fewface models get` to a name."""
+"""Tests of face models, from `fewface models get` to the identification of a photo."""
 
 import json
 import shutil
@@ -30,41 +30,43 @@ def fewface(command, fails=False):
 
 def write_people(n=3):
     photos = photos_to_check()
-    for who in range(n):
-        for folder, photo in (("photos", who), ("later", N_PEOPLE + who)):
+    for person in range(n):
+        for folder, photo in (("photos", person), ("later", N_PEOPLE + person)):
             Path(folder).mkdir(exist_ok=True)
-            Image.fromarray(photos[photo]).save(f"{folder}/{'abcdef'[who]}.png")
+            Image.fromarray(photos[photo]).save(f"{folder}/{'abcdef'[person]}.png")
 
 
-def test_one_command_sets_a_model_up_and_the_others_then_use_it(publish, generated, monkeypatch):
-    _, asked = publish(*generated[:2])
+def test_one_command_sets_a_model_up_and_the_others_then_use_it(publish, model_files, monkeypatch):
+    _, requested = publish(*model_files[:2])
     write_people()
     assert "sface: not set up" in fewface("models")
     assert "fewface models get sface" in fewface("enroll photos --gallery old --method lbp --crop detect")
-    assert not asked
+    assert not requested
 
     assert "found 60 of 60 faces, and named 30 of 30" in fewface("models get sface")
     assert "sface: set up" in fewface("models")
-    said = fewface("enroll photos --gallery new")
-    assert "The detector is yunet. Method: sface" in said
-    assert "models get" not in said
+    output = fewface("enroll photos --gallery new")
+    assert "The detector is yunet. Method: sface" in output
+    assert "models get" not in output
     assert [answer["label"] for answer in json.loads(fewface("identify later --gallery new --json"))] == [
         *"abc"
     ]
     assert "Same person (score 1 by sface" in fewface("verify photos/a.png later/a.png")
     assert "Different people" in fewface("verify photos/a.png later/b.png")
     assert "aligned by haar" in fewface("enroll later --gallery old")
-    assert len(asked) == 2
+    assert len(requested) == 2
 
     monkeypatch.setenv("FEWFACE_MODELS", "another-machine")
     assert "fewface models get sface" in fewface("identify later --gallery new", fails=True)
     fewface("models get sface --from cache/sface")
     assert Gallery.open("new").identify("later/b.png")["label"] == "b"
-    assert len(asked) == 2
+    assert len(requested) == 2
 
 
-def test_a_run_takes_the_model_and_its_detector_and_leaves_prepared_crops_alone(publish, generated, tmp_path):
-    publish(*generated[:2])
+def test_a_run_takes_the_model_and_its_detector_and_leaves_prepared_crops_alone(
+    publish, model_files, tmp_path
+):
+    publish(*model_files[:2])
     write_people()
     write_photos(tmp_path / "crops")
     methods = {name: {"estimator": "fewface.CosineClassifier", "input": name} for name in ("sface", "pixels")}
@@ -85,15 +87,13 @@ def test_a_run_takes_the_model_and_its_detector_and_leaves_prepared_crops_alone(
     assert {row["method"]: row["accuracy"] for row in results(tmp_path)}["sface"] == "1.0"
 
 
-def test_yunet_gives_each_face_in_the_photos_own_pixels(generated, tmp_path):
-    for file, content in zip(SFACE.files, generated, strict=False):
+def test_yunet_gives_each_face_in_the_photos_own_pixels(model_files, tmp_path):
+    for file, content in zip(SFACE.files, model_files, strict=False):
         (tmp_path / file.name).write_bytes(content)
     detector, photo = load_detector("yunet", tmp_path, "."), photos_to_check()[0]
     wide = np.hstack([photo, np.broadcast_to(photo[:1, :1], photo.shape), photo])
-    for zoom in (
-        1,
-        2048 / wide.shape[1],
-    ):  # the second is scanned at half its size, and the patch at twice its own
+    # The enlarged scene is scanned at half its size, where the face is twice its original size.
+    for zoom in (1, 2048 / wide.shape[1]):
         scene = np.array(Image.fromarray(wide).resize([round(zoom * side) for side in wide.shape[1::-1]]))
         faces = faces_in(scene, detector, down_to=0)
         for centre in (86 + 96j, 430 + 96j):
@@ -103,11 +103,11 @@ def test_yunet_gives_each_face_in_the_photos_own_pixels(generated, tmp_path):
     assert faces_in(photo[:3, :9], detector) == []
 
 
-@pytest.mark.parametrize("fault", ["blind", "not a network"])
-def test_a_model_that_fails_its_check_is_not_used(fault, publish, generated):
-    publish(*generated[:2])
+@pytest.mark.parametrize("fault", ["constant output", "not a network"])
+def test_a_model_that_fails_its_self_test_is_not_used(fault, publish, model_files):
+    publish(*model_files[:2])
     fewface("models get sface")
-    publish(generated[0], generated[2] if fault == "blind" else b"text")
+    publish(model_files[0], model_files[2] if fault == "constant output" else b"text")
     assert "failed its check, and will not be used" in fewface("models get sface", fails=True)
     assert "sface: not set up" in fewface("models")
     write_people(2)
@@ -116,8 +116,8 @@ def test_a_model_that_fails_its_check_is_not_used(fault, publish, generated):
 
 @pytest.mark.parametrize("which", [0, 1])
 @pytest.mark.parametrize(("body", "cause"), [(b"<html>", "checksum differs"), (b"", "404 .* --from FOLDER")])
-def test_a_wrong_download_is_named_and_not_kept(which, body, cause, publish, generated, tmp_path):
-    served, _ = publish(*generated[:2])
+def test_a_wrong_download_is_named_and_not_kept(which, body, cause, publish, model_files, tmp_path):
+    served, _ = publish(*model_files[:2])
     served[list(served)[which]] = body
     assert all(part in fewface("models get sface", fails=True) for part in cause.split(" .* "))
     assert len(list(tmp_path.glob("cache/sface/*"))) == which

@@ -1,1 +1,1 @@
-"""Inputs: each turns a face into a row. One file an input."""
+"""The inputs, which turn faces into feature vectors. Each kind of input has one module."""

@@ -1,4 +1,4 @@
-"""What an input is: the link from faces to rows."""
+"""`Input`, the base class of everything that turns faces into feature vectors, and its registry."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,93 +14,117 @@ from fewface.param_validation import Flag
 from fewface.settings import Kinds, ParamsSection, Resources
 
 View = ImageView | Literal["rows"]
-"""What an input is given of each photo: an image, or the dataset's own row."""
+"""The form in which an input takes each photo: an image, or "rows" for a dataset that holds vectors."""
 
 Rows = Literal["image", "patches", "histogram", "vector"]
+"""What a feature vector holds: a flattened image, patches side by side, a histogram, or anything else."""
+
 Extractor = Callable[[np.ndarray], np.ndarray]
+"""A function from a stack of faces to their feature vectors, ``(n_faces, n_features)``."""
 
 
 class Layout(NamedTuple):
-    """What the rows are. An estimator with a parameter named as one of the other fields is told its value."""
+    """The structure of an input's feature vectors.
 
-    rows: Rows
-    image_shape: tuple[int, int] | None = None
-    n_patches: int | None = None
+    If an estimator has a parameter `image_shape` or `n_patches` that the user has not set, it gets the value
+    from here.
+    """
+
+    rows: Rows  # The kind of feature vector.
+    image_shape: tuple[int, int] | None = None  # The (height, width) of a flattened image.
+    n_patches: int | None = None  # The number of patches that lie side by side in each vector.
 
 
 class Input(ParamsSection):
-    """One kind of input. A subclass in this package narrows `kind` to a literal, and adds its settings."""
+    """The settings of one input, and the code that turns each face into a feature vector, or row.
+
+    A subclass in this package narrows `kind` to a literal, by which `INPUTS` finds it, and adds its settings
+    as fields. Wherever a method takes a `folder`, relative paths in the settings start from there.
+    """
 
     kind: str
-    optional: Flag = False
-    resources: Resources | None = None
+    optional: Flag = False  # If the input is not set up, its methods are skipped instead of failing.
+    resources: Resources | None = None  # The threads, memory and so on that its jobs request.
 
     costly: ClassVar[bool] = False
-    """Whether rows are cached photo by photo, and kept by a gallery in place of the faces."""
+    """Whether extraction is slow. If so, rows are cached per photo, and galleries store them, not crops."""
 
     face_model: ClassVar[FaceModel | None] = None
-    """The model of `fewface models` that it runs, whose folder it takes as `weights`."""
+    """The catalogued face model that this input runs, if any. The setting `weights` names its folder."""
 
     def extractor(self, folder: Path) -> Extractor:
-        """A function from a stack of faces to a row for each, where no row depends on another face."""
+        """Return the function that extracts features. No face's row may depend on the other faces."""
         raise NotImplementedError
 
     @property
     def view(self) -> View:
+        """Return the form in which the extractor takes each face."""
         return "grey"
 
     @property
     def parts(self) -> list["Input"]:
-        """The inputs whose rows, side by side, are its own. Each may have another view."""
+        """Return the inputs whose rows, side by side, make up this one's. Their views may differ."""
         return [self]
 
     @property
     def row_layout(self) -> Layout:
+        """Return the structure of the feature vectors."""
         return Layout("vector")
 
     @property
     def row_bytes(self) -> int:
-        """About how large a row is, for a job's request of memory."""
+        """Return the approximate size of one feature vector, by which jobs request memory."""
         return 4 * 4096
 
     @property
     def n_virtual(self) -> int:
-        """How many virtual samples `gallery` adds for each photo."""
+        """Return the number of virtual samples that a gallery gains for each photo."""
         return 0
 
     def gallery(self, faces: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and labels of a gallery with its virtual samples. Only called where there are some."""
+        """Return the rows and labels of a gallery with its virtual samples.
+
+        This is only called if `n_virtual` is above zero.
+        """
         raise NotImplementedError
 
     @property
     def before_virtual(self) -> "Input":
-        """An input without virtual samples. If this one has any, its rows are faces that `gallery` takes."""
+        """Return the input from whose rows the virtual samples are made, or this one if it has none.
+
+        Those rows are flattened faces, which `gallery_with_virtual_samples` takes once they are reshaped.
+        """
         return self
 
     @property
     def code(self) -> list[str]:
-        """The import paths of the user's code that it runs."""
+        """Return the import paths of the user's code that this input runs."""
         return []
 
     @property
     def weights_folder(self) -> str | None:
+        """Return the setting `weights`, or None if this kind of input has no such setting."""
         return getattr(self, "weights", None)
 
     def model_files(self, folder: Path) -> list[Path]:
-        """The files that the rows depend on. Raises `InputError` if the input is not set up."""
+        """Return the model files that the features depend on. Raise `InputError` if they are not set up."""
         return []
 
     def weights_digest(self, folder: Path) -> str:
-        """The SHA-256s of the model files."""
+        """Return the SHA-256 hashes of the model files, separated by "+"."""
         return "+".join(map(sha256_of, self.model_files(folder)))
 
     def settings(self) -> dict[str, Any]:
+        """Return the settings that affect results, as JSON values that `INPUTS.build` accepts."""
         return self.model_dump(mode="json", exclude={"optional", "resources"})
 
     def row_settings(self) -> dict[str, Any]:
-        """Those of the settings that a photo's own row depends on."""
+        """Return the settings that a photo's row depends on. Those of virtual samples are not among them."""
         return self.settings()
 
 
 INPUTS = Kinds(Input, "kind")
+"""The registry of all inputs in this package. ``INPUTS.build(settings)`` makes the one that `kind` names."""
+
 AnyInput = Annotated[SerializeAsAny[Input], BeforeValidator(INPUTS.build)]
+"""The type of a pydantic field that holds an input of any kind."""

@@ -1,4 +1,4 @@
-"""Deep features from dlib's ResNet, after its 5-point alignment."""
+"""The input `dlib`: embeddings from dlib's ResNet, after its five-point alignment."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,12 +14,17 @@ from fewface.models.catalog import DLIB
 from fewface.models.locations import damaged
 from fewface.param_validation import Flag
 
-_CHIN = 16
-_ALIGNED = 3  # pixels: a frame that is this close to the five points is right, and steadier than they are
+# The rows of pixels added below the head. dlib's crop reaches a little beyond it, and would be black there.
+_CHIN_PADDING = 16
+# If the detected landmarks agree with the head's alignment to within this many pixels, their average
+# positions are used instead, since those are less noisy.
+_ALIGNMENT_TOLERANCE = 3
+# The box that dlib's detector usually puts around the face in an aligned head.
+_EXPECTED_FACE = Detection((20, 34, 120, 120))
 
 
 class Dlib(Network):
-    """With `mirror`, a row is the mean of those of the face and of its mirror image."""
+    """Embeddings from dlib. With `mirror`, those of the face and of its mirror image are averaged."""
 
     kind: Literal["dlib"]
     weights: str = f"${DLIB.variable}"
@@ -27,35 +32,43 @@ class Dlib(Network):
 
     face_model = DLIB
 
-    def network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
+    def load_network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
         landmarks_file, network_file = self.model_files(folder)
         import dlib
 
         try:
-            landmarks = dlib.shape_predictor(str(landmarks_file))
+            predictor = dlib.shape_predictor(str(landmarks_file))
             network = dlib.face_recognition_model_v1(str(network_file))
         except RuntimeError as error:
             raise damaged(DLIB, network_file) from error
         detector = dlib.get_frontal_face_detector()
 
-        step = COLOUR.right - COLOUR.left
-        in_frame = COLOUR.left + step * USUAL_POINTS
-        usual = Detection((20, 34, 120, 120))  # where dlib's detector puts its box around the frame's eyes
+        average_points = COLOUR.left + (COLOUR.right - COLOUR.left) * USUAL_POINTS
 
-        def embed(head: np.ndarray, points: np.ndarray) -> np.ndarray:
+        def find_landmarks(head: np.ndarray) -> np.ndarray:
+            """Return the five landmarks by which to align a head, as complex pixel positions x + iy."""
+            faces = (Detection(box_of(box)) for box in detector(head))
+            face = next(filter(_EXPECTED_FACE.overlaps, faces), _EXPECTED_FACE)
+            points = five_points(predictor, head, face)
+            # A straight line fitted to complex numbers is a similarity transform.
+            fitted_points = np.polyval(np.polyfit(USUAL_POINTS, points, 1), USUAL_POINTS)
+            if abs(fitted_points - average_points).max() < _ALIGNMENT_TOLERANCE:
+                return average_points
+            return points
+
+        def embed_at(head: np.ndarray, points: np.ndarray) -> np.ndarray:
+            """Return the unit-length embedding of a head, after aligning it by the given landmarks."""
             parts = dlib.points([dlib.point(round(point.real), round(point.imag)) for point in points])
             shape = dlib.full_object_detection(dlib.rectangle(0, 0, *COLOUR.shape), parts)
-            row = np.array(network.compute_face_descriptor(np.ascontiguousarray(head), shape))
-            return row / np.linalg.norm(row)
+            embedding = np.array(network.compute_face_descriptor(np.ascontiguousarray(head), shape))
+            return embedding / np.linalg.norm(embedding)
 
-        def run(head: np.ndarray) -> np.ndarray:
-            # dlib's crop reaches a little below the frame, and would be black there.
-            head = np.pad(head, [(0, _CHIN), (0, 0), (0, 0)], "edge")
-            faces = (Detection(box_of(box)) for box in detector(head))
-            points = five_points(landmarks, head, next(filter(usual.overlaps, faces), usual))
-            if abs(np.polyval(np.polyfit(USUAL_POINTS, points, 1), USUAL_POINTS) - in_frame).max() < _ALIGNED:
-                points = in_frame
-            views = [(head, points), (head[:, ::-1], mirrored(points, head.shape[1]))]
-            return np.sum([embed(*view) for view in views[: 1 + self.mirror]], axis=0)
+        def embed_head(head: np.ndarray) -> np.ndarray:
+            head = np.pad(head, [(0, _CHIN_PADDING), (0, 0), (0, 0)], "edge")
+            points = find_landmarks(head)
+            embeddings = [embed_at(head, points)]
+            if self.mirror:
+                embeddings.append(embed_at(head[:, ::-1], mirrored(points, head.shape[1])))
+            return np.sum(embeddings, axis=0)  # The extractor scales this to unit length.
 
-        return run
+        return embed_head

@@ -1,4 +1,4 @@
-"""Features from a function of the user's."""
+"""The input `features`: feature vectors from a function that the user supplies."""
 
 import inspect
 from pathlib import Path
@@ -14,14 +14,18 @@ from fewface.param_validation import Flag
 from fewface.settings import Settings, Size
 
 
-class Function(Input):
-    """`function` gets a uint8 stack of faces, at `size` if that is given, and `params` by name."""
+class FunctionInput(Input):
+    """Feature vectors from a user's function, which is named as ``FILE.py:name`` or by an import path.
+
+    The function gets a uint8 stack of faces, and `params` as keyword arguments. The faces are resized if
+    `size` is given, and are RGB if `colour` is set.
+    """
 
     kind: Literal["features"]
     function: str
     size: Size | None = None
     colour: Flag = False
-    params: Settings = {}  # noqa: RUF012 (pydantic copies it)
+    params: Settings = {}  # noqa: RUF012 (Pydantic copies the default.)
 
     costly = True
 
@@ -36,22 +40,23 @@ class Function(Input):
             stack = resize_images(faces, self.size) if self.size else np.array(faces)
             with blamed_on(self.function):
                 rows = function(stack, **self.params)
-            return self._checked(rows, len(faces))
+            return self._validated_rows(rows, len(faces))
 
         return extract
 
-    def _checked(self, given: object, n: int) -> np.ndarray:
-        wanted = f"{self.function} must return a row of numbers for each face, all of one length"
+    def _validated_rows(self, output: object, n_faces: int) -> np.ndarray:
+        """Return the function's output as float32 rows. Raise `InputError` if it is not usable."""
+        requirement = f"{self.function} must return a row of numbers for each face, all of one length"
         try:
-            rows = np.asarray(given, np.float32)
+            rows = np.asarray(output, np.float32)
         except (ValueError, TypeError, RuntimeError) as error:
-            raise InputError(f"{wanted}: {error}") from error
-        if rows.shape[:1] != (n,) or not rows.size:
-            found = "None" if given is None else f"the shape {rows.shape}"
-            raise InputError(f"{wanted}. For {n} faces it gave {found}.")
+            raise InputError(f"{requirement}: {error}") from error
+        if rows.shape[:1] != (n_faces,) or not rows.size:
+            actual = "None" if output is None else f"the shape {rows.shape}"
+            raise InputError(f"{requirement}. For {n_faces} faces it gave {actual}.")
         if not np.isfinite(rows).all():
             raise InputError(f"{self.function} gave values that are NaN or infinite.")
-        return rows.reshape(n, -1)
+        return rows.reshape(n_faces, -1)
 
     @property
     def view(self) -> View:

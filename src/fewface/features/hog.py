@@ -1,4 +1,4 @@
-"""Histograms of oriented gradients."""
+"""The input `hog`: histograms of oriented gradients (HOG)."""
 
 import math
 from pathlib import Path
@@ -13,7 +13,13 @@ from fewface.param_validation import Count
 from fewface.settings import Size
 
 
-class Hog(Input):
+class HogInput(Input):
+    """HOG features of the grey face, after it is resized to `size`.
+
+    `cell` is the side of a cell in pixels, and `bins` the number of orientations. `block` is the side, in
+    cells, of the blocks that are normalized together.
+    """
+
     kind: Literal["hog"]
     size: Size = (80, 80)
     cell: Annotated[Count, Field(ge=2)] = 10
@@ -24,7 +30,10 @@ class Hog(Input):
     def _cells_fit(self) -> Self:
         if any(side % self.cell or side < self.cell * self.block for side in self.size):
             nearest = [max(round(side / self.cell), self.block) * self.cell for side in self.size]
-            raise ValueError(f"the size must be whole cells of {self.cell} pixels; the nearest is {nearest}")
+            raise ValueError(
+                f"the size must be a whole number of {self.cell}-pixel cells, and hold at least one block. "
+                f"The nearest such size is {nearest}"
+            )
         return self
 
     def extractor(self, folder: Path) -> Extractor:

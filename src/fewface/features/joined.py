@@ -1,4 +1,4 @@
-"""The rows of several inputs side by side, as a method that joins others gets them."""
+"""The input `joined`: the feature vectors of several inputs side by side, as a fusion takes them."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -10,15 +10,20 @@ from fewface.features.base import AnyInput, Extractor, Input, View
 
 
 class Joined(Input):
+    """The inputs of a fusion's members, joined without their virtual samples. The members add those."""
+
     kind: Literal["joined"]
     inputs: Annotated[list[AnyInput], Field(min_length=2)]
 
     @property
     def parts(self) -> list[Input]:
-        return [part for own in self.inputs for part in own.before_virtual.parts]
+        return [part for member_input in self.inputs for part in member_input.before_virtual.parts]
 
     def extractor(self, folder: Path) -> Extractor:
-        """For parts of one view. The workflow and a gallery give each part its own."""
+        """Return an extractor that gives the same faces to every part, so all must have one view.
+
+        The workflow and galleries instead run each part's extractor on that part's view.
+        """
         extractors = [part.extractor(folder) for part in self.parts]
         return lambda faces: np.hstack([extract(faces) for extract in extractors])
 
@@ -38,4 +43,4 @@ class Joined(Input):
         return [file for part in self.parts for file in part.model_files(folder)]
 
     def settings(self) -> dict[str, Any]:
-        return {"kind": self.kind, "inputs": [own.settings() for own in self.inputs]}
+        return {"kind": self.kind, "inputs": [member_input.settings() for member_input in self.inputs]}

@@ -1,4 +1,4 @@
-"""What the pretrained face networks share."""
+"""The base class of the inputs that run a pretrained face model."""
 
 from collections.abc import Callable
 from importlib.util import find_spec
@@ -15,25 +15,26 @@ from fewface.models.locations import files_of
 
 
 class Network(Input):
-    """An input whose rows are embeddings of unit length."""
+    """An input whose feature vectors are a face model's embeddings, scaled to unit length."""
 
     costly = True
 
     thread_safe: ClassVar[bool] = False
     """Whether several threads may run the loaded network at once."""
 
-    def network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
-        """Load the model: a function from one aligned head to its embedding."""
+    def load_network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
+        """Load the model, and return a function from one aligned RGB head to its embedding."""
         raise NotImplementedError
 
     def model_files(self, folder: Path) -> list[Path]:
+        """Return the model's required files. The optional ones play no part in the embeddings."""
         assert self.face_model
-        extra = {file.name for file in self.face_model.files if file.extra}
+        optional_names = {file.name for file in self.face_model.files if file.optional}
         files = files_of(self.face_model, self.weights_folder, folder)
-        return [file for file in files if file.name not in extra]
+        return [file for file in files if file.name not in optional_names]
 
     def extractor(self, folder: Path) -> Extractor:
-        network = self.network(folder)
+        network = self.load_network(folder)
 
         def extract(heads: np.ndarray) -> np.ndarray:
             in_parallel = self.thread_safe and len(heads) > 1 and thread_count() > 1
@@ -55,6 +56,7 @@ class Network(Input):
         return 4 * 512
 
 
-def require(module: str, package: str) -> None:
+def require_module(module: str, package: str) -> None:
+    """Raise `InputError` if `module` cannot be imported, with the advice to install `package`."""
     if find_spec(module) is None:
-        raise InputError(f"These deep features need the package {module}: pip install {package}")
+        raise InputError(f"This input needs the package {module}: pip install {package}")

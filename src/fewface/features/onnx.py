@@ -1,4 +1,4 @@
-"""Deep features from an ONNX face model."""
+"""The input `onnx`: embeddings from any face model in the ONNX format."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -9,22 +9,25 @@ import numpy as np
 from pydantic import FiniteFloat, model_validator
 
 from fewface.errors import InputError, suggest
-from fewface.features.network import Network, require
+from fewface.features.network import Network, require_module
 from fewface.imaging.frames import COLOUR, Frame
 from fewface.imaging.geometry import to_grey
-from fewface.models.locations import resolve
+from fewface.models.locations import resolve_weights_path
 from fewface.param_validation import Positive
 from fewface.settings import Size, repeated
 
-# The eyes of the 112x112 template on which ArcFace, SFace and most other face models are trained.
-_TEMPLATE_SIDE, _EYE_DISTANCE, _EYE_HEIGHT = 112, 35.24, 51.6
+# The alignment template on which ArcFace, SFace and most other face models are trained, in pixels.
+_TEMPLATE_SIDE = 112
+_EYE_DISTANCE = 35.24
+_EYE_HEIGHT = 51.6  # Measured from the top.
 
 
-class Onnx(Network):
-    """A model from a Hugging Face `repository` and its `file`, or from a local `path`.
+class OnnxInput(Network):
+    """Embeddings from an ONNX model, which is a `file` in a Hugging Face `repository`, or a local `path`.
 
     The model is given ``(pixel - mean) * scale`` for pixels of 0 to 255, at `size` (height, width), with
-    `mean` and `scale` in the order of `channels`. The defaults suit SFace.
+    `mean` and `scale` in the order of `channels`. `output` names the model's output that holds the embedding,
+    which by default is the first. The defaults suit SFace.
     """
 
     kind: Literal["onnx"]
@@ -42,7 +45,7 @@ class Onnx(Network):
     thread_safe = True
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _has_one_source(self) -> Self:
         from_hub = self.repository and self.file and not self.path
         local = self.path and not (self.repository or self.file or self.revision)
         if not (from_hub or local):
@@ -50,15 +53,16 @@ class Onnx(Network):
         return self
 
     def model_files(self, folder: Path) -> list[Path]:
-        """The model, then the files that hold its external weights, downloaded if need be."""
-        require("onnxruntime", "onnxruntime")
-        require("onnx", "onnx")
+        """Return the model's file, then those of its external weights. Download them if necessary."""
+        require_module("onnxruntime", "onnxruntime")
+        require_module("onnx", "onnx")
         if self.path is None:
-            model = self._from_hub(str(self.file), self.revision)
-            beside = str(self.file).removesuffix(model.name)
-            commit = model.parents[beside.count("/")].name  # the cache's folder, so that the files match
-            return [model, *(self._from_hub(beside + name, commit) for name in _external_files(model))]
-        model = resolve(self.path, folder)
+            model = self._hub_file(str(self.file), self.revision)
+            subfolder = str(self.file).removesuffix(model.name)
+            # The cache names a snapshot's folder after its commit, from which the weights must come too.
+            commit = model.parents[subfolder.count("/")].name
+            return [model, *(self._hub_file(subfolder + name, commit) for name in _external_files(model))]
+        model = resolve_weights_path(self.path, folder)
         if not model.is_file():
             raise InputError(f"There is no ONNX model at {model}. Set `path` to the model's file.")
         external = [model.parent / name for name in _external_files(model)]
@@ -67,8 +71,9 @@ class Onnx(Network):
                 raise InputError(f"{model} keeps weights in {file}, which is missing.")
         return [model, *external]
 
-    def _from_hub(self, file: str, revision: str | None) -> Path:
-        require("huggingface_hub", "huggingface-hub")
+    def _hub_file(self, file: str, revision: str | None) -> Path:
+        """Return the local copy of a file in the Hugging Face repository. Download it if it is not cached."""
+        require_module("huggingface_hub", "huggingface-hub")
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
         repository = str(self.repository)
@@ -77,25 +82,26 @@ class Onnx(Network):
             if isinstance(cached, str):
                 return Path(cached)
             return Path(hf_hub_download(repository, file, revision=revision))
-        except Exception as error:  # the client's errors and those of its transports share no base class
+        except Exception as error:  # The client's errors and those of its transports share no base class.
             reason = str(error.__cause__ or error).strip().partition("\n")[0]
             raise InputError(
                 f"{file} could not be downloaded from the Hugging Face repository {repository} ({reason}). "
                 "Check both names, or get the file another way and name it with `path`."
             ) from error
 
-    def model_input(self, head: np.ndarray) -> np.ndarray:
-        """Cut and scale one head as the model wants it, without the batch axis."""
+    def preprocess(self, head: np.ndarray) -> np.ndarray:
+        """Return the model's input for one aligned head, cropped and normalized, without a batch axis."""
         height, width = self.size
-        middle = complex((width - 1) / 2, height * _EYE_HEIGHT / _TEMPLATE_SIDE)
-        half = height * _EYE_DISTANCE / _TEMPLATE_SIDE / 2
-        rgb = Frame(self.size, middle - half, middle + half).cut(head, COLOUR.left, COLOUR.right)
+        between_eyes = complex((width - 1) / 2, height * _EYE_HEIGHT / _TEMPLATE_SIDE)
+        half_distance = height * _EYE_DISTANCE / _TEMPLATE_SIDE / 2
+        template = Frame(self.size, between_eyes - half_distance, between_eyes + half_distance)
+        rgb = template.cut(head, COLOUR.left, COLOUR.right)
         pixels = {"rgb": rgb, "bgr": rgb[..., ::-1], "grey": to_grey(rgb)[..., None]}[self.channels]
-        depth = pixels.shape[2]
-        values = ((pixels - np.array(self.mean[:depth])) * self.scale[:depth]).astype(np.float32)
+        n_channels = pixels.shape[2]
+        values = ((pixels - np.array(self.mean[:n_channels])) * self.scale[:n_channels]).astype(np.float32)
         return values.transpose(2, 0, 1) if self.layout == "nchw" else values
 
-    def network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
+    def load_network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
         path = self.model_files(folder)[0]
         # Otherwise the import starts a thread that uploads telemetry, and a forked child hangs at its exit.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -103,47 +109,54 @@ class Onnx(Network):
 
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
-        # Its own threads would not survive a fork, so fewface's threads share out the faces.
+        # ONNX Runtime's threads would not survive a fork, so fewface's threads share out the faces instead.
         options.intra_op_num_threads = 1
-        options.log_severity_level = 4  # errors reach the user as exceptions
+        options.log_severity_level = 4  # Errors reach the user as exceptions, so they need no log.
         try:
             session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # onnxruntime's errors share no base class
+        except Exception as error:  # ONNX Runtime's errors share no base class.
             raise InputError(f"{path} is not a usable ONNX model: {error}") from error
 
         outputs = [output.name for output in session.get_outputs()]
         output = self.output or outputs[0]
         if output not in outputs:
             raise InputError(f"{path} has no output {output!r}. {suggest(output, outputs)}")
-        wanted = session.get_inputs()[0]
+        model_input = session.get_inputs()[0]
 
-        def run(head: np.ndarray) -> np.ndarray:
-            batch = self.model_input(head)[None]
+        def embed_head(head: np.ndarray) -> np.ndarray:
+            batch = self.preprocess(head)[None]
             try:
-                return session.run([output], {wanted.name: batch})[0]
+                return session.run([output], {model_input.name: batch})[0]
             except Exception as error:
                 raise InputError(
-                    f"{path} takes {wanted.type} of shape {wanted.shape}, and failed on float of shape "
-                    f"{list(batch.shape)}. Check `size`, `channels` and `layout`. It said: {error}"
+                    f"{path} takes {model_input.type} of shape {model_input.shape}, and failed on float of "
+                    f"shape {list(batch.shape)}. Check `size`, `channels` and `layout`. "
+                    f"ONNX Runtime's error: {error}"
                 ) from error
 
-        return run
+        return embed_head
 
 
 def _external_files(model: Path) -> list[str]:
-    """The files beside a model that its tensors refer to, wherever in the graph they stand."""
-    if model.suffix == ".ort":  # ONNX Runtime's own format, which is one file
+    """Return the relative paths of the files in which a model's tensors keep external weights.
+
+    Raise `InputError` if the model cannot be parsed, or if a path leads out of its folder.
+    """
+    if model.suffix == ".ort":  # ONNX Runtime's own format is always a single file.
         return []
     import onnx
     from google.protobuf.message import DecodeError, Message
 
-    def locations(part: Any) -> Iterator[str]:
-        if isinstance(part, onnx.TensorProto):
-            yield from (entry.value for entry in part.external_data if entry.key == "location")
+    def locations(message: Any) -> Iterator[str]:
+        """Yield the external file of each tensor anywhere within a protobuf message."""
+        if isinstance(message, onnx.TensorProto):
+            yield from (entry.value for entry in message.external_data if entry.key == "location")
             return
-        for field, value in part.ListFields():
-            for child in [] if not field.message_type else [value] if isinstance(value, Message) else value:
-                yield from locations(child)
+        for field, value in message.ListFields():
+            if field.message_type:
+                children = [value] if isinstance(value, Message) else value
+                for child in children:
+                    yield from locations(child)
 
     try:
         names = sorted(set(locations(onnx.load(model, "protobuf", load_external_data=False))))

@@ -1,4 +1,4 @@
-"""Normalised patches side by side, and a gallery that gains virtual samples."""
+"""The input `patches`: a face's normalized patches side by side, with virtual samples in the gallery."""
 
 import math
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from fewface.features.base import Extractor, Input, Layout
-from fewface.features.pixels import Pixels
+from fewface.features.pixels import PixelsInput
 from fewface.imaging.patches import Normalization
 from fewface.imaging.resize import resize_images
 from fewface.imaging.virtual import Patching
@@ -17,6 +17,11 @@ from fewface.settings import Size
 
 
 class Patches(Input):
+    """The grey face, resized to `size` and cut into a `grid` of patches that are normalized separately.
+
+    `symmetric`, `blends` and `blend_weight` set the virtual samples, as in `PatchCNRClassifier`.
+    """
+
     kind: Literal["patches"]
     size: Size = (32, 32)
     grid: Size = (2, 2)
@@ -27,7 +32,7 @@ class Patches(Input):
 
     @model_validator(mode="after")
     def _grid_fits(self) -> Self:
-        if any(parts > side for parts, side in zip(self.grid, self.size, strict=True)):
+        if any(n_patches > side for n_patches, side in zip(self.grid, self.size, strict=True)):
             raise ValueError(f"the grid {list(self.grid)} is finer than the size {list(self.size)}")
         return self
 
@@ -46,16 +51,19 @@ class Patches(Input):
 
     @property
     def n_virtual(self) -> int:
-        return 2 * self.symmetric + self.blends
+        n_symmetric = 2 if self.symmetric else 0
+        return n_symmetric + self.blends
 
     @property
     def before_virtual(self) -> Input:
-        return Pixels(kind="pixels", size=self.size) if self.n_virtual else self
+        return PixelsInput(kind="pixels", size=self.size) if self.n_virtual else self
 
     @property
     def row_layout(self) -> Layout:
         n_patches = math.prod(self.grid)
-        return Layout("image", self.size, 1) if n_patches == 1 else Layout("patches", None, n_patches)
+        if n_patches == 1:
+            return Layout("image", image_shape=self.size, n_patches=1)
+        return Layout("patches", n_patches=n_patches)
 
     @property
     def row_bytes(self) -> int:

@@ -1,4 +1,4 @@
-"""Grey values."""
+"""The input `pixels`: the face's grey values."""
 
 import math
 from pathlib import Path
@@ -9,7 +9,9 @@ from fewface.imaging.resize import resize_images
 from fewface.settings import Size
 
 
-class Pixels(Input):
+class PixelsInput(Input):
+    """The grey face, resized to `size` (height, width) and flattened."""
+
     kind: Literal["pixels"]
     size: Size = (32, 32)
 

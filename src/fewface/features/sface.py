@@ -1,4 +1,4 @@
-"""Deep features from SFace, through OpenCV's FaceRecognizerSF, after its five-point alignment."""
+"""The input `sface`: embeddings from SFace, run by OpenCV after its five-point alignment."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -14,37 +14,46 @@ from fewface.imaging.frames import COLOUR
 from fewface.models.catalog import SFACE
 from fewface.models.locations import damaged
 
-_NEAR = 0.5  # of the eyes' distance: points that are further from their places belong to another face
+# Landmarks that lie further than this from their average positions, in eye distances, are another face's.
+_MAX_LANDMARK_OFFSET = 0.5
 
 
-class Sface(Network):
+class SfaceInput(Network):
+    """Embeddings from SFace. YuNet finds the landmarks by which each face is aligned."""
+
     kind: Literal["sface"]
     weights: str = f"${SFACE.variable}"
 
     face_model = SFACE
 
-    def network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
+    def load_network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
         detector_file, network_file = self.model_files(folder)
-        scan = YuNet(detector_file)
+        detector = YuNet(detector_file)
         try:
             network = cv2.FaceRecognizerSF.create(str(network_file), "")
         except cv2.error as error:
             raise damaged(SFACE, network_file) from error
 
-        def run(head: np.ndarray) -> np.ndarray:
-            points = five_points(head, scan)
-            face = np.array([[0, 0, 0, 0, *points.view(float), 1]], np.float32)  # a row as YuNet's
+        def embed_head(head: np.ndarray) -> np.ndarray:
+            points = find_landmarks(head, detector)
+            # OpenCV takes a face in the form of YuNet's output: a box, the landmarks and a confidence.
+            face = np.array([[0, 0, 0, 0, *points.view(float), 1]], np.float32)
             try:
                 return network.feature(network.alignCrop(cv2.cvtColor(head, cv2.COLOR_RGB2BGR), face))
             except cv2.error as error:
                 raise InputError(f"{network_file} failed in OpenCV {cv2.__version__}: {error}") from error
 
-        return run
+        return embed_head
 
 
-def five_points(head: np.ndarray, scan: YuNet) -> np.ndarray:
-    """Those that YuNet sees in an aligned head or, if it sees none in the middle, their usual places."""
-    step = COLOUR.right - COLOUR.left
-    usual = COLOUR.left + step * USUAL_POINTS
-    seen = (find.points for find in scan(head))
-    return next((points for points in seen if abs(points - usual).mean() < _NEAR * abs(step)), usual)
+def find_landmarks(head: np.ndarray, detector: YuNet) -> np.ndarray:
+    """Return the five landmarks of an aligned head, as complex pixel positions x + iy.
+
+    If YuNet detects no face in the middle of the image, the landmarks' average positions are returned.
+    """
+    eye_to_eye = COLOUR.right - COLOUR.left
+    average_points = COLOUR.left + eye_to_eye * USUAL_POINTS
+    for detection in detector(head):
+        if abs(detection.points - average_points).mean() < _MAX_LANDMARK_OFFSET * abs(eye_to_eye):
+            return detection.points
+    return average_points

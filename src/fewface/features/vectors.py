@@ -1,4 +1,4 @@
-"""A dataset's own rows, unchanged."""
+"""The input `vectors`, for datasets that hold feature vectors instead of photos."""
 
 from pathlib import Path
 from typing import Literal
@@ -8,7 +8,9 @@ import numpy as np
 from fewface.features.base import Extractor, Input, View
 
 
-class Vectors(Input):
+class VectorsInput(Input):
+    """The dataset's feature vectors, unchanged."""
+
     kind: Literal["vectors"]
 
     def extractor(self, folder: Path) -> Extractor:

@@ -1,1 +1,1 @@
-"""The pretrained face models that fewface knows, and where their files lie."""
+"""The pretrained face models: their catalogue, their download, and where their files are kept."""

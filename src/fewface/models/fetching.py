@@ -1,4 +1,4 @@
-"""Bringing a model's files into the cache."""
+"""Downloading or copying a face model's files into the cache, and verifying their checksums."""
 
 import bz2
 import os
@@ -9,47 +9,62 @@ from pathlib import Path
 from fewface.errors import InputError
 from fewface.files.atomic import replacing, sha256_of
 from fewface.files.download import download
-from fewface.models.catalog import HUB, FaceModel, File
+from fewface.models.catalog import HUGGING_FACE_URL, FaceModel, ModelFile
 from fewface.models.locations import cache_of
 
 
 def fetch(model: FaceModel, source: Path | None = None) -> Iterator[str]:
-    """Get each file that is missing or damaged, from its maker or the folder `source`. Yields each step."""
+    """Put each missing or damaged file of a model into the cache, and yield a progress message for each.
+
+    The files are copied from the folder `source` if it is given, and are otherwise downloaded.
+    """
     for file in model.files:
         target = cache_of(model) / file.name
         if target.is_file() and sha256_of(target) == file.sha256:
-            yield f"{file.name} is here already."
+            yield f"{file.name} is already in the cache."
         elif source:
-            copies = [source / name for name in (file.name, f"{file.name}.bz2") if (source / name).is_file()]
-            if not copies:
-                raise InputError(f"{source} has no {file.name}. It is published at {file.url}")
-            yield f"Copying {copies[0]}"
-            _install(copies[0], file, target, str(copies[0]))
+            copy = _find_copy(file, source)
+            yield f"Copying {copy}"
+            _install(copy, file, target, origin=str(copy))
         else:
-            url = file.url.replace(HUB, (os.environ.get("HF_ENDPOINT") or HUB).rstrip("/"))
+            endpoint = (os.environ.get("HF_ENDPOINT") or HUGGING_FACE_URL).rstrip("/")
+            url = file.url.replace(HUGGING_FACE_URL, endpoint)
             yield f"Downloading {url}"
             with tempfile.TemporaryDirectory() as scratch:
-                arrived = Path(scratch, url.rpartition("/")[2])
+                downloaded = Path(scratch, url.rpartition("/")[2])
                 try:
-                    download(url, None, arrived)
+                    download(url, None, downloaded)
                 except InputError as error:
-                    raise InputError(f"{error}\n{_by_hand(model)}") from error
-                _install(arrived, file, target, f"What arrived from {url}")
+                    raise InputError(f"{error}\n{_manual_download_advice(model)}") from error
+                _install(downloaded, file, target, origin=f"The download from {url}")
 
 
-def _by_hand(model: FaceModel) -> str:
-    lines = [f"Put these into a folder, and run `fewface models get {model.name} --from FOLDER`:"]
-    return "\n  ".join(lines + [file.url for file in model.files])
+def _find_copy(file: ModelFile, folder: Path) -> Path:
+    """Return the plain or compressed copy of a file in a folder. Raise `InputError` if there is neither."""
+    for name in (file.name, f"{file.name}.bz2"):
+        if (folder / name).is_file():
+            return folder / name
+    raise InputError(f"{folder} has no {file.name}. It is published at {file.url}")
 
 
-def _install(copy: Path, file: File, target: Path, what: str) -> None:
-    wrong = InputError(f"{what} is not {file.name} as its maker published it: the checksum differs.")
-    with (bz2.open if copy.suffix == ".bz2" else open)(copy, "rb") as stream:
+def _manual_download_advice(model: FaceModel) -> str:
+    advice = f"Put these files into a folder, and run `fewface models get {model.name} --from FOLDER`:"
+    return "\n  ".join([advice, *(file.url for file in model.files)])
+
+
+def _install(copy: Path, file: ModelFile, target: Path, origin: str) -> None:
+    """Write `copy` to `target`, decompressed if necessary. Raise `InputError` if its checksum is wrong.
+
+    `origin` is what the error calls the copy.
+    """
+    mismatch = InputError(f"{origin} is not the published {file.name}: the checksum differs.")
+    opener = bz2.open if copy.suffix == ".bz2" else open
+    with opener(copy, "rb") as stream:
         try:
-            content = stream.read(file.size + 1)
+            content = stream.read(file.size + 1)  # One byte too many is enough to fail the checksum.
         except (OSError, EOFError) as error:
-            raise wrong from error
+            raise mismatch from error
     with replacing(target) as temporary:
         temporary.write_bytes(content)
         if sha256_of(temporary) != file.sha256:
-            raise wrong
+            raise mismatch

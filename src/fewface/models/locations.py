@@ -1,4 +1,4 @@
-"""Finding a model's files: in a folder that the user names, or in their cache."""
+"""Finding a face model's files, either in a folder that the user names or in the cache."""
 
 import json
 import os
@@ -12,17 +12,18 @@ from fewface.errors import InputError
 from fewface.files.atomic import write_if_changed
 from fewface.models.catalog import FaceModel
 
-_CHECK = "check.json"
+_SELF_TEST_FILE = "check.json"
 
 
 class Check(NamedTuple):
-    """How a model in the cache did on this machine, with the figures in a sentence."""
+    """The result of a cached model's self-test on this machine."""
 
     passed: bool
-    outcome: str
+    outcome: str  # A sentence for the user, with the figures or the error.
 
 
 def cache_of(model: FaceModel) -> Path:
+    """Return the folder in the cache that holds a model's files."""
     return models_folder() / model.name
 
 
@@ -33,48 +34,65 @@ def models_folder() -> Path:
 
 
 def last_check(model: FaceModel) -> Check | None:
+    """Return the result of a model's last self-test, or None if there is no readable one."""
     try:
-        return Check(**json.loads((cache_of(model) / _CHECK).read_bytes()))
+        return Check(**json.loads((cache_of(model) / _SELF_TEST_FILE).read_bytes()))
     except (OSError, ValueError, TypeError):
         return None
 
 
-def record_check(model: FaceModel, check: Check) -> None:
-    write_if_changed(cache_of(model) / _CHECK, json.dumps(check._asdict()))
+def record_check(model: FaceModel, result: Check) -> None:
+    """Store the result of a self-test beside the model's files in the cache."""
+    write_if_changed(cache_of(model) / _SELF_TEST_FILE, json.dumps(result._asdict()))
 
 
 def files_of(model: FaceModel, weights: str | None = None, folder: Path = Path()) -> list[Path]:
-    """The files that are there, in the catalog's order. Raises `InputError` if the model is not set up.
+    """Return a model's files in the catalogue's order, without the optional ones that are missing.
 
-    `weights` is their folder, from `folder`. By default it is the one that the model's variable names or,
-    without that, the cache, if the model has passed its check there.
+    `weights` names their folder, relative to `folder`. By default it is the folder in the model's environment
+    variable or, if that is not set, the cache. Raise `InputError` if the model is not set up.
     """
-    get = f"`fewface models get {model.name}`"
-    if weights not in (None, f"${model.variable}"):
-        place = resolve(str(weights), folder)
-    elif os.environ.get(model.variable):
-        place = resolve(f"${model.variable}", folder)
-    elif (check := last_check(model)) and check.passed:
-        place = cache_of(model)
-    else:
-        state = "failed its check on this machine, and is not used" if check else "is not set up"
-        raise InputError(f"The model {model.name} {state}. Run {get}.")
-    if missing := [file.name for file in model.files if not (file.extra or (place / file.name).is_file())]:
-        raise InputError(f"The weights of {model.name} are not in {place}: {', '.join(missing)}. See {get}.")
+    location = _weights_location(model, weights, folder)
+    missing = [file.name for file in model.files if not (file.optional or (location / file.name).is_file())]
+    if missing:
+        raise InputError(
+            f"The weights of {model.name} are not in {location}: {', '.join(missing)}. "
+            f"See `fewface models get {model.name}`."
+        )
     require_package(model)
-    return [place / file.name for file in model.files if (place / file.name).is_file()]
+    return [location / file.name for file in model.files if (location / file.name).is_file()]
+
+
+def _weights_location(model: FaceModel, weights: str | None, folder: Path) -> Path:
+    """Return the folder of a model's files. The cache counts only if the model has passed its self-test."""
+    default = f"${model.variable}"
+    if weights not in (None, default):
+        return resolve_weights_path(str(weights), folder)
+    if os.environ.get(model.variable):
+        return resolve_weights_path(default, folder)
+    self_test = last_check(model)
+    if self_test and self_test.passed:
+        return cache_of(model)
+    state = "failed its self-test on this machine, and is not used" if self_test else "is not set up"
+    raise InputError(f"The model {model.name} {state}. Run `fewface models get {model.name}`.")
 
 
 def require_package(model: FaceModel) -> None:
+    """Raise `InputError` if the library that runs a model is not installed."""
     if find_spec(model.package) is None:
         raise InputError(f"The model {model.name} needs its library. Install that with {model.install}.")
 
 
 def damaged(model: FaceModel, file: Path) -> InputError:
+    """Return the error to raise when a model's library cannot load `file`."""
     return InputError(f"The weights in {file.parent} are damaged. Run `fewface models get {model.name}`.")
 
 
-def resolve(path: str, folder: Path) -> Path:
+def resolve_weights_path(path: str, folder: Path) -> Path:
+    """Return a path with ``~`` and environment variables expanded. A relative one starts from `folder`.
+
+    Raise `InputError` if it uses a variable that is not set.
+    """
     expanded = os.path.expandvars(path.replace("\\", "/"))
     resolved = folder / Path(expanded).expanduser()
     if "$" in expanded and not resolved.exists():
