@@ -1,7 +1,10 @@
-"""Capture conditions for measuring thresholds. They are drawn differently from those of fewface's cohort.
+"""Synthetic capture conditions, such as blur or a mask, under which thresholds are measured.
 
-Each function changes an RGB photo, given its eyes as two complex pixel positions x + iy. Every photo gets
-exactly the same condition, which is the worst case for telling people apart.
+They are drawn differently from those of fewface's cohort. Each `Condition` changes an RGB photo, given its
+eyes as two complex pixel positions x + iy. Every photo gets exactly the same condition, which is the worst
+case for telling people apart.
+
+Shapes and lengths are in face coordinates: complex numbers with the left eye at 0 and the right one at 1.
 """
 
 import io
@@ -21,18 +24,20 @@ def _eye_distance(eyes: np.ndarray) -> float:
     return float(abs(eyes[1] - eyes[0]))
 
 
-def _points(eyes: np.ndarray, *points: complex) -> np.ndarray:
-    """Return the pixels of points whose unit is the face: the left eye is at 0, and the right one at 1."""
+def _to_pixels(eyes: np.ndarray, *points: complex) -> np.ndarray:
+    """Return the integer pixel positions (x, y) of points that are given in face coordinates."""
     pixels = eyes[0] + (eyes[1] - eyes[0]) * np.array(points)
     return np.rint(np.column_stack([pixels.real, pixels.imag])).astype(np.int32)
 
 
-def _coordinates(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
+def _face_coordinates(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
+    """Return the face coordinates of every pixel."""
     y, x = np.indices(rgb.shape[:2])
     return (x + 1j * y - eyes[0]) / (eyes[1] - eyes[0])
 
 
 def _noise(rgb: np.ndarray, deviation: float) -> np.ndarray:
+    """Return Gaussian noise, seeded by the photo so that each photo gets different noise."""
     return np.random.default_rng(int(rgb.sum())).normal(0, deviation, rgb.shape)
 
 
@@ -40,38 +45,42 @@ def _blur(width: float, rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
     return cv2.GaussianBlur(rgb, (0, 0), width * _eye_distance(eyes))
 
 
-def _resampled(pixels: int, interpolation: int, rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
+def _resample(pixels: int, interpolation: int, rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
+    """Return the photo shrunk until its eyes are `pixels` apart, and enlarged again."""
     scale = pixels / _eye_distance(eyes)
     small = cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return cv2.resize(small, rgb.shape[1::-1], interpolation=interpolation)
 
 
-def _lit(gain: Callable[[np.ndarray], np.ndarray], rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
-    return rgb * gain(_coordinates(rgb, eyes))[..., None]
+def _relight(gain: Callable[[np.ndarray], np.ndarray], rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
+    """Return the photo with each pixel multiplied by the `gain` at its face coordinates."""
+    return rgb * gain(_face_coordinates(rgb, eyes))[..., None]
 
 
-def _covered(
+def _fill_polygon(
     corners: list[complex], colour: tuple[int, ...], rgb: np.ndarray, eyes: np.ndarray
 ) -> np.ndarray:
-    return cv2.fillPoly(rgb.copy(), [_points(eyes, *corners)], colour, cv2.LINE_AA)
+    return cv2.fillPoly(rgb.copy(), [_to_pixels(eyes, *corners)], colour, cv2.LINE_AA)
 
 
-def _outline(
+def _draw_lines(
     lines: list[list[complex]], colour: tuple[int, ...], width: float, rgb: np.ndarray, eyes: np.ndarray
 ) -> np.ndarray:
     thickness = max(1, round(width * _eye_distance(eyes)))
     return cv2.polylines(
-        rgb.copy(), [_points(eyes, *line) for line in lines], False, colour, thickness, cv2.LINE_AA
+        rgb.copy(), [_to_pixels(eyes, *line) for line in lines], False, colour, thickness, cv2.LINE_AA
     )
 
 
 def _ellipse(centre: complex, width: float, height: float, turn: float = 1) -> list[complex]:
+    """Return points on the share `turn` of an ellipse, whose semi-axes are `width` and `height`."""
     angles = np.linspace(0, 2 * np.pi * turn, 33)
     return list(centre + width * np.cos(angles) + 1j * height * np.sin(angles))
 
 
-def _warped(shift: Callable[[np.ndarray], np.ndarray], rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
-    position = _coordinates(rgb, eyes)
+def _warp(shift: Callable[[np.ndarray], np.ndarray], rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
+    """Return the photo with its content moved by `shift`, which is a function of face coordinates."""
+    position = _face_coordinates(rgb, eyes)
     source = (eyes[0] + (eyes[1] - eyes[0]) * (position - shift(position))).astype(np.complex64)
     return cv2.remap(
         rgb, source.real.copy(), source.imag.copy(), cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE
@@ -85,37 +94,41 @@ def _smile(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
         )
         return 0.2 * (left * (-0.6 - 1j) + right * (0.6 - 1j))
 
-    rgb = _covered(
-        _ellipse(0.5 + 1.05j, 0.5, 0.26, turn=0.5), (60, 20, 20), _warped(lift_corners, rgb, eyes), eyes
-    )
-    return _covered(_ellipse(0.5 + 1.05j, 0.42, 0.14, turn=0.5), (215, 210, 200), rgb, eyes)
+    mouth = _ellipse(0.5 + 1.05j, 0.5, 0.26, turn=0.5)
+    teeth = _ellipse(0.5 + 1.05j, 0.42, 0.14, turn=0.5)
+    rgb = _fill_polygon(mouth, (60, 20, 20), _warp(lift_corners, rgb, eyes), eyes)
+    return _fill_polygon(teeth, (215, 210, 200), rgb, eyes)
 
 
 def _sunglasses(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
     for centre in (0.03j, 1 + 0.03j):
-        rgb = _covered(_ellipse(centre, 0.44, 0.3), _BLACK, rgb, eyes)
-    return _outline([[-0.6 - 0.1j, 1.6 - 0.1j]], _BLACK, 0.07, rgb, eyes)
+        rgb = _fill_polygon(_ellipse(centre, 0.44, 0.3), _BLACK, rgb, eyes)
+    return _draw_lines([[-0.6 - 0.1j, 1.6 - 0.1j]], _BLACK, 0.07, rgb, eyes)
 
 
 def _mask(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
     corners = [-0.5 + 0.5j, 0.5 + 0.3j, 1.5 + 0.5j, 1.35 + 1.4j, 0.5 + 1.85j, -0.35 + 1.4j]
     pleats = [[-0.3 + height * 1j, 1.3 + height * 1j] for height in (0.8, 1.05, 1.3)]
-    return _outline(pleats, (130, 170, 205), 0.02, _covered(corners, (160, 200, 230), rgb, eyes), eyes)
+    return _draw_lines(
+        pleats, (130, 170, 205), 0.02, _fill_polygon(corners, (160, 200, 230), rgb, eyes), eyes
+    )
 
 
 def _scarf(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
     cloth = np.random.default_rng(1).uniform(30, 220, (24, 24, 3))
     cloth = cv2.resize(cloth, rgb.shape[1::-1], interpolation=cv2.INTER_CUBIC)
-    return np.where((_coordinates(rgb, eyes).imag > 0.8)[..., None], cloth, rgb)
+    return np.where((_face_coordinates(rgb, eyes).imag > 0.8)[..., None], cloth, rgb)
 
 
 def _jpeg(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
-    Image.fromarray(rgb).save(file := io.BytesIO(), "JPEG", quality=5)
+    file = io.BytesIO()
+    Image.fromarray(rgb).save(file, "JPEG", quality=5)
     return np.array(Image.open(file))
 
 
 def _watermark(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
-    origin, size = _points(eyes, -0.6 + 0.8j)[0].tolist(), _eye_distance(eyes) / 50
+    origin = _to_pixels(eyes, -0.6 + 0.8j)[0].tolist()
+    size = _eye_distance(eyes) / 50
     return cv2.putText(
         rgb.copy(), "SAMPLE", origin, cv2.FONT_HERSHEY_SIMPLEX, size, (250, 250, 250), 2, cv2.LINE_AA
     )
@@ -132,53 +145,62 @@ def _scattered_lines(
 
 
 def _face_paint(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
-    position = _coordinates(rgb, eyes) - (0.5 + 0.5j)
+    position = _face_coordinates(rgb, eyes) - (0.5 + 0.5j)
     painted = (np.sin(5 * np.angle(position) + 4 * abs(position)) > 0.3) & (abs(position) < 1.3)
     return np.where(painted[..., None], 0.4 * rgb + np.array([10, 20, 70]), rgb)
 
 
 def _reflection(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
-    scenery = cv2.resize(load_sample_image("china.jpg"), rgb.shape[1::-1], interpolation=cv2.INTER_AREA)
-    return 0.65 * rgb + 0.35 * scenery
+    scene = cv2.resize(load_sample_image("china.jpg"), rgb.shape[1::-1], interpolation=cv2.INTER_AREA)
+    return 0.65 * rgb + 0.35 * scene
 
 
-_FRAMES = [_ellipse(0, 0.38, 0.38), _ellipse(1, 0.38, 0.38), [0.38, 0.62], [-0.38, -0.65], [1.38, 1.65]]
+_GLASSES = [_ellipse(0, 0.38, 0.38), _ellipse(1, 0.38, 0.38), [0.38, 0.62], [-0.38, -0.65], [1.38, 1.65]]
 
 DEVELOPMENT: dict[str, Condition] = {
     "blur": partial(_blur, 0.085),
     "slight blur": partial(_blur, 0.05),
-    "low resolution": partial(_resampled, 6, cv2.INTER_CUBIC),
+    "low resolution": partial(_resample, 6, cv2.INTER_CUBIC),
     "darkness": lambda rgb, eyes: 0.15 * rgb + _noise(rgb, 1.5),
-    "side light": partial(_lit, lambda position: 0.65 + 0.55 * np.tanh(3 * (position.real - 0.5))),
+    "side light": partial(_relight, lambda position: 0.65 + 0.55 * np.tanh(3 * (position.real - 0.5))),
     "smile": _smile,
-    "glasses": partial(_outline, _FRAMES, _BLACK, 0.07),
+    "glasses": partial(_draw_lines, _GLASSES, _BLACK, 0.07),
     "sunglasses": _sunglasses,
     "mask": _mask,
     "scarf": _scarf,
-    "hat": partial(_covered, [-0.9 - 0.28j, 0.5 - 0.2j, 1.9 - 0.28j, 1.5 - 1.6j, -0.5 - 1.6j], (30, 30, 90)),
+    "hat": partial(
+        _fill_polygon, [-0.9 - 0.28j, 0.5 - 0.2j, 1.9 - 0.28j, 1.5 - 1.6j, -0.5 - 1.6j], (30, 30, 90)
+    ),
     "motion blur": lambda rgb, eyes: cv2.blur(rgb, (round(0.35 * _eye_distance(eyes)), 1)),
     "noise": lambda rgb, eyes: rgb + _noise(rgb, 25),
     "JPEG artefacts": _jpeg,
     "haze": lambda rgb, eyes: 0.25 * rgb + 150,
     "colour cast": lambda rgb, eyes: rgb * np.array([0.3, 1.1, 1.5]),
     "posterization": lambda rgb, eyes: rgb // 64 * 85,
-    "light from above": partial(_lit, lambda position: 0.65 - 0.55 * np.tanh(3 * (position.imag - 0.2))),
+    "light from above": partial(_relight, lambda position: 0.65 - 0.55 * np.tanh(3 * (position.imag - 0.2))),
     "wide-angle lens": partial(
-        _warped, lambda p: 0.4 * (p - 0.5 - 0.6j) * np.exp(-(abs(p - 0.5 - 0.6j) ** 2))
+        _warp, lambda position: 0.4 * (position - 0.5 - 0.6j) * np.exp(-(abs(position - 0.5 - 0.6j) ** 2))
     ),
-    "hand": partial(_covered, _ellipse(1.1 + 0.9j, 0.5, 0.9), (205, 155, 130)),
+    "hand": partial(_fill_polygon, _ellipse(1.1 + 0.9j, 0.5, 0.9), (205, 155, 130)),
     "watermark": _watermark,
-    "wire fence": partial(_lit, lambda p: 0.3 + 0.7 * (abs(np.cos(9 * p.real) - np.cos(9 * p.imag)) > 0.15)),
-    "cracked glass": partial(_outline, _scattered_lines(0, 16, 1.6, 0, 2), (235, 235, 235), 0.025),
-    "dotted veil": partial(_lit, lambda p: 1 - 0.6 * (np.cos(16 * p.real) + np.cos(16 * p.imag) > 1.3)),
+    "wire fence": partial(
+        _relight,
+        lambda position: 0.3 + 0.7 * (abs(np.cos(9 * position.real) - np.cos(9 * position.imag)) > 0.15),
+    ),
+    "cracked glass": partial(_draw_lines, _scattered_lines(0, 16, 1.6, 0, 2), (235, 235, 235), 0.025),
+    "dotted veil": partial(
+        _relight, lambda position: 1 - 0.6 * (np.cos(16 * position.real) + np.cos(16 * position.imag) > 1.3)
+    ),
 }
 """These, or conditions like them, served to tune the score normalization."""
 
 HELD_OUT: dict[str, Condition] = {
-    "beard": partial(_covered, [-0.4 + 0.7j, 0.5 + 1.35j, 1.4 + 0.7j, 1.1 + 1.8j, -0.1 + 1.8j], (45, 35, 30)),
-    "eye patch": partial(_covered, _ellipse(0, 0.38, 0.33), _BLACK),
-    "spotlight": partial(_lit, lambda position: 1.3 * np.exp(-(abs(position - 0.5 - 0.5j) ** 2) / 0.6)),
-    "rain": partial(_outline, _scattered_lines(1, 70, 0.3, 1.35, 0.03), (200, 205, 215), 0.02),
+    "beard": partial(
+        _fill_polygon, [-0.4 + 0.7j, 0.5 + 1.35j, 1.4 + 0.7j, 1.1 + 1.8j, -0.1 + 1.8j], (45, 35, 30)
+    ),
+    "eye patch": partial(_fill_polygon, _ellipse(0, 0.38, 0.33), _BLACK),
+    "spotlight": partial(_relight, lambda position: 1.3 * np.exp(-(abs(position - 0.5 - 0.5j) ** 2) / 0.6)),
+    "rain": partial(_draw_lines, _scattered_lines(1, 70, 0.3, 1.35, 0.03), (200, 205, 215), 0.02),
     "face paint": _face_paint,
     "window reflection": _reflection,
     "oversharpening": lambda rgb, eyes: 5.0 * rgb - 4.0 * _blur(0.05, rgb, eyes),

@@ -1,73 +1,92 @@
-"""The gallery commands with one photo of each of LFW's 4,281 people, on two cores."""
+"""The time and memory of the gallery commands on two cores, with one photo of each of LFW's 4,281 people."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.commands import fewface, python
-from benchmarks.page import table, verdict
-from benchmarks.stranger_data import listing_of
-from benchmarks.timing import threads, timed
+from benchmarks.commands import measure_fewface, measure_python
+from benchmarks.face_samples import load_listing
+from benchmarks.page import markdown_table, target_row
+from benchmarks.timing import limit_threads, time_call
 from fewface import Gallery
 from fewface.datasets.content import read_records
 from fewface.detectors.builtin.haar import HAAR
 from fewface.detectors.face_search import faces_in
 from fewface.imaging.decode import read_image
 
-_PROBES = 100
+_N_PROBES = 100
 
 
 def _write_photos(folder: Path) -> list[Path]:
-    """Each person's first photo under people/, but one under newcomer/. Gives some other photos."""
-    listing = listing_of("lfw")
-    first = {record.person: record for record in reversed(listing.records)}
-    others = [record for record in listing.records if record is not first[record.person]]
-    probes = others[:: len(others) // _PROBES][:_PROBES]
-    places = dict.fromkeys(first.values(), "people") | dict.fromkeys(probes, "probes")
-    places[first[probes[-1].person]] = "newcomer"
-    for record, content in read_records(listing, places):
-        (own := folder / places[record] / record.person).mkdir(parents=True, exist_ok=True)
-        (own / Path(record.name).name).write_bytes(content)
+    """Write LFW's photos into `folder`, and return the paths of the probes.
+
+    Each person's first photo goes under people/, except for one person's, which goes under newcomer/. Some of
+    the other photos go under probes/.
+    """
+    listing = load_listing("lfw")
+    first_photo = {record.person: record for record in reversed(listing.records)}
+    others = [record for record in listing.records if record is not first_photo[record.person]]
+    probes = others[:: len(others) // _N_PROBES][:_N_PROBES]
+    subfolders = dict.fromkeys(first_photo.values(), "people") | dict.fromkeys(probes, "probes")
+    subfolders[first_photo[probes[-1].person]] = "newcomer"
+    for record, content in read_records(listing, subfolders):
+        person_folder = folder / subfolders[record] / record.person
+        person_folder.mkdir(parents=True, exist_ok=True)
+        (person_folder / Path(record.name).name).write_bytes(content)
     return sorted(folder.glob("probes/*/*"))
 
 
-def _finding_alone(photo: Path) -> None:
+def _detect_only(photo: Path) -> None:
+    """Decode a photo, detect all its faces and find the main one's eyes, as `Gallery.identify` does."""
     rgb = read_image(photo)
     for face in faces_in(rgb, HAAR, down_to=0)[:1]:
         list(face.eyes)
 
 
+def _median_ms(gallery: Gallery, probes: list[Path]) -> tuple[float, float]:
+    """Return the median milliseconds that an open gallery takes per probe, and those of detection alone."""
+    gallery.identify(probes[0])
+    times = []
+    with limit_threads(2):
+        for probe in probes:
+            identify_seconds, _ = time_call(partial(gallery.identify, probe))
+            detect_seconds, _ = time_call(partial(_detect_only, probe))
+            times.append((identify_seconds, detect_seconds))
+    identify_ms, detect_ms = np.median(times, axis=0) * 1e3
+    return identify_ms, detect_ms
+
+
 def run() -> str:
+    """Return the Markdown tables of the targets, and of what accounts for the time and the file's size."""
     with tempfile.TemporaryDirectory() as name:
-        probes, file = _write_photos(folder := Path(name)), folder / "people.gallery"
-        enrol = fewface(folder, "enroll", "people", "--gallery", file, "--method", "robust-cnr")
-        add = fewface(folder, "enroll", "newcomer", "--gallery", file)
-        call = min(fewface(folder, "identify", probe, "--gallery", file) for probe in probes[:5])
-        imports = min(python(folder, "-c", "import cv2, numba, scipy.linalg") for _ in range(3))
-        gallery, size = Gallery.open(file), file.stat().st_size
-        gallery.identify(probes[0])
-        with threads(2):
-            times = [
-                [
-                    timed(lambda own=own, probe=probe: own(probe))[0]
-                    for own in (gallery.identify, _finding_alone)
-                ]
-                for probe in probes
-            ]
-    answer, finding = np.median(times, axis=0) * 1e3
+        folder = Path(name)
+        file = folder / "people.gallery"
+        probes = _write_photos(folder)
+        enroll = measure_fewface(folder, "enroll", "people", "--gallery", file, "--method", "robust-cnr")
+        add = measure_fewface(folder, "enroll", "newcomer", "--gallery", file)
+        identify = min(measure_fewface(folder, "identify", probe, "--gallery", file) for probe in probes[:5])
+        imports = min(measure_python(folder, "-c", "import cv2, numba, scipy.linalg") for _ in range(3))
+        gallery = Gallery.open(file)
+        size = file.stat().st_size
+        identify_ms, detect_ms = _median_ms(gallery, probes)
     people = len(gallery.people)
     targets = [
-        verdict("`enroll` with robust CNR", "600 s", str(enrol), enrol.seconds <= 600),
-        verdict("`enroll` of one more person", "10 s", str(add), add.seconds <= 10),
-        verdict("one `identify` call", "2 s", str(call), call.seconds <= 2),
-        verdict("an open `Gallery`, a 250-pixel photo, median", "60 ms", f"{answer:.0f} ms", answer <= 60),
+        target_row("`enroll` with robust CNR", "600 s", str(enroll), enroll.seconds <= 600),
+        target_row("`enroll` of one more person", "10 s", str(add), add.seconds <= 10),
+        target_row("one `identify` call", "2 s", str(identify), identify.seconds <= 2),
+        target_row(
+            "an open `Gallery`, a 250-pixel photo, median",
+            "60 ms",
+            f"{identify_ms:.0f} ms",
+            identify_ms <= 60,
+        ),
     ]
     profile = {
         "importing OpenCV, Numba and SciPy": f"{imports.seconds:.1f} s",
-        "finding a photo's faces, median": f"{finding:.0f} ms",
+        "finding a photo's faces, median": f"{detect_ms:.0f} ms",
         f"the file, with the {people:,} people whose face is found and unmistakable": f"{size / 1e6:.0f} MB",
     }
-    return (
-        f"{table(targets)}\n\n{table([{'of which': key, 'measured': own} for key, own in profile.items()])}"
-    )
+    details = [{"of which": item, "measured": value} for item, value in profile.items()]
+    return f"{markdown_table(targets)}\n\n{markdown_table(details)}"

@@ -1,4 +1,4 @@
-"""The tables of the performance page, and the marked blocks that hold them."""
+"""Formatting the benchmarks' tables, and writing them into the marked blocks of docs/performance.md."""
 
 import platform
 import re
@@ -18,28 +18,32 @@ PAGE = ROOT / "docs" / "performance.md"
 _LIBRARIES = ("numpy", "numba", "scikit-learn", "faiss-cpu", "usearch", "pynndescent")
 
 
-def number(value: float) -> str:
-    """Give three significant digits, or all those before the point."""
+def format_number(value: float) -> str:
+    """Return a number with three significant digits, or with all those before the decimal point."""
     return f"{value:,.0f}" if value >= 99.95 else f"{value:.3g}"
 
 
-def table(rows: Sequence[Mapping[str, Any]]) -> str:
+def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Return a Markdown table whose headings are the rows' keys."""
     cells = [
-        {key: number(cell) if isinstance(cell, float) else cell for key, cell in row.items()} for row in rows
+        {key: format_number(cell) if isinstance(cell, float) else cell for key, cell in row.items()}
+        for row in rows
     ]
     return tabulate(cells, headers="keys", tablefmt="github", disable_numparse=True)
 
 
-def verdict(work: str, target: str, measured: str, met: bool) -> dict[str, str]:
+def target_row(work: str, target: str, measured: str, met: bool) -> dict[str, str]:
+    """Return a table row that says whether a measurement met its target."""
     return {"work": work, "target": target, "measured": measured, "met": "yes" if met else "**no**"}
 
 
-def speedup(work: str, target: float, ratio: float, valid: bool = True) -> dict[str, str]:
-    """Judge a ratio of times. `valid` is whether the answers were good enough for it to count."""
-    return verdict(work, f"{target:g}x", f"{number(ratio)}x", valid and ratio >= target)
+def speedup_row(work: str, target: float, ratio: float, valid: bool = True) -> dict[str, str]:
+    """Return a `target_row` for a speed-up, which counts only if the answers were `valid`."""
+    return target_row(work, f"{target:g}x", f"{format_number(ratio)}x", valid and ratio >= target)
 
 
-def hardware() -> str:
+def describe_machine() -> str:
+    """Return a line with the hardware and the versions of the libraries."""
     libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
     return (
         f"{platform.system()} {platform.machine()} ({get_host_cpu_name()}), {psutil.cpu_count()} cores, "
@@ -48,14 +52,15 @@ def hardware() -> str:
 
 
 def replace_block(page: str, part: str, text: str) -> str:
-    """Put `text` between the page's two marks for `part`."""
+    """Return the page with `text` between the two markers of `part`."""
     block = re.compile(rf"(<!-- bench:{part} -->\n).*?(<!-- /bench -->)", re.DOTALL)
-    updated, found = block.subn(lambda marks: f"{marks[1]}{text}\n{marks[2]}", page)
-    if found != 1:
+    updated, n_blocks = block.subn(lambda marks: f"{marks[1]}{text}\n{marks[2]}", page)
+    if n_blocks != 1:
         raise ValueError(f"The page must have one block <!-- bench:{part} --> ... <!-- /bench -->.")
     return updated
 
 
-def publish(part: str, text: str) -> None:
-    source = f"<sub>`python -m benchmarks {part}` on {hardware()}.</sub>"
+def update_page(part: str, text: str) -> None:
+    """Write a part's tables into the page, with a footer that names the command and the machine."""
+    source = f"<sub>`python -m benchmarks {part}` on {describe_machine()}.</sub>"
     write_if_changed(PAGE, replace_block(PAGE.read_text(encoding="utf-8"), part, f"{text}\n\n{source}"))

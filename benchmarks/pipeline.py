@@ -1,4 +1,4 @@
-"""Whole runs from an empty project, MLflow included, on two cores."""
+"""The time and memory of whole runs on two cores, from an empty project and including MLflow."""
 
 import tempfile
 from pathlib import Path
@@ -6,12 +6,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from benchmarks.commands import fewface
-from benchmarks.data import distorted, images
-from benchmarks.page import table, verdict
+from benchmarks.commands import measure_fewface
+from benchmarks.data import distort, image_split
+from benchmarks.page import markdown_table, target_row
 
 SIZES = (10_000, 100_000)
-_SIDE, _EACH = 64, 20
+_SIDE = 64  # The side of the synthetic photos, in pixels.
+_PHOTOS_PER_PERSON = 20
 _PARAMS = """
 datasets:
   many: {source: photos, crop: detect, detector: "box.py:find", check_labels: false}
@@ -23,36 +24,43 @@ methods:
 
 
 def _write_project(folder: Path, size: int) -> None:
-    """A person is a blend of two of faces94's, and their photos are distortions of it."""
-    faces = images("faces94", _SIDE, each=1).gallery
-    for person in range(size // _EACH):
-        (own := folder / "photos" / f"p{person}").mkdir(parents=True)
+    """Write a project with `size` synthetic photos, and a detector that returns a fixed box.
+
+    Each person is a blend of two people of Faces94, and their photos are distortions of that blend.
+    """
+    faces = image_split("faces94", _SIDE, photos_per_person=1).gallery
+    for person in range(size // _PHOTOS_PER_PERSON):
+        person_folder = folder / "photos" / f"p{person}"
+        person_folder.mkdir(parents=True)
         face = np.random.default_rng(person).choice(faces, 2, replace=False).mean(axis=0).astype(np.uint8)
-        for photo in range(_EACH):
-            cv2.imwrite(str(own / f"{photo}.jpg"), distorted(face, person * _EACH + photo))
+        for photo in range(_PHOTOS_PER_PERSON):
+            cv2.imwrite(
+                str(person_folder / f"{photo}.jpg"), distort(face, person * _PHOTOS_PER_PERSON + photo)
+            )
     (folder / "params.yaml").write_text(_PARAMS)
     (folder / "box.py").write_text("def find(rgb): return [(8, 8, 48, 48)]\n")
 
 
 def run() -> str:
+    """Return the Markdown table of the default run, its repetition, and runs on many photos."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        first = fewface(folder, "run", "--cores", 2, NUMBA_CACHE_DIR=str(folder / "compiled"))
-        again = min(fewface(folder, "run", "--cores", 2) for _ in range(3))
+        first = measure_fewface(folder, "run", "--cores", 2, NUMBA_CACHE_DIR=str(folder / "compiled"))
+        again = min(measure_fewface(folder, "run", "--cores", 2) for _ in range(3))
     costs = []
     for size in SIZES:
         with tempfile.TemporaryDirectory() as name:
             _write_project(Path(name), size)
-            costs.append(fewface(Path(name), "run", "--cores", 2))
-    few, many = costs
-    ratio = many.seconds / few.seconds
-    return table(
+            costs.append(measure_fewface(Path(name), "run", "--cores", 2))
+    small, large = costs
+    ratio = large.seconds / small.seconds
+    return markdown_table(
         [
-            verdict("the default run, compiling included", "35 s", str(first), first.seconds <= 35),
-            verdict("the same again, with nothing to do", "2 s", str(again), again.seconds <= 2),
-            verdict(f"{SIZES[1]:,} photos", "2 GB", str(many), many.peak_bytes <= 2e9),
-            verdict(
-                f"their time against that of {SIZES[0]:,} ({few})",
+            target_row("the default run, compiling included", "35 s", str(first), first.seconds <= 35),
+            target_row("the same again, with nothing to do", "2 s", str(again), again.seconds <= 2),
+            target_row(f"{SIZES[1]:,} photos", "2 GB", str(large), large.peak_bytes <= 2e9),
+            target_row(
+                f"their time against that of {SIZES[0]:,} ({small})",
                 "12x at most",
                 f"{ratio:.1f}x",
                 ratio <= 12,

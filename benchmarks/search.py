@@ -1,4 +1,4 @@
-"""Every search method and its peers on the Essex sets, each at about the accuracy of brute force."""
+"""fewface's search methods against other libraries' on the Essex datasets, at brute force's accuracy."""
 
 from functools import partial
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
-from benchmarks.data import ESSEX, essex, fine_essex
-from benchmarks.page import speedup, table
-from benchmarks.peers import Faiss, PyNNDescent, USearch, reranked
-from benchmarks.timing import latency, race, timed
-from benchmarks.tuning import Method, grid, megabytes, tune, warm_up
+from benchmarks.data import ESSEX, GallerySplit, essex_fine_hog_split, essex_hog_split
+from benchmarks.page import markdown_table, speedup_row
+from benchmarks.peers import Faiss, PyNNDescent, USearch, rerank_by_chi2
+from benchmarks.timing import best_times, single_probe_latency, time_call
+from benchmarks.tuning import OperatingPoint, SearchMethod, extra_megabytes, settings_grid, tune, warm_up
 from fewface import (
     BruteForceClassifier,
     ChiSquareIndex,
@@ -20,119 +20,154 @@ from fewface import (
 )
 from fewface.search.base import SearchResult
 
-_MARGIN = 0.005
-_READING = "as many χ² as D-ML-ANN, and no search"
-_COMPONENTS = (16, 24, 32, 48, 64, 96, 128)
-_LISTED = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
-_LIMITS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256)
-_EFFORTS = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128)
-_STOPS = [grid("max_iter", _LIMITS, false_accept_rate=rate) for rate in (0.001, 0.01, 0.05)]
+_ACCURACY_MARGIN = 0.005  # A setting is good enough if its accuracy is at most this far below brute force's.
+# The table's name for a bound on D-ML-ANN's speed: its number of distances, to rows that are known ahead.
+_DISTANCES_ONLY = "as many χ² as D-ML-ANN, and no search"
 
-BRUTE = Method("brute force", BruteForceClassifier)
-EXACT = Method("`ChiSquareIndex()`, exact", ChiSquareIndex)
-APPROXIMATE = Method(
+# The values that are tried, from the cheapest to the most accurate.
+_COMPONENT_COUNTS = (16, 24, 32, 48, 64, 96, 128)
+_CANDIDATE_COUNTS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
+_ITERATION_LIMITS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 256)
+_EF_VALUES = (2, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128)
+_STOPPING_LADDERS = [
+    settings_grid("max_iter", _ITERATION_LIMITS, false_accept_rate=rate) for rate in (0.001, 0.01, 0.05)
+]
+
+BRUTE = SearchMethod("brute force", BruteForceClassifier)
+EXACT = SearchMethod("`ChiSquareIndex()`, exact", ChiSquareIndex)
+APPROXIMATE = SearchMethod(
     "`ChiSquareIndex`, approximate",
     ChiSquareIndex,
-    grid("n_components", _COMPONENTS),
-    [grid("n_candidates", _LISTED)],
+    settings_grid("n_components", _COMPONENT_COUNTS),
+    [settings_grid("n_candidates", _CANDIDATE_COUNTS)],
 )
-DMLANN = Method("D-ML-ANN", DMLANNClassifier, grid("n_clusters", (1, 2, 3)), _STOPS)
-HNSW = Method(
+DMLANN = SearchMethod("D-ML-ANN", DMLANNClassifier, settings_grid("n_clusters", (1, 2, 3)), _STOPPING_LADDERS)
+HNSW = SearchMethod(
     "faiss HNSW",
     Faiss,
-    grid("links", (8, 16, 32)),
-    [grid("ef", _EFFORTS, rerank=count) for count in (1, 2, 4)],
+    settings_grid("links", (8, 16, 32)),
+    [settings_grid("ef", _EF_VALUES, rerank=count) for count in (1, 2, 4)],
 )
-OURS = [
+FEWFACE_METHODS = [
     BRUTE,
     EXACT,
     APPROXIMATE,
     DMLANN,
-    Method("DEM", DEMClassifier, grid("n_candidates", (4,)), _STOPS[1:2]),
-    Method("cluster tree", ClusterTreeClassifier, grid("leaf_size", (32, 256))),
+    SearchMethod("DEM", DEMClassifier, settings_grid("n_candidates", (4,)), _STOPPING_LADDERS[1:2]),
+    SearchMethod("cluster tree", ClusterTreeClassifier, settings_grid("leaf_size", (32, 256))),
 ]
 PEERS = [
-    Method("faiss flat", Faiss, ladders=[grid("rerank", _LISTED)]),
+    SearchMethod("faiss flat", Faiss, ladders=[settings_grid("rerank", _CANDIDATE_COUNTS)]),
     HNSW,
-    Method("faiss PCA + flat", Faiss, grid("pca", _COMPONENTS), [grid("rerank", _LISTED)]),
-    Method(
+    SearchMethod(
+        "faiss PCA + flat",
+        Faiss,
+        settings_grid("pca", _COMPONENT_COUNTS),
+        [settings_grid("rerank", _CANDIDATE_COUNTS)],
+    ),
+    SearchMethod(
         "USearch PCA + HNSW",
         USearch,
-        grid("pca", (24, 48, 96), links=16),
-        [grid("ef", _EFFORTS, rerank=count) for count in (1, 4, 8)],
+        settings_grid("pca", (24, 48, 96), links=16),
+        [settings_grid("ef", _EF_VALUES, rerank=count) for count in (1, 4, 8)],
     ),
-    Method(
+    SearchMethod(
         "pynndescent",
         PyNNDescent,
-        grid("n_neighbors", (15, 30)),
-        [grid("epsilon", (0.0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3), k=k) for k in (1, 4, 10)],
+        settings_grid("n_neighbors", (15, 30)),
+        [settings_grid("epsilon", (0.0, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3), k=k) for k in (1, 4, 10)],
     ),
 ]
 
 
-def _measure(name: str) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
-    split = essex(name)
-    n = len(split.probes)
+def _measure(dataset: str) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
+    """Tune and time every method on one dataset. Return the rows of its table, and those of its targets."""
+    split = essex_hog_split(dataset)
+    n_probes = len(split.probes)
 
     def accuracy(result: SearchResult) -> float:
         return float(np.mean(split.labels[result.index] == split.truth))
 
-    brute = tune(BRUTE, split, accuracy, goal=0)
-    goal = brute.quality - _MARGIN
-    points = {method.name: tune(method, split, accuracy, goal) for method in OURS + PEERS}
-    n_read = round(points[DMLANN.name].result.n_distances.mean())
-    listed = np.random.default_rng(0).integers(len(split.gallery), size=(n, n_read))
-    works = {key: partial(point.model.search, split.probes) for key, point in points.items()}
-    seconds = race(works | {_READING: partial(reranked, split.probes, split.gallery, listed)})
-    rows = []
-    for key, point in points.items():
-        median, tail = latency(point.model.search, split.probes, budget=0.3)
-        count = float(point.result.n_distances.mean())
-        rows.append(
-            {
-                name: key,
-                "setting": point.describe(),
-                "accuracy, %": f"{100 * point.quality:.2f}{'' if point.quality >= goal else ' (short)'}",
-                "χ² a probe": "not counted" if np.isnan(count) else count,
-                "µs a probe": seconds[key] / n * 1e6,
-                "alone: median µs": median * 1e6,
-                "p99 µs": tail * 1e6,
-                "build, s": f"{point.build_seconds:.2f}",
-                "memory, MB": f"{megabytes(point.model, split.gallery):.1f}",
-            }
-        )
-    rows.append({name: _READING, "χ² a probe": n_read, "µs a probe": seconds[_READING] / n * 1e6})
-    slow = timed(partial(additive_chi2_kernel, split.probes[:64], split.gallery))[0] / 64
-    rows.append({name: "scikit-learn kernel", "setting": "timed on 64 probes", "µs a probe": slow * 1e6})
+    goal = tune(BRUTE, split, accuracy, goal=0).quality - _ACCURACY_MARGIN
+    points = {method.name: tune(method, split, accuracy, goal) for method in FEWFACE_METHODS + PEERS}
+    n_distances = round(points[DMLANN.name].result.n_distances.mean())
+    random_rows = np.random.default_rng(0).integers(len(split.gallery), size=(n_probes, n_distances))
+    calls = {name: partial(point.model.search, split.probes) for name, point in points.items()}
+    calls[_DISTANCES_ONLY] = partial(rerank_by_chi2, split.probes, split.gallery, random_rows)
+    seconds = best_times(calls)
 
-    def fastest(methods: list[Method]) -> str:
-        return min((m.name for m in methods if points[m.name].quality >= goal), key=seconds.__getitem__)
+    rows = [{dataset: name} | _cells(point, split, goal, seconds[name]) for name, point in points.items()]
+    bound = seconds[_DISTANCES_ONLY] / n_probes
+    rows.append({dataset: _DISTANCES_ONLY, "χ² a probe": n_distances, "µs a probe": bound * 1e6})
+    sklearn = time_call(partial(additive_chi2_kernel, split.probes[:64], split.gallery))[0] / 64
+    rows.append(
+        {dataset: "scikit-learn kernel", "setting": "timed on 64 probes", "µs a probe": sklearn * 1e6}
+    )
+    return rows, [*_targets(dataset, points, seconds, goal), _fine_hog_target(dataset)]
 
-    def judge(ours: str, theirs: str, target: float, role: str = "") -> dict[str, str]:
-        good = points[ours].quality >= goal
-        if ours == EXACT.name:
-            good = np.array_equal(points[ours].result.index, brute.result.index)
-        return speedup(
-            f"{name}: {ours} against {role}{theirs}", target, seconds[theirs] / seconds[ours], good
-        )
 
-    if name == "faces94":
-        targets = [judge(DMLANN.name, HNSW.name, 4), judge(DMLANN.name, fastest(PEERS), 2, "the best peer, ")]
+def _cells(point: OperatingPoint, split: GallerySplit, goal: float, seconds: float) -> dict[str, Any]:
+    """Return a method's cells of the table. `seconds` is its time for all probes in one call."""
+    median, tail = single_probe_latency(point.model.search, split.probes, budget=0.3)
+    n_distances = float(point.result.n_distances.mean())
+    remark = "" if point.quality >= goal else " (short)"
+    return {
+        "setting": point.describe(),
+        "accuracy, %": f"{100 * point.quality:.2f}{remark}",
+        "χ² a probe": "not counted" if np.isnan(n_distances) else n_distances,
+        "µs a probe": seconds / len(split.probes) * 1e6,
+        "alone: median µs": median * 1e6,
+        "p99 µs": tail * 1e6,
+        "build, s": f"{point.build_seconds:.2f}",
+        "memory, MB": f"{extra_megabytes(point.model, split.gallery):.1f}",
+    }
+
+
+def _targets(
+    dataset: str, points: dict[str, OperatingPoint], seconds: dict[str, float], goal: float
+) -> list[dict[str, str]]:
+    """Return the rows of a dataset's speed-up targets. `goal` is the accuracy that a method must reach."""
+
+    def fastest(methods: list[SearchMethod]) -> str:
+        accurate = [method.name for method in methods if points[method.name].quality >= goal]
+        return min(accurate, key=seconds.__getitem__)
+
+    def compare(method: str, baseline: str, target: float, role: str = "") -> dict[str, str]:
+        if method == EXACT.name:
+            valid = np.array_equal(points[method].result.index, points[BRUTE.name].result.index)
+        else:
+            valid = points[method].quality >= goal
+        work = f"{dataset}: {method} against {role}{baseline}"
+        return speedup_row(work, target, seconds[baseline] / seconds[method], valid)
+
+    if dataset == "faces94":
+        rows = [
+            compare(DMLANN.name, HNSW.name, 4),
+            compare(DMLANN.name, fastest(PEERS), 2, "the best peer, "),
+        ]
     else:
-        targets = [judge(fastest(OURS), fastest(PEERS), 1.5, "the best peer, ")]
-    return rows, [*targets, judge(EXACT.name, BRUTE.name, 10), _on_fine_hog(name)]
+        rows = [compare(fastest(FEWFACE_METHODS), fastest(PEERS), 1.5, "the best peer, ")]
+    return [*rows, compare(EXACT.name, BRUTE.name, 10)]
 
 
-def _on_fine_hog(name: str) -> dict[str, str]:
-    gallery, labels, probes, _ = fine_essex(name)
-    brute, exact = (partial(own.make().fit(gallery, labels).search, probes[:500]) for own in (BRUTE, EXACT))
-    slow, fast = race({0: brute, 1: exact}).values()
-    same = np.array_equal(brute().index, exact().index)
-    return speedup(f"{name}, fine HOG: {EXACT.name} against {BRUTE.name}", 5, slow / fast, same)
+def _fine_hog_target(dataset: str) -> dict[str, str]:
+    """Return the row of the exact index against brute force, on the HOG of the D-ML-ANN reproduction."""
+    gallery, labels, probes, _ = essex_fine_hog_split(dataset)
+    brute = partial(BRUTE.make().fit(gallery, labels).search, probes[:500])
+    exact = partial(EXACT.make().fit(gallery, labels).search, probes[:500])
+    seconds = best_times({"brute": brute, "exact": exact})
+    same_neighbours = np.array_equal(brute().index, exact().index)
+    work = f"{dataset}, fine HOG: {EXACT.name} against {BRUTE.name}"
+    return speedup_row(work, 5, seconds["brute"] / seconds["exact"], same_neighbours)
 
 
 def run() -> str:
-    for method in OURS + PEERS:
-        warm_up(method, essex(ESSEX[0]))
-    details, targets = zip(*map(_measure, ESSEX), strict=True)
-    return "\n\n".join(map(table, [[row for rows in targets for row in rows], *details]))
+    """Return the Markdown tables of the targets and of each dataset."""
+    for method in FEWFACE_METHODS + PEERS:
+        warm_up(method, essex_hog_split(ESSEX[0]))
+    targets, details = [], []
+    for dataset in ESSEX:
+        rows, target_rows = _measure(dataset)
+        details.append(rows)
+        targets += target_rows
+    return "\n\n".join(map(markdown_table, [targets, *details]))

@@ -14,116 +14,144 @@ import numpy as np
 from sklearn.datasets import load_sample_images
 
 from benchmarks import shared_conditions
-from benchmarks.page import ROOT, table
-from benchmarks.stranger_data import method, people_of
+from benchmarks.face_samples import load_samples, starter_recognizer
+from benchmarks.page import ROOT, markdown_table
 from fewface.files.atomic import write_if_changed
 from fewface.gallery.images import source_of
 from fewface.recognition.calibration import calibrate
 from fewface.recognition.preprocessing.preprocessor import Preprocessor
 from fewface.recognition.recognizer import Recognizer
 
-SIZES = (2, 5, 20, 25, 100, 1000)
-SMALL = {2: 40, 5: 30, 20: 15}
+SIZES = (2, 5, 20, 25, 100, 1000)  # The numbers of enrolled people, which are the table's columns.
+SMALL_GALLERIES = {2: 40, 5: 30, 20: 15}
+DEFAULT_FPIR = 0.05
 
 
-class Case(NamedTuple):
+class GalleryCase(NamedTuple):
+    """One row of the table: random galleries of several sizes, for one method on one dataset."""
+
     dataset: str
     method: str
-    photos: int
-    galleries: dict[int, int]  # how many of each size
-    rate: float = 0.05
+    photos_per_person: int
+    galleries: dict[int, int]  # For each number of people, how many galleries are drawn.
+    rate: float = DEFAULT_FPIR  # The FPIR for which each gallery sets its threshold.
 
 
 CASES = [
-    Case("lfw", "dlib", 1, {2: 300, 5: 300, 20: 300, 25: 300, 100: 200, 1000: 20}),
-    Case("lfw", "dlib", 3, {2: 100, 5: 100, 20: 100, 25: 100, 100: 50}),
-    Case("lfw", "dlib", 1, {2: 100, 5: 100, 20: 100, 100: 100, 1000: 10}, rate=0.01),
-    Case("lfw", "dlib", 1, {5: 100, 20: 100, 100: 100}, rate=0.001),
-    Case("lfw", "dlib-fusion", 1, {2: 100, 5: 60, 20: 30, 25: 30, 100: 10, 1000: 1}),
-    Case("lfw", "dlib-fusion", 3, {5: 20, 20: 10}),
-    Case("lfw", "dlib-fusion", 1, {5: 20, 20: 15}, rate=0.01),
-    Case("lfw", "robust-cnr", 1, {2: 100, 5: 60, 20: 30, 100: 12, 1000: 2}),
-    Case("lfw", "robust-cnr", 3, {2: 30, 5: 20}),
-    *(Case("lfw", name, 1, SMALL) for name in ("cnr", "crc", "lbp", "nn", "eigenfaces")),
-    Case("faces96", "robust-cnr", 1, {2: 40, 5: 30, 20: 10}),
-    *(Case("faces96", name, 1, {20: 15, 100: 10}) for name in ("cnr", "nn")),
-    *(Case(name, "dlib", 1, SMALL) for name in ("orl-sample", "yaleb")),
+    GalleryCase("lfw", "dlib", 1, {2: 300, 5: 300, 20: 300, 25: 300, 100: 200, 1000: 20}),
+    GalleryCase("lfw", "dlib", 3, {2: 100, 5: 100, 20: 100, 25: 100, 100: 50}),
+    GalleryCase("lfw", "dlib", 1, {2: 100, 5: 100, 20: 100, 100: 100, 1000: 10}, rate=0.01),
+    GalleryCase("lfw", "dlib", 1, {5: 100, 20: 100, 100: 100}, rate=0.001),
+    GalleryCase("lfw", "dlib-fusion", 1, {2: 100, 5: 60, 20: 30, 25: 30, 100: 10, 1000: 1}),
+    GalleryCase("lfw", "dlib-fusion", 3, {5: 20, 20: 10}),
+    GalleryCase("lfw", "dlib-fusion", 1, {5: 20, 20: 15}, rate=0.01),
+    GalleryCase("lfw", "robust-cnr", 1, {2: 100, 5: 60, 20: 30, 100: 12, 1000: 2}),
+    GalleryCase("lfw", "robust-cnr", 3, {2: 30, 5: 20}),
+    *(GalleryCase("lfw", method, 1, SMALL_GALLERIES) for method in ("cnr", "crc", "lbp", "nn", "eigenfaces")),
+    GalleryCase("faces96", "robust-cnr", 1, {2: 40, 5: 30, 20: 10}),
+    *(GalleryCase("faces96", method, 1, {20: 15, 100: 10}) for method in ("cnr", "nn")),
+    *(GalleryCase(dataset, "dlib", 1, SMALL_GALLERIES) for dataset in ("orl-sample", "yaleb")),
     *(
-        Case(name, own, 1, {2: 40, 5: 30, 20: 10})
-        for own in ("dlib-fusion", "robust-cnr")
-        for name in ("orl-sample", "yaleb")
+        GalleryCase(dataset, method, 1, {2: 40, 5: 30, 20: 10})
+        for method in ("dlib-fusion", "robust-cnr")
+        for dataset in ("orl-sample", "yaleb")
     ),
 ]
 
 
 @cache
-def scraps(recognizer: Recognizer) -> np.ndarray:
-    """Pieces of scikit-learn's two photos of scenery, which calibration has never seen."""
-    rng, photos, pieces = np.random.default_rng(2), load_sample_images().images, []
+def non_face_samples(recognizer: Recognizer) -> np.ndarray:
+    """Return the samples of 40 crops of scikit-learn's two sample photos, which calibration never sees."""
+    rng = np.random.default_rng(2)
+    photos = load_sample_images().images
+    samples = []
     for number, height in enumerate(rng.integers(60, 400, 40)):
         top, left = rng.integers(427 - height), rng.integers(640 - height)
-        piece = photos[number % 2][top : top + height, left : left + 6 * height // 7].copy()
-        pieces.append(
-            recognizer.samples(Preprocessor("none").preprocess(source_of(piece), recognizer.views).images)
-        )
-    return np.concatenate(pieces)
+        crop = photos[number % 2][top : top + height, left : left + 6 * height // 7].copy()
+        images = Preprocessor("none").preprocess(source_of(crop), recognizer.views).images
+        samples.append(recognizer.samples(images))
+    return np.concatenate(samples)
 
 
-def one_gallery(case: Case, size: int, rng: np.random.Generator) -> tuple[float, float, float]:
-    """Return a random gallery's FPIR, its TPIR, and the share of non-faces that it accepts."""
-    recognizer = method(case.method)
-    samples, person, found, crop = people_of(
+def _max_strangers(recognizer: Recognizer, size: int) -> int:
+    """Return how many strangers' photos to try on a gallery of `size` people."""
+    if recognizer.input.costly:
+        return 2000  # Stored embeddings are quick to score.
+    return 200 if size < 100 else 400
+
+
+def measure_gallery(case: GalleryCase, size: int, rng: np.random.Generator) -> tuple[float, float, float]:
+    """Return a random gallery's FPIR, its TPIR, and the share of non-faces that it accepts.
+
+    The last is NaN unless photos are used uncropped, since a detector would otherwise reject the non-faces.
+    """
+    recognizer = starter_recognizer(case.method)
+    samples, person, has_face, crop = load_samples(
         case.dataset, "dlib" in case.method, fused=len(recognizer.parts) > 1
     )
-    people = np.sort(rng.permutation(np.flatnonzero(np.bincount(person, found) > case.photos))[:size])
+    eligible = np.flatnonzero(np.bincount(person, has_face) > case.photos_per_person)
+    people = np.sort(rng.permutation(eligible)[:size])
     assert len(people) == size, "too few people"
-    own = [rng.permutation(np.flatnonzero((person == who) & found))[: case.photos] for who in people]
-    enrolled, inside = np.concatenate(own), np.isin(person, people)
-    labels = [f"{who:05}" for who in person[enrolled]]
-    fitted = calibrate(recognizer.fit(samples[enrolled], labels), case.rate, uncropped=crop == "none")
+    usable_photos = [np.flatnonzero((person == label) & has_face) for label in people]
+    enrolled = np.concatenate([rng.permutation(photos)[: case.photos_per_person] for photos in usable_photos])
+    labels = [f"{label:05}" for label in person[enrolled]]
+    uncropped = crop == "none"
+    fitted = calibrate(recognizer.fit(samples[enrolled], labels), case.rate, uncropped=uncropped)
 
-    limit = 2000 if recognizer.input.costly else 200 if size < 100 else 400
-    strangers = rng.permutation(np.flatnonzero(~inside & found))[:limit]
-    probes = rng.permutation(np.setdiff1d(np.flatnonzero(inside), enrolled))[: limit // 4]
+    limit = _max_strangers(recognizer, size)
+    of_enrolled_person = np.isin(person, people)
+    strangers = rng.permutation(np.flatnonzero(~of_enrolled_person & has_face))[:limit]
+    probes = rng.permutation(np.setdiff1d(np.flatnonzero(of_enrolled_person), enrolled))[: limit // 4]
     answers = fitted.identify(samples[probes])
-    right = found[probes] & (answers >= 0) & (people[answers] == person[probes])
+    correct = has_face[probes] & (answers >= 0) & (people[answers] == person[probes])
 
-    def named(rows: np.ndarray) -> float:
+    def accept_rate(rows: np.ndarray) -> float:
         return np.mean(fitted.identify(rows) >= 0)
 
-    return named(samples[strangers]), right.mean(), named(scraps(recognizer)) if crop == "none" else np.nan
+    fpir = accept_rate(samples[strangers])
+    non_face_rate = accept_rate(non_face_samples(recognizer)) if uncropped else np.nan
+    return fpir, correct.mean(), non_face_rate
 
 
-def row(case: Case) -> dict[str, str]:
-    cells, scenery = dict.fromkeys(SIZES, ""), []
+def measure_case(case: GalleryCase) -> dict[str, str]:
+    """Return a case's table row.
+
+    A cell holds the mean FPIR, the number of galleries at twice the limit or more, and the mean TPIR.
+    """
+    cells = dict.fromkeys(SIZES, "")
+    non_face_rates = []
     for size, repeats in case.galleries.items():
-        rng = np.random.default_rng([size, case.photos])
-        strangers, right, scraps_named = np.transpose([one_gallery(case, size, rng) for _ in range(repeats)])
-        over = np.sum(strangers >= 2 * case.rate)
-        cells[size] = f"{strangers.mean():.1%} ({over}/{repeats}), {right.mean():.0%}"
-        scenery += list(scraps_named)
-    notes = [f"{case.photos} photos each"] * (case.photos > 1) + [f"at {100 * case.rate:g}%"] * (
-        case.rate != 0.05
-    )
+        rng = np.random.default_rng([size, case.photos_per_person])
+        fpir, tpir, non_face_rate = np.transpose([measure_gallery(case, size, rng) for _ in range(repeats)])
+        n_far_over = np.sum(fpir >= 2 * case.rate)
+        cells[size] = f"{fpir.mean():.1%} ({n_far_over}/{repeats}), {tpir.mean():.0%}"
+        non_face_rates += list(non_face_rate)
+    title = case.method
+    if case.photos_per_person > 1:
+        title += f", {case.photos_per_person} photos each"
+    if case.rate != DEFAULT_FPIR:
+        title += f", at {100 * case.rate:g}%"
     return {
         "set": case.dataset,
-        "method": ", ".join([case.method, *notes]),
+        "method": title,
         **{f"{size:,} people": cell for size, cell in cells.items()},
-        "non-faces": "" if np.isnan(scenery).any() else f"{np.mean(scenery):.1%}",
+        "non-faces": "" if np.isnan(non_face_rates).any() else f"{np.mean(non_face_rates):.1%}",
     }
 
 
 def main() -> None:
     for case in CASES:  # The samples are cached before the processes share them.
-        people_of(case.dataset, "dlib" in case.method)
+        load_samples(case.dataset, "dlib" in case.method)
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = os.environ["NUMBA_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         rows = []
-        for cells in pool.map(row, CASES):
+        for cells in pool.map(measure_case, CASES):
             rows.append(cells)
             click.echo(" | ".join(cells.values()), err=True)
-        write_if_changed(ROOT / "reports" / "strangers.md", table(rows) + "\n")
-        write_if_changed(ROOT / "reports" / "conditions.md", table(shared_conditions.rows(pool)) + "\n")
+        write_if_changed(ROOT / "reports" / "strangers.md", markdown_table(rows) + "\n")
+        write_if_changed(
+            ROOT / "reports" / "conditions.md", markdown_table(shared_conditions.table_rows(pool)) + "\n"
+        )
 
 
 if __name__ == "__main__":

@@ -13,8 +13,8 @@ Key = TypeVar("Key")
 
 
 @contextmanager
-def threads(count: int) -> Iterator[None]:
-    """Give Numba, BLAS and OpenMP, which faiss uses, the same number of threads."""
+def limit_threads(count: int) -> Iterator[None]:
+    """Give Numba, BLAS and OpenMP the same number of threads within the block. faiss uses OpenMP."""
     before = numba.get_num_threads()
     with threadpool_limits(count):
         numba.set_num_threads(count)
@@ -24,30 +24,34 @@ def threads(count: int) -> Iterator[None]:
             numba.set_num_threads(before)
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+def time_call(work: Callable[[], Any]) -> tuple[float, Any]:
+    """Call `work`, and return the seconds that it took and its result."""
     start = time.perf_counter()
     result = work()
     return time.perf_counter() - start, result
 
 
 def best_time(work: Callable[[], Any], budget: float = 0.1) -> float:
-    """The shortest of as many runs as start within `budget` seconds."""
-    times = [timed(work)[0]]
+    """Return the shortest time, in seconds, of as many calls as start within `budget` seconds."""
+    times = [time_call(work)[0]]
     while sum(times) < budget:
-        times.append(timed(work)[0])
+        times.append(time_call(work)[0])
     return min(times)
 
 
-def race(entrants: Mapping[Key, Callable[[], Any]], rounds: int = 3) -> dict[Key, float]:
-    """The best time of each. They take turns, so that a slow spell of the machine hits all alike."""
-    times = [[best_time(work) for work in entrants.values()] for _ in range(rounds)]
-    return dict(zip(entrants, np.min(times, axis=0).tolist(), strict=True))
+def best_times(calls: Mapping[Key, Callable[[], Any]], rounds: int = 3) -> dict[Key, float]:
+    """Return each call's best time. The calls take turns, so that a slow spell affects them all alike."""
+    times = [[best_time(work) for work in calls.values()] for _ in range(rounds)]
+    return dict(zip(calls, np.min(times, axis=0).tolist(), strict=True))
 
 
-def latency(
+def single_probe_latency(
     search: Callable[[np.ndarray], Any], probes: np.ndarray, budget: float = 1
 ) -> tuple[float, float]:
-    """The median and 99th percentile of a call a probe. After 100 calls, it stops once `budget` is spent."""
+    """Return the median and the 99th percentile, in seconds, of a search for a single probe.
+
+    The probes are tried in order. After 100 of them, this stops as soon as `budget` seconds are spent.
+    """
     search(probes[-1:])
     times: list[float] = []
     deadline = time.perf_counter() + budget

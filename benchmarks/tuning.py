@@ -1,4 +1,4 @@
-"""One rule for every method's operating point: its fastest setting whose answers are good enough."""
+"""Choosing every search method's setting by one rule: the fastest whose answers are good enough."""
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
@@ -8,21 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.data import Split
-from benchmarks.timing import best_time, race, timed
+from benchmarks.data import GallerySplit
+from benchmarks.timing import best_time, best_times, time_call
 from fewface.search.base import SearchResult
 
 Settings = dict[str, Any]
-_FINALISTS = 3
+_N_FINALISTS = 3  # After a quick timing of all good settings, this many are timed carefully.
 
 
-def grid(name: str, values: Sequence[Any], **fixed: Any) -> list[Settings]:
+def settings_grid(name: str, values: Sequence[Any], **fixed: Any) -> list[Settings]:
+    """Return one settings dictionary for each value of the parameter `name`, all with the `fixed` ones."""
     return [{**fixed, name: value} for value in values]
 
 
 @dataclass(frozen=True)
-class Method:
-    """What to try: each build is fitted once, then each ladder of query settings is climbed, cheap first."""
+class SearchMethod:
+    """A search method and the settings to try.
+
+    `make` is called with each of the `builds`, and its result is fitted once. A ladder is a list of query
+    settings, which need no new fit, from the cheapest to the most accurate.
+    """
 
     name: str
     make: Callable[..., Any]
@@ -31,58 +36,69 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Point:
-    """A fitted method at one setting, and how it did."""
+class OperatingPoint:
+    """A fitted search method at one setting, with its results for all probes."""
 
     model: Any
     settings: Settings
     build_seconds: float
     result: SearchResult
-    quality: float
+    quality: float  # The accuracy or the recall, from 0 to 1.
 
     def describe(self) -> str:
+        """Return the settings as the text of a table cell."""
         return ", ".join(f"{name}={value}" for name, value in self.settings.items())
 
 
-def _ladder_tops(
-    method: Method, split: Split, quality: Callable[[SearchResult], float], goal: float
-) -> Iterator[Point]:
+def _cheapest_points(
+    method: SearchMethod, split: GallerySplit, quality: Callable[[SearchResult], float], goal: float
+) -> Iterator[OperatingPoint]:
+    """Yield, for each build and ladder, the first setting that reaches `goal`, or else the last."""
     split.gallery.setflags(write=False)  # An estimator would copy a writable gallery.
     for build in method.builds:
-        seconds, fitted = timed(partial(method.make(**build).fit, split.gallery, split.labels))
+        seconds, fitted = time_call(partial(method.make(**build).fit, split.gallery, split.labels))
         for ladder in method.ladders:
-            for rung in ladder:
+            for query_settings in ladder:
                 model = copy(fitted)
-                vars(model).update(rung)
+                vars(model).update(query_settings)
                 result = model.search(split.probes)
                 if quality(result) >= goal:
                     break
-            yield Point(model, build | rung, seconds, result, quality(result))
+            yield OperatingPoint(model, build | query_settings, seconds, result, quality(result))
 
 
-def tune(method: Method, split: Split, quality: Callable[[SearchResult], float], goal: float) -> Point:
-    """The fastest point that reaches `goal`, or the best one if none does."""
-    points = list(_ladder_tops(method, split, quality, goal))
-    good = [point for point in points if point.quality >= goal] or [max(points, key=lambda p: p.quality)]
+def tune(
+    method: SearchMethod, split: GallerySplit, quality: Callable[[SearchResult], float], goal: float
+) -> OperatingPoint:
+    """Return the fastest operating point whose `quality` reaches `goal`, or the best one if none does."""
+    points = list(_cheapest_points(method, split, quality, goal))
+    good = [point for point in points if point.quality >= goal]
+    if not good:
+        return max(points, key=lambda point: point.quality)
     if len(good) == 1:
         return good[0]
     good.sort(key=lambda point: best_time(partial(point.model.search, split.probes), budget=0.03))
-    times = race({i: partial(point.model.search, split.probes) for i, point in enumerate(good[:_FINALISTS])})
-    return good[min(times, key=times.__getitem__)]
+    finalists = good[:_N_FINALISTS]
+    times = best_times({i: partial(point.model.search, split.probes) for i, point in enumerate(finalists)})
+    return finalists[min(times, key=times.__getitem__)]
 
 
-def warm_up(method: Method, split: Split) -> None:
-    """Compile, or load what was compiled, so that no build time includes that."""
+def warm_up(method: SearchMethod, split: GallerySplit) -> None:
+    """Run a method on a small gallery, so that no build time includes compiling or loading its kernels."""
     method.make(**method.builds[0]).fit(split.gallery[:200], split.labels[:200]).search(split.probes[:2])
 
 
-def megabytes(model: Any, gallery: np.ndarray) -> float:
-    """The memory that a fitted method holds beyond the gallery's features."""
+def extra_megabytes(model: Any, gallery: np.ndarray) -> float:
+    """Return the memory that a fitted method holds beyond the gallery's features."""
 
     def size(value: Any) -> int:
         if isinstance(value, tuple):
             return sum(map(size, value))
-        own = isinstance(value, np.ndarray) and not np.may_share_memory(value, gallery)
-        return value.nbytes if own else 0
+        if isinstance(value, np.ndarray) and not np.may_share_memory(value, gallery):
+            return value.nbytes
+        return 0
 
-    return (size(tuple(vars(model).values())) + getattr(model, "foreign_bytes", int)()) / 1e6
+    n_bytes = size(tuple(vars(model).values()))
+    if hasattr(model, "index_bytes"):  # The wrappers in `benchmarks.peers` hold another library's index.
+        n_bytes += model.index_bytes()
+    return n_bytes / 1e6

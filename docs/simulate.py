@@ -1,7 +1,8 @@
-"""How often the intervals and tests for pairs are right: ``python docs/simulate.py [RUNS]``.
+"""Simulate how often the intervals and tests for pairs are right: ``python docs/simulate.py [RUNS]``.
 
-Scores are normal, so the true figures are known. Of their variance, half comes from the people, a tenth from
-the two together and a fifth from the photos: some people are hard to recognise, and some resemble everyone.
+Scores are normally distributed, so the true metrics are known. Half of their variance comes from the people,
+since some are hard to recognize and some resemble everyone. A tenth comes from the particular pair of people,
+a fifth from the photos, and the rest is independent noise. The table is written to reports/coverage.md.
 """
 
 import sys
@@ -19,14 +20,16 @@ from fewface.evaluation.verification.pairs import Trials, folds_of
 from fewface.reporting.document import Table, percent
 from fewface.reporting.tables.formats import to_markdown
 
-RATE = 0.05
-OUT = Path(__file__).resolve().parents[1] / "reports" / "coverage.md"
+FAR = 0.05  # The FAR at which the TAR is measured.
+OUTPUT = Path(__file__).resolve().parents[1] / "reports" / "coverage.md"
 
 
 class Design(NamedTuple):
+    """The size of a simulated study, and the true equal error rate of its methods."""
+
     people: int
-    photos: int  # of each
-    pairs: int  # at most
+    photos: int  # The number per person.
+    pairs: int  # The maximum number.
     eer: float
 
 
@@ -40,72 +43,106 @@ DESIGNS = [
 
 
 def trials_of(design: Design) -> Trials:
+    """Return the pairs of a design: all of them, or a sample if there are more than it allows."""
     records = tuple(Record("", str(i // design.photos), "") for i in range(design.people * design.photos))
     chosen = Pairs(pairs="all", max_pairs=design.pairs).choose(records, np.arange(len(records)), [], 0)
     photos, people = chosen[:, :2], chosen[:, :2] // design.photos
     return Trials(photos, people, np.zeros(photos.shape, bool), folds_of(people, chosen[:, 2], 0))
 
 
-def noise(trials: Trials, rng: np.random.Generator) -> np.ndarray:
-    """Standard normal for every pair. A poor photo lowers genuine scores and raises impostors'."""
-    n, (a, b) = trials.people.max() + 1, np.sort(trials.people).T
-    hard, common = rng.normal(size=(2, n))
-    dyad = np.unique(a * n + b, return_inverse=True)[1]
-    people = np.where(trials.genuine, hard[a], (common[a] + common[b]) / np.sqrt(2))
-    poor = rng.normal(size=trials.photos.max() + 1)[trials.photos].sum(axis=1) / np.sqrt(2)
-    parts = (
-        people,
-        rng.normal(size=len(a))[dyad],
-        np.where(trials.genuine, -poor, poor),
-        rng.normal(size=len(a)),
+def correlated_noise(trials: Trials, rng: np.random.Generator) -> np.ndarray:
+    """Return a standard normal value for each pair, correlated between pairs that share people or photos."""
+    n_people = trials.people.max() + 1
+    first, second = np.sort(trials.people).T
+    distinctiveness, typicality = rng.normal(size=(2, n_people))
+    person_effect = np.where(
+        trials.genuine, distinctiveness[first], (typicality[first] + typicality[second]) / np.sqrt(2)
     )
-    return np.sqrt([0.5, 0.1, 0.2, 0.2]) @ parts
+    # A poor photo lowers genuine scores and raises impostor scores.
+    poorness = rng.normal(size=trials.photos.max() + 1)[trials.photos].sum(axis=1) / np.sqrt(2)
+    photo_effect = np.where(trials.genuine, -poorness, poorness)
+    pair_of_people = np.unique(first * n_people + second, return_inverse=True)[1]
+    pair_effect = rng.normal(size=len(first))[pair_of_people]
+    independent = rng.normal(size=len(first))
+    return np.sqrt([0.5, 0.1, 0.2, 0.2]) @ (person_effect, pair_effect, photo_effect, independent)
+
+
+def as_if_independent(trials: Trials) -> Trials:
+    """Return the same pairs with new people in each, so that intervals ignore their dependence."""
+    new_people = np.arange(trials.people.size).reshape(-1, 2)
+    return replace(trials, people=np.where(trials.genuine[:, None], new_people[:, :1], new_people))
 
 
 def simulate(design: Design, runs: int) -> dict[str, float]:
-    """The share of runs whose interval holds the truth, and in which two equal methods are said to differ."""
-    trials, rng, gap = trials_of(design), np.random.default_rng(0), -2 * ndtri(design.eer)
-    alone = np.arange(trials.people.size).reshape(-1, 2)
-    naive = replace(trials, people=np.where(trials.genuine[:, None], alone[:, :1], alone))
-    strict = -ndtri(RATE)
-    truth = {"EER": design.eer, "AUC": ndtr(gap / np.sqrt(2)), "TAR": ndtr(gap - strict), "FMR": RATE}
-    intervals, alarms = [], []
+    """Return, by column of the table, the share of runs whose interval holds the true value.
+
+    The "false leads" columns are the shares of runs in which a test finds two equal methods to differ.
+    """
+    trials = trials_of(design)
+    independent_trials = as_if_independent(trials)
+    rng = np.random.default_rng(0)
+    separation = -2 * ndtri(design.eer)  # The mean genuine score. The mean impostor score is 0.
+    far_threshold = -ndtri(FAR)
+
+    def draw_method(shared_noise: np.ndarray) -> Scored:
+        noise = (shared_noise + correlated_noise(trials, rng)) / np.sqrt(2)
+        return Scored.of(trials, separation * trials.genuine + noise)
+
+    estimates, accuracy_leads, auc_leads = [], [], []
     for _ in range(runs):
-        shared = noise(trials, rng)
-        a, b = (
-            Scored.of(trials, gap * trials.genuine + (shared + noise(trials, rng)) / np.sqrt(2)) for _ in "ab"
+        shared_noise = correlated_noise(trials, rng)
+        a, b = draw_method(shared_noise), draw_method(shared_noise)
+        estimates.append(
+            {
+                "accuracy": a.accuracy,
+                "EER": a.eer,
+                "AUC": a.auc,
+                "TAR": a.tar(FAR),
+                "FMR": a.fmr(far_threshold),
+                "FNMR": a.fnmr(separation / 2),
+                "EER, as if independent": replace(a, trials=independent_trials).eer,
+            }
         )
-        own = {"accuracy": a.accuracy, "EER": a.eer, "AUC": a.auc, "TAR": a.tar(RATE), "FMR": a.fmr(strict)}
-        intervals.append(
-            own | {"FNMR": a.fnmr(gap / 2), "EER, as if independent": replace(a, trials=naive).eer}
-        )
-        figures = (a.linear_accuracy, b.linear_accuracy), (a.linear_auc, b.linear_auc)
-        alarms.append([bool(x.against(y, trials.dyads).sign) for x, y in figures])
-    truth |= {"FNMR": design.eer, "EER, as if independent": design.eer}
-    truth["accuracy"] = np.mean([own["accuracy"].value for own in intervals])  # with its thresholds' errors
-    covered = {
-        name: np.mean([own[name].low <= truth[name] <= own[name].high for own in intervals])
-        for name in intervals[0]
+        accuracy_leads.append(bool(a.linear_accuracy.against(b.linear_accuracy, trials.dyads).sign))
+        auc_leads.append(bool(a.linear_auc.against(b.linear_auc, trials.dyads).sign))
+
+    truth = {
+        # The accuracy depends on the errors of estimated thresholds, so its mean stands for the true value.
+        "accuracy": np.mean([run["accuracy"].value for run in estimates]),
+        "EER": design.eer,
+        "AUC": ndtr(separation / np.sqrt(2)),
+        "TAR": ndtr(separation - far_threshold),
+        "FMR": FAR,
+        "FNMR": design.eer,
+        "EER, as if independent": design.eer,
     }
-    return covered | dict(
-        zip(("false leads, accuracy", "false leads, AUC"), np.mean(alarms, axis=0), strict=True)
+    coverage = {
+        name: np.mean([run[name].low <= value <= run[name].high for run in estimates])
+        for name, value in truth.items()
+    }
+    return coverage | {
+        "false leads, accuracy": np.mean(accuracy_leads),
+        "false leads, AUC": np.mean(auc_leads),
+    }
+
+
+def main(n_runs: int) -> None:
+    rows = []
+    for design in DESIGNS:
+        row = {
+            "people": f"{design.people:,}",
+            "pairs": f"{len(trials_of(design).photos):,}",
+            "true EER": f"{100 * design.eer:g}",
+        }
+        rows.append(row | {name: percent(share) for name, share in simulate(design, n_runs).items()})
+    caption = (
+        f"The share (%) of {n_runs:,} simulated studies in which the 95% interval holds the true figure, and "
+        f"in which a paired test finds a lead between two equally good methods. TAR is at {FAR:.0%} FAR."
     )
+    text = to_markdown(Table("coverage", caption, rows))
+    OUTPUT.write_text(text, encoding="utf-8")
+    print(text)
 
 
 if __name__ == "__main__":
-    n_runs = int(sys.argv[1]) if sys.argv[1:] else 1_000
-    rows = [
-        {
-            "people": f"{own.people:,}",
-            "pairs": f"{len(trials_of(own).photos):,}",
-            "true EER": f"{100 * own.eer:g}",
-        }
-        | {name: percent(share) for name, share in simulate(own, n_runs).items()}
-        for own in DESIGNS
-    ]
-    caption = (
-        f"The share (%) of {n_runs:,} simulated studies in which the 95% interval holds the true figure, and "
-        f"in which a paired test finds a lead between two equally good methods. TAR is at {RATE:.0%} FAR."
-    )
-    OUT.write_text(text := to_markdown(Table("coverage", caption, rows)), encoding="utf-8")
-    print(text)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 1_000)

@@ -1,5 +1,5 @@
 import sys
 from pathlib import Path
 
-# The benchmarks are no part of the installed package.
+# The benchmarks are not part of the installed package.
 sys.path.append(str(Path(__file__).parents[2]))

@@ -1,13 +1,13 @@
-"""The benchmark's own logic. Nothing here is timed."""
+"""Tests of the benchmarks' logic. Nothing here is timed."""
 
 import numpy as np
 import pytest
 
 from benchmarks.__main__ import PARTS
 from benchmarks.cnr import LOCALITY, RIDGE, cholesky_codes
-from benchmarks.data import Split, distorted
-from benchmarks.page import PAGE, replace_block, speedup
-from benchmarks.tuning import Method, grid, megabytes, tune
+from benchmarks.data import GallerySplit, distort
+from benchmarks.page import PAGE, replace_block, speedup_row
+from benchmarks.tuning import SearchMethod, extra_megabytes, settings_grid, tune
 from fewface import DMLANNClassifier
 
 
@@ -21,18 +21,20 @@ def test_the_page_has_a_block_that_each_run_replaces(part):
 
 def test_a_target_needs_both_speed_and_good_answers():
     verdicts = [
-        speedup("work", 2, ratio, valid)["met"] for ratio, valid in [(2, True), (1.9, True), (9, False)]
+        speedup_row("work", 2, ratio, valid)["met"] for ratio, valid in [(2, True), (1.9, True), (9, False)]
     ]
     assert verdicts == ["yes", "**no**", "**no**"]
 
 
 def test_tuning_stops_at_the_first_setting_that_is_good_enough():
     X = np.random.default_rng(0).random((500, 8), np.float32)
-    split = Split(X, np.arange(500), X[:3], np.arange(3))
-    method = Method("", DMLANNClassifier, [{"n_clusters": 1, "threshold": 0}], [grid("max_iter", (1, 3, 5))])
+    split = GallerySplit(X, np.arange(500), X[:3], np.arange(3))
+    method = SearchMethod(
+        "", DMLANNClassifier, [{"n_clusters": 1, "threshold": 0}], [settings_grid("max_iter", (1, 3, 5))]
+    )
     reached, short = (tune(method, split, lambda result: result.n_distances.mean(), goal) for goal in (3, 99))
     assert (reached.settings["max_iter"], reached.quality, short.quality) == (3, 4, 6)
-    assert megabytes(reached.model, X) == pytest.approx(4 * 500**2 / 1e6, abs=0.03)
+    assert extra_megabytes(reached.model, X) == pytest.approx(4 * 500**2 / 1e6, abs=0.03)
 
 
 def test_the_cholesky_baseline_solves_the_formula():
@@ -44,5 +46,5 @@ def test_the_cholesky_baseline_solves_the_formula():
 
 def test_distortions_follow_their_seed():
     face = np.random.default_rng(0).integers(0, 256, (30, 30), np.uint8)
-    assert np.array_equal(distorted(face, 1), distorted(face, 1))
-    assert not np.array_equal(distorted(face, 1), distorted(face, 2))
+    assert np.array_equal(distort(face, 1), distort(face, 1))
+    assert not np.array_equal(distort(face, 1), distort(face, 2))
