@@ -32,7 +32,7 @@ CLASSES = [
     fewface.JointCRClassifier,
 ]
 NEED_VARIATIONS = fewface.LGCClassifier, fewface.AutoencoderClassifier, fewface.JointCRClassifier
-SMALL = {
+SMALL_PARAMS = {
     fewface.PCANetClassifier: {"n_filters": (3, 4)},
     fewface.LGCClassifier: {"n_variations": 1},
     fewface.AutoencoderClassifier: {"layers": (32,), "n_steps": 3, "sparsity": 0.05},
@@ -40,7 +40,7 @@ SMALL = {
     fewface.JointCRClassifier: {"grid": (2, 2)},
 }
 # Hundreds of atoms in a plane take SRC thousands of steps, and scikit-learn's checks need no exact codes.
-ROUGH = SMALL | {
+FAST_PARAMS = SMALL_PARAMS | {
     fewface.SRCClassifier: {"max_steps": 40},
     fewface.LGCClassifier: {"n_variations": 1, "max_steps": 1},
     fewface.AutoencoderClassifier: {"layers": (4,), "n_steps": 1, "sparsity": 1},
@@ -50,17 +50,17 @@ ROUGH = SMALL | {
 
 @pytest.fixture(params=CLASSES)
 def model(request, faces):
-    model = request.param(**SMALL.get(request.param, {}))
+    model = request.param(**SMALL_PARAMS.get(request.param, {}))
     return model.set_params(image_shape=list(faces.shape)) if "image_shape" in model.get_params() else model
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks([cls(**ROUGH.get(cls, {})) for cls in CLASSES])
+@parametrize_with_checks([cls(**FAST_PARAMS.get(cls, {})) for cls in CLASSES])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
-def test_people_are_recognised_by_their_highest_score(model, faces):
+def test_people_are_identified_by_their_highest_score(model, faces):
     scores = model.fit(faces.gallery, faces.labels).class_scores(faces.probes)
     np.testing.assert_array_equal(model.classes_[scores.argmax(axis=1)], faces.truth)
     np.testing.assert_array_equal(model.predict(faces.probes), faces.truth)
@@ -74,16 +74,18 @@ def test_scores_do_not_depend_on_the_other_probes(model, faces):
 
 @pytest.mark.filterwarnings("error")
 def test_black_flat_and_repeated_images_give_finite_scores(model, faces):
-    odd = np.stack([0 * faces.gallery[0], 0 * faces.gallery[0] + 255, faces.gallery[0], faces.gallery[1]])
-    model.fit(np.vstack([faces.gallery, odd]), [*faces.labels, "black", "white", "cy", "twin"])
-    assert np.isfinite(model.class_scores(odd)).all()
-    assert model.predict(odd[2:3]) == "cy"
-    generic = {"generic": (odd[:2], ["zed", "zed"])} if isinstance(model, NEED_VARIATIONS) else {}
-    assert np.isfinite(model.fit(odd[:1], ["black"], **generic).class_scores(odd)).all()
+    degenerate = np.stack(
+        [0 * faces.gallery[0], 0 * faces.gallery[0] + 255, faces.gallery[0], faces.gallery[1]]
+    )
+    model.fit(np.vstack([faces.gallery, degenerate]), [*faces.labels, "black", "white", "cy", "twin"])
+    assert np.isfinite(model.class_scores(degenerate)).all()
+    assert model.predict(degenerate[2:3]) == "cy"
+    generic = {"generic": (degenerate[:2], ["zed", "zed"])} if isinstance(model, NEED_VARIATIONS) else {}
+    assert np.isfinite(model.fit(degenerate[:1], ["black"], **generic).class_scores(degenerate)).all()
 
 
 @pytest.mark.filterwarnings("error")
-def test_one_image_a_person_raises_no_warning():
+def test_one_image_per_person_raises_no_warning():
     assert fewface.CosineClassifier().fit(np.eye(30), np.arange(30)).score(np.eye(30), np.arange(30)) == 1
 
 

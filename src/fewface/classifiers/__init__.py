@@ -1,1 +1,1 @@
-"""CNR and the other representation methods."""
+"""The scikit-learn classifiers: CNR, robust CNR, score fusion, and the methods that CNR is compared with."""

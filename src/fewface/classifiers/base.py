@@ -1,4 +1,4 @@
-"""What the classifiers share: input checks, probes in blocks, and predictions from class scores."""
+"""The classifiers' base classes, which check input, score probes in blocks, and predict from the scores."""
 
 import math
 from abc import ABC, abstractmethod
@@ -16,76 +16,86 @@ from fewface.errors import InputError
 from fewface.imaging.patches import Normalization, patch_rows
 from fewface.param_validation import check_params
 
-_BLOCK = 256  # probes handled at once: enough for fast matrix products, few enough to stay in cache
-_SMALLEST_IMAGE = 64  # pixels
+_PROBES_PER_BLOCK = 256  # Enough for fast matrix products, and few enough to stay in the CPU's cache.
+_MIN_IMAGE_PIXELS = 64  # A shorter row is too small to be a face.
 
 
 class ScoringClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """A classifier that scores every person for each probe. Subclasses write `_fit` and `_score`."""
+    """A classifier that scores every person for each probe. Subclasses implement `_fit` and `_score`."""
 
-    _gallery_types: tuple[type, ...] = (np.float64,)  # that `_fit` takes; any other becomes the first
+    # The dtypes that `_fit` accepts. A gallery of any other dtype is converted to the first.
+    _gallery_dtypes: tuple[type, ...] = (np.float64,)
 
     @abstractmethod
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
-        """Learn from rows whose labels are given as positions in ``classes_``."""
+        """Fit on the gallery ``(n_samples, n_features)``. `people` has each row's index in ``classes_``."""
 
     @abstractmethod
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        """Give the class scores of one block of float64 rows."""
+        """Return the scores ``(n_probes, n_people)`` of one block of float64 rows."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn the gallery `X`, a row an image, with the person of each row in `y`."""
-        self._fit(*self._read_gallery(X, y))
+        """Fit on the gallery `X`, which has one row per image, with the person of each row in `y`."""
+        self._fit(*self._validate_gallery(X, y))
         return self
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
         """Score each probe against each person in ``classes_``. Scores are finite, and higher is better."""
-        return self._in_blocks(self._score, X)
+        return self._apply_in_blocks(self._score, X)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """Name the person with the highest score; of equal scores, the first in ``classes_``."""
-        best = self._in_blocks(lambda probes: self._score(probes).argmax(axis=1), X)
+        """Return each probe's highest-scoring person. A tie goes to the first in ``classes_``."""
+        best = self._apply_in_blocks(lambda probes: self._score(probes).argmax(axis=1), X)
         return self.classes_[best]
 
-    def _read_gallery(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    def _validate_gallery(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """Check the parameters and the data, set ``classes_``, and return the arguments of `_fit`."""
         check_params(self)
-        gallery, labels = validate_data(self, X, y, dtype=self._gallery_types)
-        # Doubled, because the check warns about one row a class, which is the normal case here.
+        gallery, labels = validate_data(self, X, y, dtype=self._gallery_dtypes)
+        # The labels are repeated because the check warns about one row per class, which is normal here.
         check_classification_targets(np.tile(labels, 2))
         self.classes_, people = np.unique(labels, return_inverse=True)
         return gallery, people
 
-    def _in_blocks(self, function: Callable[[np.ndarray], np.ndarray], X: ArrayLike) -> np.ndarray:
+    def _apply_in_blocks(self, function: Callable[[np.ndarray], np.ndarray], X: ArrayLike) -> np.ndarray:
+        """Check the probes, pass them to `function` in float64 blocks, and return its joined results."""
         check_is_fitted(self)
         probes = validate_data(self, X, reset=False)
-        blocks = [probes[start : start + _BLOCK] for start in range(0, len(probes), _BLOCK)]
-        return np.concatenate(self._of_blocks(lambda block: function(block.astype(np.float64)), blocks))
+        starts = range(0, len(probes), _PROBES_PER_BLOCK)
+        blocks = [probes[start : start + _PROBES_PER_BLOCK] for start in starts]
+        return np.concatenate(self._map_blocks(lambda block: function(block.astype(np.float64)), blocks))
 
-    def _of_blocks(
+    def _map_blocks(
         self, function: Callable[[np.ndarray], np.ndarray], blocks: list[np.ndarray]
     ) -> list[np.ndarray]:
-        return list(map(function, blocks))
+        """Return the result of `function` for each block. A subclass may run the blocks in parallel."""
+        return [function(block) for block in blocks]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.poor_score = True  # made for long rows, not for blobs in a plane
+        # These methods are made for long feature vectors, and do badly on scikit-learn's 2D test blobs.
+        tags.classifier_tags.poor_score = True
         return tags
 
 
 class ImageClassifier(ScoringClassifier):
     """A classifier of flattened grey images.
 
-    Without `image_shape` the images are taken to be square. Rows too short to be a face, as in
-    scikit-learn's checks, count as one line of pixels.
+    Without `image_shape`, the images are assumed to be square. Rows that are too short to be a face, as in
+    scikit-learn's estimator checks, are then treated as images one pixel high.
     """
 
     image_shape: tuple[int, int] | None
 
     def _images(self, rows: np.ndarray) -> np.ndarray:
-        """Fold rows back into ``(n, height, width)``."""
+        """Return the rows as images ``(n, height, width)``."""
         length = rows.shape[1]
-        side = math.isqrt(length)
-        height, width = self.image_shape or ((1, length) if length < _SMALLEST_IMAGE else (side, side))
+        if self.image_shape:
+            height, width = self.image_shape
+        elif length < _MIN_IMAGE_PIXELS:
+            height, width = 1, length
+        else:
+            height = width = math.isqrt(length)
         if height * width != length:
             raise InputError(
                 f"Rows of {length} values are not images of {height}x{width} pixels: "
@@ -94,12 +104,12 @@ class ImageClassifier(ScoringClassifier):
         return rows.reshape(-1, height, width)
 
     def _grid(self, grid: tuple[int, int]) -> tuple[int, int]:
-        """Give the grid to use: as asked, unless the rows count as one line of pixels."""
-        if self.image_shape is None and self.n_features_in_ < _SMALLEST_IMAGE:
+        """Return the requested grid of patches, or a single patch if the rows are too short to be faces."""
+        if self.image_shape is None and self.n_features_in_ < _MIN_IMAGE_PIXELS:
             return 1, 1
         return grid
 
     def _patches(self, rows: np.ndarray, grid: tuple[int, int], normalize: Normalization) -> list[np.ndarray]:
-        """Give, for each cell of the grid, the normalised patch of every image as float64 rows."""
+        """Return, for each cell of the grid, all images' normalized patches as float64 ``(n, n_pixels)``."""
         grid = self._grid(grid)
         return np.hsplit(patch_rows(self._images(rows), grid, normalize).astype(np.float64), math.prod(grid))

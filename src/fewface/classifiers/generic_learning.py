@@ -1,4 +1,4 @@
-"""What the methods that learn from people outside the gallery share."""
+"""The base class of the methods that learn how faces vary from generic people, who are not in the gallery."""
 
 from abc import abstractmethod
 from typing import Self
@@ -13,23 +13,23 @@ from fewface.errors import InputError
 
 
 class GenericLearner(ScoringClassifier):
-    """A classifier whose ``fit`` also takes generic people."""
+    """A classifier whose ``fit`` also takes the images of generic people."""
 
     @abstractmethod
     def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
-        """Learn from the gallery, and from the rows and labels of generic people, if there are any."""
+        """Fit on the gallery, and on the rows and labels of generic people if there are any."""
 
     def fit(self, X: ArrayLike, y: ArrayLike, generic: tuple[ArrayLike, ArrayLike] | None = None) -> Self:
-        """Learn the gallery `X`, `y`, with the help of `generic`.
+        """Fit on the gallery `X`, `y`, and learn how faces vary from `generic`.
 
-        `generic` is the flattened images and the labels of people outside the gallery, each person's
-        neutral image first. Without it, the gallery's own images serve.
+        `generic` holds the flattened images and the labels of people outside the gallery, with each person's
+        neutral image first. Without it, a method that needs such images uses the gallery's.
         """
-        gallery, people = self._read_gallery(X, y)
-        self._fit(gallery, people, None if generic is None else self._read_generic(*generic))
+        gallery, people = self._validate_gallery(X, y)
+        self._fit(gallery, people, None if generic is None else self._validate_generic(*generic))
         return self
 
-    def _read_generic(self, X: ArrayLike, y: ArrayLike) -> Labelled:
+    def _validate_generic(self, X: ArrayLike, y: ArrayLike) -> Labelled:
         rows, labels = check_X_y(X, y)
         if rows.shape[1] != self.n_features_in_:
             raise InputError(
@@ -44,13 +44,16 @@ class GenericLearner(ScoringClassifier):
         return rows, labels
 
     def _pairs(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Index the first image of a person, and beside it each of their other images."""
-        _, first, person = np.unique(labels, return_index=True, return_inverse=True)
-        varied = np.delete(np.arange(len(labels)), first)
+        """Return the row indices ``(neutral, varied)`` that pair a person's first image with each later one.
+
+        Raise an `InputError` if nobody has a second image.
+        """
+        _, first_rows, person = np.unique(labels, return_index=True, return_inverse=True)
+        varied = np.delete(np.arange(len(labels)), first_rows)
         if len(varied) == 0:
             raise InputError(
                 f"{type(self).__name__} learns how faces vary, and has only 1 sample of each person to learn "
                 "from. It needs people outside the gallery with two photos or more: set `generic_people` in "
                 "the protocol, or pass generic=(X, y) to fit."
             )
-        return first[person[varied]], varied
+        return first_rows[person[varied]], varied

@@ -1,24 +1,35 @@
-"""Working on the gallery person by person, without a loop over people."""
+"""Per-person operations on a gallery's rows, vectorized so that they need no Python loop over people."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 
-def group_by_count(people: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Group the people who have equally many rows, so that each group is one stack of matrices.
+class PersonGroup(NamedTuple):
+    """People who all have the same number of gallery rows, so that their rows stack into one array."""
 
-    A group is its people, and the rows of each.
+    people: np.ndarray  # Their indices, ``(n_people,)``.
+    rows: np.ndarray  # The indices of each one's gallery rows, ``(n_people, rows_per_person)``.
 
-    >>> [(who.tolist(), rows.tolist()) for who, rows in group_by_count(np.array([0, 1, 2, 0]))]
+
+def group_by_count(people: np.ndarray) -> list[PersonGroup]:
+    """Group the people by their number of rows, given the person index of each gallery row.
+
+    >>> [(group.people.tolist(), group.rows.tolist()) for group in group_by_count(np.array([0, 1, 2, 0]))]
     [([1, 2], [[1], [2]]), ([0], [[0, 3]])]
     """
-    order, counts = np.argsort(people, kind="stable"), np.bincount(people)
+    rows_by_person = np.argsort(people, kind="stable")
+    counts = np.bincount(people)
     starts = np.cumsum(counts) - counts
-    groups = [(np.flatnonzero(counts == count), count) for count in np.unique(counts)]
-    return [(who, order[starts[who, None] + np.arange(count)]) for who, count in groups]
+    groups = []
+    for count in np.unique(counts):
+        members = np.flatnonzero(counts == count)
+        groups.append(PersonGroup(members, rows_by_person[starts[members, None] + np.arange(count)]))
+    return groups
 
 
 def best_by_person(scores: np.ndarray, people: np.ndarray) -> np.ndarray:
-    """Reduce scores against gallery rows to each person's highest.
+    """Reduce scores ``(n_probes, n_rows)`` to the highest of each person, ``(n_probes, n_people)``.
 
     >>> best_by_person(np.array([[1, 5, 3]]), np.array([0, 1, 0])).tolist()
     [[3.0, 5.0]]
@@ -26,9 +37,9 @@ def best_by_person(scores: np.ndarray, people: np.ndarray) -> np.ndarray:
     return best_in_groups(scores, group_by_count(people))
 
 
-def best_in_groups(scores: np.ndarray, groups: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
-    """`best_by_person`, for people who have been grouped already."""
-    best = np.empty((len(scores), sum(len(who) for who, _ in groups)))
-    for who, rows in groups:
-        best[:, who] = scores[:, rows].max(axis=2)
+def best_in_groups(scores: np.ndarray, groups: list[PersonGroup]) -> np.ndarray:
+    """Return the same as `best_by_person`, for a caller that keeps the result of `group_by_count`."""
+    best = np.empty((len(scores), sum(len(group.people) for group in groups)))
+    for group in groups:
+        best[:, group.people] = scores[:, group.rows].max(axis=2)
     return best

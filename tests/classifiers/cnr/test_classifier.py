@@ -19,10 +19,10 @@ def test_patches_are_coded_alone_and_set_side_by_side(faces, direct_codes):
 def test_scores_are_inverse_class_residuals(faces, class_score):
     model = CNRClassifier(class_score=class_score).fit(faces.gallery, faces.labels)
     for person, scores in zip(model.classes_, model.class_scores(faces.probes).T, strict=True):
-        shares = model.encode(faces.probes) * (faces.labels == person)
-        expected = np.linalg.norm(faces.probes - shares @ faces.gallery, axis=1)
+        person_codes = model.encode(faces.probes) * (faces.labels == person)
+        expected = np.linalg.norm(faces.probes - person_codes @ faces.gallery, axis=1)
         if class_score == "regularized":
-            expected /= np.linalg.norm(shares, axis=1)
+            expected /= np.linalg.norm(person_codes, axis=1)
         np.testing.assert_allclose(1 / scores, expected)
 
 

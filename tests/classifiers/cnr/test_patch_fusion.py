@@ -11,7 +11,7 @@ def one_probe(*patches):
 
 
 @pytest.mark.parametrize(("winner", "fusion"), list(enumerate(FUSIONS)))
-def test_each_rule_has_its_own_winner(winner, fusion):
+def test_each_rule_picks_a_different_winner(winner, fusion):
     residuals = one_probe([1, 2, 1.01, 90], [1, 2, 1.01, 90], [90, 2, 1, 0.5], [90, 2, 90, 90])
     assert fuse(residuals, fusion).argmax() == winner
 

@@ -13,7 +13,7 @@ def assert_close(codes, expected):
 
 
 def problem(kind, n_atoms, length, seed=0):
-    """Atoms and probes, of which one is an atom and one is nearly so."""
+    """Return atoms and six probes, of which one equals an atom and one nearly does."""
     rng = np.random.default_rng(seed)
     rows = rng.normal(size=(n_atoms + 6, length))
     if kind == "grey":
@@ -56,7 +56,7 @@ def test_without_a_ridge_at_any_scale(direct_codes, locality, n_atoms, scale):
     assert_close(codes, direct_codes(atoms, probes, 0, locality))
 
 
-def test_unfinished_iteration_falls_to_the_direct_solve(direct_codes, monkeypatch):
+def test_unfinished_iteration_falls_back_to_the_direct_solve(direct_codes, monkeypatch):
     monkeypatch.setattr(ridge_coding, "_MAX_STEPS", 1)
     atoms, probes = problem("unit", 50, 30)
     assert_close(Dictionary(atoms).encode(probes, 1e-3, 0.1), direct_codes(atoms, probes, 1e-3, 0.1))

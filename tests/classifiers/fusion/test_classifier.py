@@ -8,7 +8,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fewface import CNRClassifier, CosineClassifier, FusionClassifier
-from fewface.classifiers.fusion.score_scaling import Closeness, Strangers, standing_out
+from fewface.classifiers.fusion.score_scaling import Closeness, NormalImpostorModel, surprisal_from_runners_up
 from fewface.errors import InputError
 
 WIDTH = 64
@@ -16,7 +16,7 @@ HALVES = slice(WIDTH), slice(WIDTH, None)
 
 
 class Rescaled(CosineClassifier):
-    """Another network: the same judgement, in other units."""
+    """A method that ranks people as the cosine does, with scores in other units."""
 
     def _score(self, probes):
         return 40 * super()._score(probes) - 7
@@ -28,11 +28,12 @@ def fusion(first=None, second=None, **params):
 
 
 def people(n, seed=0):
-    """Rows that share a mean, as embeddings do."""
+    """Return one row per person. The rows share a mean, as embeddings do."""
     return 1.5 + np.random.default_rng(seed).normal(size=(n, 2 * WIDTH))
 
 
 def photos(gallery, noise, useless=None, seed=1):
+    """Return noisy probes of the gallery, in which the half with the index `useless` is random."""
     rng = np.random.default_rng(seed)
     probes = gallery + noise * rng.normal(size=gallery.shape)
     if useless is not None:
@@ -51,7 +52,7 @@ def test_scikit_learn_checks(estimator, check):
     [(), (Rescaled(), Rescaled()), (CNRClassifier(), LogisticRegression())],
     ids=["cosines", "other units", "other methods"],
 )
-def test_it_follows_whichever_member_can_see(members, useless):
+def test_it_follows_whichever_member_has_useful_features(members, useless):
     gallery, labels = people(60), np.arange(60)
     model, probes = fusion(*members).fit(gallery, labels), photos(gallery, 0.6, useless)
     assert model.score(probes, labels) >= 0.93
@@ -62,12 +63,14 @@ def test_it_follows_whichever_member_can_see(members, useless):
 def test_the_members_units_change_no_answer():
     gallery, labels = people(40), np.arange(40)
     probes = np.vstack([photos(gallery, 1.8), people(40, 5)])
-    plain, other = (fusion(*own).fit(gallery, labels).class_scores(probes) for own in ((), [Rescaled()] * 2))
+    plain, other = (
+        fusion(*members).fit(gallery, labels).class_scores(probes) for members in ((), [Rescaled()] * 2)
+    )
     np.testing.assert_array_equal(plain.argmax(axis=1), other.argmax(axis=1))
     np.testing.assert_allclose(40 * plain.max(axis=1) - 7, other.max(axis=1), rtol=1e-6)
 
 
-def test_the_first_members_threshold_serves_and_the_second_gets_people_past_it():
+def test_the_first_members_threshold_keeps_its_fpir_and_accepts_people_whom_only_the_second_knows():
     gallery, labels, strangers = people(60), np.arange(60), people(2000, 7)
     first = CosineClassifier().fit(gallery[:, :WIDTH], labels).class_scores(strangers[:, :WIDTH]).max(axis=1)
     threshold, model = np.quantile(first, 0.95), fusion().fit(gallery, labels)
@@ -114,15 +117,18 @@ def test_members_must_score_every_person(members):
         FusionClassifier(members).fit(people(5), range(5))
 
 
-def test_by_chance_people_stand_out_as_often_as_it_says():
-    top = standing_out(np.random.default_rng(0).normal(3, 7, (20_000, 40))).max(axis=1)
+def test_chance_scores_reach_a_surprisal_about_as_often_as_it_implies():
+    top = surprisal_from_runners_up(np.random.default_rng(0).normal(3, 7, (20_000, 40))).max(axis=1)
     assert 0.02 < np.mean(top > np.log(20)) < 0.12
     assert np.mean(top > np.log(1000)) < 0.005
 
 
-def test_a_strangers_surprise_is_the_share_of_strangers_above_it():
-    closeness = Closeness.of(np.array([[1, 0.9, 0.7]]))
+def test_a_scores_surprisal_follows_from_the_share_of_impostors_above_it():
+    closeness = Closeness.from_self_scores(np.array([[1, 0.9, 0.7]]))
     scores = closeness.score(np.random.default_rng(0).normal(-0.5, 0.25, 50_000))
-    strangers, level = Strangers.of(closeness, scores), closeness.score(stats.norm(-0.5, 0.25).isf([0.01]))
-    assert strangers.surprise(level) == pytest.approx(np.log(100), rel=0.03)
-    assert strangers.score(strangers.surprise(level)) == pytest.approx(level)
+    impostors, level = (
+        NormalImpostorModel.fit(closeness, scores),
+        closeness.score(stats.norm(-0.5, 0.25).isf([0.01])),
+    )
+    assert impostors.surprisal(level) == pytest.approx(np.log(100), rel=0.03)
+    assert impostors.score(impostors.surprisal(level)) == pytest.approx(level)

@@ -20,11 +20,10 @@ PEOPLE = np.arange(8)
 
 
 def patterns(seed, count):
-    """Stand-ins for faces: a structure that all share, and a weaker one of their own."""
-    shared, own = np.random.default_rng(0).normal(size=(64, 64)), np.random.default_rng(seed)
-    return (128 + 120 * gaussian_filter(shared + 0.7 * own.normal(size=(count, 64, 64)), (0, 1, 1))).clip(
-        0, 255
-    )
+    """Return stand-ins for faces: a structure that all share, plus a weaker individual one."""
+    shared = np.random.default_rng(0).normal(size=(64, 64))
+    individual = np.random.default_rng(seed).normal(size=(count, 64, 64))
+    return (128 + 120 * gaussian_filter(shared + 0.7 * individual, (0, 1, 1))).clip(0, 255)
 
 
 GALLERY = patterns(1, len(PEOPLE))
@@ -39,7 +38,7 @@ def fitted(gallery=GALLERY, labels=PEOPLE, **params):
 
 
 def margin(model, probes):
-    """The least lead of the right person over the best other one, as a share of the right one's score."""
+    """Return the smallest lead of a genuine score over the best impostor's, as a share of the former."""
     scores = model.class_scores(rows(probes))
     return (1 - np.where(np.eye(len(scores)), -1, scores).max(axis=1) / scores.diagonal()).min()
 
@@ -51,11 +50,11 @@ def turned(image):
     )
 
 
-def covered(images, cover):
-    return np.where(np.arange(64)[:, None] < 38, images, cover)
+def occluded(images, occluder):
+    return np.where(np.arange(64)[:, None] < 38, images, occluder)
 
 
-# The checks enrol hundreds of rows, and need no wide search in them.
+# The checks enroll hundreds of rows, and need no wide search in them.
 @parametrize_with_checks([RobustCNRClassifier(max_shift=0.0, mirror=False, shortlist=3)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -86,7 +85,7 @@ def test_scores_follow_from_the_cnr_code_of_each_patch(direct_codes, scales):
     ("change", "part_off"),
     [(turned, {"max_shift": 0.0}), (np.fliplr, {"mirror": False})],
 )
-def test_a_pose_needs_its_part(change, part_off):
+def test_a_pose_is_identified_only_with_the_step_that_handles_it(change, part_off):
     probes = [change(image) for image in GALLERY]
     assert margin(fitted(), probes) > 0.8
     assert margin(fitted(**part_off), probes) < 0
@@ -98,9 +97,9 @@ def test_light_invariance_keeps_the_score_under_hard_shadows():
     assert on.min() > 1.5 * off.max()
 
 
-@pytest.mark.parametrize("cover", [0, 128, np.random.default_rng(0).uniform(0, 255, (64, 64))])
-def test_a_cover_is_ignored(cover):
-    assert margin(fitted(), covered(GALLERY, cover)) > 0.8
+@pytest.mark.parametrize("occluder", [0, 128, np.random.default_rng(0).uniform(0, 255, (64, 64))])
+def test_an_occluder_is_ignored(occluder):
+    assert margin(fitted(), occluded(GALLERY, occluder)) > 0.8
 
 
 def test_reliability_silences_chance_matches_and_keeps_true_ones():
@@ -117,7 +116,7 @@ def test_coding_discounts_what_a_look_alike_shares():
 
 
 @pytest.mark.parametrize("enrolled", [1, 2, 8])
-def test_one_threshold_parts_the_enrolled_from_strangers(enrolled):
+def test_one_threshold_separates_the_enrolled_from_strangers(enrolled):
     model = fitted(GALLERY[:enrolled], PEOPLE[:enrolled])
     known, strangers = (
         model.class_scores(rows([turned(image) for image in images])).max(axis=1)
@@ -131,7 +130,7 @@ def test_many_images_of_one_person_do_not_outvote_the_right_one():
     assert margin(model, [turned(image) for image in GALLERY]) > 0.6
 
 
-def test_people_off_the_shortlist_follow_in_order_of_likeness():
+def test_people_off_the_shortlist_follow_in_order_of_similarity():
     probe = np.tensordot([0.5, 0.1, 0.4], GALLERY[[5, 0, 2]], 1)
     scores = fitted(shortlist=1).class_scores(rows([probe]))[0]
     assert np.argsort(-scores)[:2].tolist() == [5, 2]
@@ -141,7 +140,7 @@ def test_people_off_the_shortlist_follow_in_order_of_likeness():
 def test_in_a_large_gallery_the_fast_search_keeps_the_right_image_and_orders_the_rest():
     gallery = patterns(1, 60)
     moved = np.roll(gallery[:8], 1, axis=1)
-    probes = rows([*moved, *covered(moved, 128), *moved[:, :, ::-1]])
+    probes = rows([*moved, *occluded(moved, 128), *moved[:, :, ::-1]])
     model = fitted(gallery, np.arange(60), shortlist=4, candidates=8)
     scores = model.class_scores(probes)
     assert scores.argmax(axis=1).tolist() == 3 * list(range(8))
@@ -172,8 +171,15 @@ def test_a_scorer_comes_back_from_its_arrays_unless_they_are_misshapen(candidate
     scorer = scorer_from_arrays(scorer_to_arrays(model.scorer_, PEOPLE), PEOPLE)
     np.testing.assert_array_equal(scorer.class_scores(probes), model.class_scores(probes))
     for name, maps in scorer.matcher._asdict().items():
-        with pytest.raises(ValueError, match="not those of the gallery"):
-            replace(scorer, matcher=scorer.matcher._replace(**{name: maps[:, :-1]}))
+        for misshapen in (maps[:-1], maps[:, :-1], maps[:, :, :-1]):
+            with pytest.raises(ValueError, match="do not have the shapes"):
+                replace(scorer, matcher=scorer.matcher._replace(**{name: misshapen}))
+    with pytest.raises(ValueError, match="do not have the shapes"):
+        replace(scorer, shadings=scorer.shadings[:-1])
+    if search := scorer.search:
+        for misshapen in (np.vstack([search.rows] * 2), search.rows[:, None]):
+            with pytest.raises(ValueError, match="do not have the shapes"):
+                replace(scorer, search=search._replace(rows=misshapen))
 
 
 def test_a_stranger_gains_less_from_sharing_a_harsh_light():
@@ -204,7 +210,7 @@ def test_generic_people_count_by_how_many_show_a_variation():
 
 
 @pytest.mark.parametrize("shape", [(32, 32), (112, 92), (192, 168), (40, 300)])
-def test_any_image_size_will_do(shape):
+def test_any_image_size_is_accepted(shape):
     def resized(images):
         return [cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA) for image in images]
 
@@ -228,7 +234,7 @@ SCALES = {
     "0 to 1": lambda x: x / 255,
     "unit length": lambda x: x / np.linalg.norm(x, axis=1, keepdims=True),
     "-1 to 1": lambda x: x / 127.5 - 1,
-    "standardised": lambda x: (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True),
+    "standardized": lambda x: (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True),
 }
 
 
@@ -236,11 +242,13 @@ SCALES = {
 def test_gallery_and_probes_may_each_be_on_any_scale(scale):
     gallery, probes = rows(GALLERY), rows([turned(image) for image in GALLERY])
     expected = fitted(gallery).class_scores(probes)
-    for ours, theirs in ((scale(gallery), scale(probes)), (gallery, scale(probes)), (scale(gallery), probes)):
-        np.testing.assert_allclose(fitted(ours).class_scores(theirs), expected, atol=0.1 * expected.max())
+    cases = (scale(gallery), scale(probes)), (gallery, scale(probes)), (scale(gallery), probes)
+    for gallery_rows, probe_rows in cases:
+        scores = fitted(gallery_rows).class_scores(probe_rows)
+        np.testing.assert_allclose(scores, expected, atol=0.1 * expected.max())
 
 
-def test_shares_of_white_may_overshoot():
+def test_images_on_a_scale_from_0_to_1_may_exceed_1():
     expected = fitted().class_scores(rows(GALLERY))
     np.testing.assert_allclose(fitted(GALLERY / 240).class_scores(rows(GALLERY / 240)), expected, atol=0.02)
 
@@ -252,7 +260,9 @@ def test_a_probes_scale_does_not_depend_on_its_batch():
 
 @pytest.mark.parametrize("image", [GALLERY[0], GALLERY[0] / 200, GALLERY[0] // 128, 0 * GALLERY[0]])
 def test_grey_levels_are_left_alone_however_dark(image):
-    np.testing.assert_array_equal(to_frame(image, fitted().scorer_.settings.faint), image.astype(np.float32))
+    np.testing.assert_array_equal(
+        to_frame(image, fitted().scorer_.settings.unit_limit), image.astype(np.float32)
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Nearest neighbour by angle, for signed features such as deep embeddings."""
+"""Nearest neighbour by cosine similarity, for signed features such as a face model's embeddings."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class CosineClassifier(ScoringClassifier):
     """
 
     def __init__(self) -> None:
-        """There is nothing to set."""
+        """Create the classifier, which has no parameters."""
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         self.scorer_ = CosineScorer(normalize_rows(gallery, "unit"), people)

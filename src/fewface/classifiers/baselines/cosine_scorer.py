@@ -1,4 +1,4 @@
-"""Cosine nearest neighbour once it is fitted. Asking it needs no scikit-learn."""
+"""The fitted scorer of `CosineClassifier`. `fewface.classifiers.scoring` says why it is a separate object."""
 
 from typing import NamedTuple
 
@@ -9,10 +9,11 @@ from fewface.imaging.patches import normalize_rows
 
 
 class CosineScorer(NamedTuple):
-    """The gallery's rows at unit length, and the person of each."""
+    """A gallery that is searched by cosine similarity."""
 
-    rows: np.ndarray
-    people: np.ndarray
+    rows: np.ndarray  # The feature vectors at unit length, ``(n_samples, n_features)``.
+    people: np.ndarray  # The person index of each row.
 
     def class_scores(self, probes: np.ndarray) -> np.ndarray:
+        """Return each probe's highest cosine with each person's rows, ``(n_probes, n_people)``."""
         return best_by_person(normalize_rows(probes, "unit") @ self.rows.T, self.people)

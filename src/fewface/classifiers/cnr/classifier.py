@@ -1,4 +1,4 @@
-"""Collaborative neighbour representation over rows as they are."""
+"""CNR on ready-made feature vectors: steps 7 to 10 of the paper's Algorithm 1."""
 
 from collections.abc import Callable
 from functools import cache
@@ -17,7 +17,10 @@ from fewface.kernels.pool import is_in_pool, pool_of
 from fewface.param_validation import Count, NonNegative
 
 T = TypeVar("T")
-_SMALL = 2**20  # values, up to which a decomposition is slower on several threads than on one
+
+# The singular value decomposition of a matrix with up to this many values is slower on several BLAS threads
+# than on one.
+_SMALL_MATRIX_SIZE = 2**20
 
 
 @cache
@@ -25,11 +28,14 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def _in_blas_threads(function: Callable[[np.ndarray], T], arrays: list[np.ndarray]) -> list[T]:
-    """BLAS's threads take an array each, and not a share of each product."""
-    n_threads = min((own["num_threads"] for own in _blas().info()), default=1)
+def _map_in_threads(function: Callable[[np.ndarray], T], arrays: list[np.ndarray]) -> list[T]:
+    """Apply `function` to the arrays in parallel, on as many threads as BLAS is allowed to use.
+
+    BLAS itself is limited to one thread meanwhile, so that the total stays the same.
+    """
+    n_threads = min((library["num_threads"] for library in _blas().info()), default=1)
     if n_threads < 2 or is_in_pool():
-        return list(map(function, arrays))
+        return [function(array) for array in arrays]
     with _blas().limit(limits=1):
         return list(pool_of(n_threads).map(function, arrays))
 
@@ -37,12 +43,14 @@ def _in_blas_threads(function: Callable[[np.ndarray], T], arrays: list[np.ndarra
 class CNRClassifier(ScoringClassifier):
     """Collaborative neighbour representation (CNR).
 
-    A probe ``y`` is coded over the gallery rows ``aᵢ``, the columns of ``D``, with distant rows held back::
+    A probe ``y`` is coded over the gallery rows ``aᵢ``, the columns of ``D``, with a penalty on distant rows
+    (Eq. 10 of Iqbal et al. 2018)::
 
         x = (DᵀD + λI + σ·diag(‖y - aᵢ‖²))⁻¹ Dᵀy
 
-    The answer is the person ``c`` with the least residual ``‖y - D_c x_c‖``. Rows are not normalised, and
-    may be signed features. `PatchCNRClassifier` is the whole method, starting from images.
+    The prediction is the person ``c`` with the least residual ``‖y - D_c x_c‖``, where ``D_c`` and ``x_c``
+    are that person's columns and coefficients. Rows are not normalized, and may be signed features.
+    `PatchCNRClassifier` is the whole method, starting from images.
 
     Parameters
     ----------
@@ -55,7 +63,7 @@ class CNRClassifier(ScoringClassifier):
     n_patches : int
         Each row is cut into this many equal slices, and each slice is coded alone.
     fusion : {"vote", "sum", "inverse-sum", "best"}
-        How slices decide together: by most votes, the least sum of residuals, the greatest sum of their
+        How the slices are combined: by most votes, the least sum of residuals, the greatest sum of their
         inverses, or the least single residual.
 
     Examples
@@ -82,14 +90,16 @@ class CNRClassifier(ScoringClassifier):
         self.fusion = fusion
 
     def encode(self, X: ArrayLike) -> np.ndarray:
-        """Give the codes, a row a probe: a coefficient for each gallery row, for one patch after another."""
-        return self._in_blocks(lambda probes: np.hstack(self._codes(probes)), X)
+        """Return the codes ``x``, as ``(n_probes, n_patches * n_gallery_rows)``, one patch after another."""
+        return self._apply_in_blocks(lambda probes: np.hstack(self._patch_codes(probes)), X)
 
-    def _of_blocks(
+    def _map_blocks(
         self, function: Callable[[np.ndarray], np.ndarray], blocks: list[np.ndarray]
     ) -> list[np.ndarray]:
-        """The steps between matrix products would use only one thread."""
-        return _in_blas_threads(function, blocks) if blocks[1:] else super()._of_blocks(function, blocks)
+        """Give each thread whole blocks, since BLAS would leave the steps between products on one thread."""
+        if len(blocks) > 1:
+            return _map_in_threads(function, blocks)
+        return super()._map_blocks(function, blocks)
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         if gallery.shape[1] % self.n_patches:
@@ -98,15 +108,22 @@ class CNRClassifier(ScoringClassifier):
                 "set n_patches to a divisor of their length."
             )
         patches = np.hsplit(gallery, self.n_patches)
-        alone = self.n_patches == 1 and gallery.size > _SMALL
-        self.dictionaries_ = [Dictionary(gallery)] if alone else _in_blas_threads(Dictionary, patches)
+        if self.n_patches == 1 and gallery.size > _SMALL_MATRIX_SIZE:
+            self.dictionaries_ = [Dictionary(gallery)]  # One large matrix gains from all of BLAS's threads.
+        else:
+            self.dictionaries_ = _map_in_threads(Dictionary, patches)
         self.residuals_ = [ClassResiduals(atoms, people) for atoms in patches]
 
-    def _codes(self, probes: np.ndarray) -> list[np.ndarray]:
+    def _patch_codes(self, probes: np.ndarray) -> list[np.ndarray]:
+        """Return the codes ``(n_probes, n_gallery_rows)`` of each patch."""
         patches = zip(self.dictionaries_, np.hsplit(probes, self.n_patches), strict=True)
         return [dictionary.encode(patch, self.ridge, self.locality) for dictionary, patch in patches]
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        patches = zip(self.residuals_, np.hsplit(probes, self.n_patches), self._codes(probes), strict=True)
-        residuals = [residuals(patch, codes, self.class_score) for residuals, patch, codes in patches]
-        return fuse(np.stack(residuals), self.fusion)
+        patches = np.hsplit(probes, self.n_patches)
+        patch_codes = self._patch_codes(probes)  # Step 7.
+        residuals = [  # Step 8.
+            class_residuals(patch, codes, self.class_score)
+            for class_residuals, patch, codes in zip(self.residuals_, patches, patch_codes, strict=True)
+        ]
+        return fuse(np.stack(residuals), self.fusion)  # Step 9.

@@ -1,4 +1,4 @@
-"""CNR with a dictionary of the ways in which faces vary, learned from other people."""
+"""CNR with a second dictionary that holds the ways in which faces vary, learned from generic people."""
 
 import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
@@ -14,28 +14,32 @@ from fewface.param_validation import NonNegative, Positive, Shape
 
 
 class ExtendedDictionary:
-    """Gallery atoms ``D`` beside variations ``V``, both as rows.
+    """The gallery's dictionary ``D`` together with a dictionary ``V`` of variations, both given as rows.
 
-    The variations' code ``β`` has the same penalty for every probe, so it is eliminated once: what remains
-    is CNR on rows that are shrunk along the variations. More variations therefore cost next to nothing.
+    A probe is modelled as ``y ≈ Dx + Vβ``. The penalty ``γ‖β‖²``, where γ is `variation_ridge`, is the same
+    for every probe, so ``β`` can be eliminated in advance. What remains is plain CNR on vectors that are
+    shrunk along the principal directions of ``V``. More variations therefore cost almost no time.
     """
 
     def __init__(self, atoms: np.ndarray, variations: np.ndarray, variation_ridge: float) -> None:
-        _, strengths, self._directions = np.linalg.svd(variations, full_matrices=False)
-        self._absorbed = strengths**2 / (strengths**2 + variation_ridge)
+        _, singular_values, self._directions = np.linalg.svd(variations, full_matrices=False)
+        # For each direction, the share of ``y - Dx`` along it that the best ``Vβ`` explains.
+        self._absorbed = singular_values**2 / (singular_values**2 + variation_ridge)
         self._atoms = atoms
         self._dictionary = Dictionary(self._shrink(atoms))
 
     def encode(self, probes: np.ndarray, ridge: float, locality: float) -> tuple[np.ndarray, np.ndarray]:
-        """Give the codes ``x`` over the gallery, and the probes without their variation, ``y - Vβ``."""
+        """Return the codes ``x`` over the gallery, and the probes without their variation, ``y - Vβ``."""
         distances = euclidean_distances(probes, self._atoms, squared=True)
         codes = self._dictionary.encode(self._shrink(probes), ridge, locality, distances)
         return codes, probes - self._along_variations(probes - codes @ self._atoms, self._absorbed)
 
     def _shrink(self, rows: np.ndarray) -> np.ndarray:
+        """Shrink each row ``r`` so that its squared length becomes the minimum of ``‖r - Vβ‖² + γ‖β‖²``."""
         return rows - self._along_variations(rows, 1 - np.sqrt(1 - self._absorbed))
 
     def _along_variations(self, rows: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Project the rows onto the variations' directions, and scale each component by its share."""
         return (rows @ self._directions.T * shares) @ self._directions
 
 
@@ -88,22 +92,21 @@ class ExtendedCNRClassifier(GenericLearner, ImageClassifier):
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
         rows, labels = generic or (gallery, people)
-        _, first, person = np.unique(labels, return_index=True, return_inverse=True)
-        variations = [
-            np.delete(patch - patch[first[person]], first, axis=0)
+        _, neutral_rows, person = np.unique(labels, return_index=True, return_inverse=True)
+        patch_variations = [
+            np.delete(patch - patch[neutral_rows[person]], neutral_rows, axis=0)
             for patch in self._patches(rows, self.grid, self.normalize)
         ]
+        patch_atoms = self._patches(gallery, self.grid, self.normalize)
         self.coders_ = [
-            (ExtendedDictionary(atoms, varied, self.variation_ridge), ClassResiduals(atoms, people))
-            for atoms, varied in zip(
-                self._patches(gallery, self.grid, self.normalize), variations, strict=True
-            )
+            (ExtendedDictionary(atoms, variations, self.variation_ridge), ClassResiduals(atoms, people))
+            for atoms, variations in zip(patch_atoms, patch_variations, strict=True)
         ]
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        lengths = []
+        residuals = []
         patches = self._patches(probes, self.grid, self.normalize)
-        for patch, (dictionary, residuals) in zip(patches, self.coders_, strict=True):
-            codes, neutral = dictionary.encode(patch, self.ridge, self.locality)
-            lengths.append(residuals(neutral, codes, self.class_score))
-        return fuse(np.stack(lengths), self.fusion)
+        for patch, (dictionary, class_residuals) in zip(patches, self.coders_, strict=True):
+            codes, without_variation = dictionary.encode(patch, self.ridge, self.locality)
+            residuals.append(class_residuals(without_variation, codes, self.class_score))
+        return fuse(np.stack(residuals), self.fusion)

@@ -1,4 +1,4 @@
-"""The whole CNR method, from images: virtual samples, patches, codes and fusion."""
+"""The whole of the CNR paper's Algorithm 1, from grey images to scores."""
 
 import math
 
@@ -17,8 +17,9 @@ from fewface.param_validation import CountOrZero, Flag, Fraction, NonNegative, S
 class PatchCNRClassifier(ImageClassifier):
     """CNR on the patches of a gallery that is extended with virtual samples (Iqbal et al. 2018).
 
-    Each gallery image ``a`` gains two symmetric faces and blends ``w·a + (1 - w)·b`` with its nearest images
-    ``b`` of other people. All images are cut into patches, which `CNRClassifier` codes and fuses.
+    Each gallery image ``a`` gains two symmetric faces (Eq. 11), and blends ``w·a + (1 - w)·b`` (Eq. 12) with
+    the nearest images ``b`` of other people. All images are cut into patches, which `CNRClassifier` codes
+    and combines.
 
     Parameters
     ----------
@@ -33,7 +34,7 @@ class PatchCNRClassifier(ImageClassifier):
     blends : int
         Blends to add for each gallery image.
     blend_weight : float
-        w, the share of the person's own image in a blend.
+        w, the share of ``a`` in a blend. The paper calls it λ, as it does the ridge.
     ridge, locality, class_score, fusion
         As in `CNRClassifier`.
 
@@ -69,17 +70,19 @@ class PatchCNRClassifier(ImageClassifier):
         self.fusion = fusion
 
     def encode(self, X: ArrayLike) -> np.ndarray:
-        """Give the codes, a row a probe: for each patch, a coefficient for each real and virtual sample."""
-        return self._in_blocks(lambda probes: self.cnr_.encode(self._rows(probes)), X)
+        """Return the codes, one row per probe: for each patch, a coefficient per real and virtual sample."""
+        return self._apply_in_blocks(lambda probes: self.cnr_.encode(self._patch_rows(probes)), X)
 
-    def _rows(self, probes: np.ndarray) -> np.ndarray:
+    def _patch_rows(self, probes: np.ndarray) -> np.ndarray:
+        """Return a row for each probe that holds its normalized patches side by side."""
         return self.patching_.rows(self._images(probes))
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         grid = self._grid(self.grid)
         self.patching_ = Patching(grid, self.normalize, self.symmetric, self.blends, self.blend_weight)
+        atoms, atom_people = self.patching_.gallery(self._images(gallery), people)  # Steps 2 to 6.
         cnr = CNRClassifier(self.ridge, self.locality, self.class_score, math.prod(grid), self.fusion)
-        self.cnr_ = cnr.fit(*self.patching_.gallery(self._images(gallery), people))
+        self.cnr_ = cnr.fit(atoms, atom_people)
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        return self.cnr_.class_scores(self._rows(probes))
+        return self.cnr_.class_scores(self._patch_rows(probes))

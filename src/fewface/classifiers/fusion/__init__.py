@@ -1,1 +1,1 @@
-"""Score-level fusion of several methods."""
+"""Score-level fusion of several methods, its *members*. docs/fusion.md describes the rule step by step."""

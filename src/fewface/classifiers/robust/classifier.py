@@ -1,4 +1,4 @@
-"""CNR over aligned patches of light-invariant gradients, for one photo a person."""
+"""The robust CNR estimator, which computes the features of a gallery and hands them to a `RobustScorer`."""
 
 from collections.abc import Callable
 from typing import Annotated, Literal
@@ -10,52 +10,53 @@ from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.generic_learning import GenericLearner
 from fewface.classifiers.robust.features import (
     SIDE,
-    faint_limit,
     gradient_maps,
     histograms,
+    orientations,
     shading,
     to_frame,
-    views_of,
+    unit_scale_limit,
 )
 from fewface.classifiers.robust.learned_metric import LearnedMetric
 from fewface.classifiers.robust.patch_matching import PatchMatcher
-from fewface.classifiers.robust.scorer import RobustScorer, Settings
+from fewface.classifiers.robust.scorer import RobustScorer, RobustSettings
 from fewface.classifiers.scoring import Labelled
 from fewface.kernels.jit import in_threads
 from fewface.param_validation import Count, Flag, Fraction, NonNegative, Positive, Shape
 
 Shift = Annotated[float, Field(ge=0, le=0.5, strict=True)]
+"""How far a patch may move, as a share of the image's side."""
 
-_BLOCK = 16  # images
-_WORK = 1_000_000  # for a block, in feature comparisons
+_IMAGES_PER_BLOCK = 16  # Few enough for their features to stay in the CPU's cache.
+_WORK_PER_BLOCK = 1_000_000  # A rough cost, in the units of `in_threads`.
 
 
 class RobustCNRClassifier(GenericLearner, ImageClassifier):
-    """CNR that holds under changes of light and pose and under occlusion, from one photo a person.
+    """CNR that tolerates changes of light and pose, and occlusion, with one photo per person.
 
     Images become light-invariant gradient maps at two scales, cut into 49 overlapping patches. Each patch
-    ``y`` of the probe is looked for in the gallery's images. Its matches ``aᵢ`` in the most promising images
-    are the columns of its own dictionary ``D``, and its code is::
+    ``y`` of the probe is looked for in the gallery's images. Its matches ``aᵢ`` in a shortlist of the
+    best images are the columns of its own dictionary ``D``, and its code is::
 
         x = (DᵀD + λI + σ·diag(‖y - aᵢ‖²))⁻¹ Dᵀy
 
     A match is reliable, with a weight ``wᵢ`` near 1, if the patches around it moved the same way. With ``x̄``
     the typical code, a person's score is the mean over patches of ``max(e, 0)``, where
-    ``e = Σᵢ wᵢ (xᵢ - x̄)`` runs over that person's images. People with no image on the shortlist follow.
+    ``e = Σᵢ wᵢ (xᵢ - x̄)`` runs over that person's images. People with no image on the shortlist score lower.
 
     In a large gallery, a fast search of whole faces first picks the `candidates`.
 
-    Given generic people, ``fit`` also learns a likeness of whole faces, for the shortlist and the score.
+    Given generic people, ``fit`` also learns a similarity of whole faces, for the shortlist and the score.
 
     Parameters
     ----------
     image_shape : (height, width) or None
-        The shape of the grey images that the rows hold. None means square. Any size and scale will do:
+        The shape of the grey images that the rows hold. None means square. Any size and scale is accepted:
         each image is resized to 64x64, and brought to grey levels from 0 to 255 if it has others.
     ridge : float
         λ, which shrinks all codes.
     locality : float
-        σ, which shrinks the codes of unlike patches. The default, 0, gives CRC.
+        σ, which shrinks the codes of dissimilar patches. The default, 0, gives CRC.
     light_invariant : bool
         False uses plain gradients of the grey levels.
     scales : {"both", "coarse", "fine"}
@@ -73,7 +74,7 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
     shared_light : float
         The cosine that two people's patches are taken to have from the same harsh light alone.
     generic_weight : float
-        The weight in the score of the likeness that is learned from generic people, if there are any.
+        The weight in the score of the similarity that is learned from generic people, if there are any.
     candidates : int
         In how many gallery images, at most, patches are looked for. Never fewer than `shortlist`.
 
@@ -81,13 +82,13 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
     --------
     >>> gallery = np.random.default_rng(0).uniform(0, 255, (3, 48, 40))
     >>> model = RobustCNRClassifier(image_shape=(48, 40)).fit(gallery.reshape(3, -1), ["ann", "bob", "cy"])
-    >>> probe = np.roll(gallery[1], 4, axis=1) * np.linspace(0.2, 1, 40)  # moved, and lit from the side
-    >>> probe[30:] = 0  # and partly covered
+    >>> probe = np.roll(gallery[1], 4, axis=1) * np.linspace(0.2, 1, 40)  # Moved, and lit from the side.
+    >>> probe[30:] = 0  # It is also partly occluded.
     >>> model.predict(probe.reshape(1, -1)).tolist()
     ['bob']
     """
 
-    _gallery_types = (np.float64, np.float32)
+    _gallery_dtypes = (np.float64, np.float32)
 
     def __init__(
         self,
@@ -120,50 +121,75 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
         self.candidates = candidates
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
-        images, faint = self._images(gallery), faint_limit(gallery)
-        metric = self._learned(*generic) if generic and self.generic_weight else None
+        images = self._images(gallery)
+        unit_limit = unit_scale_limit(gallery)
+        metric = self._learn_metric(*generic) if generic and self.generic_weight else None
+        reach = round(self.max_shift * SIDE / 2)  # In pixels of the coarse map, which has half the side.
 
-        def described(frames: np.ndarray) -> list[np.ndarray]:
-            maps = gradient_maps(frames, self.light_invariant)
-            matcher, embeddings = PatchMatcher.of(maps, round(self.max_shift * SIDE / 2)), frames[:, :0]
+        def describe(frames: np.ndarray) -> list[np.ndarray]:
+            matcher = PatchMatcher.of(gradient_maps(frames, self.light_invariant), reach)
+            features = [matcher.coarse, matcher.fine, matcher.inverse_lengths, shading(frames)]
             if metric:
-                embeddings = np.mean(
-                    [metric.embed(histograms(own)) for own in views_of(frames, self.mirror)], 0
-                )
-            return [*matcher, shading(frames), embeddings]
+                embedded = [metric.embed(histograms(stack)) for stack in orientations(frames, self.mirror)]
+                features.append(np.mean(embedded, axis=0))
+            return features
 
-        *maps, shadings, embeddings = _of_frames(described, images, faint)
-        params = {name: value for name, value in vars(self).items() if name in Settings._fields}
-        params["candidates"] = max(self.candidates, self.shortlist)
-        settings = Settings(height=images.shape[1], width=images.shape[2], faint=faint, **params)
-        learned = (metric, embeddings) if metric else None
-        self.scorer_ = RobustScorer.of(settings, people, PatchMatcher(*maps), shadings, learned)
+        features = _describe_in_blocks(describe, images, unit_limit)
+        coarse, fine, inverse_lengths, shadings = features[:4]
+        learned = (metric, features[4]) if metric else None
+        settings = RobustSettings(
+            height=images.shape[1],
+            width=images.shape[2],
+            unit_limit=unit_limit,
+            ridge=self.ridge,
+            locality=self.locality,
+            light_invariant=self.light_invariant,
+            scales=self.scales,
+            mirror=self.mirror,
+            shortlist=self.shortlist,
+            coding=self.coding,
+            reliability=self.reliability,
+            shared_light=self.shared_light,
+            generic_weight=self.generic_weight,
+            candidates=max(self.candidates, self.shortlist),
+        )
+        matcher = PatchMatcher(coarse, fine, inverse_lengths)
+        self.scorer_ = RobustScorer.from_features(settings, people, matcher, shadings, learned)
 
-    def _learned(self, rows: np.ndarray, labels: np.ndarray) -> LearnedMetric | None:
-        if len(np.unique(labels)) == len(labels):  # nobody shows how a face varies
+    def _learn_metric(self, rows: np.ndarray, labels: np.ndarray) -> LearnedMetric | None:
+        """Return the metric learned from generic people, or None if none of them has two photos."""
+        if len(np.unique(labels)) == len(labels):
             return None
-        (described,) = _of_frames(lambda frames: [histograms(frames)], self._images(rows), faint_limit(rows))
-        return LearnedMetric(described, labels)
+        (features,) = _describe_in_blocks(
+            lambda frames: [histograms(frames)], self._images(rows), unit_scale_limit(rows)
+        )
+        return LearnedMetric(features, labels)
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
         return self.scorer_.class_scores(probes)
 
 
-def _of_frames(
-    describe: Callable[[np.ndarray], list[np.ndarray]], images: np.ndarray, faint: float
+def _describe_in_blocks(
+    describe: Callable[[np.ndarray], list[np.ndarray]], images: np.ndarray, unit_limit: float
 ) -> list[np.ndarray]:
-    """The arrays that `describe` gives, for all the images. It gets a cache's worth at a time."""
+    """Convert the images to frames, and pass them to `describe` in blocks, on several threads.
 
-    def of_block(first: int) -> list[np.ndarray]:
-        return describe(np.stack([to_frame(image, faint) for image in images[first : first + _BLOCK]]))
+    `describe` returns arrays with one entry per frame. Return the same arrays for all the images.
+    """
 
-    start, firsts = of_block(0), range(0, len(images), _BLOCK)
-    arrays = [np.empty((len(images), *part.shape[1:]), part.dtype) for part in start]
+    def describe_block(start: int) -> list[np.ndarray]:
+        block = images[start : start + _IMAGES_PER_BLOCK]
+        return describe(np.stack([to_frame(image, unit_limit) for image in block]))
 
-    def task(blocks: slice) -> None:
-        for first in firsts[blocks]:
-            for array, part in zip(arrays, of_block(first) if first else start, strict=True):
-                array[first : first + _BLOCK] = part
+    starts = range(0, len(images), _IMAGES_PER_BLOCK)
+    first_block = describe_block(0)  # It shows the shapes and dtypes of the results.
+    results = [np.empty((len(images), *array.shape[1:]), array.dtype) for array in first_block]
 
-    in_threads(task, len(firsts), _WORK)
-    return arrays
+    def fill_blocks(part: slice) -> None:
+        for start in starts[part]:
+            arrays = first_block if start == 0 else describe_block(start)
+            for result, array in zip(results, arrays, strict=True):
+                result[start : start + _IMAGES_PER_BLOCK] = array
+
+    in_threads(fill_blocks, len(starts), _WORK_PER_BLOCK)
+    return results

@@ -1,4 +1,8 @@
-"""What robust CNR makes of a face: gradient maps that change little with the light, and the light itself."""
+"""The image features of robust CNR: gradient maps, the pattern of the light, and gradient histograms.
+
+They are computed from *frames*, which are float32 grey images of 64x64 pixels with levels from 0 to 255. A
+gradient *field* has the shape ``(2, ..., 64, 64)``, with the horizontal component first.
+"""
 
 from functools import cache
 
@@ -6,37 +10,46 @@ import cv2
 import numpy as np
 
 SIDE = 64
-"""Every image is brought to this many pixels a side. The widths below are in such pixels."""
+"""The height and width of a frame, in pixels."""
 
-_DARK = 4.0  # grey levels added before the logarithm, so that it does not blow up noise in black regions
-_FLAT = 0.02  # log gradients well under this are noise, and stay short
-_CONTRAST_WIDTH = 1.5
-_SHADING_WIDTH = 1.2
-_POOLING_WIDTH = 1.0
-_SHARP = 0.1  # a width that blurs nothing
-_SHADING_SIDE = 16
-_HARSH = 0.5  # the root mean square of a log shading from which it counts as harsh
-_CELLS = 12  # a side, of the histograms
+# The standard deviations of Gaussian blurs, in pixels of a frame.
+_CONTRAST_SIGMA = 1.5  # For the local gradient length, by which a gradient is divided.
+_SLOPE_SIGMA = 1.2  # For the local mean gradient, which is subtracted.
+_POOLING_SIGMA = 1.0  # For pooling the fine map into the coarse one.
+_SHADING_SIGMA = 2  # For removing detail from the shading.
+_HISTOGRAM_CONTRAST_SIGMA = 4  # For the local gradient length in the histograms.
+_NO_BLUR_SIGMA = 0.1  # It is so narrow that it changes nothing.
+
+_LOG_OFFSET = 4.0  # Grey levels that are added before a logarithm, so that it does not amplify dark noise.
+_NOISE_GRADIENT = 0.02  # It is added to a length before dividing by it, so that weaker gradients stay short.
+_HISTOGRAM_NOISE_GRADIENT = 0.2  # The same for the histograms, whose gradients are of square roots.
+_SHADING_SIDE = 16  # The height and width of a shading pattern.
+_HARSH_SHADING = 0.5  # The root mean square of a shading pattern above which the light counts as harsh.
+
+_HISTOGRAM_CELLS = 12  # The number of cells along each side of a frame.
 _ANGLES = np.arange(8) * np.pi / 4
-_DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32).T
+_HISTOGRAM_DIRECTIONS = np.array([np.cos(_ANGLES), np.sin(_ANGLES)], np.float32).T
+
+# Multiplying a frame by this matrix from the left gives its vertical central differences.
 _DIFFERENCE = cv2.Sobel(np.eye(SIDE, dtype=np.float32), -1, 0, 1, ksize=1, borderType=cv2.BORDER_REPLICATE)
 
 
 @cache
-def _smoothing(width: float, side: int) -> tuple[np.ndarray, np.ndarray]:
-    blur = cv2.GaussianBlur(np.eye(SIDE, dtype=np.float32), (1, 0), width, borderType=cv2.BORDER_REFLECT)
+def _blur_matrices(sigma: float, side: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the matrices that blur a frame and shrink it to `side`: one for the left, one for the right."""
+    blur = cv2.GaussianBlur(np.eye(SIDE, dtype=np.float32), (1, 0), sigma, borderType=cv2.BORDER_REFLECT)
     matrix = cv2.resize(blur, (SIDE, side), interpolation=cv2.INTER_AREA)
     return matrix, matrix.T.copy()
 
 
-def _blur(images: np.ndarray, width: float, side: int = SIDE) -> np.ndarray:
-    """Blur, and shrink to `side`. At this size, two matrix products are faster than a filter."""
-    down, across = _smoothing(width, side)
-    return down @ images @ across
+def _blur(images: np.ndarray, sigma: float, side: int = SIDE) -> np.ndarray:
+    """Blur images and shrink them to `side`. At this size, two matrix products are faster than a filter."""
+    vertical, horizontal = _blur_matrices(sigma, side)
+    return vertical @ images @ horizontal
 
 
 def _gradient(images: np.ndarray) -> np.ndarray:
-    """Give central differences, across and down, along a new first axis."""
+    """Return the gradient field of the images, by central differences."""
     return np.stack([images @ _DIFFERENCE.T, _DIFFERENCE @ images])
 
 
@@ -44,78 +57,91 @@ def _length(field: np.ndarray) -> np.ndarray:
     return np.sqrt(field[0] * field[0] + field[1] * field[1])
 
 
-def _even_contrast(field: np.ndarray) -> np.ndarray:
-    return field / (_blur(_length(field), _CONTRAST_WIDTH) + _FLAT)
+def _normalize_contrast(field: np.ndarray) -> np.ndarray:
+    """Divide each gradient by the mean length of the gradients around it."""
+    return field / (_blur(_length(field), _CONTRAST_SIGMA) + _NOISE_GRADIENT)
 
 
-def faint_limit(gallery: np.ndarray) -> float:
-    """The level up to which fractions are shares of white, and not the grey levels of a dark photo.
+def unit_scale_limit(gallery: np.ndarray) -> float:
+    """Return the `unit_limit` of `to_grey_levels` that suits a gallery of flattened images.
 
-    In a gallery of such shares it is above 1, since resizing overshoots.
+    It is 1, unless the gallery itself is on a scale from 0 to 1. Then it is 2, because resizing can push such
+    images above 1.
     """
     return 1 if np.median(gallery.max(axis=1)) > 2 else 2
 
 
-def grey_levels(image: np.ndarray, faint: float = 1) -> np.ndarray:
-    """Bring an image on any scale to grey levels from 0 to 255. One that has them is left as it is.
+def to_grey_levels(image: np.ndarray, unit_limit: float = 1) -> np.ndarray:
+    """Convert an image on any scale to grey levels from 0 to 255. One that has them is returned unchanged.
 
-    The darkest pixel of a signed image is taken for black, and the next power of two for white. That is
-    the true white of most images of 10 to 16 bits or from 0 to 1, and the maps hardly depend on it.
+    An image with fractional values, none of them above `unit_limit`, is read as being on a scale from 0 to 1
+    rather than as a very dark photo.
 
-    >>> [grey_levels(np.array(image)).round().tolist() for image in ([0, 1], [0, 0.8], [0, 4095], [-1, 1])]
+    In a conversion, the highest value is rounded up to a power of two, which becomes white. That is the true
+    white of most images of 10 to 16 bits or from 0 to 1, and the gradient maps hardly depend on it. If there
+    are negative values, the image is first shifted so that its darkest pixel is black.
+
+    >>> images = [0, 1], [0, 0.8], [0, 4095], [-1, 1]
+    >>> [to_grey_levels(np.array(image)).round().tolist() for image in images]
     [[0, 1], [0.0, 204.0], [0.0, 255.0], [0.0, 255.0]]
     """
     low, high = image.min(), image.max()
-    if low >= 0 and high <= 255 and (high > faint or not np.any(image % 1)):
+    if low >= 0 and high <= 255 and (high > unit_limit or not np.any(image % 1)):
         return image
-    levels = image / 2 - min(low, 0) / 2  # halved, so that no difference overflows
-    return 255 * (levels / 2 ** np.ceil(np.log2(levels.max() or 1)))
+    above_black = image / 2 - min(low, 0) / 2  # The values are halved, so that no difference overflows.
+    white = 2 ** np.ceil(np.log2(above_black.max() or 1))
+    return 255 * (above_black / white)
 
 
-def to_frame(image: np.ndarray, faint: float = 1) -> np.ndarray:
-    """Resize a grey image of any shape to float32 ``(SIDE, SIDE)``, without rounding its grey levels."""
+def to_frame(image: np.ndarray, unit_limit: float = 1) -> np.ndarray:
+    """Convert a grey image of any shape and scale to a frame, without rounding its grey levels."""
     height, width = image.shape
-    levels = grey_levels(image, faint).astype(np.float32)
+    grey = to_grey_levels(image, unit_limit).astype(np.float32)
     if image.shape == (SIDE, SIDE):
-        return levels
-    shrunk = cv2.resize(levels, (min(width, SIDE), min(height, SIDE)), interpolation=cv2.INTER_AREA)
+        return grey
+    # A side that is too long is averaged down first. Then a side that is too short is interpolated.
+    shrunk = cv2.resize(grey, (min(width, SIDE), min(height, SIDE)), interpolation=cv2.INTER_AREA)
     return cv2.resize(shrunk, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC).clip(0, 255)
 
 
-def views_of(images: np.ndarray, mirror: bool) -> list[np.ndarray]:
+def orientations(images: np.ndarray, mirror: bool) -> list[np.ndarray]:
+    """Return a list of the images and, if `mirror` is true, their mirror images."""
     return [images, images[..., ::-1]] if mirror else [images]
 
 
 def gradient_maps(frames: np.ndarray, light_invariant: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Give the coarse map ``(32, 32, 4)`` and the fine map ``(64, 64, 2)`` of a frame, or of several.
+    """Return the coarse maps ``(..., 32, 32, 4)`` and the fine maps ``(..., 64, 64, 2)`` of frames.
 
-    The fine map is the gradient. To make it light-invariant it is taken of the logarithm and divided by
-    its local length, which removes the strength of the light; then its local mean is subtracted, which
-    removes the slope that shading and shadow edges add. The coarse map pools that gradient together with a
-    copy at twice the angle, in which the two sides of a thin line add up and do not cancel.
+    The fine map is the gradient. To make it light-invariant, it is taken of the logarithm and divided by its
+    local length, which removes the strength of the light. Then its local mean is subtracted, which removes
+    the slope that shading and shadow edges add. The coarse map pools that gradient together with a copy at
+    twice the angle, in which the two sides of a thin line add up and do not cancel.
 
     >>> [part.shape for part in gradient_maps(to_frame(np.eye(100)), light_invariant=True)]
     [(32, 32, 4), (64, 64, 2)]
     """
     if light_invariant:
-        field = _even_contrast(_gradient(np.log(frames + _DARK)))
-        field = _even_contrast(field - _blur(field, _SHADING_WIDTH))
+        field = _normalize_contrast(_gradient(np.log(frames + _LOG_OFFSET)))
+        field = _normalize_contrast(field - _blur(field, _SLOPE_SIGMA))
     else:
         field = _gradient(frames)
-    (across, down), (cosine, sine) = field, field / (_length(field) + _FLAT)
-    parts = across, down, across * cosine - down * sine, 2 * across * sine
-    coarse = np.stack([_blur(part, _POOLING_WIDTH, SIDE // 2) for part in parts])
+    dx, dy = field
+    cosine, sine = field / (_length(field) + _NOISE_GRADIENT)
+    channels = dx, dy, dx * cosine - dy * sine, 2 * dx * sine  # The last two have twice the angle.
+    coarse = np.stack([_blur(channel, _POOLING_SIGMA, SIDE // 2) for channel in channels])
     return np.moveaxis(coarse, 0, -1), np.moveaxis(field, 0, -1)
 
 
 def shading(frames: np.ndarray) -> np.ndarray:
-    """The coarse pattern of light and dark, as log levels around 0."""
-    levels = _blur(np.log(_blur(frames, 2) + _DARK), _SHARP, _SHADING_SIDE)
-    return levels - levels.mean(axis=(-2, -1), keepdims=True)
+    """Return each frame's pattern of light and dark, ``(..., 16, 16)``, as log grey levels with mean 0."""
+    log_grey = _blur(np.log(_blur(frames, _SHADING_SIGMA) + _LOG_OFFSET), _NO_BLUR_SIGMA, _SHADING_SIDE)
+    return log_grey - log_grey.mean(axis=(-2, -1), keepdims=True)
 
 
 def harsh_light(shadings: np.ndarray) -> np.ndarray:
-    """Rows whose product is near 1 for two faces in the same harsh light, and near 0 if either's is mild.
+    """Rescale flattened shading patterns ``(..., 256)`` to nearly unit length if harsh, and nearly 0 if mild.
+
+    The dot product of two results is then near 1 only if both faces are in the same harsh light.
 
     >>> side = np.linspace(-1, 1, 256)
     >>> mild, harsh = harsh_light(np.array([0.3 * side, 2 * side]))
@@ -123,17 +149,22 @@ def harsh_light(shadings: np.ndarray) -> np.ndarray:
     [0.0, 0.0, 0.9]
     """
     strength = np.sqrt(np.mean(shadings**2, axis=-1, keepdims=True))
-    return shadings / _SHADING_SIDE * strength**3 / (strength**4 + _HARSH**4)
+    return shadings / _SHADING_SIDE * strength**3 / (strength**4 + _HARSH_SHADING**4)
 
 
 def histograms(frames: np.ndarray) -> np.ndarray:
-    """The square roots of how much gradient each of 12x12 cells has in each of 8 directions, as rows."""
+    """Return the square roots of each frame's gradient histograms, as ``(n, 8 * 12 * 12)``.
+
+    Each row holds the amount of gradient in each of 8 directions, for each of 12x12 cells.
+    """
     field = _gradient(np.sqrt(frames))
-    field /= _blur(_length(field), 4) + 0.2
+    field /= _blur(_length(field), _HISTOGRAM_CONTRAST_SIGMA) + _HISTOGRAM_NOISE_GRADIENT
     length = _length(field) + 1e-6
-    cosines = (field / length).swapaxes(0, 1).reshape(len(frames), 2, -1)
-    shares = np.maximum(_DIRECTIONS @ cosines, 0).reshape(len(frames), -1, SIDE, SIDE)
-    shares *= shares
-    shares *= shares
-    shares *= length[:, None]
-    return np.sqrt(_blur(shares, 0.4 * SIDE / _CELLS, _CELLS)).reshape(len(frames), -1)
+    unit_gradients = (field / length).swapaxes(0, 1).reshape(len(frames), 2, -1)
+    # A gradient votes for each direction with its length times the fourth power of their positive cosine.
+    votes = np.maximum(_HISTOGRAM_DIRECTIONS @ unit_gradients, 0).reshape(len(frames), -1, SIDE, SIDE)
+    votes *= votes
+    votes *= votes
+    votes *= length[:, None]
+    cells = _blur(votes, 0.4 * SIDE / _HISTOGRAM_CELLS, _HISTOGRAM_CELLS)  # The blur is 0.4 of a cell.
+    return np.sqrt(cells).reshape(len(frames), -1)

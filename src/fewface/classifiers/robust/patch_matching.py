@@ -1,6 +1,7 @@
-"""Finding each patch of a probe in the gradient maps of gallery views: its images and their mirror images.
+"""Finding each patch of a probe in the gradient maps of gallery images.
 
-A *shift* is how far (down, across) from its own place a patch was found, in pixels of the coarse map.
+A *target* is a gallery image, or its mirror image, in which patches are looked for. A *shift* is how far
+(down, right) from its position in the probe a patch was found, in pixels of the coarse map.
 """
 
 from functools import cache
@@ -8,35 +9,48 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewface.classifiers.robust import kernels as kernels
-from fewface.classifiers.robust.kernels import CELL, CELLS, GRID, PATCHES, TOGETHER
+from fewface.classifiers.robust import kernels
+from fewface.classifiers.robust.kernels import (
+    CELL_SIDE,
+    CELLS_PER_SIDE,
+    COARSE_SIDE,
+    N_PATCHES,
+    PATCH_SIDE,
+    PATCHES_PER_SIDE,
+    UNROLL,
+)
 from fewface.kernels.jit import aligned, frozen, in_threads
 from fewface.kernels.simd import LANES
 
-_SHIFT_COST = 0.001  # cosine lost for each squared coarse pixel that a patch moves
-_DISAGREEMENT = 2.0  # coarse pixels between two shifts, as the width of a Gaussian
-_LONGEST = 32_000  # of a whole map in integers
-_FAINT = 400  # added to its squared length, so that rounding errors in a flat one stay small
+_SHIFT_COST = 0.001  # A match's cosine is lowered by this much for each squared coarse pixel of its shift.
+_AGREEMENT_SIGMA = 2.0  # The Gaussian's width, in coarse pixels, by which two shifts count as agreeing.
+_QUANTIZED_LENGTH = 32_000  # A whole map's greatest length. Its values fit int16, and dot products int32.
+_FLAT_MAP_ENERGY = 400  # It is added to a map's squared length, so that a flat map's noise is not scaled up.
+_WORK_PER_SHIFT = 1000  # The rough cost of one shift for `LANES` images, in the units of `in_threads`.
 
-# Rotations of the channels, after which a mirror image's rows are those of the image read backwards.
-_TURNS = {
+# For each number of channels, a rotation after which mirroring an image just reverses each row of its map.
+_CHANNEL_ROTATIONS = {
     2: frozen(np.array([[1, -1], [1, 1]]) / 2**0.5),
     4: frozen(np.array([[1, 0, 0, -1], [1, 0, 0, 1], [0, 1, 1, 0], [0, 1, -1, 0]]) / 2**0.5),
 }
-_MIRRORED = np.arange(PATCHES).reshape(GRID, GRID)[:, ::-1].ravel()
+# For each patch, the index of the patch at the mirrored position.
+_MIRRORED_PATCH = np.arange(N_PATCHES).reshape(PATCHES_PER_SIDE, PATCHES_PER_SIDE)[:, ::-1].ravel()
 
-# Pairs of patches no further apart than a knight's move.
-_PLACES = np.indices((GRID, GRID)).reshape(2, -1).T
-_PAIRS = frozen(np.argwhere(np.triu(((_PLACES[:, None] - _PLACES) ** 2).sum(axis=2) <= 5, 1)), np.intp)
-_NEIGHBOURS = np.bincount(_PAIRS.ravel()).astype(np.float32)[:, None]
-_CLOSENESS = frozen(np.exp(np.arange(2 * (CELLS * CELL) ** 2 + 1) / (-2 * _DISAGREEMENT**2)).round(12))
+# Two patches are neighbours if they are no further apart on their grid than a knight's move.
+_POSITIONS = np.indices((PATCHES_PER_SIDE, PATCHES_PER_SIDE)).reshape(2, -1).T
+_ARE_NEIGHBOURS = ((_POSITIONS[:, None] - _POSITIONS) ** 2).sum(axis=2) <= 5
+_NEIGHBOUR_PAIRS = frozen(np.argwhere(np.triu(_ARE_NEIGHBOURS, 1)), np.intp)
+_N_NEIGHBOURS = np.bincount(_NEIGHBOUR_PAIRS.ravel()).astype(np.float32)[:, None]
+# The agreement of two shifts, indexed by their squared distance.
+_AGREEMENT = frozen(np.exp(np.arange(2 * COARSE_SIDE**2 + 1) / (-2 * _AGREEMENT_SIGMA**2)).round(12))
 
 
 def shift_agreement(shifts: np.ndarray) -> np.ndarray:
-    """Say, from 0 to 1, how well each patch's shift agrees with those of the patches around it.
+    """Return how well each patch's shift agrees with those of the patches around it, from 0 to 1.
 
-    Parts of one face move together. A patch that is covered, in deep shadow or of another face finds its
-    best match at some chance place. `shifts` is ``(2, patches, views)`` and the result ``(patches, views)``.
+    The parts of one face move together, whereas a patch that is occluded, in deep shadow or of another face
+    finds its best match at a random place. `shifts` is ``(2, n_patches, n_targets)``, and the result is
+    ``(n_patches, n_targets)``.
 
     >>> shifts = np.zeros((2, 49, 1), dtype=int)
     >>> shifts[:, 0] = 6
@@ -44,118 +58,151 @@ def shift_agreement(shifts: np.ndarray) -> np.ndarray:
     [0.0, 1.0]
     """
     sums = np.zeros(shifts.shape[1:], np.float32)
-    kernels.add_agreement(frozen(shifts, np.int16), _PAIRS, _CLOSENESS, sums)
-    return sums / _NEIGHBOURS
+    kernels.add_agreement(frozen(shifts, np.int16), _NEIGHBOUR_PAIRS, _AGREEMENT, sums)
+    return sums / _N_NEIGHBOURS
 
 
 def levels(maps: np.ndarray) -> np.ndarray:
-    """Maps ``(n, side, side, channels)`` as int16 ``(n, side, side·channels)``, with the same cosines."""
-    n, side, _, channels = maps.shape
-    rows = (maps.reshape(n, -1, channels) @ _TURNS[channels]).reshape(n, -1)
-    rows *= _LONGEST / np.sqrt(np.vecdot(rows, rows)[:, None] + _FAINT)
+    """Quantize gradient maps ``(n, side, side, channels)`` to int16 ``(n, side, side * channels)``.
+
+    Each map is scaled and its channels are rotated, which changes no cosine between patches.
+    """
+    n, side, _, n_channels = maps.shape
+    rows = (maps.reshape(n, -1, n_channels) @ _CHANNEL_ROTATIONS[n_channels]).reshape(n, -1)
+    rows *= _QUANTIZED_LENGTH / np.sqrt(np.vecdot(rows, rows)[:, None] + _FLAT_MAP_ENERGY)
     return np.rint(rows, out=rows).astype(np.int16).reshape(n, side, -1)
 
 
-def _scales(coarse: np.ndarray, reach: int) -> np.ndarray:
-    side = CELLS * CELL + 2 * reach + 1
-    scales = np.empty((len(coarse), side - 2 * CELL, side - 2 * CELL), np.float32)
-    kernels.fill_scales(frozen(coarse, np.int16), np.zeros((side, side), np.int64), scales)
-    return scales
-
-
-@cache
-def _shifts_within(reach: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each as counted from the margin's corner, and its cost."""
-    span = 2 * reach + 1
-    shifts = np.column_stack(np.divmod(_filled(np.arange(span**2), TOGETHER), span))
-    return frozen(shifts, np.intp), frozen(_SHIFT_COST * ((shifts - reach) ** 2).sum(axis=1))
-
-
-def _pairs(maps: np.ndarray) -> np.ndarray:
-    return frozen(maps, np.int16).view(np.int32)
-
-
 class PatchMatcher(NamedTuple):
-    """The `levels` of gallery images' maps, and the inverse length of the coarse patch at each place."""
+    """The quantized gradient maps of some gallery images, in which a probe's patches can be looked for."""
 
-    coarse: np.ndarray
-    fine: np.ndarray
+    coarse: np.ndarray  # int16 ``(n_images, 32, 32 * 4)``.
+    fine: np.ndarray  # int16 ``(n_images, 64, 64 * 2)``.
+    # 1 / the length of the coarse patch at each position within `reach`, ``(n_images, n_rows, n_columns)``.
     inverse_lengths: np.ndarray
 
     @classmethod
     def of(cls, maps: tuple[np.ndarray, np.ndarray], reach: int) -> Self:
-        """Patches may move `reach` coarse pixels each way."""
+        """Return the matcher for the result of `gradient_maps`, in which patches may move by `reach`."""
         coarse, fine = map(levels, maps)
-        return cls(coarse, fine, _scales(coarse, reach))
+        return cls(coarse, fine, _inverse_patch_lengths(coarse, reach))
 
     @property
     def reach(self) -> int:
-        return (self.inverse_lengths.shape[1] - 1 - (CELLS - 2) * CELL) // 2
+        """Return how far a patch may move in each direction, in coarse pixels."""
+        return (self.inverse_lengths.shape[1] - _n_positions(reach=0)) // 2
 
-    def holds(self, n: int) -> bool:
-        """Whether the arrays have the shapes of `n` images, which the kernels take for granted."""
-        side, places = CELLS * CELL, (CELLS - 2) * CELL + 2 * self.reach + 1
-        shapes = [(n, side, 4 * side), (n, 2 * side, 4 * side), (n, places, places)]
-        return 0 <= self.reach <= side // 2 and [array.shape for array in self] == shapes
+    def has_valid_shapes(self, n_images: int) -> bool:
+        """Return whether the arrays have the shapes that the kernels assume, for this many images."""
+        n_positions = _n_positions(self.reach)
+        return (
+            0 <= self.reach <= COARSE_SIDE // 2
+            and self.coarse.shape == (n_images, COARSE_SIDE, 4 * COARSE_SIDE)
+            and self.fine.shape == (n_images, 2 * COARSE_SIDE, 4 * COARSE_SIDE)
+            and self.inverse_lengths.shape == (n_images, n_positions, n_positions)
+        )
 
     def search(self, coarse: np.ndarray, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Find every patch of a coarse map's levels in some images, and then in their mirror images.
+        """Find every patch of a probe's quantized coarse map in the gallery images with these indices.
 
-        Give the matches ``(patches, views)``, each a cosine less the cost of its shift, and the shifts
-        ``(2, patches, views)``. A mirror image is searched by mirroring the probe.
+        The targets are those images, followed by their mirror images. Return the match scores
+        ``(n_patches, n_targets)``, each a cosine less the cost of its shift, and the shifts
+        ``(2, n_patches, n_targets)``.
         """
-        reach, probes = self.reach, np.stack([coarse, coarse[:, ::-1]])
-        lengths = 1 / _scales(probes, 0)[:, ::CELL, ::CELL].reshape(2, -1)
-        side, (tried, costs) = CELLS * CELL + 2 * reach, _shifts_within(reach)
-        groups = _filled(images, LANES).reshape(-1, LANES)
-        losses = np.full((len(groups), 2, PATCHES, LANES), np.inf, np.float32)
+        reach = self.reach
+        probes = np.stack(
+            [coarse, coarse[:, ::-1]]
+        )  # Mirroring the probe stands in for mirroring the images.
+        probe_lengths = 1 / _inverse_patch_lengths(probes, 0)[:, ::CELL_SIDE, ::CELL_SIDE].reshape(2, -1)
+        offsets, costs = _offsets_and_costs(reach)
+        groups = _pad_to_multiple(images, LANES).reshape(-1, LANES)  # Each image takes one SIMD lane.
+        losses = np.full((len(groups), 2, N_PATCHES, LANES), np.inf, np.float32)
         best = np.zeros(losses.shape, np.int32)
-        inputs = _pairs(probes), lengths, _pairs(self.coarse), frozen(self.inverse_lengths)
+        inputs = _as_int32(probes), probe_lengths, _as_int32(self.coarse), frozen(self.inverse_lengths)
+        padded_side = COARSE_SIDE + 2 * reach
 
-        def task(part: slice) -> None:
+        def search_groups(part: slice) -> None:
             scratch = (
-                aligned((side, 2 * side, LANES), np.int32),
+                aligned((padded_side, 2 * padded_side, LANES), np.int32),
                 aligned((*self.inverse_lengths.shape[1:], LANES), np.float32),
-                aligned((2, CELLS**2, TOGETHER * LANES), np.int32),
+                aligned((2, CELLS_PER_SIDE**2, UNROLL * LANES), np.int32),
             )
-            kernels.search(*inputs, groups[part], tried, costs, scratch, losses[part], best[part])
+            kernels.search_patches(*inputs, groups[part], offsets, costs, scratch, losses[part], best[part])
 
-        in_threads(task, len(groups), 1000 * len(tried))
+        in_threads(search_groups, len(groups), _WORK_PER_SHIFT * len(offsets))
 
-        def by_view(found: np.ndarray) -> np.ndarray:
-            plain, mirrored = found.transpose(1, 2, 0, 3).reshape(2, PATCHES, -1)[..., : len(images)]
-            return np.hstack([plain, mirrored[_MIRRORED]])
+        def by_target(values: np.ndarray) -> np.ndarray:
+            """Rearrange the kernel's ``(n_groups, 2, n_patches, LANES)`` as ``(n_patches, n_targets)``."""
+            plain, mirrored = values.transpose(1, 2, 0, 3).reshape(2, N_PATCHES, -1)[..., : len(images)]
+            return np.hstack([plain, mirrored[_MIRRORED_PATCH]])
 
-        shifts = (tried.T - reach).astype(np.int16).take(by_view(best), axis=1)
-        shifts[1, :, len(images) :] *= -1
-        return by_view(losses / -lengths[..., None]), shifts
+        shifts = (offsets.T - reach).astype(np.int16).take(by_target(best), axis=1)
+        shifts[1, :, len(images) :] *= -1  # The mirrored probe's patches moved the opposite way.
+        return by_target(losses / -probe_lengths[..., None]), shifts
 
     def compare(
         self, probe: np.ndarray, images: np.ndarray, mirrored: np.ndarray, shifts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Give ``Dᵀy`` and ``DᵀD`` for each patch ``y`` of a map's levels. ``D`` is its match in each view.
+        """Return ``Dᵀy`` and ``DᵀD`` for each patch ``y`` of a probe's quantized map, coarse or fine.
 
-        `shifts` are those that `search` gave for these views. In a fine map each match may move one more
-        pixel. All patches are scaled to unit length.
+        The targets are the gallery `images`, each mirrored where `mirrored` says so, and `shifts` are those
+        that `search` gave for them. The columns of ``D`` are the patch's match in each target. In a fine map,
+        each match may move one more pixel. All patches are scaled to unit length. The results have the shapes
+        ``(n_patches, n_targets)`` and ``(n_patches, n_targets, n_targets)``.
         """
-        (side, width), n = probe.shape, len(images)
-        maps, slack = (self.fine, min(self.reach, 1)) if side > CELLS * CELL else (self.coarse, 0)
-        margin = self.reach * side // (CELLS * CELL) + slack
-        views = np.zeros((n, side + 2 * margin, width + 2 * margin * width // side), np.int16)
-        kernels.place(frozen(maps, np.int16), frozen(images, np.intp), frozen(mirrored, bool), views)
-        room = n + TOGETHER
+        side, width = probe.shape
+        n_targets = len(images)
+        if side > COARSE_SIDE:
+            maps, slack = self.fine, min(self.reach, 1)
+        else:
+            maps, slack = self.coarse, 0
+        margin = self.reach * side // COARSE_SIDE + slack
+        targets = np.zeros((n_targets, side + 2 * margin, width + 2 * margin * width // side), np.int16)
+        kernels.copy_targets(frozen(maps, np.int16), frozen(images, np.intp), frozen(mirrored, bool), targets)
+
+        n_slots = n_targets + UNROLL
+        patch_size = probe.size // 32  # A patch is 1/16 of a map, and an int32 holds two values.
         scratch = (
-            aligned((room, probe.size // 32), np.int32),
-            np.empty(n, np.float32),
-            np.empty((room, room), np.int32),
+            aligned((n_slots, patch_size), np.int32),
+            np.empty(n_targets, np.float32),
+            np.empty((n_slots, n_slots), np.int32),
         )
-        cosines, grams = np.empty((PATCHES, n), np.float32), np.empty((PATCHES, n, n), np.float32)
-        kernels.compare(
-            _pairs(probe), _pairs(views), frozen(shifts, np.int16), slack, *scratch, cosines, grams
+        cosines = np.empty((N_PATCHES, n_targets), np.float32)
+        grams = np.empty((N_PATCHES, n_targets, n_targets), np.float32)
+        kernels.compare_patches(
+            _as_int32(probe), _as_int32(targets), frozen(shifts, np.int16), slack, *scratch, cosines, grams
         )
         return cosines, grams
 
 
-def _filled(values: np.ndarray, multiple: int) -> np.ndarray:
-    """With the last repeated, up to a `multiple` in all."""
-    return values[np.minimum(np.arange(len(values) + -len(values) % multiple), len(values) - 1)]
+def _n_positions(reach: int) -> int:
+    """Return how many positions a patch can take along one side of a coarse map with a margin of `reach`."""
+    return COARSE_SIDE + 2 * reach - PATCH_SIDE + 1
+
+
+def _inverse_patch_lengths(coarse: np.ndarray, reach: int) -> np.ndarray:
+    """Return 1 / the length of the patch at each position of quantized coarse maps with that margin."""
+    integral_side = COARSE_SIDE + 2 * reach + 1
+    integral = np.zeros((integral_side, integral_side), np.int64)
+    inverse_lengths = np.empty((len(coarse), _n_positions(reach), _n_positions(reach)), np.float32)
+    kernels.fill_inverse_lengths(frozen(coarse, np.int16), integral, inverse_lengths)
+    return inverse_lengths
+
+
+@cache
+def _offsets_and_costs(reach: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return all shifts within `reach` as offsets ``(n, 2)``, which are `shift + reach`, and their costs."""
+    span = 2 * reach + 1
+    offsets = np.column_stack(np.divmod(_pad_to_multiple(np.arange(span**2), UNROLL), span))
+    return frozen(offsets, np.intp), frozen(_SHIFT_COST * ((offsets - reach) ** 2).sum(axis=1))
+
+
+def _as_int32(maps: np.ndarray) -> np.ndarray:
+    """View int16 maps as the kernels read them, with two values in each int32."""
+    return frozen(maps, np.int16).view(np.int32)
+
+
+def _pad_to_multiple(values: np.ndarray, multiple: int) -> np.ndarray:
+    """Repeat the last value until the length is a multiple of `multiple`."""
+    n_missing = -len(values) % multiple
+    return values[np.minimum(np.arange(len(values) + n_missing), len(values) - 1)]

@@ -1,4 +1,7 @@
-"""Robust CNR once it is fitted. Asking it needs no scikit-learn, which is slow to import."""
+"""The fitted scorer of `RobustCNRClassifier`. `fewface.classifiers.scoring` says why it is a separate object.
+
+The steps are numbered as in docs/robust.md. `patch_matching` defines *target* and *shift*.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,37 +9,35 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from fewface.classifiers.grouping import best_in_groups, group_by_count
+from fewface.classifiers.grouping import PersonGroup, best_in_groups, group_by_count
 from fewface.classifiers.robust.features import (
     gradient_maps,
     harsh_light,
     histograms,
+    orientations,
     shading,
     to_frame,
-    views_of,
 )
-from fewface.classifiers.robust.global_descriptors import OutlineSearch, outlines
-from fewface.classifiers.robust.kernels import solve
+from fewface.classifiers.robust.global_descriptors import DescriptorSearch, global_descriptors
+from fewface.classifiers.robust.kernels import solve_systems
 from fewface.classifiers.robust.patch_matching import PatchMatcher, levels, shift_agreement
 from fewface.kernels.jit import in_threads
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # That module imports scikit-learn.
     from fewface.classifiers.robust.learned_metric import LearnedMetric
 
-    Learned = tuple[LearnedMetric, np.ndarray]  # with the mean embedding of each image's views
-
-_PROMISE = 10  # a learned likeness that is higher by 0.1 makes an image e times as promising
-_TINY = 1e-9
-_BLOCK = 8  # probes whose maps are made together
-_WORK = 4_000_000  # for a probe, in feature comparisons
+_SIMILARITY_GAIN = 10  # A learned similarity that is higher by 0.1 multiplies an image's relevance by e.
+_TINY = 1e-9  # It prevents a division by zero, and ties with the shortlist's last person.
+_PROBES_PER_BLOCK = 8  # The maps of this many probes are computed together, which is faster.
+_WORK_PER_PROBE = 4_000_000  # A rough cost, in the units of `in_threads`.
 
 
-class Settings(NamedTuple):
-    """The shape of the images, their `faint_limit`, and the estimator's parameters that bear on probes."""
+class RobustSettings(NamedTuple):
+    """How to read a probe's row, followed by the parameters of `RobustCNRClassifier` that scoring needs."""
 
     height: int
     width: int
-    faint: float
+    unit_limit: float  # The argument of `to_frame`.
     ridge: float
     locality: float
     light_invariant: bool
@@ -50,126 +51,196 @@ class Settings(NamedTuple):
     candidates: int
 
 
+class _Probe(NamedTuple):
+    """The features of one probe."""
+
+    frame: np.ndarray
+    coarse: np.ndarray  # Its quantized gradient maps.
+    fine: np.ndarray
+    light: np.ndarray  # The harsh-light vector of each orientation, ``(n_orientations, 1, 256)``.
+
+
+class _PatchMatches(NamedTuple):
+    """The best match of each patch of a probe in each target: the candidates, then any mirror images."""
+
+    scores: np.ndarray  # ``(n_patches, n_targets)``, after the correction for shared light.
+    shifts: np.ndarray  # ``(2, n_patches, n_targets)``.
+    weights: np.ndarray  # The reliability of each match, from 0 to 1, ``(n_patches, n_targets)``.
+    light_cosines: np.ndarray  # The cosine that shared light alone would give with each target.
+
+
 @dataclass(frozen=True, eq=False)
 class RobustScorer:
-    """What is known of each gallery image, whose person is a position in the scores' columns."""
+    """The features of a gallery's images, against which probes are scored."""
 
-    settings: Settings
-    people: np.ndarray
+    settings: RobustSettings
+    people: np.ndarray  # The person index of each image.
     matcher: PatchMatcher
-    shadings: np.ndarray
-    usual_shading: np.ndarray
-    search: OutlineSearch | None  # if there are more images than candidates
-    learned: "Learned | None"
+    shadings: np.ndarray  # The shading pattern of each image, ``(n_images, 16, 16)``.
+    median_shading: np.ndarray  # The gallery's usual pattern, which is subtracted from each one.
+    search: DescriptorSearch | None  # None if the gallery is so small that every image is a candidate.
+    # The metric from generic people, if any, and each image's embedding, averaged over its orientations.
+    learned: "tuple[LearnedMetric, np.ndarray] | None"
 
     @classmethod
-    def of(
+    def from_features(
         cls,
-        settings: Settings,
+        settings: RobustSettings,
         people: np.ndarray,
         matcher: PatchMatcher,
         shadings: np.ndarray,
-        learned: "Learned | None",
+        learned: "tuple[LearnedMetric, np.ndarray] | None",
     ) -> Self:
-        """From what is known of each image alone."""
-        usual = np.median(np.concatenate(views_of(shadings, settings.mirror)), axis=0)
-        search = OutlineSearch.of(outlines(matcher.coarse)) if len(people) > settings.candidates else None
-        return cls(settings, people, matcher, shadings, usual, search, learned)
+        """Return the scorer for these features of single images, adding what depends on the whole gallery."""
+        median_shading = np.median(np.concatenate(orientations(shadings, settings.mirror)), axis=0)
+        search = None
+        if len(people) > settings.candidates:
+            search = DescriptorSearch.fit(global_descriptors(matcher.coarse))
+        return cls(settings, people, matcher, shadings, median_shading, search, learned)
 
     def __post_init__(self) -> None:
-        n = len(self.people)
-        if not self.matcher.holds(n) or (self.search and len(self.search.rows) != n):
-            raise ValueError("The maps are not those of the gallery.")
+        """Check the shapes, since the arrays may come from a file and the kernels check no bounds.
+
+        The kernels read the matcher's maps, at indices that come from the rows of the search.
+        """
+        n_images = len(self.people)
+        search_fits = self.search is None or self.search.rows.shape[:-1] == (n_images,)
+        if not (self.matcher.has_valid_shapes(n_images) and search_fits and len(self.shadings) == n_images):
+            raise ValueError(f"The scorer's arrays do not have the shapes for {n_images} gallery images.")
 
     def class_scores(self, rows: np.ndarray) -> np.ndarray:
-        """A column for each person. Threads share out the probes."""
-        height, width, faint, *_ = self.settings
-        images = rows.reshape(-1, height, width).astype(np.float64, copy=False)
+        """Return the scores ``(n_probes, n_people)`` of flattened images, which are divided among threads."""
+        settings = self.settings
+        images = rows.reshape(-1, settings.height, settings.width).astype(np.float64, copy=False)
         scores = np.empty((len(images), self.people.max() + 1))
 
-        def task(part: slice) -> None:
-            for first in range(part.start, part.stop, _BLOCK):
-                block = slice(first, min(first + _BLOCK, part.stop))
-                frames = np.stack([to_frame(image, faint) for image in images[block]])
-                scores[block] = list(map(self._scores, *self._described(frames)))
+        def score_part(part: slice) -> None:
+            for start in range(part.start, part.stop, _PROBES_PER_BLOCK):
+                block = slice(start, min(start + _PROBES_PER_BLOCK, part.stop))
+                scores[block] = [self._score_probe(probe) for probe in self._describe(images[block])]
 
-        in_threads(task, len(images), _WORK)
+        in_threads(score_part, len(images), _WORK_PER_PROBE)
         return scores
 
     @cached_property
-    def _groups(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def _person_groups(self) -> list[PersonGroup]:
         return group_by_count(self.people)
 
     @cached_property
-    def _lights(self) -> np.ndarray:
-        return harsh_light((self.shadings - self.usual_shading).reshape(len(self.shadings), -1))
+    def _gallery_lights(self) -> np.ndarray:
+        """Return the harsh-light vector of each gallery image, ``(n_images, 256)``."""
+        return harsh_light((self.shadings - self.median_shading).reshape(len(self.shadings), -1))
 
-    def _described(self, frames: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The arguments of `_scores`, for several probes at once."""
-        own = self.settings
-        coarse, fine = map(levels, gradient_maps(frames, own.light_invariant))
-        shadings = np.stack(views_of(shading(frames) - self.usual_shading, own.mirror), axis=1)
-        return frames, coarse, fine, harsh_light(shadings.reshape(*shadings.shape[:2], 1, -1))
+    def _describe(self, images: np.ndarray) -> list[_Probe]:
+        """Return the features of each probe image (step 1)."""
+        settings = self.settings
+        frames = np.stack([to_frame(image, settings.unit_limit) for image in images])
+        coarse, fine = map(levels, gradient_maps(frames, settings.light_invariant))
+        shadings = np.stack(orientations(shading(frames) - self.median_shading, settings.mirror), axis=1)
+        lights = harsh_light(shadings.reshape(*shadings.shape[:2], 1, -1))
+        return [_Probe(*features) for features in zip(frames, coarse, fine, lights, strict=True)]
 
-    def _scores(
-        self, frame: np.ndarray, coarse: np.ndarray, fine: np.ndarray, light: np.ndarray
-    ) -> np.ndarray:
-        own, likeness = self.settings, self._likeness(frame[None])
-        near, rest = self._candidates(coarse, likeness)
-        # The cosine that shared light alone gives with each candidate, and then with its mirror image.
-        from_light = own.shared_light * np.maximum(np.vecdot(light, self._lights[near]), 0).ravel()
-        matches, shifts = (found[..., : len(from_light)] for found in self.matcher.search(coarse, near))
-        weights = shift_agreement(shifts) if own.reliability else np.ones_like(matches)
-        matches = matches - from_light * (1 - matches)
+    def _score_probe(self, probe: _Probe) -> np.ndarray:
+        """Return one probe's score for each person."""
+        similarity = self._learned_similarity(probe)
+        candidates, others = self._pick_candidates(probe, similarity)
+        matches = self._match_patches(probe, candidates)
 
-        # A view is promising by how far its reliable patches stand out from those of the other views.
-        leads = np.maximum(matches - matches.mean(axis=1, keepdims=True), 0)
-        by_view = (weights * leads**2).sum(axis=0).reshape(-1, len(near))
-        promise = by_view.max(axis=0) * np.exp(_PROMISE * likeness[near])
-        places = np.argsort(-promise, kind="stable")[: own.shortlist]
-        images, mirrored = near[places], by_view.argmax(axis=0)[places]
-        views = places + len(near) * mirrored
+        # Step 5: shortlist the candidates whose reliable matches stand out most from those of all targets.
+        leads = np.maximum(matches.scores - matches.scores.mean(axis=1, keepdims=True), 0)
+        by_orientation = (matches.weights * leads**2).sum(axis=0).reshape(-1, len(candidates))
+        relevance = by_orientation.max(axis=0) * np.exp(_SIMILARITY_GAIN * similarity[candidates])
+        shortlist = np.argsort(-relevance, kind="stable")[: self.settings.shortlist]  # Indexes `candidates`.
+        images = candidates[shortlist]
+        mirrored = by_orientation.argmax(axis=0)[shortlist]
+        targets = shortlist + len(candidates) * mirrored
 
-        maps = {"both": [coarse, fine], "coarse": [coarse], "fine": [fine]}[own.scales]
-        compared = [self.matcher.compare(probe, images, mirrored, shifts[..., views]) for probe in maps]
-        cosines, grams = ((parts[0] + parts[-1]) / 2 for parts in zip(*compared, strict=True))
-        cosines -= from_light[views] * (1 - cosines)
-        codes = self._encode(cosines, grams) if own.coding else cosines
+        codes = self._code_patches(
+            probe, images, mirrored, matches.shifts[..., targets], matches.light_cosines[targets]
+        )
+        shortlisted_people, evidence = _evidence(codes, matches.weights[:, targets], self.people[images])
 
-        # Without the baseline, a person would gain from merely having more images on the shortlist. It
-        # counts one more atom with a code of 0, so that a gallery of one image still gives a score.
-        baseline = codes.sum(axis=1, keepdims=True) / (len(views) + 1)
-        listed, owners = np.unique(self.people[images], return_inverse=True)
-        evidence = (weights[:, views] * (codes - baseline)) @ np.eye(len(listed))[owners]
-        of_all = np.empty_like(likeness)
-        of_all[near], of_all[rest] = promise, promise.min() * (1 - np.arange(1, len(rest) + 1) / len(of_all))
-        best_promise, best_likeness = best_in_groups(np.stack([of_all, likeness]), self._groups)
-        top = np.maximum(evidence, 0).mean(axis=0) + own.generic_weight * best_likeness[listed]
+        # Images that were not candidates rank below all that were, in the order of the fast search.
+        image_relevance = np.empty_like(similarity)
+        image_relevance[candidates] = relevance
+        image_relevance[others] = relevance.min() * (1 - np.arange(1, len(others) + 1) / len(similarity))
+        person_relevance, person_similarity = best_in_groups(
+            np.stack([image_relevance, similarity]), self._person_groups
+        )
+        top_scores = evidence + self.settings.generic_weight * person_similarity[shortlisted_people]
 
-        # The others go on from the last of the shortlist, by their promise and over a like range.
-        lacking = np.maximum(1 - best_promise / (promise[places[-1]] + _TINY), 0)
-        scores = top.min() - (np.median(top) - top.min() + _TINY) * lacking - _TINY
-        scores[listed] = top
+        # Everyone else follows the shortlist's last person in order of relevance, over a range as wide as the
+        # lower half of the shortlist's scores.
+        shortfall = np.maximum(1 - person_relevance / (relevance[shortlist[-1]] + _TINY), 0)
+        scores = top_scores.min() - (np.median(top_scores) - top_scores.min() + _TINY) * shortfall - _TINY
+        scores[shortlisted_people] = top_scores
         return scores
 
-    def _candidates(self, coarse: np.ndarray, likeness: np.ndarray) -> list[np.ndarray]:
-        """The images in which patches are looked for, and the rest with the most alike first."""
-        if self.search is None:
-            return [np.arange(len(likeness)), np.arange(0)]
-        closeness = self.search.cosines(outlines(coarse[None])[0]) + likeness
-        return np.split(np.argsort(-closeness, kind="stable"), [self.settings.candidates])
-
-    def _likeness(self, frame: np.ndarray) -> np.ndarray:
-        """The learned likeness to each gallery image, or else zeros."""
+    def _learned_similarity(self, probe: _Probe) -> np.ndarray:
+        """Return the probe's learned similarity to each gallery image, or zeros without generic people."""
         if self.learned is None:
             return np.zeros(len(self.people))
         metric, embeddings = self.learned
-        return metric.trust * np.vecdot(embeddings, metric.embed(histograms(frame)))
+        return metric.trust * np.vecdot(embeddings, metric.embed(histograms(probe.frame[None])))
 
-    def _encode(self, cosines: np.ndarray, grams: np.ndarray) -> np.ndarray:
-        """Give each patch's CNR code from ``Dᵀy`` and ``DᵀD``. At unit length, ``‖y - a‖² = 2 - 2 a·y``."""
-        systems, codes = (own.astype(np.float64, "C") for own in (grams.transpose(1, 2, 0), cosines.T))
-        diagonal = systems.reshape(-1, len(cosines))[:: len(codes) + 1]
-        diagonal += self.settings.ridge + self.settings.locality * np.maximum(2 - 2 * codes, 0)
-        solve(systems, codes, np.empty(len(cosines)))
-        return codes.T
+    def _pick_candidates(self, probe: _Probe, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the indices of the images whose patches are matched, and of the rest, most similar first."""
+        if self.search is None:
+            return np.arange(len(self.people)), np.arange(0)
+        search_scores = self.search.cosines(global_descriptors(probe.coarse[None])[0]) + similarity
+        ranking = np.argsort(-search_scores, kind="stable")
+        return ranking[: self.settings.candidates], ranking[self.settings.candidates :]
+
+    def _match_patches(self, probe: _Probe, candidates: np.ndarray) -> _PatchMatches:
+        """Find the probe's patches in the candidates, weight them, and discount shared light (steps 2-4)."""
+        light_overlap = np.maximum(np.vecdot(probe.light, self._gallery_lights[candidates]), 0).ravel()
+        light_cosines = self.settings.shared_light * light_overlap
+        scores, shifts = self.matcher.search(probe.coarse, candidates)
+        if not self.settings.mirror:  # The search always includes the mirror images.
+            scores, shifts = scores[..., : len(candidates)], shifts[..., : len(candidates)]
+        weights = shift_agreement(shifts) if self.settings.reliability else np.ones_like(scores)
+        return _PatchMatches(scores - light_cosines * (1 - scores), shifts, weights, light_cosines)
+
+    def _code_patches(
+        self,
+        probe: _Probe,
+        images: np.ndarray,
+        mirrored: np.ndarray,
+        shifts: np.ndarray,
+        light_cosines: np.ndarray,
+    ) -> np.ndarray:
+        """Return each patch's code over its matches in the shortlist, ``(n_patches, n_images)`` (step 6)."""
+        if self.settings.scales == "both":
+            coarse_cosines, coarse_grams = self.matcher.compare(probe.coarse, images, mirrored, shifts)
+            fine_cosines, fine_grams = self.matcher.compare(probe.fine, images, mirrored, shifts)
+            cosines, grams = (coarse_cosines + fine_cosines) / 2, (coarse_grams + fine_grams) / 2
+        else:
+            probe_map = probe.coarse if self.settings.scales == "coarse" else probe.fine
+            cosines, grams = self.matcher.compare(probe_map, images, mirrored, shifts)
+        cosines -= light_cosines * (1 - cosines)
+        return self._solve_cnr(cosines, grams) if self.settings.coding else cosines
+
+    def _solve_cnr(self, cosines: np.ndarray, grams: np.ndarray) -> np.ndarray:
+        """Return each patch's CNR code, given its ``Dᵀy`` in `cosines` and its ``DᵀD`` in `grams`."""
+        n_patches, n_atoms = cosines.shape
+        # The kernel wants the patches on the last axis, and replaces ``Dᵀy`` with the codes.
+        systems = grams.transpose(1, 2, 0).astype(np.float64, "C")
+        values = cosines.T.astype(np.float64, "C")
+        squared_distances = np.maximum(2 - 2 * values, 0)  # At unit length, ‖y - a‖² = 2 - 2 a·y.
+        diagonals = systems.reshape(-1, n_patches)[:: n_atoms + 1]  # This is a view of `systems`.
+        diagonals += self.settings.ridge + self.settings.locality * squared_distances
+        solve_systems(systems, values, np.empty(n_patches))
+        return values.T
+
+
+def _evidence(codes: np.ndarray, weights: np.ndarray, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the people on the shortlist, and the mean evidence of the patches for each (step 7).
+
+    `codes` and `weights` are ``(n_patches, n_images)``, and `people` has the person of each of those images.
+    """
+    # Without the baseline, a person would gain from merely having more images on the shortlist. It counts one
+    # more atom with a code of 0, so that a gallery of one image still gives a score.
+    baseline = codes.sum(axis=1, keepdims=True) / (len(people) + 1)
+    distinct_people, column_of_image = np.unique(people, return_inverse=True)
+    by_person = (weights * (codes - baseline)) @ np.eye(len(distinct_people))[column_of_image]
+    return distinct_people, np.maximum(by_person, 0).mean(axis=0)
