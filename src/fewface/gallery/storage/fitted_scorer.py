@@ -1,80 +1,103 @@
 """Serializing a fitted scorer into the gallery file, so that opening a gallery needs no new fit.
 
-The scorer may hold only arrays, numbers, lists, and the records (named tuples and dataclasses) of
-`fewface.classifiers`. Reading calls nothing but the records' constructors, which check what kernels rely on.
+A scorer can be stored if it consists of arrays, numbers, strings, None, lists, and the *records* (named
+tuples and dataclasses) of `fewface.classifiers`. Its arrays become ``fitted/0``, ``fitted/1`` and so on, and
+``fitted/layout`` describes the rest in JSON. Reading calls nothing but the records' constructors, which check
+the shapes that the compiled kernels rely on.
+
+The file may have been written by another version of fewface. This module drops a scorer whose records have
+other names or fields than the code's, and `GalleryContents.fit` drops one that does not give the gallery's
+check score. One score cannot reveal every change, so rename a record's field when its meaning changes.
 """
 
 import dataclasses
-import hashlib
 import json
 from collections.abc import Mapping
-from contextlib import suppress
-from functools import cache
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 
-import fewface
-
-_PREFIX, _RECORDS = "fitted/", "fewface.classifiers."
-_DAMAGE = (AttributeError, BadZipFile, ImportError, LookupError, RecursionError, TypeError, ValueError)
+_KEY_PREFIX = "fitted/"
+_LAYOUT_KEY = f"{_KEY_PREFIX}layout"
+_RECORD_PACKAGE = "fewface.classifiers."  # A file can name no class, and import no module, outside it.
+# What rebuilding a damaged or outdated scorer can raise.
+_REBUILD_ERRORS = (
+    AttributeError,
+    BadZipFile,
+    ImportError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+)
 
 
 def scorer_to_arrays(scorer: Any, people: np.ndarray) -> dict[str, np.ndarray]:
-    """Return the scorer as named arrays, or an empty dictionary if it holds any other kind of object."""
+    """Return the scorer as named arrays, or an empty dictionary if it holds an object that cannot be stored.
+
+    `people` has the person index of each sample that the scorer was fitted on.
+    """
     arrays: dict[str, np.ndarray] = {}
-
-    def described(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            arrays[name := f"{_PREFIX}{len(arrays)}"] = value
-            return {"array": name}
-        if isinstance(value, list):
-            return list(map(described, value))
-        if isinstance(value, np.generic | float | int | str | None):
-            return value.item() if isinstance(value, np.generic) else value
-        kind = type(value)
-        fields = {name: described(getattr(value, name)) for name in _fields_of(kind)}
-        return {"module": kind.__module__, "record": kind.__name__, "fields": fields}
-
     try:
-        layout = {"code": _source_digest(), "people": people.tolist(), "scorer": described(scorer)}
+        layout = {"people": people.tolist(), "scorer": _serialize(scorer, arrays)}
     except TypeError:
         return {}
-    return arrays | {f"{_PREFIX}layout": np.frombuffer(json.dumps(layout).encode(), np.uint8)}
+    arrays[_LAYOUT_KEY] = np.frombuffer(json.dumps(layout).encode(), np.uint8)
+    return arrays
 
 
-def scorer_from_arrays(stored: Mapping[str, np.ndarray], people: np.ndarray) -> Any:
-    """Return the stored scorer, or None if it is damaged, or was fitted by other code or on other labels."""
+def scorer_from_arrays(arrays: Mapping[str, np.ndarray], people: np.ndarray) -> Any:
+    """Return the stored scorer, or None if it is absent, cannot be rebuilt, or is for other `people`."""
+    try:
+        layout = json.loads(arrays[_LAYOUT_KEY].tobytes())
+        if layout["people"] != people.tolist():
+            return None
+        scorer = _deserialize(layout["scorer"], arrays)
+    except _REBUILD_ERRORS:
+        return None
+    return scorer if hasattr(scorer, "class_scores") else None
 
-    def built(value: Any) -> Any:
-        match value:
-            case list():
-                return list(map(built, value))
-            case {"array": name}:
-                return stored[name]
-            case {"module": str(module), "record": name, "fields": fields} if module.startswith(_RECORDS):
-                kind = getattr(import_module(module), name)
-                return kind(*[built(fields[field]) for field in _fields_of(kind)])
+
+def _serialize(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """Return the value's description for JSON, and put any arrays in it into `arrays`."""
+    if isinstance(value, np.ndarray):
+        key = f"{_KEY_PREFIX}{len(arrays)}"
+        arrays[key] = value
+        return {"array": key}
+    if isinstance(value, list):
+        return [_serialize(item, arrays) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, float | int | str | None):
         return value
-
-    with suppress(*_DAMAGE):
-        layout = json.loads(stored[f"{_PREFIX}layout"].tobytes())
-        if layout["code"] == _source_digest() and layout["people"] == people.tolist():
-            scorer = built(layout["scorer"])
-            return scorer if hasattr(scorer, "class_scores") else None
-    return None
+    record = type(value)
+    fields = {name: _serialize(getattr(value, name), arrays) for name in _field_names(record)}
+    return {"module": record.__module__, "record": record.__name__, "fields": fields}
 
 
-def _fields_of(kind: type) -> list[str]:
-    if not kind.__module__.startswith(_RECORDS):
-        raise TypeError(f"{kind} is no record of a classifier.")
-    return getattr(kind, "_fields", None) or [field.name for field in dataclasses.fields(kind)]
+def _deserialize(description: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """Return the value that `_serialize` described."""
+    match description:
+        case list():
+            return [_deserialize(item, arrays) for item in description]
+        case {"array": key}:
+            return arrays[key]
+        case {"module": str(module), "record": name, "fields": fields} if module.startswith(_RECORD_PACKAGE):
+            record = getattr(import_module(module), name)
+            if set(fields) != set(_field_names(record)):
+                raise ValueError(f"The fields of {name} have changed since it was stored.")
+            return record(**{field: _deserialize(value, arrays) for field, value in fields.items()})
+        case dict():
+            raise ValueError("The layout names something that is neither an array nor a classifier's record.")
+    return description
 
 
-@cache
-def _source_digest() -> str:
-    files = sorted(Path(fewface.__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
+def _field_names(record: type) -> list[str]:
+    """Return the names of a record's fields. Raise a `TypeError` if it is not a record of the classifiers."""
+    if not record.__module__.startswith(_RECORD_PACKAGE):
+        raise TypeError(f"{record} is not a record of a classifier.")
+    if hasattr(record, "_fields"):
+        return list(record._fields)
+    return [field.name for field in dataclasses.fields(record)]
