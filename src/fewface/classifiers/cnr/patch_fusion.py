@@ -15,7 +15,7 @@ def fuse(residuals: np.ndarray, fusion: Fusion) -> np.ndarray:
     A tied vote goes to the person with the smaller sum of residuals.
 
     >>> residuals = np.array([[[1.0, 2.0]], [[1.0, 2.0]], [[8.0, 0.5]]])
-    >>> [int(fuse(residuals, rule).argmax()) for rule in ("vote", "sum", "inverse-sum", "best")]
+    >>> [int(fuse_residuals(residuals, rule).argmax()) for rule in ("vote", "sum", "inverse-sum", "best")]
     [0, 1, 1, 1]
     """
     if fusion == "best":

@@ -144,7 +144,7 @@ def harsh_light(shadings: np.ndarray) -> np.ndarray:
     The dot product of two results is then near 1 only if both faces are in the same harsh light.
 
     >>> side = np.linspace(-1, 1, 256)
-    >>> mild, harsh = harsh_light(np.array([0.3 * side, 2 * side]))
+    >>> mild, harsh = harsh_light_vectors(np.array([0.3 * side, 2 * side]))
     >>> [round(float(product), 1) for product in (mild @ mild, mild @ harsh, harsh @ harsh)]
     [0.0, 0.0, 0.9]
     """
