@@ -47,11 +47,12 @@ def test_the_deepest_file_that_is_allowed_is_read(read):
         ("a: " + "9" * 5000, "100 digits"),
         ("a: 0x" + "f" * 5000, "100 digits"),
         ("a: !!int '" + "9" * 5000 + "'", "100 digits"),
-        ("a: 1\nb: !!int many", ":2: .*no int"),
-        ("a: !!bool perhaps", "no bool"),
-        ("a: !!python/object/apply:print [1]", "!!python/object/apply:print is not read"),
-        ("a: !mine 1", "!mine is not read"),
+        ("a: 1\nb: !!int many", ":2: .*not a valid int"),
+        ("a: !!bool perhaps", "not a valid bool"),
+        ("a: !!python/object/apply:print [1]", "!!python/object/apply:print is not supported"),
+        ("a: !mine 1", "!mine is not supported"),
         ("pattern: {{person}}", "quotes"),
+        ("a: &a [1]\n*a : 2", ":2: a key must be a name"),
         ("pattern: {person}.*", "quotes"),
         ("pattern: */{person}/*", "quotes"),
         ("a: {<<: 3}", "not valid YAML"),
@@ -59,7 +60,7 @@ def test_the_deepest_file_that_is_allowed_is_read(read):
         ("a:\n\tb: 1", "spaces, not tabs"),
         ('a: "\\U99999999"', "not valid YAML"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_a_refusal_names_its_cause(text, cause, read):
     with pytest.raises(InputError, match=cause):
@@ -92,6 +93,6 @@ def test_small_files_that_stand_for_huge_trees_are_refused_in_little_memory(tmp_
     paths = [tmp_path / f"{number}.yaml" for number in range(len(files))]
     for path, (_, text) in zip(paths, files, strict=True):
         path.write_text(text)
-    said = capped("from fewface.config.yaml_file import read_yaml", "len(read_yaml(path))", paths, 50)
-    for line, (limit, _) in zip(said, files, strict=True):
+    outcomes = capped("from fewface.config.yaml_file import read_yaml", "len(read_yaml(path))", paths, 50)
+    for line, (limit, _) in zip(outcomes, files, strict=True):
         assert f"at most {limit}" in line
