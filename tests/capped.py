@@ -1,4 +1,4 @@
-"""Running code under a real limit on memory."""
+"""Running code in a subprocess with a limit on its memory."""
 
 import subprocess
 import sys
@@ -21,7 +21,10 @@ for path in map(Path, sys.argv[1:]):
 
 
 def capped(imports, expression, paths, megabytes):
-    """For each path, the expression's value or the refusal, given this much memory beyond the imports."""
+    """Evaluate `expression` for each `path`, with `megabytes` of memory beyond what `imports` take.
+
+    Return a line for each path: the expression's value, or the first line of its `InputError`.
+    """
     pytest.importorskip("resource")
     script = _SCRIPT.format(imports=imports, expression=expression, megabytes=megabytes)
     return subprocess.check_output([sys.executable, "-c", script, *map(str, paths)], text=True).splitlines()

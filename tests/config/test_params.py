@@ -3,7 +3,7 @@ import pytest
 from fewface.config.checks import checked
 from fewface.config.grid_points import points_of
 from fewface.config.params import ParamsFile
-from fewface.config.starter import FOR_VECTORS, STARTER
+from fewface.config.starter import STARTER, STARTER_FOR_VECTORS
 from fewface.errors import InputError
 
 from support import ROOT, plan_of
@@ -112,13 +112,13 @@ def test_values_of_other_libraries_are_checked_too(project):
         ("# Mine\n---\n" + GOOD.replace("\n", "  \n\n")).encode(),
     ],
 )
-def test_a_file_as_people_save_it_plans_the_same_results(project, saved):
+def test_a_file_plans_the_same_results_however_it_was_saved(project, saved):
     (project / "params.yaml").write_text(GOOD)
     (project / "saved.yaml").write_bytes(saved)
     assert plan_of(project, "saved.yaml").results == plan_of(project).results
 
 
-def test_a_variant_inherits_what_it_leaves_unsaid(project):
+def test_a_variant_inherits_the_keys_that_it_does_not_set(project):
     (project / "params.yaml").write_text(GOOD + "  other: {variant_of: cnr, params: {ridge: 5}}\n")
     (other,) = points_of(ParamsFile(project / "params.yaml"), "other")
     assert (other.input_name, other.recipe.params) == ("patches", {"fusion": "sum", "ridge": 5})
@@ -126,7 +126,7 @@ def test_a_variant_inherits_what_it_leaves_unsaid(project):
 
 @pytest.mark.parametrize(
     "path",
-    [ROOT / "params.yaml", STARTER, FOR_VECTORS, *sorted(ROOT.glob("experiments/*.yaml"))],
+    [ROOT / "params.yaml", STARTER, STARTER_FOR_VECTORS, *sorted(ROOT.glob("experiments/*.yaml"))],
     ids=lambda p: p.name,
 )
 def test_shipped_files_describe_methods_that_can_be_built(path):

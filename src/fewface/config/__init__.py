@@ -1,1 +1,1 @@
-"""The params schema, and building what it names."""
+"""Params files: their schema, their validation, and the grid points and datasets that they describe."""

@@ -1,10 +1,10 @@
-"""Refusing, at its place in the file, a grid point that cannot be built."""
+"""Checking, before any job runs, that each grid point of a params file can be built."""
 
 import inspect
 import re
 from typing import Any
 
-from fewface.config.grid_points import Point, place_of
+from fewface.config.grid_points import Point, place_of_parameter
 from fewface.config.params import ParamsFile
 from fewface.errors import InputError
 from fewface.param_validation import ParameterError, check_params
@@ -13,11 +13,13 @@ from fewface.recognition.estimators.model import Model
 
 
 def checked(point: Point, file: ParamsFile) -> Model:
+    """Build a grid point's unfitted model, and check its input and hyperparameters.
+
+    A problem raises an `InputError` that points at the responsible line of the params file.
+    """
     for member in point.members:
         if not checked(member, file).scores:
-            problem = (
-                f"{member.method} gives no score for a person other than its answer, so it cannot be joined."
-            )
+            problem = f"{member.method} scores only its best match, not every person, so it cannot be joined."
             raise file.error(("methods", point.method, "joins"), problem)
     if point.input.code:
         with file.at("inputs", point.input_name):
@@ -27,9 +29,9 @@ def checked(point: Point, file: ParamsFile) -> Model:
         for step in model.steps:
             for part in (step.estimator, *step.estimator.get_params().values()):
                 if hasattr(part, "get_params") and not inspect.isclass(part):
-                    _check_values(part)
+                    _check_hyperparameters(part)
     except ParameterError as error:
-        place = place_of(file, point.method, error.name)
+        place = place_of_parameter(file, point.method, error.name)
         raise file.error(place, error.problem if len(place) > 2 else str(error)) from None
     except InputError as error:
         raise file.error(("methods", point.method, "estimator"), str(error)) from None
@@ -38,12 +40,13 @@ def checked(point: Point, file: ParamsFile) -> Model:
     return model
 
 
-def _check_values(estimator: Any) -> None:
+def _check_hyperparameters(estimator: Any) -> None:
+    """Raise `ParameterError` if a fewface or scikit-learn estimator has an invalid hyperparameter."""
     if type(estimator).__module__.startswith("fewface."):
         check_params(estimator)
-    elif hasattr(estimator, "_parameter_constraints"):  # scikit-learn has no public check short of fit
+    elif hasattr(estimator, "_parameter_constraints"):  # scikit-learn's only public check is `fit`.
         try:
             estimator._validate_params()
         except ValueError as error:
-            named = re.search(r"'(\w+)' parameter", str(error))
-            raise ParameterError(named[1] if named else "params", str(error)) from None
+            parameter = re.search(r"'(\w+)' parameter", str(error))
+            raise ParameterError(parameter[1] if parameter else "params", str(error)) from None

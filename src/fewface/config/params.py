@@ -1,4 +1,4 @@
-"""Reading a params file, and pointing at the place in it where something is wrong."""
+"""Reading and validating a params file, with errors that name the line and key at fault."""
 
 import json
 import math
@@ -10,28 +10,30 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from fewface.config.schema import FUSION, MAX_RESULTS, Method, Params
+from fewface.config.schema import FUSION_ESTIMATOR, MAX_RESULTS, MethodSection, Params
 from fewface.config.yaml_file import read_yaml
 from fewface.errors import InputError, suggest
 from fewface.evaluation.protocols.base import Conditions
 from fewface.param_validation import explain
 
-Place = tuple[str | int, ...]
+Place = tuple[str | int, ...]  # The keys and list indices that lead to a value in the file.
 
 
 class ParamsFile:
-    """A validated params file. Paths in it are relative to `folder`."""
+    """A validated params file. `params` holds its settings, and relative paths start from `folder`."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.folder = path, path.resolve().parent
+        self.path = path
         self._tree = read_yaml(path)
         try:
             self.params = Params.model_validate(self.as_written)
         except ValidationError as error:
-            problems = (str(self.error(*explained(problem))) for problem in error.errors())
+            problems = (str(self.error(*describe_validation_error(problem))) for problem in error.errors())
             raise InputError("\n".join(problems)) from None
-        self.folder = (self.folder / self.params.folder.replace("\\", "/")).resolve()
-        self._resolve_names()
+        self.folder = (path.resolve().parent / self.params.folder.replace("\\", "/")).resolve()
+        self._check_references()
+        self._resolve_methods()
+        self._check_result_count()
 
     @property
     def as_written(self) -> dict[str, Any]:
@@ -39,8 +41,13 @@ class ParamsFile:
         return dict(json.loads(json.dumps(self._tree, default=str)))
 
     def error(self, place: Place, problem: str) -> InputError:
-        """An error that starts with the file, the line and the keys that lead to the problem."""
-        node, line, keys = self._tree, 1, []
+        """Return an error whose message starts with the file, the line and the keys of `place`.
+
+        Keys that the file does not have, such as those left at their defaults, are skipped.
+        """
+        node = self._tree
+        line = 1
+        keys = []
         for key in place:
             with suppress(KeyError, IndexError, TypeError, AttributeError):
                 child = node[key]
@@ -50,89 +57,106 @@ class ParamsFile:
                 else:
                     line = node.lc.item(key)[0] + 1
                 node = child
-        return InputError(f"{self.path}:{line}: {'.'.join(keys)}{': ' * bool(keys)}{problem}")
+        if keys:
+            problem = f"{'.'.join(keys)}: {problem}"
+        return InputError(f"{self.path}:{line}: {problem}")
 
     @contextmanager
     def at(self, *place: str | int) -> Iterator[None]:
-        """Give any `InputError` from the block this place in the file."""
+        """Prefix any `InputError` that the block raises with this place in the file."""
         try:
             yield
         except InputError as error:
             raise self.error(place, str(error)) from None
 
-    def _resolve_names(self) -> None:
+    def _check_references(self) -> None:
+        """Raise an error if a dataset, a protocol or the report refers to an undefined name."""
         params = self.params
         for name, dataset in params.datasets.items():
             self.require_known(dataset.protocols or [], params.protocols, "datasets", name, "protocols")
         for name, protocol in params.protocols.items():
             self.require_known(protocol.methods or [], params.methods, "protocols", name, "methods")
-        for place, other in params.lenders.items():
-            self.require_known([other], params.datasets, "protocols", *place)
+        for place, dataset_name in params.auxiliary_datasets.items():
+            self.require_known([dataset_name], params.datasets, "protocols", *place)
         self.require_known(list(params.report.names), [*params.methods, *params.datasets], "report", "names")
+
+    def _resolve_methods(self) -> None:
+        """Complete variants from their base methods, give fusions their estimator, and check every method."""
+        params = self.params
         bases = {name: method for name, method in params.methods.items() if method.variant_of is None}
         for name, method in params.methods.items():
             if method.variant_of is not None:
                 self.require_known([method.variant_of], bases, "methods", name, "variant_of")
-                params.methods[name] = method = method.varied_from(bases[method.variant_of])
+                method = method.merged_with_base(bases[method.variant_of])
+                params.methods[name] = method
             if method.joins:
-                method.estimator = method.estimator or FUSION
+                method.estimator = method.estimator or FUSION_ESTIMATOR
             if method.estimator is None:
                 raise self.error(("methods", name), "the key 'estimator' is missing.")
             self.require_known([method.input], params.inputs, "methods", name, "input")
-            for both in method.params.keys() & {key for grid in method.grid for key in grid}:
-                raise self.error(("methods", name, "params", both), "this is in the grid too. Keep one.")
+            for key in method.params:
+                if any(key in grid for grid in method.grid):
+                    raise self.error(("methods", name, "params", key), "this is in the grid too. Keep one.")
         for name, method in params.methods.items():
-            self._check_joins(name, method)
-        self._check_size()
+            self._check_fusion(name, method)
 
-    def _check_joins(self, name: str, method: Method) -> None:
-        methods, place = self.params.methods, ("methods", name)
+    def _check_fusion(self, name: str, method: MethodSection) -> None:
+        """Raise an error unless a method's `joins`, if it needs or has any, describes a valid fusion."""
+        methods = self.params.methods
+        place = ("methods", name)
         if not method.joins:
-            if method.estimator == FUSION:
+            if method.estimator == FUSION_ESTIMATOR:
                 raise self.error(place, "the key 'joins' is missing. It names the methods to join.")
             return
         self.require_known(method.joins, methods, *place, "joins")
         if len(set(method.joins)) < max(2, len(method.joins)):
             raise self.error((*place, "joins"), "name two methods or more, each once.")
-        for own in (own for own in method.joins if methods[own].joins):
-            raise self.error((*place, "joins"), f"{own} joins others itself. Name those in its place.")
-        keys = method.model_fields_set.union(method.params, *method.grid)
-        for key in (key for key in sorted(keys) if key.partition(".")[0] in ("input", "transformers")):
-            raise self.error((*place, key), f"set {key!r} in the methods that are joined.")
+        for member in method.joins:
+            if methods[member].joins:
+                raise self.error((*place, "joins"), f"{member} is a fusion itself. Name its members instead.")
+        for key in sorted(method.model_fields_set.union(method.params, *method.grid)):
+            if key.partition(".")[0] in ("input", "transformers"):
+                raise self.error((*place, key), f"set {key!r} in the methods that are joined.")
 
     def protocols_of(self, dataset: str) -> dict[str, Conditions]:
-        """Those that it names, or else all. A dataset that lends its people has only those that it names."""
-        params = self.params
-        usual = [] if dataset in params.lenders.values() else list(params.protocols)
-        return {name: params.protocols[name] for name in params.datasets[dataset].protocols or usual}
+        """Return the protocols to run on a dataset: those that it names, or else all.
 
-    def _check_size(self) -> None:
+        A dataset that supplies distractors or generic people runs only the protocols that it names.
+        """
+        params = self.params
+        default = [] if dataset in params.auxiliary_datasets.values() else list(params.protocols)
+        return {name: params.protocols[name] for name in params.datasets[dataset].protocols or default}
+
+    def _check_result_count(self) -> None:
+        """Raise an error, at the method with the most grid points, if the file asks for too many results."""
         methods = self.params.methods
-        counts = {
-            name: math.prod(methods[own].n_points() for own in (name, *(method.joins or ())))
-            for name, method in methods.items()
-        }
+        n_points = {}
+        for name, method in methods.items():
+            members = [methods[member] for member in method.joins or ()]
+            n_points[name] = method.n_grid_points() * math.prod(member.n_grid_points() for member in members)
         total = sum(
-            protocol.n_cases * counts[method]
+            protocol.n_cases * n_points[method]
             for dataset in self.params.datasets
             for protocol in self.protocols_of(dataset).values()
-            for method in protocol.methods or counts
+            for method in protocol.methods or n_points
         )
-        if (total := max(total, *counts.values())) > MAX_RESULTS:
+        total = max(total, *n_points.values())  # A method's grid is expanded even if no protocol runs it.
+        if total > MAX_RESULTS:
             raise self.error(
-                ("methods", max(counts, key=counts.__getitem__), "grid"),
+                ("methods", max(n_points, key=n_points.__getitem__), "grid"),
                 f"the file asks for {total:,} results, and the limit is {MAX_RESULTS:,}. "
                 "Sweep fewer values, or divide the work among several files.",
             )
 
     def require_known(self, names: list[str], choices: Iterable[str], *place: str | int) -> None:
+        """Raise an error at `place`, with the nearest choice, if a name is not among `choices`."""
         for name in names:
             if name not in choices:
                 raise self.error(place, f"{name!r} is not defined. {suggest(name, choices)}")
 
 
-def explained(problem: Any) -> tuple[Place, str]:
-    """Where one of pydantic's error records points, and a sentence for it."""
+def describe_validation_error(problem: Any) -> tuple[Place, str]:
+    """Return the place that one of pydantic's error records points at, and a sentence that explains it."""
     place, value = problem["loc"], problem["input"]
     match problem["type"]:
         case "at_key":

@@ -1,4 +1,7 @@
-"""What a params file may say. Inputs and protocols declare their own keys."""
+"""The schema of a params file, whose keys docs/parameters.md explains.
+
+Inputs and protocols declare their own keys, in `fewface.features` and `fewface.evaluation.protocols`.
+"""
 
 import itertools
 import json
@@ -21,13 +24,15 @@ from fewface.param_validation import CountOrZero, Flag, Fraction
 from fewface.recognition.estimators.recipe import Transformer
 from fewface.settings import Many, ParamsSection, Resources, Settings, listed
 
-MAX_RESULTS = 20_000
-MAX_SCORES = 100_000_000  # of pairs, at 4 bytes each
-FUSION = "fewface.FusionClassifier"
+# Safety limits on the work that one params file may ask for.
+MAX_RESULTS = 20_000  # Grid points, summed over all cases.
+MAX_SCORES = 100_000_000  # Verification scores in the cache, at 4 bytes each.
+
+FUSION_ESTIMATOR = "fewface.FusionClassifier"
 STANDARD_INPUTS = ("pixels", "patches", "hog", "vectors")
 
 
-def _by_name(value: Any) -> Any:
+def _entries_by_name(value: Any) -> Any:
     """Let a name alone, or a list of names, stand for entries with default settings."""
     if isinstance(value, dict):
         return {str(name): {} if entry is None else entry for name, entry in value.items()}
@@ -35,21 +40,27 @@ def _by_name(value: Any) -> Any:
     return {name: {} for name in names} if all(isinstance(name, str) for name in names) else value
 
 
-def _protocol(data: Any) -> Any:
-    """One with `pairs` verifies, and any other identifies."""
+def _build_protocol(data: Any) -> Any:
+    """Return a verification protocol if the settings have the key `pairs`, and else an identification one."""
     return Pairs.model_validate(data) if isinstance(data, dict) and "pairs" in data else PROTOCOLS.build(data)
 
 
 T = TypeVar("T")
-Named = Annotated[dict[str, T], BeforeValidator(_by_name), Field(min_length=1)]
+# A section that maps names to entries, and is not empty.
+Named = Annotated[dict[str, T], BeforeValidator(_entries_by_name), Field(min_length=1)]
+# A list of mappings from a parameter to its values. One mapping stands for a list of one.
 Grid = Annotated[
     list[dict[str, Many[JsonValue]]], BeforeValidator(lambda value: listed({} if value is None else value))
 ]
+# An identification protocol of any kind.
 AnyProtocol = Annotated[SerializeAsAny[Protocol], BeforeValidator(PROTOCOLS.build)]
-AnyTest = Annotated[SerializeAsAny[Conditions], BeforeValidator(_protocol)]
+# An identification or a verification protocol.
+AnyProtocolOrPairs = Annotated[SerializeAsAny[Conditions], BeforeValidator(_build_protocol)]
 
 
 class Dataset(ParamsSection):
+    """One entry of `datasets`: where the photos are, and how they are aligned."""
+
     source: Annotated[str, AfterValidator(lambda path: path.replace("\\", "/"))] | None = None
     pattern: str | None = None
     crop: Literal["auto", "none", "detect"] | None = None
@@ -60,7 +71,9 @@ class Dataset(ParamsSection):
     protocols: Many[str] | None = None
 
 
-class Method(ParamsSection):
+class MethodSection(ParamsSection):
+    """One entry of `methods`: an estimator, its input, and its fixed and swept hyperparameters."""
+
     estimator: str | None = None
     input: str = "pixels"
     transformers: dict[str, Transformer] = Field(default_factory=dict)
@@ -72,20 +85,31 @@ class Method(ParamsSection):
     generic: Flag = True
     deploy: Flag = True
 
-    def varied_from(self, base: "Method") -> "Method":
-        """This variant, with all that it leaves unsaid taken from `base`."""
-        own = {name: getattr(self, name) for name in self.model_fields_set}
-        fixed = self.params.keys() | (own.keys() & {"input"})
-        own.setdefault("grid", [{k: v for k, v in g.items() if k not in fixed} for g in base.grid])
-        swept = {name for grid in own["grid"] for name in grid}
-        own["params"] = {k: v for k, v in base.params.items() if k not in swept} | self.params
-        return base.model_copy(update=own)
+    def merged_with_base(self, base: "MethodSection") -> "MethodSection":
+        """Return this variant, with every key that it does not set taken from `base`.
 
-    def n_points(self) -> int:
+        A parameter that the variant fixes leaves the inherited grid, and one that is swept leaves the
+        inherited `params`.
+        """
+        overrides = {name: getattr(self, name) for name in self.model_fields_set}
+        fixed = set(self.params)
+        if "input" in overrides:
+            fixed.add("input")
+        if "grid" not in overrides:
+            overrides["grid"] = [
+                {name: values for name, values in grid.items() if name not in fixed} for grid in base.grid
+            ]
+        swept = {name for grid in overrides["grid"] for name in grid}
+        inherited = {name: value for name, value in base.params.items() if name not in swept}
+        overrides["params"] = inherited | self.params
+        return base.model_copy(update=overrides)
+
+    def n_grid_points(self) -> int:
+        """Return the number of grid points, repeats included, without expanding the grid."""
         return sum(math.prod(map(len, grid.values())) for grid in self.grid)
 
-    def points(self) -> list[dict[str, Any]]:
-        """Every grid point once, without the fixed parameters."""
+    def grid_points(self) -> list[dict[str, Any]]:
+        """Return the swept values of each distinct grid point. The fixed parameters are not included."""
         points = (
             dict(zip(grid, values, strict=True))
             for grid in self.grid
@@ -95,6 +119,8 @@ class Method(ParamsSection):
 
 
 class ReportSettings(ParamsSection):
+    """The `report` section."""
+
     title: str = "Face identification"
     paper: str | None = None
     halves: Flag = False
@@ -105,32 +131,38 @@ class ReportSettings(ParamsSection):
 
 
 class Params(ParamsSection):
+    """The top level of a params file."""
+
     seed: Annotated[CountOrZero, Field(lt=2**32)] = 0
     datasets: Named[Dataset]
-    protocols: Named[AnyTest] = Field(["one-photo"], validate_default=True)
+    protocols: Named[AnyProtocolOrPairs] = Field(["one-photo"], validate_default=True)
     inputs: dict[str, AnyInput]
-    methods: Named[Method]
+    methods: Named[MethodSection]
     report: ReportSettings = Field(default_factory=ReportSettings)
     folder: str = "."  # Where the relative paths start, as seen from the file.
     selected_from: str | None = None  # In selected.yaml, a digest of the settings that were run.
 
     @model_validator(mode="before")
     @classmethod
-    def _standard_inputs(cls, data: Any) -> Any:
-        """The standard inputs always exist, and an input named after a kind is of that kind."""
+    def _add_standard_inputs(cls, data: Any) -> Any:
+        """Add the standard inputs. An input that is named after a kind gets that `kind` by default."""
         if not isinstance(data, dict) or not isinstance(data.get("inputs") or {}, dict):
             return data
-        inputs: dict[str, Any] = {name: {} for name in STANDARD_INPUTS} | _by_name(data.get("inputs") or {})
+        inputs: dict[str, Any] = {name: {} for name in STANDARD_INPUTS} | _entries_by_name(
+            data.get("inputs") or {}
+        )
         for name in INPUTS.classes.keys() & inputs.keys():
             if isinstance(inputs[name], dict):
                 inputs[name] = {"kind": name} | inputs[name]
         return data | {"inputs": inputs}
 
     @property
-    def lenders(self) -> dict[tuple[str, str], str]:
-        """The datasets that protocols take other people from, by protocol and key."""
-        own = {name: protocol for name, protocol in self.protocols.items() if isinstance(protocol, Protocol)}
-        named = {
-            (name, key): getattr(own[name], key) for name in own for key in ("distractors", "generic_from")
-        }
-        return {place: dataset for place, dataset in named.items() if dataset}
+    def auxiliary_datasets(self) -> dict[tuple[str, str], str]:
+        """Return the datasets that supply distractors or generic people, by protocol name and key."""
+        datasets = {}
+        for name, protocol in self.protocols.items():
+            if isinstance(protocol, Protocol):
+                for key in ("distractors", "generic_from"):
+                    if dataset := getattr(protocol, key):
+                        datasets[name, key] = dataset
+        return datasets

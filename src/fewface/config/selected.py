@@ -1,4 +1,4 @@
-"""`selected.yaml`: a params file with each method of a run pinned at its selected setting, best first."""
+"""Writing and finding `selected.yaml`: a params file with each method at its selected setting, best first."""
 
 import hashlib
 import io
@@ -24,51 +24,73 @@ _HEADER = """\
 
 
 def template_of(file: "ParamsFile") -> dict[str, Any]:
-    """Return the file's settings with each method written out in full, but without its grid."""
+    """Return the settings that `selected.yaml` starts from: each method in full, but without its grid."""
     methods = {
         name: method.model_dump(mode="json", exclude_defaults=True, exclude={"grid", "variant_of"})
         for name, method in file.params.methods.items()
     }
     settings = {key: value for key, value in file.as_written.items() if key != "folder"}
-    return settings | {"methods": methods, "selected_from": _digest(file), "folder": file.params.folder}
+    return settings | {
+        "methods": methods,
+        "selected_from": _settings_digest(file),
+        "folder": file.params.folder,
+    }
 
 
 def selected_yaml(template: dict[str, Any], selection: Mapping[str, dict[str, Any]]) -> str:
-    """Return the file's text. `selection` has the grid point of each method that has results, best first."""
-    methods, members = {}, {}
+    """Return the text of `selected.yaml`.
+
+    `selection` has the selected grid point of each method that has results, best first.
+    """
+    methods = {}
+    member_copies = {}
     for name, point in selection.items():
         method = template["methods"][name]
-        joins, remaining = [], dict(point)
-        for member in method.get("joins", ()):  # A fusion may do best with another setting of a member.
+        joins = []
+        remaining = dict(point)
+        for member in method.get("joins", ()):
             keys = [key for key in remaining if key.startswith(f"{member}.")]
             setting = {key.removeprefix(f"{member}."): remaining.pop(key) for key in keys}
-            joins.append(member if selection.get(member) == setting else f"{member} in {name}")
-            if joins[-1] != member:
-                members[joins[-1]] = _pinned(template["methods"][member], setting)
-        methods[name] = _pinned(method | {"joins": joins} if joins else method, remaining)
-    settings = json.loads(json.dumps(template | {"methods": methods | members}))
+            if selection.get(member) == setting:
+                joins.append(member)
+            else:  # The fusion does best with another setting of this member, so it gets a copy.
+                copy_name = f"{member} in {name}"
+                joins.append(copy_name)
+                member_copies[copy_name] = _pin_method(template["methods"][member], setting)
+        if joins:
+            method = method | {"joins": joins}
+        methods[name] = _pin_method(method, remaining)
+    settings = json.loads(json.dumps(template | {"methods": methods | member_copies}))  # A deep copy.
     _drop_absent_methods(settings, template["methods"].keys() - methods.keys())
-    folder, text = settings.pop("folder"), io.StringIO()
+    folder = settings.pop("folder")
     yaml = YAML(typ="safe", pure=True)
-    yaml.default_flow_style, yaml.sort_base_mapping_type_on_output = None, False  # type: ignore[assignment]
+    yaml.default_flow_style = None
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    text = io.StringIO()
     yaml.dump(settings, text)
     return f"{_HEADER}{text.getvalue()}folder: {json.dumps(folder)}\n"
 
 
 def relocated(text: bytes, origin: Path, destination: Path) -> bytes:
-    """Return the text for the folder `destination`, given that its params file is in the folder `origin`."""
+    """Return the text of `selected.yaml` with its `folder` adjusted for a copy in `destination`.
+
+    `origin` is the folder of the params file that was run.
+    """
     head, key, folder = text.rpartition(b"folder: ")
     start = os.path.relpath((origin / json.loads(folder)).resolve(), destination.resolve())
     return head + key + json.dumps(Path(start).as_posix()).encode() + b"\n"
 
 
 def finished_run_of(file: "ParamsFile") -> "ParamsFile | None":
-    """Return the `selected.yaml` of a run of these very settings, if one is here or beside the file."""
+    """Return the `selected.yaml` of a finished run of exactly these settings, or None.
+
+    It is looked for under `reports/`, in the current folder and beside the params file.
+    """
     if file.params.selected_from:
         return None
     from fewface.config.params import ParamsFile  # Publishing a report needs this module, but not the schema.
 
-    digest = _digest(file)
+    digest = _settings_digest(file)
     for reports in (Path("reports"), file.path.parent / "reports"):
         for path in [reports / SELECTED, *sorted(reports.glob(f"*/{SELECTED}"))]:
             with suppress(InputError):
@@ -78,15 +100,23 @@ def finished_run_of(file: "ParamsFile") -> "ParamsFile | None":
     return None
 
 
-def _digest(file: "ParamsFile") -> str:
+def _settings_digest(file: "ParamsFile") -> str:
+    """Return a hash of the file's settings, apart from its `report` section."""
     settings = {key: value for key, value in file.as_written.items() if key != "report"}
     return "sha256-" + hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:20]
 
 
-def _pinned(method: dict[str, Any], point: dict[str, Any]) -> dict[str, Any]:
+def _pin_method(method: dict[str, Any], point: dict[str, Any]) -> dict[str, Any]:
+    """Return a method's settings with the values of a grid point as its fixed parameters."""
+    pinned = dict(method)
     params = method.get("params", {}) | point
-    pinned = method | ({"input": params.pop("input")} if "input" in params else {}) | {"params": params}
-    return {key: value for key, value in pinned.items() if key != "params" or value}
+    if "input" in params:
+        pinned["input"] = params.pop("input")
+    if params:
+        pinned["params"] = params
+    else:
+        pinned.pop("params", None)
+    return pinned
 
 
 def _drop_absent_methods(settings: dict[str, Any], absent: set[str]) -> None:
@@ -96,5 +126,7 @@ def _drop_absent_methods(settings: dict[str, Any], absent: set[str]) -> None:
         if protocol and (listed := protocol.get("methods")):
             names = listed if isinstance(listed, list) else [listed]
             protocol["methods"] = [name for name in names if name not in absent] or None
+    report = settings.get("report") or {}
+    display_names = report.get("names") or {}
     for name in absent:
-        ((settings.get("report") or {}).get("names") or {}).pop(name, None)
+        display_names.pop(name, None)

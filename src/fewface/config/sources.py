@@ -1,4 +1,4 @@
-"""Where a dataset lies, and how it is framed."""
+"""Resolving a dataset's settings: its path, whether its faces are aligned, and by which detector."""
 
 import os
 from collections.abc import Iterable
@@ -16,7 +16,10 @@ from fewface.features.base import Input
 
 
 def source_of(photos: str) -> str:
-    """A dataset's `source` for what the user typed. A folder here wins over a built-in set of its name."""
+    """Return a dataset's `source` for a name or path that the user typed.
+
+    A folder or file that exists is preferred to a built-in dataset of the same name.
+    """
     location = Path(os.path.abspath(Path(photos).expanduser()))  # noqa: PTH100 (a link keeps its name)
     if not location.exists():
         return photos
@@ -24,7 +27,7 @@ def source_of(photos: str) -> str:
 
 
 def require_outside(photos: Path) -> None:
-    """Refuse to work inside a folder of photos, where the reports would be read as another person."""
+    """Raise an error if the current folder is inside `photos`, where reports would be read as a person."""
     if Path.cwd().is_relative_to(photos.resolve()):
         raise InputError(
             f"The current folder is inside the photos ({photos.resolve()}), so the results would be too. "
@@ -33,7 +36,10 @@ def require_outside(photos: Path) -> None:
 
 
 def crop_of(dataset: Dataset, listing: Listing) -> Literal["auto", "none", "detect"]:
-    """The framing that was asked for, or else the one that the kind of dataset implies."""
+    """Return the `crop` setting that was asked for, or else the default for this kind of dataset.
+
+    Naming a detector that is not built in implies ``detect``.
+    """
     if dataset.crop or dataset.detector not in (None, *builtin_detectors()):
         return dataset.crop or "detect"
     if listing.builtin:
@@ -42,14 +48,17 @@ def crop_of(dataset: Dataset, listing: Listing) -> Literal["auto", "none", "dete
 
 
 class Finder(NamedTuple):
-    """A detector's name and, for a model's, the setting that says where its files are."""
+    """The detector that a dataset is preprocessed with."""
 
     detector: str = EMBEDDED
-    weights: str | None = None
+    weights: str | None = None  # For a face model's detector, the setting that says where its files are.
 
 
 def finder_of(dataset: Dataset, inputs: Iterable[Input], folder: Path) -> Finder:
-    """The detector that was asked for, or else that of the first face model among `inputs` that is set up."""
+    """Return the detector that was asked for, or else that of the first face model that is set up.
+
+    Face models are looked for among `inputs`. Without either, the default detector is returned.
+    """
     for spec in inputs:
         if spec.face_model and dataset.detector in (None, spec.face_model.detector):
             with suppress(InputError):

@@ -1,15 +1,16 @@
-# The methods of `fewface evaluate` for a dataset of embeddings. It replaces all that stands above `inputs`.
+# The methods of `fewface evaluate` for a dataset of embeddings.
+# It copies this file from `inputs` on, and writes the rest to suit the dataset.
 datasets: [vectors]
 
 inputs:
-  vectors: {}  # the dataset's own rows, unchanged
+  vectors: {}  # the dataset's own vectors, unchanged
 
-# Of equally accurate methods, the earlier one ranks first.
+# If methods are equally accurate, the one listed first ranks higher.
 methods:
   cosine: {estimator: fewface.CosineClassifier, input: vectors}
   cnr:
     transformers:
-      unit: {estimator: sklearn.preprocessing.Normalizer}  # CNR's penalties suit rows of unit length
+      unit: {estimator: sklearn.preprocessing.Normalizer}  # CNR's penalties suit vectors of unit length
     estimator: fewface.CNRClassifier
     input: vectors
     grid:

@@ -1,4 +1,4 @@
-"""A first params file for a user's own photos."""
+"""Writing the params file with which `fewface evaluate` compares methods on a user's photos."""
 
 import itertools
 import json
@@ -6,7 +6,6 @@ import re
 import statistics
 from collections import Counter
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,42 +23,46 @@ from fewface.evaluation.identification.probes import Probes
 from fewface.evaluation.protocols.drawn import Drawn
 from fewface.evaluation.protocols.listed import Listed
 from fewface.evaluation.splits.roles import number_people
-from fewface.features.base import Input
 from fewface.features.network import Network
 from fewface.files.atomic import write_if_changed
 
 STARTER = Path(__file__).with_name("starter.yaml")
-FOR_VECTORS = STARTER.with_name("starter-vectors.yaml")
-PROBE_BUDGET = 5_000  # fewer repeats for larger sets
+STARTER_FOR_VECTORS = STARTER.with_name("starter-vectors.yaml")
+# A cap on photos times repeats, to limit the running time. Larger datasets get fewer repeats, down to one.
+PROBE_BUDGET = 5_000
+MAX_REPEATS = 5
+MAX_REPEATS_WITH_STRANGERS = 3
+MAX_GALLERY_SIZE = 3  # Photos per person, in the larger of the two galleries.
+# The shares of people to use as strangers. The first that supports the default false-positive rate is taken.
 STRANGER_SHARES = (0.4, 0.5, 0.6)
 
 
 def params_for(photos: str, cache: Path, **options: str | None) -> tuple[Path, bool]:
-    """The params file for these photos in the current folder, and whether it has just been written.
+    """Return the params file for these photos in the current folder, and whether this call wrote it.
 
-    `options` are keys of the dataset. A file that exists serves if it agrees with those that are given.
+    `options` are keys of the dataset's entry. An existing file is reused if it agrees with those that are
+    given. Otherwise the new file takes the next free name.
     """
     source = source_of(photos)
     require_outside(Path(source))
     keys = {"source": source} | {key: value for key, value in options.items() if value}
     name = re.sub(r"\W+", "-", Path(source).resolve().stem).strip("-")[:60] or "photos"
     for number in itertools.count(1):
-        path = Path(f"evaluate-{name}{f'-{number}' * (number > 1)}.yaml")
+        path = Path(f"evaluate-{name}.yaml" if number == 1 else f"evaluate-{name}-{number}.yaml")
         if not path.exists():
             if "detector" in keys:
                 load_detector(keys["detector"], Path.cwd())
             listing = list_dataset(source, Path(), cache, pattern=keys.get("pattern"))
             write_if_changed(path, starter_text(name, keys, listing))
             return path, True
-        if any(
-            keys.items() <= dict(dataset).items() for dataset in ParamsFile(path).params.datasets.values()
-        ):
+        datasets = ParamsFile(path).params.datasets.values()
+        if any(keys.items() <= dict(dataset).items() for dataset in datasets):
             return path, False
     raise AssertionError
 
 
 def starter_methods(params: Path | None = None) -> ParamsFile:
-    """A user's params file or, without one, the methods that `fewface evaluate` compares."""
+    """Load a user's params file or, without one, the methods that `fewface evaluate` compares."""
     if params is not None:
         return ParamsFile(params)
     file = ParamsFile(STARTER)
@@ -68,79 +71,90 @@ def starter_methods(params: Path | None = None) -> ParamsFile:
 
 
 def model_advice(file: ParamsFile) -> list[str]:
-    """A line on what a face model would gain, unless the file uses one that is set up."""
-    if any(map(partial(_is_set_up, file), inputs_of(file))):
+    """Return one line that recommends a face model, or none if the file uses one that is set up."""
+    if _uses_available_face_model(file):
         return []
-    starter = starter_methods()
-    if any(map(partial(_is_set_up, starter), inputs_of(starter))):
+    if _uses_available_face_model(starter_methods()):
         return [f"A face model is set up, but {file.path} has no method that uses it."]
     return [
-        "A face model names about twice as many people rightly in everyday photos. "
+        "A face model identifies about twice as many people correctly in everyday photos. "
         "Get one with: fewface models get sface"
     ]
 
 
-def _is_set_up(file: ParamsFile, spec: Input) -> bool:
-    with suppress(InputError):
-        return isinstance(spec, Network) and bool(spec.model_files(file.folder))
+def _uses_available_face_model(file: ParamsFile) -> bool:
+    """Return whether one of the file's methods uses a face model that is set up."""
+    for spec in inputs_of(file):
+        with suppress(InputError):
+            if isinstance(spec, Network) and spec.model_files(file.folder):
+                return True
     return False
 
 
-def repeats_for(n_photos: int) -> int:
-    return max(1, min(5, PROBE_BUDGET // n_photos))
-
-
 def starter_text(name: str, keys: dict[str, str], listing: Listing) -> str:
+    """Return the text of a params file for one dataset, with protocols that suit its photos.
+
+    `name` and `keys` are the dataset's entry. The inputs and methods are copied from a starter file.
+    """
+
     def quoted(text: str) -> str:
         return json.dumps(text, ensure_ascii=False)
 
-    starter = STARTER if listing.has_pictures else FOR_VECTORS
+    starter = STARTER if listing.has_pictures else STARTER_FOR_VECTORS
     methods = starter.read_text(encoding="utf-8").partition("\ninputs:")[2]
     dataset = "".join(f"    {key}: {quoted(value)}\n" for key, value in keys.items())
     return (
         "# Written by `fewface evaluate`. Edit it, and run it again with `fewface run`.\n\n"
         f"datasets:\n  {quoted(name)}:\n{dataset}\n"
-        f"protocols:\n{_protocols(listing)}\n"
-        "report:\n  rank_by: deployed_tpir  # with strangers: what a gallery identifies correctly\n\n"
+        f"protocols:\n{_protocols_yaml(listing)}\n"
+        "report:\n  rank_by: deployed_tpir  # with strangers, rank by a deployed gallery's TPIR\n\n"
         f"inputs:{methods}"
     )
 
 
-def _protocols(listing: Listing) -> str:
-    repeats = repeats_for(len(listing.records))
+def _protocols_yaml(listing: Listing) -> str:
+    """Return the entries of `protocols`: the dataset's own roles if it has any, and else random galleries."""
+    repeats = max(1, min(MAX_REPEATS, PROBE_BUDGET // len(listing.records)))
+    stranger_repeats = min(repeats, MAX_REPEATS_WITH_STRANGERS)
     if any(record.role for record in listing.records):
-        text = "  as-listed:\n    gallery: roles  # as the folders or the file say\n    timed: true\n"
+        text = "  as-listed:\n    gallery: roles  # the dataset's own gallery and probes\n    timed: true\n"
         enrolled = {record.person for record in listing.records if record.role == "gallery"}
         if any(record.person not in enrolled for record in listing.records):
-            return text
-        return text + _with_strangers(listing, min(repeats, 3), gallery="roles")
-    counts = Counter(person for person, _ in {(record.person, record.sha256) for record in listing.records})
-    if max(counts.values()) < 2:
+            return text  # The dataset has strangers of its own.
+        return text + _open_set_protocol_yaml(listing, stranger_repeats, gallery="roles")
+    distinct_photos = {(record.person, record.sha256) for record in listing.records}
+    photo_counts = Counter(person for person, _ in distinct_photos)
+    if max(photo_counts.values()) < 2:
         raise InputError(
             "To compare methods, some people need a second photo to be tested on, and everyone has one. "
-            "`fewface enroll` works with one photo a person."
+            "`fewface enroll` works with one photo per person."
         )
-    few = min(int(statistics.median_low(counts.values())) - 1, 3)
-    sizes = [1, few] if few > 1 else [1]
+    largest_size = min(int(statistics.median_low(photo_counts.values())) - 1, MAX_GALLERY_SIZE)
+    sizes = [1, largest_size] if largest_size > 1 else [1]
     return (
-        "  known-people:  # every probe gets a name, as with `fewface identify --closed-set`\n"
-        f"    gallery: random\n    gallery_size: {sizes}  # photos a person; the others are probes\n"
+        "  known-people:  # no probe is rejected, as with `fewface identify --closed-set`\n"
+        f"    gallery: random\n    gallery_size: {sizes}  # photos per person; the others are probes\n"
         f"    repeats: {repeats}\n    timed: true\n"
-    ) + _with_strangers(listing, min(repeats, 3), gallery="random", gallery_size=sizes)
+    ) + _open_set_protocol_yaml(listing, stranger_repeats, gallery="random", gallery_size=sizes)
 
 
-def _with_strangers(listing: Listing, repeats: int, **keys: Any) -> str:
-    """A protocol that leaves some people out, if they are enough for the default false-positive rate."""
-    records, person = listing.records, number_people(listing.records)[1]
-    picture = np.unique([record.sha256 for record in records], return_inverse=True)[1]
-    kind = Listed if keys["gallery"] == "roles" else Drawn
+def _open_set_protocol_yaml(listing: Listing, repeats: int, **keys: Any) -> str:
+    """Return a protocol that uses some people as strangers, with `keys` as its other settings.
+
+    If there are too few people to measure the default false-positive rate, return a comment that says so.
+    """
+    records = listing.records
+    person_ids = number_people(records)[1]
+    picture_ids = np.unique([record.sha256 for record in records], return_inverse=True)[1]
+    protocol_class = Listed if keys["gallery"] == "roles" else Drawn
     for share in STRANGER_SHARES:
-        protocol = kind(**keys, strangers=share, repeats=repeats)
-        with suppress(InputError):  # too few people, or no probe, are left
-            roles = protocol.split(records, picture, max(protocol.sizes))
-            if supports(Probes.of(roles, person, np.ones(len(person), bool), seed=0), DEFAULT_RATE):
+        protocol = protocol_class(**keys, strangers=share, repeats=repeats)
+        with suppress(InputError):  # Too few people, or no probes, are left.
+            roles = protocol.split(records, picture_ids, max(protocol.sizes))
+            probes = Probes.of(roles, person_ids, np.ones(len(person_ids), bool), seed=0)
+            if supports(probes, DEFAULT_RATE):
                 return (
-                    "  with-strangers:  # strangers are turned away, as with `fewface identify`\n"
+                    "  with-strangers:  # strangers are to be rejected, as with `fewface identify`\n"
                     + "".join(f"    {key}: {value}\n" for key, value in keys.items())
                     + f"    strangers: {share}  # the share of people who are left out of the gallery\n"
                     + f"    repeats: {repeats}\n"

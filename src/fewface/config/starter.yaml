@@ -1,4 +1,5 @@
-# The methods of `fewface evaluate` and `fewface enroll`. Evaluate replaces all that stands above `inputs`.
+# The default methods of `fewface evaluate` and `fewface enroll`.
+# `fewface evaluate` copies this file from `inputs` on, and writes the rest to suit the dataset.
 datasets: [photos]
 
 inputs:
@@ -7,12 +8,13 @@ inputs:
   patches: {size: 32, grid: 2}
   whole-face: {kind: patches, size: 32, grid: 1, symmetric: false, blends: 0}
   hog: {size: 80, cell: 10}
-  # A face model takes part once it is set up, as by `fewface models get sface`. The first also finds the faces.
+  # A face model is used once it is set up, for example by `fewface models get sface`.
+  # The first one that is set up also supplies the face detector.
   sface: {optional: true}
   dlib: {optional: true}
   onnx: {path: $FEWFACE_ONNX, optional: true}  # with SFace's preprocessing
 
-# Of equally accurate methods, the earlier one ranks first.
+# If methods are equally accurate, the one listed first ranks higher.
 methods:
   sface: {estimator: fewface.CosineClassifier, input: sface}
   dlib: {estimator: fewface.CosineClassifier, input: dlib}
