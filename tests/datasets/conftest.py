@@ -7,7 +7,7 @@ from fewface.datasets.catalog import BUILTIN
 
 @pytest.fixture(autouse=True)
 def offline(monkeypatch):
-    """No test sees the machine's data unasked, or knows an owner's address."""
+    """Hide the machine's own datasets, and remove the built-in sets' download addresses."""
     monkeypatch.delenv("FEWFACE_DATA", raising=False)
     for name, benchmark in BUILTIN.items():
         monkeypatch.setitem(BUILTIN, name, replace(benchmark, url=None))
@@ -15,7 +15,7 @@ def offline(monkeypatch):
 
 @pytest.fixture
 def data(tmp_path, monkeypatch):
-    """An empty FEWFACE_DATA."""
+    """Return an empty folder that FEWFACE_DATA names."""
     (tmp_path / "sets").mkdir()
     monkeypatch.setenv("FEWFACE_DATA", str(tmp_path / "sets"))
     return tmp_path / "sets"

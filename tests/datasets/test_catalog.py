@@ -69,7 +69,7 @@ def test_an_archive_writes_nothing(listed, data, picture, tmp_path):
 
 def test_a_damaged_archive_is_named(listed, data):
     (data / "orl.zip").write_bytes(b"PK\3\4 cut short")
-    with pytest.raises(InputError, match=r"orl\.zip is not a whole"):
+    with pytest.raises(InputError, match=r"orl\.zip is not a complete"):
         listed("orl")
 
 
@@ -102,7 +102,7 @@ def test_ar_has_the_papers_four_subsets_from_the_first_day(listed, data, write):
     }
 
 
-def test_essex_takes_labels_from_folders_and_leaves_out_what_is_no_person(listed, data, write):
+def test_essex_takes_labels_from_folders_and_leaves_out_other_files(listed, data, write):
     files = [
         "male/bob/other.1.jpg",
         "female/ann/ann.1.jpg",
@@ -113,7 +113,7 @@ def test_essex_takes_labels_from_folders_and_leaves_out_what_is_no_person(listed
     assert [record.person for record in listed("faces94").records] == ["ann", "bob"]
 
 
-def test_the_whole_of_lfw_is_cut_to_the_same_selection(listed, data, write, tmp_path):
+def test_the_full_lfw_is_reduced_to_the_same_selection(listed, data, write, tmp_path):
     counts = {"Ann_A": 12, "Bob_B": 9, "Cy_C": 10}
     write(tmp_path / "all/lfw", [f"{p}/{p}_{i + 1:04}.jpg" for p, n in counts.items() for i in range(n)])
     shutil.make_archive(data / "lfw", "gztar", tmp_path / "all")
@@ -162,9 +162,9 @@ def test_orl_sample_is_repaired_to_nearly_the_real_pixels(listed, real_data, mon
     monkeypatch.setenv("FEWFACE_DATA", str(real_data))
     sample, real = listed("orl-sample"), listed("orl")
     real = replace(real, records=tuple(r for r in real.records if r.name in names(sample)))
-    ours, true = (load_faces(each, "none", tmp_path).images for each in (sample, real))
-    assert (ours == true).all(axis=(1, 2)).sum() == 295
-    assert set(zip(ours[ours != true], true[ours != true], strict=True)) == {(10, 13)}
+    repaired, original = (load_faces(each, "none", tmp_path).images for each in (sample, real))
+    assert (repaired == original).all(axis=(1, 2)).sum() == 295
+    assert set(zip(repaired[repaired != original], original[repaired != original], strict=True)) == {(10, 13)}
 
 
 def test_a_new_benchmark_is_one_file(tmp_path, monkeypatch):
@@ -174,4 +174,4 @@ def test_a_new_benchmark_is_one_file(tmp_path, monkeypatch):
     monkeypatch.setattr(builtin, "__path__", [*builtin.__path__, str(tmp_path)])
     order = ["orl-sample", "orl", "yaleb", "ar", "faces94", "faces96", "lfw"]
     assert list(BUILTIN)[:7] == order
-    assert "another" in list(catalog._discover())[7:]
+    assert "another" in list(catalog._discover_benchmarks())[7:]

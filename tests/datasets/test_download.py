@@ -13,7 +13,7 @@ from fewface.files.download import RETRIES
 
 @pytest.fixture
 def serve(monkeypatch, picture):
-    """Offer ORL on a loopback server that gives the named replies in turn; returns those not yet given."""
+    """Offer ORL on a loopback server that gives the named replies in turn, and return the unused ones."""
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w") as zipped:
         for name in ("s1/1.pgm", "s2/1.pgm"):
@@ -49,7 +49,7 @@ def test_a_cut_connection_is_retried_and_the_archive_kept(checksum, serve, liste
     left = serve("cut", "whole", "whole", checksum=checksum)
     first = listed("orl")
     assert [record.person for record in first.records] == ["s1", "s2"]
-    assert "100%" not in capsys.readouterr().err  # which is no terminal
+    assert "100%" not in capsys.readouterr().err  # Progress is shown only on a terminal.
     assert listed("orl") == first
     assert left == ["whole"]
 

@@ -1,4 +1,4 @@
-"""Finding and listing a dataset. This runs before every pipeline run, so it imports nothing heavy."""
+"""Finding, downloading and listing datasets. This precedes every run, so it imports nothing heavy."""
 
 import os
 from collections import Counter, defaultdict
@@ -9,7 +9,6 @@ from pathlib import Path
 from natsort import natsort_keygen
 
 from fewface.datasets.benchmark import Benchmark
-from fewface.datasets.download import fetch
 from fewface.datasets.file_memo import remembered
 from fewface.datasets.listing.array_file import ARRAY_SUFFIXES, list_arrays
 from fewface.datasets.listing.folder import list_folder
@@ -18,24 +17,30 @@ from fewface.datasets.listing.names import plain_name
 from fewface.datasets.listing.pattern import Pattern
 from fewface.datasets.listing.records import Listing, Note, Record
 from fewface.datasets.readers.archives import ARCHIVE_SUFFIXES, read_archive
-from fewface.datasets.readers.pair_file import OWN, lfw_photos
+from fewface.datasets.readers.pair_file import BENCHMARK_PAIRS_FILE, photos_in_lfw_pairs
 from fewface.errors import InputError, suggest
-from fewface.files.download import download as fetch_file
+from fewface.files.atomic import replacing
+from fewface.files.download import download as download_file
+from fewface.files.download import failed
 from fewface.loading import modules_of
 from fewface.text import counted, some
 
 
-def _discover() -> dict[str, Benchmark]:
-    """Every set that a file in `builtin` describes."""
-    modules = modules_of("fewface.datasets.builtin")
-    found = [each for module in modules for each in vars(module).values() if isinstance(each, Benchmark)]
-    return {each.name: each for each in sorted(found, key=lambda each: (each.rank, each.name))}
+def _discover_benchmarks() -> dict[str, Benchmark]:
+    """Return every set that a module in `builtin` describes, by name and in order of rank."""
+    benchmarks = []
+    for module in modules_of("fewface.datasets.builtin"):
+        benchmarks += [value for value in vars(module).values() if isinstance(value, Benchmark)]
+    benchmarks.sort(key=lambda benchmark: (benchmark.rank, benchmark.name))
+    return {benchmark.name: benchmark for benchmark in benchmarks}
 
 
-BUILTIN = _discover()
-SNAPSHOTS = Path("data", "snapshots")  # where a project keeps its versioned copies of built-in sets
+BUILTIN = _discover_benchmarks()
+SNAPSHOTS = Path("data", "snapshots")  # Where a project keeps the copies of built-in sets that DVC versions.
 
-_READERS = dict.fromkeys(MANIFEST_SUFFIXES, list_manifest) | dict.fromkeys(ARRAY_SUFFIXES, list_arrays)
+_LISTERS_BY_SUFFIX = dict.fromkeys(MANIFEST_SUFFIXES, list_manifest) | dict.fromkeys(
+    ARRAY_SUFFIXES, list_arrays
+)
 
 
 class MissingDataset(InputError):
@@ -47,29 +52,33 @@ def list_dataset(
     root: Path,
     cache: Path,
     download: bool = True,
-    lone: bool = False,
+    allow_one_person: bool = False,
     pattern: str | None = None,
 ) -> Listing:
     """List a built-in set by name, or a folder, manifest, .mat or .npz file by its path from `root`.
 
-    `cache` keeps file hashes and downloads. `lone` allows a set of one person, who is to join a gallery.
-    `pattern` says where a path in a folder names the person.
+    `cache` is the folder for file hashes and downloads. `allow_one_person` is for photos that are to join a
+    gallery. `pattern` says which part of a path in a folder names the person.
     """
     if source in BUILTIN:
         if pattern is not None:
             raise InputError(f"A pattern is for a folder of your own, and {source!r} is a built-in dataset.")
         listing = _list_builtin(BUILTIN[source], root, cache, download)
     else:
-        listing = _list_own(source, root, cache, 1 if lone else 2, pattern)
-    return replace(listing, notes=(*listing.notes, *_remarks(listing.records)))
+        min_people = 1 if allow_one_person else 2
+        listing = _list_user_dataset(source, root, cache, min_people, pattern)
+    return replace(listing, notes=(*listing.notes, *_notes_on_records(listing.records)))
 
 
 def _download_path(benchmark: Benchmark, cache: Path) -> Path:
     return cache / "downloads" / benchmark.name
 
 
-def _places(benchmark: Benchmark, root: Path, cache: Path) -> Iterator[Path | None]:
-    if (setting := os.environ.get("FEWFACE_DATA")) and (folder := Path(setting).expanduser()).is_dir():
+def _candidate_locations(benchmark: Benchmark, root: Path, cache: Path) -> Iterator[Path | None]:
+    """Yield the paths where a copy of a built-in set may be, in order of preference. Some may be None."""
+    setting = os.environ.get("FEWFACE_DATA", "")
+    folder = Path(setting).expanduser()
+    if setting and folder.is_dir():
         entries = {entry.name.lower(): entry for entry in sorted(folder.iterdir())}
         for stem in (*benchmark.stems, benchmark.name):
             for suffix in (*ARCHIVE_SUFFIXES, ""):
@@ -81,13 +90,15 @@ def _places(benchmark: Benchmark, root: Path, cache: Path) -> Iterator[Path | No
     yield benchmark.installed()
 
 
-def _locate(benchmark: Benchmark, root: Path, cache: Path) -> Path | None:
-    """The copy of a built-in set that would be used, if there is one."""
-    return next((place for place in _places(benchmark, root, cache) if place and place.exists()), None)
+def _find_copy(benchmark: Benchmark, root: Path, cache: Path) -> Path | None:
+    """Return the preferred copy of a built-in set, or None if there is none."""
+    return next(
+        (place for place in _candidate_locations(benchmark, root, cache) if place and place.exists()), None
+    )
 
 
 def how_to_get(benchmark: Benchmark) -> str:
-    """Say what to put where."""
+    """Return instructions for getting a built-in set by hand, and for where to put it."""
     stem = (benchmark.stems or (benchmark.name,))[0]
     setting = os.environ.get("FEWFACE_DATA")
     state = "it is not set" if not setting else f"now {setting}"
@@ -100,30 +111,22 @@ def how_to_get(benchmark: Benchmark) -> str:
 
 
 def _list_builtin(benchmark: Benchmark, root: Path, cache: Path, download: bool) -> Listing:
-    kept = _download_path(benchmark, cache)
-
-    def downloaded(what: str, url: str | None, sha256: str | None, path: Path) -> Path:
-        missing = f"There is no copy of {what} {benchmark.name!r}."
-        if not (download and url):
-            raise MissingDataset(f"{missing} {how_to_get(benchmark)}")
+    """List a built-in set, with a note if the copy differs from the known one."""
+    location = _find_copy(benchmark, root, cache)
+    if location is None:
+        if not (download and benchmark.url):
+            raise _missing_error(benchmark, "the dataset")
+        location = _download_path(benchmark, cache)
         try:
-            (fetch if path == kept else fetch_file)(url, sha256, path)
+            _download_archive(benchmark.url, benchmark.url_sha256, location)
         except InputError as error:
-            raise MissingDataset(f"{missing} {error} {how_to_get(benchmark)}") from error
-        return path
-
-    found = _locate(benchmark, root, cache)
-    location = (found or downloaded("the dataset", benchmark.url, benchmark.url_sha256, kept)).absolute()
-    records, pairs = benchmark.records(location, cache), ""
+            raise _missing_error(benchmark, "the dataset", error) from error
+    location = location.absolute()
+    records = benchmark.records(location, cache)
+    pairs = _read_pair_list(benchmark, location, cache, download)
     if benchmark.pairs:
-        pairs = remembered(_packed_pairs, [location], location, cache)[0] if location.is_file() else ""
-        if not pairs:
-            places = (location / OWN, location.parent / OWN, kept.with_suffix(".txt"))
-            file = next(filter(Path.is_file, places), None)
-            file = file or downloaded(f"{OWN} for", *benchmark.pairs, places[-1])
-            pairs = file.read_text("utf-8-sig", "replace")
-        named = lfw_photos(pairs)
-        records = tuple(record for record in records if record.name.rpartition(".")[0] in named)
+        paired_photos = photos_in_lfw_pairs(pairs)
+        records = tuple(record for record in records if record.name.rpartition(".")[0] in paired_photos)
     if not records:
         raise MissingDataset(f"{location} holds no images of {benchmark.name!r}. {how_to_get(benchmark)}")
     listing = Listing(benchmark.name, location, records, builtin=True, credit=benchmark.credit, pairs=pairs)
@@ -136,37 +139,76 @@ def _list_builtin(benchmark: Benchmark, root: Path, cache: Path, download: bool)
     return replace(listing, notes=(note,))
 
 
-def _packed_pairs(archive: Path) -> str:
-    members = read_archive(archive, lambda name: name.rpartition("/")[2] == OWN)
+def _missing_error(benchmark: Benchmark, what: str, cause: InputError | None = None) -> MissingDataset:
+    """Return the error for a missing archive or list of pairs. `cause` is why its download failed."""
+    reason = "" if cause is None else f"{cause} "
+    return MissingDataset(f"There is no copy of {what} {benchmark.name!r}. {reason}{how_to_get(benchmark)}")
+
+
+def _download_archive(url: str, sha256: str | None, path: Path) -> None:
+    """Download an archive. `path` appears only if all its members can be read, and any checksum matches."""
+    with replacing(path) as temporary:
+        download_file(url, sha256, temporary)
+        try:
+            for _ in read_archive(temporary, lambda name: True):
+                pass
+        except InputError as error:
+            raise failed(url, "what arrived is a web page or a damaged archive") from error
+
+
+def _read_pair_list(benchmark: Benchmark, location: Path, cache: Path, download: bool) -> str:
+    """Return the text of a set's own list of pairs, or "" if it has none.
+
+    The list is looked for inside the copy at `location`, then beside it, and is otherwise downloaded.
+    """
+    if not benchmark.pairs:
+        return ""
+    if location.is_file() and (text := remembered(_pair_list_in_archive, [location], location, cache)[0]):
+        return text
+    download_path = _download_path(benchmark, cache).with_suffix(".txt")
+    for path in (location / BENCHMARK_PAIRS_FILE, location.parent / BENCHMARK_PAIRS_FILE, download_path):
+        if path.is_file():
+            return path.read_text("utf-8-sig", "replace")
+    url, sha256 = benchmark.pairs
+    if not (download and url):
+        raise _missing_error(benchmark, f"{BENCHMARK_PAIRS_FILE} for")
+    try:
+        download_file(url, sha256, download_path)
+    except InputError as error:
+        raise _missing_error(benchmark, f"{BENCHMARK_PAIRS_FILE} for", error) from error
+    return download_path.read_text("utf-8-sig", "replace")
+
+
+def _pair_list_in_archive(archive: Path) -> str:
+    members = read_archive(archive, lambda name: name.rpartition("/")[2] == BENCHMARK_PAIRS_FILE)
     return next((content.decode("utf-8-sig", "replace") for _, content in members), "")
 
 
-def _list_own(source: str, root: Path, cache: Path, least: int, pattern: str | None) -> Listing:
+def _list_user_dataset(source: str, root: Path, cache: Path, min_people: int, pattern: str | None) -> Listing:
+    """List a user's folder, manifest or array file, which must have at least `min_people` known people."""
     location = Path(os.path.abspath(root / Path(source).expanduser()))  # noqa: PTH100 (a link keeps its name)
     if not source.strip() or not location.exists():
         raise InputError(
             f"{source!r} is not a built-in dataset, and there is no {location}. {suggest(source, BUILTIN)}"
         )
-    if not (location.is_dir() or (location.is_file() and location.suffix.lower() in _READERS)):
+    if not (location.is_dir() or (location.is_file() and location.suffix.lower() in _LISTERS_BY_SUFFIX)):
         raise InputError(
             f"{location} is not a dataset. Give a folder with a subfolder of photos for each person, "
-            f"or a file that ends in {', '.join(_READERS)}."
+            f"or a file that ends in {', '.join(_LISTERS_BY_SUFFIX)}."
         )
     if pattern is not None and not location.is_dir():
         raise InputError(f"A pattern is for a folder, and {location} names its people itself.")
     try:
         if location.is_dir():
-            contents = list_folder(location, cache, None if pattern is None else Pattern(pattern), least)
+            contents = list_folder(location, cache, None if pattern is None else Pattern(pattern), min_people)
         else:
-            contents = _READERS[location.suffix.lower()](location, cache)
+            contents = _LISTERS_BY_SUFFIX[location.suffix.lower()](location, cache)
     except PermissionError as error:
         raise InputError(f"There is no permission to use {error.filename}.") from error
     records, notes, has_pictures, has_rows = contents
-    if len({record.person for record in records if not record.stranger}) < least:
+    if len({record.person for record in records if not record.stranger}) < min_people:
         raise InputError(f"{location} lists fewer than two people, and identification needs at least two.")
-    natural = natsort_keygen()  # it ties 1 with 01, so the plain text follows it
-    place = {person: (natural(person), person) for person in {record.person for record in records}}
-    records.sort(key=lambda r: (r.stranger, place[r.person], natural(r.name), r.name, r.tags, r.role or ""))
+    _sort_records(records)
     return Listing(
         source,
         location,
@@ -178,35 +220,55 @@ def _list_own(source: str, root: Path, cache: Path, least: int, pattern: str | N
     )
 
 
-def _remarks(records: Sequence[Record]) -> Iterator[Note]:
-    photos = Counter(record.person for record in records)
-    if single := [r.person for r in records if photos[r.person] == 1 and r.role != "probe"]:
-        who = counted(len(single), "person has", "people have")
-        yield Note(f"{who} only one photo, which is in the gallery, and so no probe.", some(single))
-    enrolled = any(r.role == "gallery" for r in records)
-    known = dict.fromkeys(r.person for r in records if not r.stranger)
-    probed = {r.person for r in records if r.role == "probe"} - {
-        r.person for r in records if r.role != "probe"
-    }
-    if enrolled and (outside := [person for person in known if person in probed]):
-        who = counted(len(outside), "person has", "people have")
-        yield Note(f"{who} probes but no gallery photo, and so the right answer is 'unknown'.", some(outside))
-    if strangers := [r.person for r in records if r.stranger]:
+def _sort_records(records: list[Record]) -> None:
+    """Sort records in natural order by person and then by name, with strangers last."""
+    natural = natsort_keygen()  # It ties 1 with 01, so the plain text follows it in each key.
+    person_keys = {person: (natural(person), person) for person in {record.person for record in records}}
+    records.sort(
+        key=lambda r: (r.stranger, person_keys[r.person], natural(r.name), r.name, r.tags, r.role or "")
+    )
+
+
+def _notes_on_records(records: Sequence[Record]) -> Iterator[Note]:
+    """Yield notes on people who lack probes or gallery photos, strangers, copies and look-alike names."""
+    photo_counts = Counter(record.person for record in records)
+    if without_probes := [r.person for r in records if photo_counts[r.person] == 1 and r.role != "probe"]:
+        subject = counted(len(without_probes), "person has", "people have")
         yield Note(
-            f"{counted(len(strangers), 'photo is', 'photos are')} of strangers, who are never enrolled."
+            f"{subject} only one photo, which is in the gallery, and so no probe.", some(without_probes)
         )
-        plain = set(map(plain_name, known))
-        if both := [name for name in dict.fromkeys(strangers) if plain_name(name.partition("/")[2]) in plain]:
-            yield Note("Some strangers have a known person's name, but count as other people.", some(both))
-    if copies := _groups((record.sha256, record.name) for record in records):
+
+    known_people = dict.fromkeys(record.person for record in records if not record.stranger)
+    if any(record.role == "gallery" for record in records):
+        with_other_photos = {record.person for record in records if record.role != "probe"}
+        if only_probed := [person for person in known_people if person not in with_other_photos]:
+            subject = counted(len(only_probed), "person has", "people have")
+            yield Note(
+                f"{subject} probes but no gallery photo, and so the right answer is 'unknown'.",
+                some(only_probed),
+            )
+
+    if strangers := [record.person for record in records if record.stranger]:
+        subject = counted(len(strangers), "photo is", "photos are")
+        yield Note(f"{subject} of strangers, who are never enrolled.")
+        known_keys = set(map(plain_name, known_people))
+        namesakes = [
+            name for name in dict.fromkeys(strangers) if plain_name(name.partition("/")[2]) in known_keys
+        ]
+        if namesakes:
+            yield Note(
+                "Some strangers have a known person's name, but count as other people.", some(namesakes)
+            )
+
+    if copies := _describe_duplicates((record.sha256, record.name) for record in records):
         yield Note(f"{counted(len(copies), 'file has', 'files have')} exact copies.", some(copies))
-    if alike := _groups((plain_name(person), repr(person)) for person in known):
+    if alike := _describe_duplicates((plain_name(person), repr(person)) for person in known_people):
         yield Note("Some names look alike, but count as different people.", some(alike))
 
 
-def _groups(pairs: Iterable[tuple[str, str]]) -> list[str]:
-    """Name the values that share their key with another."""
+def _describe_duplicates(keyed_values: Iterable[tuple[str, str]]) -> list[str]:
+    """Return a text such as "a = b" for each group of values that share a key."""
     groups = defaultdict(list)
-    for key, value in pairs:
+    for key, value in keyed_values:
         groups[key].append(value)
     return [some(group, separator=" = ") for group in groups.values() if len(group) > 1]

@@ -1,4 +1,4 @@
-"""Reading the pictures and rows that a listing names."""
+"""Reading the pictures and vectors of a listed dataset, and checking them against the listing's hashes."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -13,23 +13,26 @@ from fewface.errors import InputError
 from fewface.text import some
 
 
-def _changed(listing: Listing, names: list[str]) -> InputError:
+def _changed_files_error(listing: Listing, names: list[str]) -> InputError:
     return InputError(
-        f"Files in {listing.location} changed or went after they were listed: {some(names)}. "
+        f"Files in {listing.location} changed or were removed after they were listed: {some(names)}. "
         "Run the command again."
     )
 
 
-def _pictures(listing: Listing, names: list[str]) -> Iterator[tuple[str, str, bytes]]:
-    """The name, present hash and content of the named pictures that are still there, and maybe of others."""
+def _read_pictures(listing: Listing, names: list[str]) -> Iterator[tuple[str, str, bytes]]:
+    """Return the name, current hash and content of each named picture that still exists.
+
+    An array file gives all its pictures, whether they are named or not.
+    """
     location = listing.location
     files: Iterator[tuple[str, bytes]]
     if listing.builtin:
         files = BUILTIN[listing.source].read(location, names)
     elif location.suffix.lower() in ARRAY_SUFFIXES and location.is_file():
-        found = read_arrays(location)
-        entries = found.entries if found.pictures is not None else []
-        return ((entry.name, found.sha256(i), found.picture(i)) for i, entry in enumerate(entries))
+        dataset = read_arrays(location)
+        entries = dataset.entries if dataset.pictures is not None else []
+        return ((entry.name, dataset.sha256(i), dataset.picture_file(i)) for i, entry in enumerate(entries))
     else:
         folder = location if location.is_dir() else location.parent
         files = ((name, (folder / name).read_bytes()) for name in names if (folder / name).is_file())
@@ -37,30 +40,30 @@ def _pictures(listing: Listing, names: list[str]) -> Iterator[tuple[str, str, by
 
 
 def read_records(listing: Listing, records: Iterable[Record]) -> Iterator[tuple[Record, bytes]]:
-    """Give each record once with its picture's content, in the order that reads fastest.
+    """Yield each record once with the bytes of its image file, in the order that reads fastest.
 
-    Raises InputError at the end if files changed or went after they were listed.
+    At the end, raise `InputError` if any file has changed or been removed since it was listed.
     """
     if not listing.has_pictures:
         raise InputError(f"{listing.source} holds vectors, not pictures. Use them with the input 'vectors'.")
-    waiting = {record.name: record for record in records}
-    if not waiting:
+    pending = {record.name: record for record in records}
+    if not pending:
         return
-    for name, sha256, content in _pictures(listing, list(waiting)):
-        if name in waiting and sha256 == waiting[name].sha256:
-            yield waiting.pop(name), content
-    if waiting:
-        raise _changed(listing, list(waiting))
+    for name, sha256, content in _read_pictures(listing, list(pending)):
+        if name in pending and sha256 == pending[name].sha256:
+            yield pending.pop(name), content
+    if pending:
+        raise _changed_files_error(listing, list(pending))
 
 
 def read_rows(listing: Listing) -> np.ndarray:
-    """The dataset's own rows, unchanged: a float32 array with one for each record, in their order."""
+    """Return a dataset's own vectors as float32 of shape (n_records, n_features), in the records' order."""
     if not listing.has_rows:
-        raise InputError(f"{listing.source} holds pictures, and no rows of its own.")
-    found = read_arrays(listing.location) if listing.location.is_file() else None
-    if found is None or found.rows is None:
-        raise _changed(listing, [listing.location.name])
-    index = {(entry.name, found.sha256(i)): i for i, entry in enumerate(found.entries)}
+        raise InputError(f"{listing.source} holds pictures, and no vectors of its own.")
+    dataset = read_arrays(listing.location) if listing.location.is_file() else None
+    if dataset is None or dataset.rows is None:
+        raise _changed_files_error(listing, [listing.location.name])
+    index = {(entry.name, dataset.sha256(i)): i for i, entry in enumerate(dataset.entries)}
     if changed := [record.name for record in listing.records if (record.name, record.sha256) not in index]:
-        raise _changed(listing, changed)
-    return found.rows[[index[record.name, record.sha256] for record in listing.records]]
+        raise _changed_files_error(listing, changed)
+    return dataset.rows[[index[record.name, record.sha256] for record in listing.records]]

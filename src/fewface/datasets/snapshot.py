@@ -1,25 +1,26 @@
-"""A built-in set's usable files as one zip, for DVC to version."""
+"""Packing a built-in set's usable files into one zip, for DVC to version."""
 
 import zipfile
 from pathlib import Path
 
 from fewface.datasets.content import read_records
 from fewface.datasets.listing.records import Listing
-from fewface.datasets.readers.pair_file import OWN
+from fewface.datasets.readers.pair_file import BENCHMARK_PAIRS_FILE
 from fewface.files.atomic import replacing
 
 
 def write_snapshot(listing: Listing, path: Path) -> None:
-    """Write a zip whose bytes depend on the records alone, and which lists to the same records.
+    """Write a zip whose bytes depend only on the listing, and which gives the same records when listed.
 
-    It is not compressed, as versions of zlib compress differently.
+    It is not compressed, because versions of zlib compress differently.
     """
     contents = dict(read_records(listing, listing.records))
     files = {record.name: contents[record] for record in listing.records}
-    files |= {OWN: listing.pairs.encode()} if listing.pairs else {}
+    if listing.pairs:
+        files[BENCHMARK_PAIRS_FILE] = listing.pairs.encode()
     with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         for name, content in files.items():
             entry = zipfile.ZipInfo(name)
-            entry.create_system = 3  # Unix, on every system
+            entry.create_system = 3  # This means Unix. The default depends on the platform.
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, content)

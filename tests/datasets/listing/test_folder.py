@@ -15,14 +15,14 @@ def test_labels_are_kept_exactly_and_order_is_natural(listed, write, tmp_path):
     assert listing.notes == ()
 
 
-def test_photos_are_known_by_content_and_litter_is_ignored(listed, write, picture, tmp_path):
+def test_photos_are_recognized_by_content_and_system_files_are_ignored(listed, write, picture, tmp_path):
     kinds = ["BMP", "GIF", "JPEG", "PNG", "PPM", "TIFF", "WEBP"]
     photos = {f"a/{kind}": picture(kind, kind) for kind in kinds} | {
         "b/1.happy": picture("1"),
         "b/2": picture("2"),
     }
-    litter = [".DS_Store", "a/._x.jpg", "a/Thumbs.db", "__MACOSX/a/x.jpg", ".hidden/x.jpg"]
-    folder = write(write(tmp_path / "photos", photos), litter)
+    system_files = [".DS_Store", "a/._x.jpg", "a/Thumbs.db", "__MACOSX/a/x.jpg", ".hidden/x.jpg"]
+    folder = write(write(tmp_path / "photos", photos), system_files)
     write(folder, {"notes.txt": b"hello", "a/notes": b"BMW P5 ", "c/clip.mp4": b"\0\0\0\x18ftypmp42"})
     (folder / "empty").mkdir()
     (folder / "a/loop").symlink_to(folder)
@@ -31,7 +31,7 @@ def test_photos_are_known_by_content_and_litter_is_ignored(listed, write, pictur
     assert listing.notes == ()
 
 
-def test_the_unexpected_is_noted(listed, write, picture, tmp_path):
+def test_unexpected_files_and_folders_are_noted(listed, write, picture, tmp_path):
     folder = write(tmp_path / "photos", ["a/1.jpg", "a/2020/2.jpg", "a/3.NEF", "solo/1.jpg", "group.jpg"])
     write(folder, {"a/again.jpg": picture("a/1.jpg")})
     notes = listed(folder).notes

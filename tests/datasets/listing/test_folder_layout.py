@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fewface.datasets.listing.folder_layout import read_layout
+from fewface.datasets.listing.folder_layout import label_photos
 from fewface.datasets.listing.pattern import Pattern
 from fewface.errors import InputError
 
 
-def labels(photos, pattern=None, least=2):
-    entries, _ = read_layout(sorted(photos), pattern and Pattern(pattern), least)
-    return {entry.name: (entry.person, entry.part) for entry in entries}
+def labels(photos, pattern=None, min_people=2):
+    entries, _ = label_photos(sorted(photos), pattern and Pattern(pattern), min_people)
+    return {entry.name: (entry.person, entry.role) for entry in entries}
 
 
 def under(folders, people=("ada", "bo")):
@@ -41,27 +41,27 @@ def test_validation_and_other_folders_stay_out_of_the_test(listed, write, tmp_pa
     assert "2 validation photos were left out" in str(listing.notes[1])
 
 
-def test_strangers_are_nobody_else(listed, write, tmp_path):
+def test_strangers_never_share_a_name_with_a_known_person(listed, write, tmp_path):
     strangers = ["Unknown/ada.png", "Unknown/bo/1.png", "Unknown/bo/2.png", "probe/unknown/1.png"]
     listing = listed(write(tmp_path / "set", under(["gallery", "probe"]) + strangers))
-    theirs = [r for r in listing.records if r.stranger]
-    assert sorted(r.name for r in theirs) == strangers
-    assert {r.role for r in theirs} == {"probe"}
-    assert sorted(Counter(r.person for r in theirs).values()) == [1, 1, 2]
-    assert not {r.person for r in theirs} & {"ada", "bo"}
+    stranger_records = [r for r in listing.records if r.stranger]
+    assert sorted(r.name for r in stranger_records) == strangers
+    assert {r.role for r in stranger_records} == {"probe"}
+    assert sorted(Counter(r.person for r in stranger_records).values()) == [1, 1, 2]
+    assert not {r.person for r in stranger_records} & {"ada", "bo"}
     assert listing.notes[-1].details == "unknown/bo"
 
 
 def test_people_may_be_called_like_roles_but_nobody_is_called_unknown():
     people = ["Ada", "Stranger", "Test", "Train"]
-    found = labels(
+    labelled = labels(
         [f"{person}/{shot}.png" for person in [*people, "unknown"] for shot in ("1", "2", "old/3")]
     )
-    assert {label for label in found.values() if label[1] != "unknown"} == {
+    assert {label for label in labelled.values() if label[1] != "unknown"} == {
         (person, None) for person in people
     }
-    assert found["unknown/1.png"][1] == "unknown"
-    assert labels(["Train/1.png", "Train/2.png"], least=1)["Train/1.png"] == ("Train", None)
+    assert labelled["unknown/1.png"][1] == "unknown"
+    assert labels(["Train/1.png", "Train/2.png"], min_people=1)["Train/1.png"] == ("Train", None)
     assert labels(["Train/1.png", "Test/1.png"], "{person}/*")["Test/1.png"] == ("Test", None)
 
 
@@ -84,8 +84,8 @@ def test_each_role_folder_may_have_its_own_layout():
     ],
 )
 def test_a_flat_folder_of_names_has_a_person_for_each_file(people):
-    found = labels([f"{person}.JPG" for person in people] + ["IMG_0001.jpg"])
-    assert found == {f"{person}.JPG": (person, None) for person in people}
+    labelled = labels([f"{person}.JPG" for person in people] + ["IMG_0001.jpg"])
+    assert labelled == {f"{person}.JPG": (person, None) for person in people}
 
 
 @pytest.mark.parametrize(
@@ -136,9 +136,9 @@ def test_the_suggested_pattern_reads_the_folder(template, people, pattern):
         labels(truth)
     suggested = re.search("--pattern '(.*?)'", str(error.value))[1]
     assert suggested == pattern
-    found = labels(truth, suggested)
-    assert {name: person for name, (person, _) in found.items()} == truth
-    assert {part for _, part in found.values()} == ({"gallery", "probe"} if "role" in template else {None})
+    labelled = labels(truth, suggested)
+    assert {name: person for name, (person, _) in labelled.items()} == truth
+    assert {role for _, role in labelled.values()} == ({"gallery", "probe"} if "role" in template else {None})
 
 
 def test_flat_probes_must_be_of_someone_in_the_gallery():
@@ -153,7 +153,7 @@ def test_role_folders_further_down_are_pointed_to():
 
 def test_what_a_pattern_misses_is_noted_or_shown():
     photos = ["a_1.png", "b_1.png", "c.png", "old/a_2.png"]
-    _, (note,) = read_layout(photos, Pattern("{person}_*"), 2)
+    _, (note,) = label_photos(photos, Pattern("{person}_*"), 2)
     assert note.details == "c.png; old/a_2.png"
     with pytest.raises(InputError, match=r"pattern '\{person\}-\*'\. Its paths look like 'a_1\.png'"):
         labels(photos, "{person}-*")

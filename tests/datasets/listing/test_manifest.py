@@ -123,7 +123,7 @@ def test_an_unusable_manifest_names_the_cause(content, name, cause, read):
         read(content, name)
 
 
-def test_strangers_need_no_name_and_never_take_a_persons(listed, write, tmp_path):
+def test_strangers_need_no_name_and_never_take_a_known_persons_name(listed, write, tmp_path):
     write(tmp_path, "abcd")
     (tmp_path / "list.csv").write_text(
         "path,person,role\na,unknown/c,train\nb,Bo,train\nc,,unknown\nd,,Strangers\n"
@@ -133,7 +133,7 @@ def test_strangers_need_no_name_and_never_take_a_persons(listed, write, tmp_path
     assert len({r.person for r in records}) == 4
 
 
-def test_the_labelled_digest_follows_labels_and_not_places(read, listed, tmp_path):
+def test_the_labelled_digest_follows_labels_and_not_paths(read, listed, tmp_path):
     def digests(content, name="list.csv"):
         read(content, name)
         return listed(name).digest, listed(name).labelled_digest
@@ -174,11 +174,11 @@ def test_far_cells_cost_nothing_and_huge_tables_are_refused(read, tmp_path):
         "wide.csv": "1,000,000 characters",
         "huge.csv": "64 MB",
     }
-    said = capped(
+    outcomes = capped(
         "import openpyxl; from fewface.datasets.catalog import list_dataset",
         "[r.name for r in list_dataset(path.name, path.parent, path.parent).records]",
         [tmp_path / name for name in expected],
         megabytes=150,
     )
-    for line, part in zip(said, expected.values(), strict=True):
+    for line, part in zip(outcomes, expected.values(), strict=True):
         assert part in line

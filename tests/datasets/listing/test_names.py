@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 from fewface.datasets.listing.names import plain_name
 
 
-@pytest.mark.parametrize("unseen", "\u00a0\u00ad\u034f\u200b\u200d\u202e\u2800\u3164\ufe0f\ufeff\U000e0101\t")
-def test_what_cannot_be_seen_makes_no_difference(unseen):
-    assert plain_name(f"Zoe{unseen}\u0308 Ng{unseen}") == plain_name("Zoë Ng")
+@pytest.mark.parametrize(
+    "invisible", "\u00a0\u00ad\u034f\u200b\u200d\u202e\u2800\u3164\ufe0f\ufeff\U000e0101\t"
+)
+def test_invisible_characters_make_no_difference(invisible):
+    assert plain_name(f"Zoe{invisible}\u0308 Ng{invisible}") == plain_name("Zoë Ng")
 
 
 @pytest.mark.parametrize(("one", "other"), [("Weiß", "WEISS"), ("IŞIK", "ışık"), ("İz", "iz"), ("Ｂo", "bo")])
@@ -17,7 +19,7 @@ def test_case_and_form_make_no_difference(one, other):
     assert plain_name(one) == plain_name(other)
 
 
-def test_what_can_be_seen_does():
+def test_visible_differences_give_different_keys():
     names = ["Zoe", "Zoë", "Zo-e", "007", "7", "李", "\ue000", "\ue001"]
     assert len(set(map(plain_name, names))) == len(names)
 

@@ -140,7 +140,7 @@ def test_stacks_and_labels_come_in_any_form_under_any_names(mat, npz):
         assert np.array_equal(pictures(listing), expected)
 
 
-def test_a_cube_is_read_by_its_programs_custom(mat, npz):
+def test_an_ambiguous_stack_follows_its_formats_convention(mat, npz):
     assert np.array_equal(pictures(mat(X=IMAGES[:8].transpose(1, 2, 0), y=GND[:8])), IMAGES[:8])
     assert np.array_equal(pictures(npz(X=IMAGES[:8], y=GND[:8])), IMAGES[:8])
 
@@ -198,6 +198,19 @@ def test_objects_are_never_unpickled(npz, tmp_path):
     assert not (tmp_path / "sprung").exists()
 
 
+def test_an_unneeded_matlab_object_is_skipped(listed, tmp_path):
+    """`scipy.io.whosmat` fails on such a file."""
+
+    def element(element_type, data):
+        return struct.pack("<II", element_type, len(data)) + data + bytes(-len(data) % 8)
+
+    flags = element(6, struct.pack("<II", 17, 0))
+    matlab_object = element(14, flags + element(1, b"notes") + element(1, b"MCOS") + element(1, b"string"))
+    savemat(path := tmp_path / "set.mat", {"X": VECTORS, "y": cell(NAMES)})
+    path.write_bytes(path.read_bytes() + matlab_object)
+    assert people(listed("set.mat")) == NAMES
+
+
 @pytest.mark.parametrize("way", ["link", "virtual", "raw"])
 def test_other_files_are_never_read(way, listed, tmp_path):
     save_hdf5(tmp_path / "other.mat", {"X": VECTORS})
@@ -234,15 +247,15 @@ def test_an_altered_header_is_refused_or_read_but_never_crashes(listed, tmp_path
         assert len(listed("set.mat").records) == 3
 
 
-def test_a_file_is_remembered_without_numpy(npz, tmp_path, monkeypatch):
+def test_a_file_is_listed_from_the_cache_without_numpy(npz, tmp_path, monkeypatch):
     monkeypatch.setattr(file_memo, "SETTLE_NS", 0)
     digest = npz(X=VECTORS, y=NAMES).labelled_digest
     code = (
         "import sys, pathlib; from fewface.datasets.catalog import list_dataset; here = pathlib.Path.cwd();"
         "print(list_dataset('set.npz', here, here / 'cache').labelled_digest, 'numpy' in sys.modules)"
     )
-    said = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path)
-    assert said.split() == [digest, "False"]
+    output = subprocess.check_output([sys.executable, "-c", code], text=True, cwd=tmp_path)
+    assert output.split() == [digest, "False"]
 
 
 def test_small_files_that_expand_are_refused_from_their_headers(tmp_path):
@@ -275,7 +288,7 @@ def test_small_files_that_expand_are_refused_from_their_headers(tmp_path):
         )
 
     paths = sorted(tmp_path.iterdir())
-    imports = "from fewface.datasets import catalog, arrays, matlab, matlab_hdf5"
-    said = capped(imports, "catalog.list_dataset(path.name, path.parent, path.parent).digest", paths, 60)
-    assert [line for line in said if "The limit is 256 MB or 100 times" not in line] == []
-    assert len(said) == 10
+    imports = "from fewface.datasets import catalog; from fewface.datasets.readers import arrays, matlab_hdf5"
+    output = capped(imports, "catalog.list_dataset(path.name, path.parent, path.parent).digest", paths, 60)
+    assert [line for line in output if "The limit is 256 MB or 100 times" not in line] == []
+    assert len(output) == 10

@@ -1,4 +1,4 @@
-"""Lists of pairs and of scores, as people save them, and the set that comes with its pairs."""
+"""Pair files and score files in the forms that people save them in, and LFW's own list of pairs."""
 
 import hashlib
 import tarfile
@@ -112,7 +112,7 @@ def test_a_pickle_is_never_loaded(tmp_path, read):
 def test_scores_read_alike_however_they_are_saved(save):
     table = read_scores(save(SCORES))
     np.testing.assert_array_equal(table.scores, [0.5, -1.25e-3, np.nan])
-    texts = {name: [own.values[code] for code in own.codes] for name, own in table.columns.items()}
+    texts = {name: [column.values[code] for code in column.codes] for name, column in table.columns.items()}
     assert list(texts.values()) == [["Zoë", "Zoë", "7"], ["Zoë", "7", "7"], ["z/1", "z/1", "7/2"]]
     assert read_scores(save("0.5\n-2\n")).scores.tolist() == [0.5, -2]
 
@@ -158,7 +158,7 @@ def test_lfw_pairs_come_from_the_full_archive_and_survive_a_snapshot(tmp_path, m
     monkeypatch.setenv("FEWFACE_DATA", str(tmp_path))
     with pytest.raises(MissingDataset, match=r"no copy of pairs\.txt"):
         list_dataset("lfw-pairs", tmp_path, tmp_path / "cache", download=False)
-    monkeypatch.setattr(catalog, "fetch_file", lambda url, sha256, path: write_if_changed(path, LFW))
+    monkeypatch.setattr(catalog, "download_file", lambda url, sha256, path: write_if_changed(path, LFW))
     fetched = list_dataset("lfw-pairs", tmp_path, tmp_path / "another cache")
     (tmp_path / "pairs.txt").write_text(LFW, "utf-8")
     listing = list_dataset("lfw-pairs", tmp_path, tmp_path / "cache", download=False)

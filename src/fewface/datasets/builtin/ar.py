@@ -4,7 +4,8 @@ import re
 
 from fewface.datasets.benchmark import Benchmark
 
-_SHOTS_A_DAY = 13
+_SHOTS_PER_DAY = 13
+# The shots of the first day that are in each probe subset. Shot 1 is the neutral one.
 _SUBSETS = {
     "expression": (2, 3, 4),
     "illumination": (5, 6, 7),
@@ -13,9 +14,10 @@ _SUBSETS = {
 }
 
 
-def _subsets(match: re.Match[str]) -> tuple[str, ...]:
+def _probe_subsets(match: re.Match[str]) -> tuple[str, ...]:
+    """Return a photo's tags: its condition, if it has one in `_SUBSETS`, and its day."""
     shot = int(match["shot"])
-    day = "day-1" if shot <= _SHOTS_A_DAY else "day-2"
+    day = "day-1" if shot <= _SHOTS_PER_DAY else "day-2"
     return (*(subset for subset, shots in _SUBSETS.items() if shot in shots), day)
 
 
@@ -28,5 +30,5 @@ AR = Benchmark(
     obtain="Bring your licensed copy of the cropped set (M-001-01.bmp to W-050-26.bmp).",
     pattern=r"(?P<person>[MW]-\d{3})-(?P<shot>\d\d)\.bmp",
     loose="M-001-01.bmp",
-    tags=_subsets,
+    tags=_probe_subsets,
 )

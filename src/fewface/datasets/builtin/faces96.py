@@ -1,4 +1,4 @@
-"""Essex faces96: video frames of people stepping forward, before backgrounds that differ by person."""
+"""Essex faces96: video frames of people stepping forward, against backgrounds that differ by person."""
 
 from fewface.datasets.benchmark import Benchmark
 from fewface.datasets.builtin.faces94 import FACES94

@@ -5,14 +5,16 @@ from itertools import groupby
 
 from fewface.datasets.benchmark import Benchmark
 
-_ENOUGH, _KEPT = 10, 6
+_MIN_PHOTOS = 10  # The set `lfw` keeps the people who have at least this many photos.
+_PHOTOS_KEPT = 6  # It keeps this many photos of each.
 
 
-def _choose(names: list[str]) -> list[str]:
+def _select_photos(names: list[str]) -> list[str]:
+    """Return the first photos of each person who has enough. `names` must be sorted by person."""
     people = [list(photos) for _, photos in groupby(names, key=lambda name: name.split("/")[0])]
-    # Where nobody has enough, the copy has been cut already.
-    chosen = [photos for photos in people if len(photos) >= _ENOUGH] or people
-    return [name for photos in chosen for name in photos[:_KEPT]]
+    # If nobody has enough photos, this copy has already been reduced to the selection.
+    chosen = [photos for photos in people if len(photos) >= _MIN_PHOTOS] or people
+    return [name for photos in chosen for name in photos[:_PHOTOS_KEPT]]
 
 
 LFW = Benchmark(
@@ -27,7 +29,7 @@ LFW = Benchmark(
     url="https://ndownloader.figshare.com/files/5976018",
     url_sha256="055f7d9c632d7370e6fb4afc7468d40f970c34a80d4c6f50ffec63f5a8d536c0",
     digest="628a1f28246206e6e90593d32860ba1f50abeaf5c2602c0889319159ed574ce4",
-    choose=_choose,
+    choose=_select_photos,
     cropped=False,
 )
 

@@ -6,11 +6,12 @@ from math import acos, cos, degrees, radians
 
 from fewface.datasets.benchmark import Benchmark
 
-# Degrees between light and camera. They part the 64 lights into the usual 7, 12, 12, 14 and 19.
+# The angles between light and camera, in degrees, that separate the five lighting subsets. They divide the 64
+# lights into the usual groups of 7, 12, 12, 14 and 19.
 _SUBSET_LIMITS = (12, 30, 55, 77)
 
 
-def _subset(match: re.Match[str]) -> tuple[str, ...]:
+def _lighting_subset(match: re.Match[str]) -> tuple[str, ...]:
     angle = degrees(acos(cos(radians(int(match["azimuth"]))) * cos(radians(int(match["elevation"])))))
     return (f"subset-{bisect(_SUBSET_LIMITS, angle) + 1}",)
 
@@ -26,5 +27,5 @@ YALEB = Benchmark(
     pattern=r"(?P<person>yaleB\d+)/yaleB\d+_P00A(?P<azimuth>[+-]\d+)E(?P<elevation>[+-]\d+)\.pgm",
     stems=("CroppedYale",),
     digest="a41abc80d1f3bdd91db70985dd6e2b0c243a1c6c313fd04867b55b635923283d",
-    tags=_subset,
+    tags=_lighting_subset,
 )

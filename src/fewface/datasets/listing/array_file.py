@@ -1,32 +1,34 @@
-"""Listing a .mat or .npz file. What it holds is remembered, so that NumPy is imported only for a new one."""
+"""Listing a .mat or .npz file. The result is cached, so NumPy is imported only for a new or changed file."""
 
 from pathlib import Path
 from typing import Any
 
 from fewface.datasets.file_memo import remembered
-from fewface.datasets.listing.records import Contents, Note
+from fewface.datasets.listing.records import DatasetContents, Note
 from fewface.datasets.listing.roles import Entry, records_of
 
 ARRAY_SUFFIXES = (".mat", ".npz")
 
 
-def list_arrays(path: Path, cache: Path) -> Contents:
-    """Give a record for each row or image."""
-    rows, hashes, remarks, has_pictures, has_rows = remembered(_survey, [path], path, cache)[0]
-    entries = [Entry(name, person, part, tuple(tags)) for name, person, part, tags in rows]
-    records, notes = records_of(entries, {e.name: sha256 for e, sha256 in zip(entries, hashes, strict=True)})
-    return Contents(records, [*map(Note, remarks), *notes], has_pictures, has_rows)
+def list_arrays(path: Path, cache: Path) -> DatasetContents:
+    """List a .mat or .npz file, with a record for each row or image."""
+    fields, hashes, remarks, has_pictures, has_rows = remembered(_summarize_file, [path], path, cache)[0]
+    entries = [Entry(name, person, role, tuple(tags)) for name, person, role, tags in fields]
+    hashes_by_name = {entry.name: sha256 for entry, sha256 in zip(entries, hashes, strict=True)}
+    records, notes = records_of(entries, hashes_by_name)
+    return DatasetContents(records, [*map(Note, remarks), *notes], has_pictures, has_rows)
 
 
-def _survey(path: Path) -> list[Any]:
+def _summarize_file(path: Path) -> list[Any]:
+    """Read the file, and return what `list_arrays` needs of it as values that JSON can store."""
     from fewface.datasets.readers.arrays import read_arrays
 
-    found = read_arrays(path)
-    hashes = [found.sha256(index) for index in range(len(found.entries))]
+    dataset = read_arrays(path)
+    hashes = [dataset.sha256(index) for index in range(len(dataset.entries))]
     return [
-        list(map(list, found.entries)),
+        list(map(list, dataset.entries)),
         hashes,
-        found.remarks,
-        found.pictures is not None,
-        found.rows is not None,
+        dataset.remarks,
+        dataset.pictures is not None,
+        dataset.rows is not None,
     ]

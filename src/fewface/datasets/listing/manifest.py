@@ -1,4 +1,4 @@
-"""A table of photos with the columns path and person, and optionally role and tags."""
+"""Listing a manifest: a table of photos with the columns path and person, and optionally role and tags."""
 
 import os
 from collections.abc import Iterator
@@ -6,24 +6,24 @@ from itertools import islice
 from pathlib import Path
 
 from fewface.datasets.file_memo import remembered
-from fewface.datasets.listing.records import Contents, Note
-from fewface.datasets.listing.roles import Entry, entry_of, records_of
+from fewface.datasets.listing.records import DatasetContents, Note
+from fewface.datasets.listing.roles import Entry, parse_entry, records_of
 from fewface.datasets.readers.archives import hash_files
 from fewface.datasets.readers.tables import (
-    HEADER_ROWS,
     MAX_BYTES,
     MAX_COLUMNS,
+    MAX_HEADER_ROW,
     MAX_ROWS,
     Row,
-    heading,
-    tables_in,
+    normalize_heading,
+    open_tables,
 )
 from fewface.errors import InputError
 from fewface.text import some
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
-# The headings of each column, the likeliest first, in lower case and without separators.
+# The accepted headings of each column, in order of preference and as `normalize_heading` gives them.
 _HEADINGS = {
     "path": ("path", "filepath", "imagepath", "file", "filename", "image", "photo"),
     "person": ("person", "label", "subject", "identity", "name"),
@@ -32,24 +32,26 @@ _HEADINGS = {
 }
 
 
-def list_manifest(path: Path, cache: Path) -> Contents:
+def list_manifest(path: Path, cache: Path) -> DatasetContents:
     """List a manifest's photos. Paths in it start from its own folder."""
     entries, problems = [], []
     for number, *cells in remembered(_read_table, [path], path, cache)[0]:
         try:
-            entries.append(_entry(path.parent, *cells))
+            entries.append(_entry_from_row(path.parent, *cells))
         except InputError as error:
             problems.append(f"row {number}: {error}")
     if problems:
         raise InputError(f"{path} has rows that cannot be used:\n  " + some(problems, 30, separator="\n  "))
     distinct = list(dict.fromkeys(entries))
-    records, notes = records_of(distinct, hash_files(path.parent, [e.name for e in distinct], path, cache))
+    hashes = hash_files(path.parent, [entry.name for entry in distinct], path, cache)
+    records, notes = records_of(distinct, hashes)
     if repeated := len(entries) - len(distinct):
         notes.append(Note(f"Rows of the manifest that repeat another were left out: {repeated}."))
-    return Contents(records, notes)
+    return DatasetContents(records, notes)
 
 
-def _entry(folder: Path, path: str, person: str, role: str, tags: str, surplus: str) -> Entry:
+def _entry_from_row(folder: Path, path: str, person: str, role: str, tags: str, surplus: str) -> Entry:
+    """Return the entry for one row's cells, or raise an error that says what is wrong with the row."""
     if surplus:
         raise InputError(f"{surplus!r} is under no heading. Put quotes around a value with a separator.")
     if not path:
@@ -57,33 +59,38 @@ def _entry(folder: Path, path: str, person: str, role: str, tags: str, surplus: 
     file = os.path.normpath(folder / path.replace("\\", "/"))
     if not os.path.isfile(file):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         raise InputError(f"there is no file {path!r}. Paths start from the manifest's folder.")
-    return entry_of(os.path.relpath(file, folder).replace(os.sep, "/"), person, role, tags)
+    return parse_entry(os.path.relpath(file, folder).replace(os.sep, "/"), person, role, tags)
 
 
 def _read_table(path: Path) -> list[list[int | str]]:
-    """The rows under the first header, whichever sheet or separator it is found with."""
-    workbook = path.suffix.lower() == ".xlsx"
-    with tables_in(path) as tables:
+    """Return the rows under the first header that any sheet or separator gives, in `_read_rows`' form."""
+    is_workbook = path.suffix.lower() == ".xlsx"
+    with open_tables(path) as tables:
         for rows in tables:
-            for _, header in islice(rows, HEADER_ROWS):
-                if {"path", "person"} <= (columns := _columns(header, path)).keys():
-                    return _body(rows, header, columns, workbook, path)
+            for _, header in islice(rows, MAX_HEADER_ROW):
+                columns = _find_columns(header, path)
+                if "path" in columns and "person" in columns:
+                    return _read_rows(rows, header, columns, is_workbook, path)
     raise InputError(
-        f"{path} has no header row with the columns 'path' and 'person' in its first {HEADER_ROWS:,} rows "
+        f"{path} has no header row with the columns 'path' and 'person' in its first {MAX_HEADER_ROW:,} rows "
         f"and {MAX_COLUMNS} columns. A manifest looks like this:\n"
         "  path,person,role,tags\n  ada/1.jpg,Ada Lovelace,gallery,\n  ada/2.jpg,Ada Lovelace,probe,glasses"
     )
 
 
-def _body(
-    rows: Iterator[Row], header: list[str], columns: dict[str, int], workbook: bool, path: Path
+def _read_rows(
+    rows: Iterator[Row], header: list[str], columns: dict[str, int], is_workbook: bool, path: Path
 ) -> list[list[int | str]]:
-    """For each row its number, a cell for each of `_HEADINGS`, and what a stray separator put beyond them."""
+    """Return ``[row number, path, person, role, tags, surplus]`` for each row that has content.
+
+    The surplus is any text beyond the last heading, which shows that a value has an unquoted separator.
+    Repeats of the header are skipped.
+    """
     width = max(index for index, cell in enumerate(header) if cell) + 1
     body: list[list[int | str]] = []
     characters = 0
     for number, row in rows:
-        surplus = "" if workbook or len(header) == MAX_COLUMNS else " ".join(row[width:]).strip()
+        surplus = "" if is_workbook or len(header) == MAX_COLUMNS else " ".join(row[width:]).strip()
         row = (row + [""] * width)[:width]
         cells = [*(row[columns[column]] if column in columns else "" for column in _HEADINGS), surplus]
         if any(cells) and row != header[:width]:
@@ -96,15 +103,16 @@ def _body(
     return body
 
 
-def _columns(header: list[str], path: Path) -> dict[str, int]:
-    plain = list(map(heading, header))
-    chosen = {
-        column: next((h for h in headings if h in plain), None) for column, headings in _HEADINGS.items()
-    }
-    if (
-        chosen["path"]
-        and chosen["person"]
-        and (twice := [h for h in chosen.values() if h and plain.count(h) > 1])
-    ):
-        raise InputError(f"{path} has two columns headed {twice[0]!r}. Remove or rename one.")
-    return {column: plain.index(name) for column, name in chosen.items() if name}
+def _find_columns(header: list[str], path: Path) -> dict[str, int]:
+    """Return the index of each column of `_HEADINGS` that a row has a heading for."""
+    headings = list(map(normalize_heading, header))
+    columns = {}
+    for column, accepted in _HEADINGS.items():
+        present = [heading for heading in accepted if heading in headings]
+        if present:
+            columns[column] = headings.index(present[0])
+    if "path" in columns and "person" in columns:
+        for index in columns.values():
+            if headings.count(headings[index]) > 1:
+                raise InputError(f"{path} has two columns headed {headings[index]!r}. Remove or rename one.")
+    return columns

@@ -1,31 +1,34 @@
-"""Telling when two names are the same to a reader."""
+"""Keys for comparing people's names that look the same but are encoded differently."""
 
 import re
 from unicodedata import category, normalize
 
-# What shows nothing without being a space, a control or a format character: Unicode's other
+# Invisible characters other than spaces, control characters and format characters: Unicode's remaining
 # default-ignorable code points (joiners, fillers, variation selectors), and the blank Braille cell.
-_BLANK = re.compile(
+_INVISIBLE = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u2800\u3164\ufe00-\ufe0f\uffa0\ufff0-\ufff8"
     "\U000e0000-\U000e0fff]"
 )
 
 
 def plain_name(name: str) -> str:
-    """A key that is equal for names that differ only in case, spaces, invisible characters or Unicode form.
+    """Return a key that ignores letter case, spaces, invisible characters and Unicode form.
 
-    >>> plain_name("Zoe\\u0308\\u00a0NG\\u200b") == plain_name("zoë ng")
+    >>> loose_name_key("Zoe\\u0308\\u00a0NG\\u200b") == loose_name_key("zoë ng")
     True
     """
-    seen = "".join(c for c in normalize("NFKD", name) if category(c) not in ("Cc", "Cf", "Zs", "Zl", "Zp"))
-    folded = normalize("NFKD", _BLANK.sub("", seen)).casefold().upper().casefold()  # upper joins ı with i
+    visible = "".join(c for c in normalize("NFKD", name) if category(c) not in ("Cc", "Cf", "Zs", "Zl", "Zp"))
+    # Going through upper case makes the dotless ı equal to i.
+    folded = normalize("NFKD", _INVISIBLE.sub("", visible)).casefold().upper().casefold()
     return normalize("NFKC", re.sub("i\u0307+", "i", folded))
 
 
 def typed_name(name: str) -> str:
-    """A stricter key: equal only for names that a user would type with the same keys.
+    """Return a key that is equal only for names that a user would type alike.
 
-    >>> typed_name("Zoe\\u0308\\u00a0Ng") == typed_name("Zoë Ng") != typed_name("zoë ng")
+    It ignores Unicode form, NUL characters, and the kind and number of spaces, but not letter case.
+
+    >>> strict_name_key("Zoe\\u0308\\u00a0Ng") == strict_name_key("Zoë Ng") != strict_name_key("zoë ng")
     True
     """
     return " ".join(normalize("NFC", name).replace("\0", "").split())

@@ -1,4 +1,4 @@
-"""What a dataset holds: its photos' names, people and hashes, without any pixels."""
+"""The types that describe a listed dataset."""
 
 import hashlib
 import json
@@ -11,22 +11,21 @@ Role = Literal["gallery", "probe"]
 
 @dataclass(frozen=True)
 class Record:
-    """One photo or row. `name` is relative to its set, and `tags` name the probe subsets that it is in.
+    """One photo of a dataset, or one row or image of an array file."""
 
-    A `stranger` is a probe of someone who must never be enrolled, and whose `person` is nobody else's.
-    """
-
-    name: str
+    name: str  # A path relative to the dataset, or a name such as "row 3".
     person: str
-    sha256: str
-    tags: tuple[str, ...] = ()
-    role: Role | None = None
-    stranger: bool = False
+    sha256: str  # Of its content.
+    tags: tuple[str, ...] = ()  # The probe subsets that it is in.
+    role: Role | None = None  # The role that the dataset itself gives it, if any.
+    stranger: bool = False  # Whether its person must never be enrolled. No known person has the same name.
 
 
 @dataclass(frozen=True)
 class Note:
-    """A remark on a dataset. `summary` is a sentence that names no person and no file; `details` names them.
+    """A remark on a dataset, for reports and commands.
+
+    `summary` is a sentence that names no person and no file, so it can be published. `details` names them.
 
     >>> print(Note("2 people have only one photo.", "Ada; Alan"))
     2 people have only one photo: Ada; Alan.
@@ -39,8 +38,8 @@ class Note:
         return f"{self.summary.removesuffix('.')}: {self.details}." if self.details else self.summary
 
 
-class Contents(NamedTuple):
-    """What a reader finds in a user's folder or file."""
+class DatasetContents(NamedTuple):
+    """What was found in a user's folder or file, before it is sorted into a `Listing`."""
 
     records: list[Record]
     notes: list[Note]
@@ -50,41 +49,37 @@ class Contents(NamedTuple):
 
 @dataclass(frozen=True)
 class Listing:
-    """A dataset's photos in natural order, each person's neutral one first.
+    """A dataset's photos with their people, roles, tags and hashes, without any pixels."""
 
-    `source` is the built-in name or the path as the user gave it, `location` the folder or file where it
-    was found, and `notes` are for the report. `content.read_records` gives the pictures of a set that
-    `has_pictures`, and `content.read_rows` the rows of one that `has_rows`. `pairs` is the text of a
-    benchmark's own list of pairs.
-    """
-
-    source: str
-    location: Path
-    records: tuple[Record, ...]
+    source: str  # The built-in name, or the path as the user gave it.
+    location: Path  # The folder or file where it was found.
+    records: tuple[Record, ...]  # In natural order, which should put each person's neutral photo first.
     builtin: bool
     notes: tuple[Note, ...] = ()
-    credit: str = ""
-    has_pictures: bool = True
-    has_rows: bool = False
-    pairs: str = ""
+    credit: str = ""  # Whom to cite for a built-in set.
+    has_pictures: bool = True  # Whether `content.read_record_images` can read it.
+    has_rows: bool = False  # Whether it has vectors of its own, which `content.read_dataset_vectors` reads.
+    pairs: str = ""  # The text of a built-in set's own list of pairs.
 
     @property
     def digest(self) -> str:
-        """SHA-256 of the sorted, newline-terminated hashes of the photos. Labels play no part in it."""
+        """Return the SHA-256 of the photos' sorted, newline-terminated hashes. Labels do not affect it."""
         lines = sorted(f"{record.sha256}\n" for record in self.records)
         return hashlib.sha256("".join(lines).encode()).hexdigest()
 
     @property
     def labelled_digest(self) -> str:
-        """Like `digest`, but of each photo's person, role and tags too. Names of files play no part in it."""
+        """Return a SHA-256 of each photo's hash, person, role and tags. File names do not affect it."""
         lines = sorted(json.dumps([r.sha256, r.person, r.role, r.stranger, r.tags]) for r in self.records)
         return hashlib.sha256("\n".join(lines).encode()).hexdigest()
 
     def to_json(self) -> str:
+        """Return the listing as JSON text, which `from_json` reads."""
         return json.dumps(vars(self) | {"location": str(self.location)}, default=vars)
 
     @classmethod
     def from_json(cls, text: str) -> "Listing":
+        """Return the listing that `to_json` wrote."""
         fields = json.loads(text)
         fields["location"] = Path(fields["location"])
         fields["notes"] = tuple(Note(**note) for note in fields["notes"])

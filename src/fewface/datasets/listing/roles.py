@@ -1,4 +1,4 @@
-"""What the words for roles and tags mean, in folders, manifests and array files alike."""
+"""Parsing the roles and tags that folders, manifests and array files give, and building records from them."""
 
 import re
 from collections.abc import Sequence
@@ -10,68 +10,82 @@ from fewface.datasets.listing.records import Note, Record, Role
 from fewface.errors import InputError, suggest
 from fewface.text import counted
 
-Part = Literal["gallery", "probe", "validation", "unknown"]
+# A role as a folder name or a table states it. "unknown" marks a stranger's photo.
+DeclaredRole = Literal["gallery", "probe", "validation", "unknown"]
 
-_WORDS: dict[Part, str] = {
+_WORDS_BY_ROLE: dict[DeclaredRole, str] = {
     "gallery": "gallery galleries train training known enrolled reference references",
     "probe": "probe probes test tests testing query queries",
     "validation": "val valid validation dev",
     "unknown": "unknown unknowns stranger strangers impostor impostors imposter imposters",
 }
-_PARTS = {word: part for part, words in _WORDS.items() for word in words.split()}
-_ROLES: dict[Part | None, Role | None] = {None: None, "gallery": "gallery"}
+_ROLE_BY_WORD = {word: role for role, words in _WORDS_BY_ROLE.items() for word in words.split()}
+_RECORD_ROLES: dict[DeclaredRole | None, Role | None] = {
+    None: None,
+    "gallery": "gallery",
+    "probe": "probe",
+    "validation": "probe",
+    "unknown": "probe",
+}
 
 
 class Entry(NamedTuple):
-    """A photo or row as the user labelled it. A stranger's `person` may be empty."""
+    """A photo or row as the user labelled it, before it becomes a `Record`."""
 
     name: str
-    person: str
-    part: Part | None = None
+    person: str  # It may be empty for a stranger.
+    role: DeclaredRole | None = None
     tags: tuple[str, ...] = ()
 
 
 @lru_cache(maxsize=1024)
-def part_of(word: str) -> Part | None:
-    return _PARTS.get(plain_name(word))
+def parse_role(word: str) -> DeclaredRole | None:
+    """Return the role that a word such as "Train" stands for, or None."""
+    return _ROLE_BY_WORD.get(plain_name(word))
 
 
-def entry_of(name: str, person: str, role: str, tags: str) -> Entry:
-    """Check the texts of a table's row."""
-    part = part_of(role) if role else None
-    if role and not part:
-        raise InputError(f"{role!r} is not a role. {suggest(role, ['gallery', 'probe', 'unknown'])}")
-    if not person and part != "unknown":
+def parse_entry(name: str, person: str, role_word: str, tags: str) -> Entry:
+    """Return the entry for the texts of a table's row, or raise `InputError` if one of them is invalid."""
+    role = parse_role(role_word) if role_word else None
+    if role_word and not role:
+        raise InputError(
+            f"{role_word!r} is not a role. {suggest(role_word, ['gallery', 'probe', 'unknown'])}"
+        )
+    if not person and role != "unknown":
         raise InputError("the person is empty.")
     subsets = {tag.strip() for tag in re.split("[,;|]", tags)} - {""}
     if "all" in subsets:
-        raise InputError("the tag 'all' is kept for the whole set of probes. Choose another.")
-    return Entry(name, person, part, tuple(sorted(subsets)))
+        raise InputError("the tag 'all' is reserved for the whole set of probes. Choose another.")
+    return Entry(name, person, role, tuple(sorted(subsets)))
 
 
 def records_of(entries: Sequence[Entry], hashes: dict[str, str]) -> tuple[list[Record], list[Note]]:
-    """Give strangers names of their own, and let validation photos be probes only if there are no others.
+    """Return the records for some entries, given each one's SHA-256 by name, and notes on those left out.
 
-    Spellings that differ only in kinds of space or in Unicode form are one person, spelt as first seen.
+    Validation photos become probes if there are no other probes, and are otherwise left out. Strangers' names
+    get a prefix that no known person's name has. Spellings that differ only in kinds of space or in Unicode
+    form are one person, spelt as first seen.
     """
     notes = []
     kept = entries
-    if any(entry.part == "probe" for entry in entries):
-        kept = [entry for entry in entries if entry.part != "validation"]
-    if unused := len(entries) - len(kept):
-        photos = counted(unused, "validation photo was", "validation photos were")
+    if any(entry.role == "probe" for entry in entries):
+        kept = [entry for entry in entries if entry.role != "validation"]
+    if n_left_out := len(entries) - len(kept):
+        photos = counted(n_left_out, "validation photo was", "validation photos were")
         notes.append(Note(f"{photos} left out, so that the figures are those of the test photos."))
-    people = {entry.person for entry in kept if entry.part != "unknown"}
-    prefix = "unknown/"
-    while any(person.startswith(prefix) for person in people):
-        prefix = f"({prefix[:-1]})/"
+    known_people = {entry.person for entry in kept if entry.role != "unknown"}
+    stranger_prefix = "unknown/"
+    while any(person.startswith(stranger_prefix) for person in known_people):
+        stranger_prefix = f"({stranger_prefix[:-1]})/"
     records = []
     spellings: dict[str, str] = {}
-    for name, person, part, tags in kept:
-        if part == "unknown":
-            named = person and part_of(person) != "unknown"
-            person = prefix + (person if named else name.removeprefix("unknown/"))
-        else:
+    for name, person, role, tags in kept:
+        is_stranger = role == "unknown"
+        if not is_stranger:
             person = spellings.setdefault(typed_name(person), person)
-        records.append(Record(name, person, hashes[name], tags, _ROLES.get(part, "probe"), part == "unknown"))
+        elif person and parse_role(person) != "unknown":
+            person = stranger_prefix + person
+        else:  # Each photo of an unnamed stranger counts as a different person.
+            person = stranger_prefix + name.removeprefix("unknown/")
+        records.append(Record(name, person, hashes[name], tags, _RECORD_ROLES[role], is_stranger))
     return records, notes

@@ -1,4 +1,4 @@
-"""A list of pairs of photos: in LFW's format, or a table of two paths."""
+"""Reading a list of pairs for verification, in LFW's format or as a table with two columns of paths."""
 
 import os
 import posixpath
@@ -12,188 +12,261 @@ from typing import NamedTuple
 
 from fewface.datasets.listing.names import typed_name
 from fewface.datasets.listing.records import Listing
-from fewface.datasets.readers.tables import HEADER_ROWS, MAX_ROWS, SEPARATORS, Row, heading, tables_in
+from fewface.datasets.readers.tables import (
+    MAX_HEADER_ROW,
+    MAX_ROWS,
+    SEPARATORS,
+    Row,
+    normalize_heading,
+    open_tables,
+)
 from fewface.errors import InputError
 from fewface.text import some
 
-OWN = "pairs.txt"  # the name of a benchmark's own list
-_PATH = re.compile(r"(file|image|img|photo|path|name)+[12ab]|first|second|left|right|reference|probe|[ab]")
-_PICTURE = re.compile(r"\w\.(jpe?g|png|p[bgp]m|bmp|gif|tiff?|webp|hei[cf]|avif)$", re.IGNORECASE)
-SAME = ("same", "issame", "sameperson", "genuine", "match", "label")
+BENCHMARK_PAIRS_FILE = "pairs.txt"  # The name of a built-in set's own list of pairs.
+# The normalized heading of a column of photos, such as "path1" or "left".
+_PHOTO_HEADING = re.compile(
+    r"(file|image|img|photo|path|name)+[12ab]|first|second|left|right|reference|probe|[ab]"
+)
+_IMAGE_FILE_NAME = re.compile(r"\w\.(jpe?g|png|p[bgp]m|bmp|gif|tiff?|webp|hei[cf]|avif)$", re.IGNORECASE)
+# The headings of a column that says whether a pair is genuine, and the meaning of each word in that column.
+GENUINE_HEADINGS = ("same", "issame", "sameperson", "genuine", "match", "label")
 ANSWERS = dict.fromkeys(["1", "true", "yes", "same", "genuine"], True) | dict.fromkeys(
     ["0", "-1", "false", "no", "different", "impostor"], False
 )
-_FORMATS = (
+_FORMAT_HINT = (
     "Give LFW's format ('name 1 2' for one person, 'name 1 other 1' for two), or a table like this:\n"
     "  path1,path2\n  ada/1.jpg,ada/2.jpg\n  ada/1.jpg,alan/1.jpg"
 )
 
 
 class Pair(NamedTuple):
-    """Two positions in a listing. Without folds, every `fold` is -1."""
+    """Two photos, as positions in a listing's records. `fold` counts from 0, or is -1 without folds."""
 
     first: int
     second: int
     fold: int = -1
 
 
-class _Line(NamedTuple):
-    number: int
+class _ListedPair(NamedTuple):
+    """A pair as the file writes it, before its photos are looked up."""
+
+    number: int  # Of its row in the file.
     photos: tuple[str, str]
     fold: str = ""
-    same: str = ""
+    same: str = ""  # The word that says whether it is genuine, if the file has such a column.
 
 
 def read_pairs(name: str, folder: Path, listing: Listing) -> list[Pair]:
-    """The pairs of a file in `folder`, or else of the dataset's own file of that name."""
-    home = listing.location if listing.location.is_dir() else listing.location.parent
+    """Return the pairs in the file `name`, which is looked for in `folder` and then in the dataset's folder.
+
+    ``pairs.txt`` means a built-in set's own list, unless `folder` has such a file.
+    """
+    dataset_folder = listing.location if listing.location.is_dir() else listing.location.parent
     given = Path(name.replace("\\", "/")).expanduser()
-    if name == OWN and listing.pairs and not (folder / given).is_file():
-        return _own_pairs(listing)
-    path = next((place / given for place in (folder, home) if (place / given).is_file()), None)
+    if name == BENCHMARK_PAIRS_FILE and listing.pairs and not (folder / given).is_file():
+        return _benchmark_pairs(listing)
+    path = next((place / given for place in (folder, dataset_folder) if (place / given).is_file()), None)
     if path is None:
         raise InputError(f"there is no file {folder / given}. Give `all`, or a file of pairs.")
     refuse_pickle(path)
-    photos = _Photos(listing, home, path.parent)
-    with tables_in(path, f"{SEPARATORS} ") as tables:
+    index = _PhotoIndex(listing, dataset_folder, path.parent)
+    with open_tables(path, f"{SEPARATORS} ") as tables:
         for rows in tables:
-            if lines := _lines(rows, photos, str(path)):
-                return _resolved(lines, photos, str(path))
-    raise InputError(f"{path} lists no pair of this dataset's photos. {_FORMATS}")
+            if lines := _parse_table(rows, index, str(path)):
+                return _resolve_pairs(lines, index, str(path))
+    raise InputError(f"{path} lists no pair of this dataset's photos. {_FORMAT_HINT}")
 
 
 def refuse_pickle(path: Path) -> None:
+    """Raise an error if a file's suffix is that of a pickle, such as InsightFace's ``.bin``."""
     if path.suffix.lower() in (".bin", ".pkl", ".pickle"):
         raise InputError(
             f"{path} is a pickle, which could run any code, so it is never loaded. Give a CSV file."
         )
 
 
-def lfw_photos(text: str) -> set[str]:
-    """The photos that a list in LFW's format names, without their suffixes."""
-    return {photo for line in _own_lines(text) for photo in line.photos}
+def photos_in_lfw_pairs(text: str) -> set[str]:
+    """Return the photos that a list in LFW's format names, without their suffixes."""
+    return {photo for line in _parse_benchmark_list(text) for photo in line.photos}
 
 
 def is_official(pairs: list[list[int]], listing: Listing) -> bool:
-    """Whether these are exactly the pairs and folds of a benchmark's own list."""
-    with suppress(InputError):  # the copy lacks some of its photos
-        return bool(listing.pairs) and list(map(list, _own_pairs(listing))) == pairs
+    """Return whether these ``[first, second, fold]`` are exactly those of a built-in set's own list."""
+    with suppress(InputError):  # This copy lacks some of the list's photos.
+        return bool(listing.pairs) and list(map(list, _benchmark_pairs(listing))) == pairs
     return False
 
 
-def _own_lines(text: str) -> Iterator[_Line]:
-    return _lfw_lines(enumerate(map(str.split, text.splitlines()), 1), OWN)
+def _parse_benchmark_list(text: str) -> Iterator[_ListedPair]:
+    return _parse_lfw_rows(enumerate(map(str.split, text.splitlines()), 1), BENCHMARK_PAIRS_FILE)
 
 
-def _own_pairs(listing: Listing) -> list[Pair]:
-    return _resolved(_own_lines(listing.pairs), _Photos(listing, Path(), Path()), OWN)
+def _benchmark_pairs(listing: Listing) -> list[Pair]:
+    return _resolve_pairs(
+        _parse_benchmark_list(listing.pairs), _PhotoIndex(listing, Path(), Path()), BENCHMARK_PAIRS_FILE
+    )
 
 
-class _Photos:
-    """Finds a photo by its path from the dataset or from the list, or by an end of it that is unique."""
+class _PhotoIndex:
+    """An index of a listing's photos, by their paths and by the endings of their paths."""
 
-    def __init__(self, listing: Listing, home: Path, beside: Path) -> None:
-        self.records, self._home, self._beside = listing.records, home, beside
-        self._named = {typed_name(record.name): i for i, record in enumerate(self.records)}
-        self._ending: dict[str, set[int]] = defaultdict(set)
-        for name, i in self._named.items():
+    def __init__(self, listing: Listing, dataset_folder: Path, list_folder: Path) -> None:
+        self.records = listing.records
+        self._dataset_folder = dataset_folder
+        self._list_folder = list_folder
+        self._by_name = {typed_name(record.name): position for position, record in enumerate(self.records)}
+        self._by_ending: dict[str, set[int]] = defaultdict(set)
+        for name, position in self._by_name.items():
             for parts in (name.split("/"), posixpath.splitext(name)[0].split("/")):
                 for start in range(len(parts)):
-                    self._ending["/".join(parts[start:])].add(i)
+                    self._by_ending["/".join(parts[start:])].add(position)
 
-    def matching(self, path: str) -> set[int]:
+    def find(self, path: str) -> set[int]:
+        """Return the positions of the photos that a path in a list of pairs may mean.
+
+        It is tried as a path from the dataset, as one from the list's folder, and as an ending of photos'
+        paths, with or without their suffix. Last, it may have extra folders in front, as from another
+        machine.
+        """
         path = posixpath.normpath(typed_name(path).replace("\\", "/"))
-        if path in self._named:
-            return {self._named[path]}
-        if (inside := os.path.relpath(self._beside / path, self._home)) in self._named:
-            return {self._named[inside]}
-        longer = (path[found.end() :] for found in re.finditer("/", path))  # as on another machine
-        whole = next(({self._named[end]} for end in longer if end in self._named and "/" in end), set())
-        return self._ending.get(path) or whole
+        if path in self._by_name:
+            return {self._by_name[path]}
+        from_dataset = os.path.relpath(self._list_folder / path, self._dataset_folder)
+        if from_dataset in self._by_name:
+            return {self._by_name[from_dataset]}
+        if path in self._by_ending:
+            return self._by_ending[path]
+        for slash in re.finditer("/", path):
+            ending = path[slash.end() :]
+            if "/" in ending and ending in self._by_name:
+                return {self._by_name[ending]}
+        return set()
 
 
-def _lfw_pair(cells: list[str]) -> tuple[str, str] | None:
-    cells = [*cells[:2], cells[0], cells[2]] if len(cells) == 3 else cells
-    if len(cells) != 4 or not all(re.fullmatch(r"\d{1,9}", n) for n in cells[1::2]):
+def _is_count(cell: str) -> bool:
+    return bool(re.fullmatch(r"\d{1,9}", cell))
+
+
+def _parse_lfw_pair(cells: list[str]) -> tuple[str, str] | None:
+    """Return the two photos, without suffixes, of a row "name 1 2" or "name 1 other 1", or else None."""
+    if len(cells) == 3:
+        name, first_number, second_number = cells
+        cells = [name, first_number, name, second_number]
+    if len(cells) != 4 or not (_is_count(cells[1]) and _is_count(cells[3])):
         return None
-    a, b = (f"{name}/{name}_{int(n):04d}" for name, n in (cells[:2], cells[2:]))
-    return a, b
+    first, second = (f"{name}/{name}_{int(number):04d}" for name, number in (cells[:2], cells[2:]))
+    return first, second
 
 
-def _lfw_lines(rows: Iterable[Row], where: str) -> Iterator[_Line]:
-    """A first row of two numbers gives the folds, and the pairs of each kind in one."""
-    n_folds = each = count = 0
+def _parse_lfw_rows(rows: Iterable[Row], file_name: str) -> Iterator[_ListedPair]:
+    """Yield the pairs of a list in LFW's format.
+
+    A header such as "10 300" gives the number of folds, and the number of genuine pairs in each, which is
+    also that of impostor pairs. A header of one number gives only the latter, for a single fold.
+    """
+    n_folds = 0
+    fold_size = 0
+    n_pairs = 0
     for number, row in rows:
         cells = list(filter(None, row))
-        if not count and len(cells) < 3 and all(re.fullmatch(r"\d{1,9}", cell) for cell in cells):
-            n_folds, each = map(int, ["1", *cells][-2:]) if cells else (n_folds, each)
-        elif photos := _lfw_pair(cells):
-            yield _Line(number, photos, str(count // (2 * each)) if n_folds > 1 and each else "")
-            count += 1
-        elif count and cells:
-            raise InputError(f"{where}, row {number}: this is not 'name 1 2' or 'name 1 other 1'.")
-    if each and count != 2 * each * n_folds:
-        raise InputError(f"{where} starts by announcing {2 * each * n_folds:,} pairs, and lists {count:,}.")
+        if not cells:
+            continue
+        if n_pairs == 0 and len(cells) < 3 and all(map(_is_count, cells)):
+            n_folds = int(cells[0]) if len(cells) == 2 else 1
+            fold_size = 2 * int(cells[-1])
+        elif photos := _parse_lfw_pair(cells):
+            yield _ListedPair(number, photos, str(n_pairs // fold_size) if n_folds > 1 and fold_size else "")
+            n_pairs += 1
+        elif n_pairs:
+            raise InputError(f"{file_name}, row {number}: this is not 'name 1 2' or 'name 1 other 1'.")
+    if fold_size and n_pairs != fold_size * n_folds:
+        raise InputError(
+            f"{file_name} starts by announcing {fold_size * n_folds:,} pairs, and lists {n_pairs:,}."
+        )
 
 
-def _lines(rows: Iterator[Row], photos: _Photos, where: str) -> Iterator[_Line] | None:
-    """The pairs, if some row near the top is a header or a pair as this separator parts it."""
-    above: list[Row] = []
-    for number, row in islice(rows, HEADER_ROWS):
-        names, previous = list(map(heading, row)), list(map(heading, above[-1][1])) if above else []
-        above.append((number, row))
-        if _lfw_pair(list(filter(None, row))) and not re.search(r"[/\\]", "".join(row)):
-            return _lfw_lines(chain(above, rows), where)
-        if len(headed := [i for i, name in enumerate(names) if _PATH.fullmatch(name)]) == 2:
-            headed.sort(key=lambda i: names[i].endswith(("2", "b", "second", "right", "probe")))
-            return _table_lines(rows, headed, names)
-        paths = [i for i, cell in enumerate(row) if _PICTURE.search(cell)]
-        if len(paths := paths or [i for i, cell in enumerate(row) if cell and photos.matching(cell)]) == 2:
-            return _table_lines(chain(above[-1:], rows), paths, previous)
-        if paths and sum(map(bool, row)) > 1:
-            raise InputError(f"{where}, row {number}: this does not name two photos. {_FORMATS}")
+def _parse_table(rows: Iterator[Row], index: _PhotoIndex, file_name: str) -> Iterator[_ListedPair] | None:
+    """Recognize a table's format from its first header or pair, and return its pairs.
+
+    Return None if no row near the top is either, as when the table was split at the wrong separator.
+    """
+    seen: list[Row] = []
+    for number, row in islice(rows, MAX_HEADER_ROW):
+        previous_row = seen[-1][1] if seen else []
+        seen.append((number, row))
+        if _parse_lfw_pair(list(filter(None, row))) and not re.search(r"[/\\]", "".join(row)):
+            return _parse_lfw_rows(chain(seen, rows), file_name)
+
+        headings = list(map(normalize_heading, row))
+        columns = [column for column, heading in enumerate(headings) if _PHOTO_HEADING.fullmatch(heading)]
+        if len(columns) == 2:
+            columns.sort(key=lambda column: headings[column].endswith(("2", "b", "second", "right", "probe")))
+            return _parse_path_rows(rows, columns, headings)
+
+        # Without known headings, the cells that name photos show the columns. The row above may be a header.
+        columns = [column for column, cell in enumerate(row) if _IMAGE_FILE_NAME.search(cell)]
+        if not columns:
+            columns = [column for column, cell in enumerate(row) if cell and index.find(cell)]
+        if len(columns) == 2:
+            return _parse_path_rows(
+                chain([(number, row)], rows), columns, list(map(normalize_heading, previous_row))
+            )
+        if columns and sum(map(bool, row)) > 1:
+            raise InputError(f"{file_name}, row {number}: this does not name two photos. {_FORMAT_HINT}")
     return None
 
 
-def _table_lines(rows: Iterable[Row], paths: list[int], headings: list[str]) -> Iterator[_Line]:
-    more = (
-        next((headings.index(name) for name in own if name in headings), None) for own in (["fold"], SAME)
-    )
-    columns = [*paths, *more]
+def _find_column(headings: list[str], accepted: Iterable[str]) -> int | None:
+    return next((headings.index(heading) for heading in accepted if heading in headings), None)
+
+
+def _parse_path_rows(
+    rows: Iterable[Row], photo_columns: list[int], headings: list[str]
+) -> Iterator[_ListedPair]:
+    """Yield the pairs of a table with two columns of photos. Repeats of the header are skipped."""
+    columns = [*photo_columns, _find_column(headings, ["fold"]), _find_column(headings, GENUINE_HEADINGS)]
     for number, row in rows:
-        a, b, fold, same = (row[i] if i is not None and i < len(row) else "" for i in columns)
-        if (a or b or fold) and not all(_PATH.fullmatch(heading(cell)) for cell in (a, b)):
-            yield _Line(number, (a, b), fold, same)
+        first, second, fold, same = (
+            row[column] if column is not None and column < len(row) else "" for column in columns
+        )
+        is_header = all(_PHOTO_HEADING.fullmatch(normalize_heading(cell)) for cell in (first, second))
+        if (first or second or fold) and not is_header:
+            yield _ListedPair(number, (first, second), fold, same)
 
 
-def _resolved(lines: Iterable[_Line], photos: _Photos, where: str) -> list[Pair]:
+def _resolve_pairs(lines: Iterable[_ListedPair], index: _PhotoIndex, file_name: str) -> list[Pair]:
+    """Look up each pair's photos and number the folds, or raise one error that lists the invalid rows."""
     pairs: list[Pair] = []
     problems: list[str] = []
     folds: dict[str, int] = {}
     for line in lines:
         if len(pairs) + len(problems) >= MAX_ROWS:
-            raise InputError(f"{where} has more than the limit of {MAX_ROWS:,} pairs.")
-        found = list(map(photos.matching, line.photos))
-        if problem := _problem(line, found, photos):
+            raise InputError(f"{file_name} has more than the limit of {MAX_ROWS:,} pairs.")
+        matches = list(map(index.find, line.photos))
+        if problem := _pair_problem(line, matches, index):
             problems.append(f"row {line.number}: {problem}")
         else:
-            pairs.append(Pair(min(found[0]), min(found[1]), folds.setdefault(line.fold, len(folds))))
+            (first,), (second,) = matches
+            pairs.append(Pair(first, second, folds.setdefault(line.fold, len(folds))))
     if problems:
-        raise InputError(f"{where} has rows that cannot be used:\n  " + some(problems, separator="\n  "))
+        raise InputError(f"{file_name} has rows that cannot be used:\n  " + some(problems, separator="\n  "))
     if "" in folds and len(folds) > 1:
-        raise InputError(f"{where} gives only some of its pairs a fold. Give it to all, or to none.")
+        raise InputError(f"{file_name} gives only some of its pairs a fold. Give it to all, or to none.")
     return pairs if len(folds) > 1 else [pair._replace(fold=-1) for pair in pairs]
 
 
-def _problem(line: _Line, found: list[set[int]], photos: _Photos) -> str:
-    for name, own in zip(line.photos, found, strict=True):
-        if len(own) > 1:
-            return f"{len(own):,} photos end in {name!r}. Give more of its path."
-        if not own:
+def _pair_problem(line: _ListedPair, matches: list[set[int]], index: _PhotoIndex) -> str:
+    """Return why a pair cannot be used, or "". `matches` has the candidate positions of its two photos."""
+    for name, positions in zip(line.photos, matches, strict=True):
+        if len(positions) > 1:
+            return f"{len(positions):,} photos end in {name!r}. Give more of its path."
+        if not positions:
             return f"the dataset has no photo {name!r}."
-    if found[0] == found[1]:
+    if matches[0] == matches[1]:
         return "a photo is paired with itself."
-    a, b = (photos.records[min(own)].person for own in found)
-    if ANSWERS.get(line.same.lower(), a == b) != (a == b):
-        return f"it says {line.same!r}, but the dataset has these photos as {a!r} and {b!r}."
+    first, second = (index.records[position].person for (position,) in matches)
+    is_genuine = first == second
+    if ANSWERS.get(line.same.lower(), is_genuine) != is_genuine:
+        return f"it says {line.same!r}, but the dataset has these photos as {first!r} and {second!r}."
     return ""
