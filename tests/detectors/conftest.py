@@ -11,7 +11,7 @@ from fewface.imaging.decode import read_image
 
 @pytest.fixture(scope="session")
 def head():
-    """An ORL image, in RGB."""
+    """Return a function that reads an ORL person's first image, in RGB."""
 
     @cache
     def read(person):
@@ -23,7 +23,7 @@ def head():
 
 @pytest.fixture(scope="session")
 def scene(head):
-    """A blue photo with heads, each (person, x, y, scale, tilt)."""
+    """Return a function that draws heads, each given as (person, x, y, scale, tilt), on a blue photo."""
 
     def make(*heads, shape=(360, 480)):
         photo = np.full((*shape, 3), (60, 80, 120), dtype=np.uint8)
@@ -38,6 +38,6 @@ def scene(head):
 
 @pytest.fixture(scope="session")
 def scenery():
-    """Scraps of a temple and a flower, shaped like prepared crops."""
+    """Return scraps of a temple and a flower, which have no face and the shape of prepared crops."""
     photos = load_sample_images().images
     return [photos[n % 2][25 * n : 25 * n + 110, 300:396].copy() for n in range(10)]

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewface.detectors.alignment import decide, frame, looks_aligned
+from fewface.detectors.alignment import choose_crop, frame, looks_aligned
 from fewface.detectors.base import Detection, Detector
 from fewface.detectors.builtin.haar import HAAR
 from fewface.imaging.frames import COLOUR, GREY
-from fewface.imaging.geometry import scaled, to_grey, window
+from fewface.imaging.geometry import scaled, to_grey, warp_window
 
 PEOPLE = range(1, 6)
 
@@ -27,8 +27,8 @@ def heads(head):
 
 
 @pytest.fixture
-def cheeks(heads):
-    """Faces cut from cheek to cheek."""
+def tight_crops(heads):
+    """Return faces that are cut from cheek to cheek."""
     return [scaled(frame(image, "detect", HAAR).colour[48:142, 39:121], (96, 84)) for image in heads]
 
 
@@ -44,10 +44,10 @@ def cheeks(heads):
     ],
     ids=["heads", "thumbnails", "portraits", "uneven-margins", "uneven-sizes", "selfies"],
 )
-def test_a_set_is_framed_by_its_faces_and_not_its_colour(change, crop, heads):
+def test_a_sets_crop_is_chosen_by_its_faces_and_not_its_colour(change, crop, heads):
     grey = [change(image, n) for n, image in enumerate(heads)]
     tinted = [(image * (1, 0.8, 0.6)).astype(np.uint8) for image in grey]
-    assert decide(grey, HAAR).crop == decide(tinted, HAAR).crop == crop
+    assert choose_crop(grey, HAAR).crop == choose_crop(tinted, HAAR).crop == crop
 
 
 def test_a_portrait_has_the_same_crop_in_colour_and_grey(scene):
@@ -56,32 +56,32 @@ def test_a_portrait_has_the_same_crop_in_colour_and_grey(scene):
     assert np.array_equal(frame(colour, "detect", HAAR).grey, frame(grey, "detect", HAAR).grey)
 
 
-def test_two_photos_are_enough(cheeks, scene):
-    assert decide(cheeks[:2], HAAR).crop == "none"
-    assert decide([scene((person, 240, 180, 1.5, 0)) for person in (1, 2)], HAAR).crop == "detect"
+def test_two_photos_are_enough(tight_crops, scene):
+    assert choose_crop(tight_crops[:2], HAAR).crop == "none"
+    assert choose_crop([scene((person, 240, 180, 1.5, 0)) for person in (1, 2)], HAAR).crop == "detect"
 
 
-def test_a_mixed_set_is_framed_so_as_to_lose_fewest_photos(heads, cheeks, scene):
-    photo, black = scene((6, 240, 180, 1.5, 0)), np.zeros_like(cheeks[0])
-    assert decide([*heads, photo], HAAR).crop == "detect"
-    assert decide([*cheeks, black, black, photo], HAAR).crop == "none"
+def test_a_mixed_set_gets_the_crop_that_loses_fewest_photos(heads, tight_crops, scene):
+    photo, black = scene((6, 240, 180, 1.5, 0)), np.zeros_like(tight_crops[0])
+    assert choose_crop([*heads, photo], HAAR).crop == "detect"
+    assert choose_crop([*tight_crops, black, black, photo], HAAR).crop == "none"
 
 
-def test_crops_whose_faces_are_all_missed_are_told_from_scenery(cheeks, scenery):
-    assert decide(cheeks, Detector(blind)).crop == "none"
+def test_crops_whose_faces_are_all_missed_are_told_from_scenery(tight_crops, scenery):
+    assert choose_crop(tight_crops, Detector(blind)).crop == "none"
     for photos in scenery[:2], scenery:
-        crop, why = decide(photos, HAAR)
+        crop, why = choose_crop(photos, HAAR)
         assert crop == "detect"
         assert f"seen in 0 of {len(photos)} images" in why
 
 
-def test_taken_whole_grey_needs_no_search(head):
+def test_uncropped_grey_needs_no_search(head):
     face = frame(head(1), "none", Detector(lambda rgb: pytest.fail("searched")), colour=False)
     assert face.found
     assert np.array_equal(face.grey, scaled(head(1)[..., 0], GREY.shape))
 
 
-def test_taken_whole_colour_is_aligned_on_a_credible_face_only(head):
+def test_uncropped_colour_is_aligned_on_a_credible_face_only(head):
     def colour(*faces):
         return frame(head(1), "none", Detector(lambda rgb: faces)).colour
 
@@ -91,10 +91,10 @@ def test_taken_whole_colour_is_aligned_on_a_credible_face_only(head):
     assert not np.array_equal(colour(sure), colour())
 
 
-def test_aligned_crops_are_told_from_whole_ones(heads, cheeks, scene):
+def test_aligned_crops_are_told_from_uncropped_ones(heads, tight_crops, scene):
     photos = [scene((person, 240, 180, 1.5, 10)) for person in (1, 2)]
     assert looks_aligned(np.stack([frame(photo, "detect", HAAR).grey for photo in photos]))
-    for images in heads, cheeks:
+    for images in heads, tight_crops:
         assert not looks_aligned(np.stack([scaled(image[..., 0], GREY.shape) for image in images]))
 
 
@@ -102,5 +102,5 @@ def test_aligned_crops_are_told_from_whole_ones(heads, cheeks, scene):
 def test_a_window_shows_the_points_that_it_promises(scale, angle):
     y, x = np.mgrid[:100, :100].astype(np.float32)
     step = scale * np.exp(1j * angle)
-    cut = window(np.dstack([x, y]), 50 + 45j, step, (5, 7), anchor=2 + 1j)
+    cut = warp_window(np.dstack([x, y]), 50 + 45j, step, (5, 7), anchor=2 + 1j)
     assert cut[4, 6] @ [1, 1j] == pytest.approx(50 + 45j + step * (4 + 3j), abs=0.05)

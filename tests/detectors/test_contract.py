@@ -33,7 +33,7 @@ def detector(request):
 
 
 @pytest.fixture
-def likeness(detector, scene):
+def similarity(detector, scene):
     def measure(photo, person):
         face, upright = (
             frame(each, "detect", detector) for each in (photo, scene((person, 240, 180, 1.5, 0)))
@@ -69,32 +69,32 @@ def test_each_face_is_given_once_with_its_eyes(detector, scene):
 @pytest.mark.parametrize(
     "place", [(120, 130, 1, 0), (300, 200, 2, 15), (240, 180, 1.5, -35), (400, 80, 0.5, 0)]
 )
-def test_the_crop_is_the_same_wherever_the_face_is(place, likeness, scene):
-    assert likeness(scene((1, *place)), 1) > 0.85
+def test_the_crop_is_the_same_wherever_the_face_is(place, similarity, scene):
+    assert similarity(scene((1, *place)), 1) > 0.85
 
 
-def test_a_large_photo_gives_the_same_crop(likeness, scene):
-    assert likeness(scene((1, 1200, 500, 4, 0), shape=(1200, 1600)), 1) > 0.9
+def test_a_large_photo_gives_the_same_crop(similarity, scene):
+    assert similarity(scene((1, 1200, 500, 4, 0), shape=(1200, 1600)), 1) > 0.9
 
 
 @pytest.mark.parametrize("shape", [(112, 92), (56, 46), (448, 368)])
-def test_a_tight_crop_is_aligned_like_any_photo(shape, likeness, head):
-    assert likeness(scaled(head(1), shape), 1) > 0.85
+def test_a_tight_crop_is_aligned_like_any_photo(shape, similarity, head):
+    assert similarity(scaled(head(1), shape), 1) > 0.85
 
 
-def test_the_main_face_is_the_large_central_one(likeness, scene):
+def test_the_main_face_is_the_large_central_one(similarity, scene):
     photo = scene((5, 70, 100, 1, 0), (1, 250, 190, 1.6, 0), (13, 415, 250, 1.1, 0))
-    assert likeness(photo, 1) > 0.9 > 0.7 > likeness(photo, 5)
+    assert similarity(photo, 1) > 0.9 > 0.7 > similarity(photo, 5)
 
 
 @pytest.mark.parametrize("turn", [1, 2, 3])
-def test_a_turned_photo_gives_the_same_crop_and_a_box_in_its_own_pixels(turn, detector, likeness, scene):
+def test_a_turned_photo_gives_the_same_crop_and_a_box_in_its_own_pixels(turn, detector, similarity, scene):
     photo, mark = scene((1, 130, 100, 1.2, 0), shape=(240, 320)), np.zeros((240, 320))
     (upright,) = faces_in(photo, detector)
     mark[round(upright.centre.imag), round(upright.centre.real)] = 1
     (face,) = faces_in(turned := np.rot90(photo, turn).copy(), detector)
     assert face.centre == pytest.approx(complex(*np.argwhere(np.rot90(mark, turn))[0, ::-1]), abs=1)
-    assert likeness(turned, 1) > 0.9
+    assert similarity(turned, 1) > 0.9
 
 
 def test_a_face_of_60_pixels_is_found_in_12_megapixels_beside_a_large_one(detector, scene):
@@ -110,8 +110,8 @@ def test_a_crowd_is_found_whole(detector, scene):
 
 
 def test_a_masked_face_is_found(detector, scene):
-    if detector.covered is None:
-        pytest.skip("this detector has no scan for covered faces")
+    if detector.scan_occluded is None:
+        pytest.skip("this detector has no scan for occluded faces")
     photo = scene((1, 110, 110, 1.3, 0), shape=(220, 220))
     cv2.ellipse(photo, (110, 152), (48, 30), 0, 0, 360, (150, 190, 230), -1)
     (face,) = faces_in(photo, detector)

@@ -93,7 +93,7 @@ def test_calls_never_overlap_and_cannot_change_the_photo():
 
 
 @pytest.mark.parametrize("box", [(200, 150, 90, 90), (209, 139, 72, 112)], ids=["square", "tall"])
-def test_without_eyes_a_face_is_framed_by_its_box(box):
+def test_without_eyes_a_face_is_aligned_by_its_box(box):
     photo = np.zeros((360, 480, 3), dtype=np.uint8)
     photo[185:189, 227:231] = photo[185:189, 259:263] = 255  # where a face in the box has its eyes
     grey = frame(photo, "detect", returning([box])).grey

@@ -25,7 +25,7 @@ def saved(image, kind, **options):
     return stream.getvalue()
 
 
-def error(content, expected=PLAIN):
+def mean_error(content, expected=PLAIN):
     pixels = read_image(content)
     assert (pixels.dtype, pixels.shape) == (np.uint8, (expected.height, expected.width, 3))
     return np.abs(pixels.astype(int) - np.asarray(expected.convert("RGB"))).mean()
@@ -44,7 +44,7 @@ def error(content, expected=PLAIN):
     ],
 )
 def test_every_format_reads_as_the_plain_image(mode, kind, tolerance):
-    assert error(saved(PLAIN.quantize() if mode == "P" else PLAIN.convert(mode), kind)) <= tolerance
+    assert mean_error(saved(PLAIN.quantize() if mode == "P" else PLAIN.convert(mode), kind)) <= tolerance
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_every_format_reads_as_the_plain_image(mode, kind, tolerance):
 )
 def test_deep_grey_is_scaled_not_clipped(dtype, white, kind):
     deep = (np.asarray(GREY) * (white / 255)).astype(dtype)
-    assert error(saved(Image.fromarray(deep), kind), GREY) == 0
+    assert mean_error(saved(Image.fromarray(deep), kind), GREY) == 0
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "HEIF"])
@@ -70,12 +70,12 @@ def test_deep_grey_is_scaled_not_clipped(dtype, white, kind):
 def test_exif_rotation_is_undone(kind, orientation, stored):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
-    assert error(saved(PLAIN.transpose(Image.Transpose[stored]), kind, exif=exif.tobytes())) < 5
+    assert mean_error(saved(PLAIN.transpose(Image.Transpose[stored]), kind, exif=exif.tobytes())) < 5
 
 
 @pytest.mark.parametrize("kind", ["MPO", "GIF", "TIFF"])
 def test_the_first_of_several_pictures_counts(kind):
-    assert error(saved(PLAIN, kind, save_all=True, append_images=[ImageOps.invert(PLAIN)])) < 6
+    assert mean_error(saved(PLAIN, kind, save_all=True, append_images=[ImageOps.invert(PLAIN)])) < 6
 
 
 def test_what_is_transparent_is_white():
@@ -86,7 +86,7 @@ def test_what_is_transparent_is_white():
 
 @pytest.mark.parametrize("kind", ["JPEG", "BMP"])
 def test_a_large_photo_is_halved(kind):
-    assert error(saved(PLAIN.resize((4100, 64)), kind), PLAIN.resize((1025, 16))) < 12
+    assert mean_error(saved(PLAIN.resize((4100, 64)), kind), PLAIN.resize((1025, 16))) < 12
 
 
 @given(st.sampled_from(["JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP"]), st.floats(0, 0.95))
@@ -105,7 +105,7 @@ def test_a_truncated_jpeg_is_refused_however_it_ends(ending):
 @pytest.mark.parametrize("progressive", [False, True])
 def test_a_whole_jpeg_may_be_grey_and_have_a_trailer(progressive):
     framed = ImageOps.expand(PLAIN, 32, (128, 128, 128))
-    assert error(saved(framed, "JPEG", progressive=progressive) + b"a video follows", framed) < 5
+    assert mean_error(saved(framed, "JPEG", progressive=progressive) + b"a video follows", framed) < 5
 
 
 def test_converted_line_ends_are_refused():
@@ -146,7 +146,7 @@ def test_strips_give_the_pixels_of_the_whole(mode, orientation, monkeypatch):
 
 
 def exif_block(*tags):
-    """EXIF with these (number, type, count, four bytes), whether or not they make sense."""
+    """Return an EXIF block with these (tag, type, count, value) entries, however wrong they are."""
     entries = b"".join(struct.pack("<HHI4s", *tag) for tag in tags)
     return b"Exif\0\0II*\0\x08\0\0\0" + struct.pack("<H", len(tags)) + entries + bytes(4)
 
@@ -159,16 +159,17 @@ TURNED = (274, 3, 1, b"\6")
 @pytest.mark.parametrize(
     "tags",
     [
-        [TURNED, (282, 2, 3, b"72")],  # a resolution as text
-        [TURNED, (282, 2, 2, b"7"), (296, 3, 1, b"\2")],  # one that Pillow fails on as it opens the file
-        [(271, 2, 40, b"\xff\xff"), TURNED],  # a maker's name beyond the end
-        [TURNED, (34665, 2, 3, b"no")],  # text in place of a pointer
+        [TURNED, (282, 2, 3, b"72")],  # A resolution as text.
+        [TURNED, (282, 2, 2, b"7"), (296, 3, 1, b"\2")],  # One on which Pillow fails to open the file.
+        [(271, 2, 40, b"\xff\xff"), TURNED],  # A maker's name that lies beyond the end.
+        [(271, 2, 20, b"\xff\xff"), TURNED],  # A shorter one, at which Pillow stops reading tags.
+        [TURNED, (34665, 2, 3, b"no")],  # Text in place of a pointer.
         [(274, 2, 2, b"6")],
         [(274, 1, 1, b"\6")],
     ],
 )
 def test_odd_exif_leaves_a_photo_readable_and_upright(kind, tags):
-    assert error(saved(PLAIN.transpose(Image.Transpose.ROTATE_90), kind, exif=exif_block(*tags))) < 5
+    assert mean_error(saved(PLAIN.transpose(Image.Transpose.ROTATE_90), kind, exif=exif_block(*tags))) < 5
 
 
 def png_chunk(name, data, checksum=None):
@@ -177,6 +178,7 @@ def png_chunk(name, data, checksum=None):
 
 
 def broken_metadata():
+    """Yield files of `PLAIN` whose pixels are sound and whose metadata is broken."""
     png, jpeg = saved(PLAIN, "PNG"), saved(PLAIN, "JPEG")
     for chunk in (
         png_chunk(b"tEXt", b"Title\0edited", checksum=0),
@@ -201,11 +203,12 @@ def broken_metadata():
         yield saved(PLAIN, kind, exif=exif_block((305, 2, 2, b"x"))).replace(
             b"*\0\x08\0\0\0", b"*\0\xff\xff\0\0"
         )
+    yield saved(PLAIN, "AVIF", exif=exif_block((305, 2, 2, b"x"))).replace(b"II*\0", b"XX*\0")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_broken_metadata_never_makes_sound_pixels_damaged():
-    assert max(map(error, broken_metadata())) < 5
+    assert max(map(mean_error, broken_metadata())) < 5
 
 
 def test_damaged_pixels_are_refused_whatever_the_metadata():
@@ -216,7 +219,7 @@ def test_damaged_pixels_are_refused_whatever_the_metadata():
 
 
 def blank_png(width, height):
-    """A see-through RGBA file, written without its raster."""
+    """Return a transparent RGBA file, without ever holding its raster in memory."""
     packer = zlib.compressobj(1)
     data = b"".join(packer.compress(bytes(1 + 4 * width)) for _ in range(height)) + packer.flush()
     header = png_chunk(b"IHDR", struct.pack(">IIBBBBB", width, height, 8, 6, 0, 0, 0))
@@ -234,25 +237,25 @@ def test_under_a_memory_cap_one_raster_is_enough_and_a_lack_is_not_damage(tmp_pa
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     paths = [tmp_path / name for name in files]
-    said = capped("from fewface.imaging.decode import read_image", "read_image(path).shape", paths, 170)
-    assert said[::2] == ["(1563, 1000, 3)", "(1250, 1250, 3)"]
-    assert all("not enough memory" in line for line in said[1::2])
+    outputs = capped("from fewface.imaging.decode import read_image", "read_image(path).shape", paths, 170)
+    assert outputs[::2] == ["(1563, 1000, 3)", "(1250, 1250, 3)"]
+    assert all("not enough memory" in line for line in outputs[1::2])
 
 
 @pytest.mark.parametrize(("megapixels", "together"), [(0.01, 1), (0.02, 3), (200, 4)])
 def test_threads_decode_together_only_what_fits(megapixels, together, monkeypatch):
-    monkeypatch.setitem(decode.MAX_MEGAPIXELS, "PNG", megapixels)  # the picture has 0.006
+    monkeypatch.setitem(decode.MAX_MEGAPIXELS, "PNG", megapixels)  # The picture has 0.006.
     meeting, inside, seen = threading.Barrier(together), [], []
 
     def pixels(image, exif, *_):
         inside.append(image)
         meeting.wait(timeout=30)
-        image.resize((900, 900))  # lets the other threads run
+        image.resize((900, 900))  # This lets the other threads run.
         seen.append(len(inside))
         meeting.wait(timeout=30)
         inside.pop()
 
-    monkeypatch.setattr(decode, "_pixels", pixels)
+    monkeypatch.setattr(decode, "_upright_pixels", pixels)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(read_image, [saved(PLAIN, "PNG")] * 12))
     assert max(seen) == together

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from fewface.imaging.duplicates import first_alike
+from fewface.imaging.duplicates import first_near_copy
 
 
 @given(st.integers(0, 1000), st.integers(1, 60))
@@ -23,4 +23,4 @@ def test_the_tree_finds_the_copies_that_comparing_all_pairs_does(seed, n):
     resized = (sizes != sizes.T) & (apart == apart.min(axis=1, keepdims=True))
     group = connected_components(close & (resized | ~in_video | (apart < 0.13)), directed=False)[1]
     expected = np.unique(group, return_index=True)[1][group]
-    np.testing.assert_array_equal(first_alike(np.arange(n), sketches, sizes), expected)
+    np.testing.assert_array_equal(first_near_copy(np.arange(n), sketches, sizes), expected)

@@ -9,8 +9,8 @@ from fewface.imaging.occlusion import occlude
 KINDS = ["sunglasses", "scarf", "block"]
 
 
-def covered(shape, kind, fraction, seed=0):
-    """The pixels that come out the same on a black image and on a white one."""
+def occluded_pixels(shape, kind, fraction, seed=0):
+    """Return the mask of the occluded pixels, which come out the same on a black and a white image."""
     black, white = (
         occlude(np.full(shape, level, dtype=np.uint8), kind, fraction, np.random.default_rng(seed))
         for level in (0, 255)
@@ -21,15 +21,15 @@ def covered(shape, kind, fraction, seed=0):
 @pytest.mark.parametrize("kind", KINDS)
 @given(shape=st.tuples(st.integers(1, 60), st.integers(1, 60)), fraction=st.floats(0, 1))
 def test_the_area_is_right_to_half_a_line(kind, shape, fraction):
-    assert covered(shape, kind, fraction).sum() == pytest.approx(
+    assert occluded_pixels(shape, kind, fraction).sum() == pytest.approx(
         fraction * np.prod(shape), abs=max(shape) / 2 + 0.5
     )
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_nothing_and_everything(kind):
-    assert not covered((30, 21), kind, 0).any()
-    assert covered((30, 21), kind, 1).all()
+    assert not occluded_pixels((30, 21), kind, 0).any()
+    assert occluded_pixels((30, 21), kind, 1).all()
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -43,7 +43,7 @@ def test_the_seed_decides_and_the_input_is_kept(kind):
 
 
 def test_a_scarf_is_the_lower_part_and_textured():
-    assert covered((50, 40), "scarf", 0.4).mean(axis=1).tolist() == [0] * 30 + [1] * 20
+    assert occluded_pixels((50, 40), "scarf", 0.4).mean(axis=1).tolist() == [0] * 30 + [1] * 20
     assert occlude(np.zeros((50, 40), dtype=np.uint8), "scarf", 0.4, np.random.default_rng(0))[30:].std() > 30
 
 
@@ -59,7 +59,7 @@ def test_sunglasses_follow_the_eye_level():
 
 
 def test_a_block_is_a_square_that_moves():
-    places = [np.argwhere(covered((40, 40), "block", 0.25, seed)) for seed in range(5)]
+    places = [np.argwhere(occluded_pixels((40, 40), "block", 0.25, seed)) for seed in range(5)]
     assert all(len(pixels) == 400 and np.ptp(pixels, axis=0).tolist() == [19, 19] for pixels in places)
     assert len({tuple(pixels[0]) for pixels in places}) == 5
 
@@ -70,4 +70,4 @@ def test_a_block_is_a_square_that_moves():
 )
 def test_bad_input_is_refused(shape, kind, fraction, message):
     with pytest.raises(InputError, match=message):
-        covered(shape, kind, fraction)
+        occluded_pixels(shape, kind, fraction)

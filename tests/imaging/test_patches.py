@@ -28,13 +28,13 @@ def test_cells_cover_every_pixel_once(down, across):
         ("zscore", lambda patch: (patch - patch.mean()) / patch.std()),
     ],
 )
-def test_each_patch_is_normalised_alone_and_then_padded(normalize, expected):
+def test_each_patch_is_normalized_alone_and_then_padded(normalize, expected):
     image = np.random.default_rng(0).integers(256, size=(4, 5), dtype=np.uint8)
     rows = patch_rows(image[None], (2, 2), normalize)
     assert rows.dtype == np.float32
     patches = [image[:2, :2], image[:2, 2:], image[2:, :2], image[2:, 2:]]
-    for found, patch in zip(rows.reshape(4, 6), patches, strict=True):
-        np.testing.assert_allclose(found, np.pad(expected(patch).ravel(), (0, 6 - patch.size)), atol=1e-6)
+    for row, patch in zip(rows.reshape(4, 6), patches, strict=True):
+        np.testing.assert_allclose(row, np.pad(expected(patch).ravel(), (0, 6 - patch.size)), atol=1e-6)
 
 
 @pytest.mark.parametrize(("level", "normalize"), [(0, "unit"), (0, "zscore"), (0.1, "zscore")])

@@ -1,1 +1,1 @@
-"""Finding faces in photos. One file a detector."""
+"""Face detection and alignment. Each built-in detector is one module of `builtin`."""

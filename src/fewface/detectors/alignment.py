@@ -1,4 +1,4 @@
-"""From a photo to the crops of its main face, and which framing suits a set of photos."""
+"""Aligning the main face of a photo, and deciding whether a set of photos needs alignment at all."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -7,29 +7,33 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
-from fewface.detectors.base import SURE, USUAL_EYES, Detection, Detector, main_face
+from fewface.detectors.base import SURE_CONFIDENCE, TYPICAL_EYES, Detection, Detector, main_face
 from fewface.detectors.builtin.haar import HAAR
 from fewface.detectors.face_search import faces_in
 from fewface.imaging.frames import COLOUR, GREY
 from fewface.imaging.geometry import scaled, to_grey
 
-# "none" takes each image whole, as a prepared crop; "detect" finds its face and aligns it.
+# "none" uses each image uncropped, as a prepared face crop. "detect" finds its face and aligns it.
 Crop = Literal["none", "detect"]
 
-_TIGHT = 0.63  # a face's box in a prepared crop is at least this share of the short side
-_UNSEEN = 1.4  # the box of a face that fills its image from cheek to cheek
-# Fills: the side of a face's box over that of its image. A face below _LOOSE is lost if its photo is taken
-# whole. Heads, as in ORL, fill 0.96, and faces cut from cheek to cheek, as in Yale B, 1.4.
-_LOOSE, _HEAD, _CHEEKS = 0.6, 0.9, 1.25
-_PREPARED_SIDE = 256  # a larger picture of a head is a close-up from a camera
-_ALIKE = 0.9  # the share of a prepared set's images that have one size
-_ALIGNED, _SAMPLE = 5, 25  # pixels from the eyes to their places in an aligned crop; crops looked at
+# In a prepared crop, a doubtful detection counts only if its box is at least this share of the short side.
+_MIN_DOUBTFUL_BOX = 0.63
+# A face's fill is the side of its box divided by the side of its image, both taken as squares. These bounds
+# were chosen from the accuracies in `docs/face-finding.md`, under "How `auto` chooses".
+_MIN_UNCROPPED_FILL = 0.6  # Below this, a face is too small to be identified in the uncropped image.
+_HEAD_FILL = 0.9  # From here, an image is a crop of a whole head. ORL's have a fill of 0.96.
+_TIGHT_FILL = 1.25  # From here, an image is cut from cheek to cheek. Yale B's have a fill of 1.4.
+_ASSUMED_FILL = 1.4  # If no face is detected in a prepared crop, it is taken to be cut from cheek to cheek.
+_MAX_PREPARED_SIDE = 256  # In pixels. A larger picture of a head is a close-up from a camera.
+_MIN_SAME_SIZE_SHARE = 0.9  # In a prepared set, at least this share of the images have one size.
+_MAX_EYE_ERROR = 5  # In an aligned crop, the eyes are on average within this many pixels of their places.
+_MAX_CROPS_CHECKED = 25  # This bounds the time that `looks_aligned` takes.
 
 
 class Face(NamedTuple):
-    """A grey crop for the classical methods and a colour one for face networks, both of a fixed size.
+    """The two fixed-size crops of one face: grey for the classical methods, and RGB for face models.
 
-    If no face was `found`, both show the whole image.
+    If `found` is False, no face was detected and both show the whole image.
     """
 
     grey: np.ndarray
@@ -38,131 +42,142 @@ class Face(NamedTuple):
 
 
 def frame(rgb: np.ndarray, crop: Crop, detector: Detector, colour: bool = True) -> Face:
-    """Frame an RGB image as its set is framed.
+    """Detect the main face of an RGB image, and return its crops.
 
-    With ``colour=False`` and ``crop="none"`` no face is looked for, and `colour` is the whole image.
+    With ``crop="none"`` and ``colour=False`` the detector is not run, and both crops show the whole image.
 
     >>> face = frame(np.zeros((300, 400, 3), dtype=np.uint8), "detect", Detector(lambda rgb: []))
     >>> face.grey.shape, face.colour.shape, face.found
     ((112, 96), (160, 160, 3), False)
     """
     if crop == "none" and not colour:
-        return _whole(rgb, found=True)
+        return _uncropped(rgb, found=True)
     faces = detector.usual(rgb) if crop == "none" else faces_in(rgb, detector)
     return cut(rgb, crop, main_face(faces, rgb.shape))
 
 
 def cut(rgb: np.ndarray, crop: Crop, face: Detection | None) -> Face:
-    """`frame`, for a face that has been looked for already."""
+    """Return the crops of a face that is already detected. `face` is None if the detector found nothing.
+
+    With ``crop="none"`` the grey crop is the whole image. The colour crop is still aligned, because face
+    models need the face in a known place.
+    """
     if crop == "detect":
         if face is None:
-            return _whole(rgb, found=False)
+            return _uncropped(rgb, found=False)
         return Face(GREY.cut(to_grey(rgb), *face.eyes), COLOUR.cut(rgb, *face.eyes), True)
     height, width = rgb.shape[:2]
-    if face and _credible(face, rgb.shape):
+    if face and _is_credible(face, rgb.shape):
         eyes = face.eyes
     else:
-        eyes = complex(width - 1, 0.8 * height) / 2 + _UNSEEN * min(height, width) * USUAL_EYES
+        eyes = complex(width - 1, 0.8 * height) / 2 + _ASSUMED_FILL * min(height, width) * TYPICAL_EYES
     return Face(scaled(to_grey(rgb), GREY.shape), COLOUR.cut(rgb, *eyes), True)
 
 
-def _whole(rgb: np.ndarray, found: bool) -> Face:
+def _uncropped(rgb: np.ndarray, found: bool) -> Face:
     return Face(scaled(to_grey(rgb), GREY.shape), scaled(rgb, COLOUR.shape), found)
 
 
-def _credible(face: Detection, shape: tuple[int, ...]) -> bool:
-    """Whether to believe a find in what may be a prepared crop.
+def _is_credible(face: Detection, shape: tuple[int, ...]) -> bool:
+    """Return whether to believe a detection in an image that may be a prepared crop.
 
-    Detectors miss a face in deep shadow or without its outline, and see small false ones in it.
+    Detectors miss a face that is in deep shadow or has no outline, and see small false faces inside it.
     """
-    return face.confidence >= SURE or face.size >= _TIGHT * min(shape[:2])
+    return face.confidence >= SURE_CONFIDENCE or face.size >= _MIN_DOUBTFUL_BOX * min(shape[:2])
 
 
-class Decision(NamedTuple):
-    """A set's framing, and a sentence for users on what it rests on."""
+class CropDecision(NamedTuple):
+    """The crop setting for a set of photos. `why` is a sentence that explains it to the user."""
 
     crop: Crop
     why: str
 
 
-class Evidence(NamedTuple):
-    """A photo's height and width, its main face's fill or 0, and the photo in 32x32 equalised grey."""
+class CropEvidence(NamedTuple):
+    """What one photo contributes to the choice of its set's crop setting."""
 
-    size: tuple[int, int]
-    fill: float
-    thumbnail: np.ndarray
+    size: tuple[int, int]  # Height and width, in pixels.
+    fill: float  # The fill of the main face, or 0 if there is no credible detection.
+    thumbnail: np.ndarray  # The photo in 32x32 grey pixels, with its histogram equalized.
 
 
-def decide(images: Iterable[np.ndarray], detector: Detector) -> Decision:
-    """The framing that suits a set of RGB images. Colour plays no part in it.
+def choose_crop(images: Iterable[np.ndarray], detector: Detector) -> CropDecision:
+    """Return the crop setting that suits a set of RGB images. Colour plays no part in the choice.
 
-    Aligning identifies better wherever the detector sees the faces, so a set is taken whole only if it has
-    been cropped already. Its faces then fill their images, and those that the detector misses are faces too.
+    Alignment identifies about as well or better wherever the detector sees the faces, so a set is used
+    uncropped only if it has been cropped already. Its faces then fill their images, and an image in which the
+    detector finds nothing still shows a face.
     """
-    return weigh([evidence(rgb, main_face(detector.usual(rgb), rgb.shape), detector) for rgb in images])
-
-
-def evidence(rgb: np.ndarray, face: Detection | None, detector: Detector) -> Evidence:
-    height, width = rgb.shape[:2]
-    side = detector.box_scale * face.size if face and _credible(face, rgb.shape) else 0.0
-    return Evidence(
-        (height, width), side / (height * width) ** 0.5, cv2.equalizeHist(scaled(to_grey(rgb), (32, 32)))
+    return choose_crop_from_evidence(
+        [crop_evidence(rgb, main_face(detector.usual(rgb), rgb.shape), detector) for rgb in images]
     )
 
 
-def weigh(photos: Sequence[Evidence]) -> Decision:
-    """`decide`, for photos that have been searched already."""
+def crop_evidence(rgb: np.ndarray, face: Detection | None, detector: Detector) -> CropEvidence:
+    """Return the evidence of one photo, in which `detector` found `face` as the main one."""
+    height, width = rgb.shape[:2]
+    box_side = detector.box_scale * face.size if face and _is_credible(face, rgb.shape) else 0.0
+    thumbnail = cv2.equalizeHist(scaled(to_grey(rgb), (32, 32)))
+    return CropEvidence((height, width), box_side / (height * width) ** 0.5, thumbnail)
+
+
+def choose_crop_from_evidence(photos: Sequence[CropEvidence]) -> CropDecision:
+    """Return the crop setting for photos whose faces are already detected. See `choose_crop`."""
     sizes = Counter(tuple(photo.size) for photo in photos)
-    usual = max(sizes, key=lambda size: (sizes[size], size))
-    alike = sizes[usual] >= _ALIKE * len(photos)
+    commonest_size = max(sizes, key=lambda size: (sizes[size], size))
+    have_one_size = sizes[commonest_size] >= _MIN_SAME_SIZE_SHARE * len(photos)
     fills = np.array([photo.fill for photo in photos])
-    seen, of_all = fills > 0, f"of {len(photos)}"
-    # Aligning loses the crops whose face is missed. Taking images whole loses the photos that are not crops.
-    missed = ~seen & np.array([tuple(photo.size) == usual for photo in photos])
-    loose = ~missed & (fills < _LOOSE)
+    detected, of_all = fills > 0, f"of {len(photos)}"
+    # Alignment loses the crops whose face is missed. Without it, the photos that are not crops are lost.
+    missed = ~detected & np.array([tuple(photo.size) == commonest_size for photo in photos])
+    loose = ~missed & (fills < _MIN_UNCROPPED_FILL)
 
-    if 2 * seen.sum() <= len(photos):
-        if alike and loose.sum() < missed.sum() and _fill_of_mean(photos) >= _HEAD:
-            return _prepared("they have one size, and their average is a face that fills it")
-        return _unprepared(f"a face is clearly seen in {seen.sum()} {of_all} images")
+    if 2 * detected.sum() <= len(photos):
+        if have_one_size and loose.sum() < missed.sum() and _fill_of_mean_image(photos) >= _HEAD_FILL:
+            return _use_uncropped("they have one size, and their average is a face that fills it")
+        return _use_alignment(f"a face is clearly seen in {detected.sum()} {of_all} images")
     if loose.sum() > missed.sum():
-        return _unprepared(f"{loose.sum()} {of_all} images are not close crops of a face")
-    fill = np.median(fills[seen])
-    if fill >= _CHEEKS:
-        return _prepared(f"the face reaches the edges in {(fills >= _CHEEKS).sum()} {of_all} images")
-    if fill < _HEAD:
-        return _unprepared(
-            f"there is a margin around the face in {(fills[seen] < _HEAD).sum()} {of_all} images"
-        )
-    if not alike:
-        return _unprepared(f"the {len(photos)} images are close-ups of {len(sizes)} different sizes")
-    if max(usual) > _PREPARED_SIDE:
-        return _unprepared(f"the images are close-ups more than {_PREPARED_SIDE} pixels long")
-    return _prepared(f"they have one small size, and a head fills {(fills >= _HEAD).sum()} {of_all}")
+        return _use_alignment(f"{loose.sum()} {of_all} images are not close crops of a face")
+    median_fill = np.median(fills[detected])
+    if median_fill >= _TIGHT_FILL:
+        return _use_uncropped(f"the face reaches the edges in {(fills >= _TIGHT_FILL).sum()} {of_all} images")
+    if median_fill < _HEAD_FILL:
+        n_with_margin = (fills[detected] < _HEAD_FILL).sum()
+        return _use_alignment(f"there is a margin around the face in {n_with_margin} {of_all} images")
+    if not have_one_size:
+        return _use_alignment(f"the {len(photos)} images are close-ups of {len(sizes)} different sizes")
+    if max(commonest_size) > _MAX_PREPARED_SIDE:
+        return _use_alignment(f"the images are close-ups more than {_MAX_PREPARED_SIDE} pixels long")
+    return _use_uncropped(
+        f"they have one small size, and a head fills {(fills >= _HEAD_FILL).sum()} {of_all}"
+    )
 
 
-def _prepared(reason: str) -> Decision:
-    return Decision("none", f"Images are taken whole, as prepared face crops: {reason}.")
+def _use_uncropped(reason: str) -> CropDecision:
+    return CropDecision("none", f"Images are used uncropped, as prepared face crops: {reason}.")
 
 
-def _unprepared(reason: str) -> Decision:
-    return Decision("detect", f"Faces are found and aligned, rather than images taken whole: {reason}.")
+def _use_alignment(reason: str) -> CropDecision:
+    return CropDecision("detect", f"Faces are found and aligned, since {reason}.")
 
 
-def _fill_of_mean(photos: Sequence[Evidence]) -> float:
-    """Faces too dark to be seen one by one still add up to a face, once mirroring has evened their light."""
+def _fill_of_mean_image(photos: Sequence[CropEvidence]) -> float:
+    """Return the fill of the face in the photos' average, or 0 if it shows none.
+
+    Faces that are too dark to detect one by one still average to a face, once mirroring evens their light.
+    """
     mean = np.mean([photo.thumbnail for photo in photos], axis=0)
-    even = cv2.normalize(mean + mean[:, ::-1], mean, 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
-    grey = scaled(even, GREY.shape)
-    rgb = np.dstack([np.pad(grey, 16, mode="edge")] * 3)  # the face may reach beyond its image
+    evenly_lit = cv2.normalize(mean + mean[:, ::-1], mean, 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
+    grey = scaled(evenly_lit, GREY.shape)
+    rgb = np.dstack([np.pad(grey, 16, mode="edge")] * 3)  # The face may reach beyond its image.
     face = main_face(HAAR.usual(rgb), rgb.shape)
     return face.size / grey.size**0.5 if face else 0.0
 
 
 def looks_aligned(crops: np.ndarray) -> bool:
-    """Whether a stack of grey crops was aligned by Haar, as `frame` does, rather than taken whole."""
-    in_place = []
-    for crop in crops[:: 1 + len(crops) // _SAMPLE]:
+    """Return whether grey crops (n, height, width) were aligned by Haar, and not used uncropped."""
+    eyes_in_place = []
+    for crop in crops[:: 1 + len(crops) // _MAX_CROPS_CHECKED]:
         if face := main_face(HAAR.usual(np.dstack([crop] * 3)), crop.shape):
-            in_place.append(abs(face.eyes - [GREY.left, GREY.right]).mean() < _ALIGNED)
-    return bool(in_place and np.mean(in_place) >= 0.5)
+            eyes_in_place.append(abs(face.eyes - [GREY.left, GREY.right]).mean() < _MAX_EYE_ERROR)
+    return bool(eyes_in_place and np.mean(eyes_in_place) >= 0.5)

@@ -1,4 +1,8 @@
-"""What a detector gives, and which of its faces is the main one."""
+"""The interface of a face detector, and the choice of a photo's main face.
+
+Inside this package a point is usually a complex number x + iy, so that one multiplication rotates and scales
+it.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -9,10 +13,11 @@ from fewface.imaging.geometry import scaled
 
 Point = tuple[float, float]
 
-# The left and right eye in a face's box, from its centre, in box widths, as complex numbers x + iy.
-USUAL_EYES = np.array([-0.179 - 0.093j, 0.179 - 0.093j])
-SURE = 0.5  # a face with this confidence is not in doubt
-_SAME = 0.4  # finds whose centres are this close, in box widths, are of one face
+# The typical places of the left and the right eye, from the centre of a face's box and in box widths.
+TYPICAL_EYES = np.array([-0.179 - 0.093j, 0.179 - 0.093j])
+# Every detector scales its confidence so that a face with at least this much is not in doubt.
+SURE_CONFIDENCE = 0.5
+_SAME_FACE_DISTANCE = 0.4  # Two detections are of one face if their centres are within this many box widths.
 
 
 class Detection(NamedTuple):
@@ -33,21 +38,25 @@ class Detection(NamedTuple):
 
     @property
     def size(self) -> float:
-        """The side of a square with the box's area."""
+        """Return the side of a square that has the box's area."""
         return float(np.sqrt(self.box[2] * self.box[3]))
 
     @property
     def eyes(self) -> np.ndarray:
-        """The two eyes as complex numbers x + iy. Without landmarks, their usual places in the box."""
+        """Return both eyes as complex numbers. Without landmarks, they are at their typical places."""
         if self.landmarks is None:
-            return self.centre + self.size * USUAL_EYES
+            return self.centre + self.size * TYPICAL_EYES
         return np.array([complex(*self.landmarks[0]), complex(*self.landmarks[1])])
 
     def overlaps(self, other: "Detection") -> bool:
-        return abs(self.centre - other.centre) <= _SAME * max(self.size, other.size)
+        """Return whether the two detections are close enough to be of one face."""
+        return abs(self.centre - other.centre) <= _SAME_FACE_DISTANCE * max(self.size, other.size)
 
     def moved(self, origin: complex, step: complex) -> "Detection":
-        """The face with each point p at ``origin + step * p``. A step scales, and turns by right angles."""
+        """Return the detection with each point p moved to ``origin + step * p``.
+
+        `step` may scale by any factor, but rotate only by right angles, since a box has no tilt.
+        """
         centre, extent = origin + step * self.centre, step * complex(*self.box[2:])
         width, height = abs(extent.real), abs(extent.imag)
         points = [origin + step * complex(*point) for point in self.landmarks or ()]
@@ -59,70 +68,79 @@ class Detection(NamedTuple):
 
 
 Scan = Callable[[np.ndarray], Sequence[Detection]]
-"""From an RGB uint8 array of shape (height, width, 3) to upright faces in it."""
+"""A function that returns the upright faces in a uint8 RGB array of shape (height, width, 3)."""
 
 
 class Detector(NamedTuple):
-    """Ways to scan a photo, which `faces_in` tries in turn. One with a `usual` scan alone is asked once.
-
-    `turned` is for a copy that may be on its side, and gives only finds that are no chance. `thorough` finds
-    all faces down to a size in pixels, and may skip those that it is given. `covered` is a slow last resort.
-    `parallel` says whether threads can scan side by side. `box_scale` converts the size of its boxes to that
-    of Haar's boxes for the same faces, so that every detector agrees on how much of an image a face fills.
-    """
+    """A face detector, as the scans that `detect_faces` tries in turn. Only the first is required."""
 
     usual: Scan
-    turned: Scan | None = None
-    thorough: Callable[[np.ndarray, float, Sequence[Detection]], Sequence[Detection]] | None = None
-    covered: Scan | None = None
+    """The ordinary scan, which every photo gets."""
+
+    scan_rotated: Scan | None = None
+    """The scan for rotated copies of a photo. It leaves out detections that could be due to chance."""
+
+    scan_small: Callable[[np.ndarray, float, Sequence[Detection]], Sequence[Detection]] | None = None
+    """Finds all faces down to a given size in pixels. It may skip the known faces that it is given."""
+
+    scan_occluded: Scan | None = None
+    """A slow last resort, which finds partly hidden faces."""
+
     parallel: bool = False
+    """Whether several threads can scan at once, without waiting for each other."""
+
     box_scale: float = 1
+    """Converts its box sizes to Haar's, so that all detectors agree on how much of an image a face fills."""
 
 
-def steady_eyes(points: np.ndarray, usual: np.ndarray) -> list[Point]:
-    """The eyes of an average face that is laid over some landmarks, all as complex numbers x + iy.
+def fit_eyes(landmarks: np.ndarray, mean_landmarks: np.ndarray) -> list[Point]:
+    """Fit an average face to complex `landmarks` by least squares, and return its eyes.
 
-    `usual` are that face's landmarks, with its eyes at 0 and 1. The true eyes draw together as a head turns,
-    and a crop that went by them alone would lose the chin.
+    `mean_landmarks` are those of the average face, whose eyes lie at 0 and 1. The true eyes draw together as
+    a head turns, so a crop that was aligned by them alone would lose the chin.
 
-    >>> steady_eyes(np.array([10 + 10j, 30 + 10j, 20 + 25j]), np.array([0, 1, 0.5 + 0.75j]))
+    >>> fit_eyes(np.array([10 + 10j, 30 + 10j, 20 + 25j]), np.array([0, 1, 0.5 + 0.75j]))
     [(10.0, 10.0), (30.0, 10.0)]
     """
-    step, first = np.polyfit(usual, points, 1).round(6).tolist()
-    return [(eye.real, eye.imag) for eye in (first, first + step)]
+    between_eyes, left_eye = np.polyfit(mean_landmarks, landmarks, 1).round(6).tolist()
+    return [(eye.real, eye.imag) for eye in (left_eye, left_eye + between_eyes)]
 
 
-def at_scale(
+def scan_at_scale(
     rgb: np.ndarray, scale: float, scan: Callable[[np.ndarray], Iterable[Detection]]
 ) -> list[Detection]:
-    """What a scan finds in a scaled copy, in the photo's own pixels."""
+    """Scan a resized copy of a photo, and return the faces in the coordinates of the original."""
     height, width = (max(1, round(side * scale)) for side in rgb.shape[:2])
-    return [
-        face.moved((1 + 1j) * (1 / scale - 1) / 2, 1 / scale) for face in scan(scaled(rgb, (height, width)))
-    ]
+    origin = (1 + 1j) * (1 / scale - 1) / 2  # The centre of the copy's first pixel.
+    return [face.moved(origin, 1 / scale) for face in scan(scaled(rgb, (height, width)))]
 
 
-def off_centre(point: complex, shape: tuple[int, ...]) -> float:
-    """How far a point is from a photo's middle, as a share of the long side."""
+def distance_from_centre(point: complex, shape: tuple[int, ...]) -> float:
+    """Return a point's distance from the centre of a photo, as a share of the long side."""
     height, width = shape[:2]
     return abs(point - complex(width - 1, height - 1) / 2) / max(height, width)
 
 
 def prominence(face: Detection, shape: tuple[int, ...]) -> float:
-    return float(face.size * min(face.confidence, SURE) ** 0.5 / (1 + 5 * off_centre(face.centre, shape)))
+    """Return how likely a face is to be the photo's subject: more so if it is large, sure and central."""
+    return float(
+        face.size
+        * min(face.confidence, SURE_CONFIDENCE) ** 0.5
+        / (1 + 5 * distance_from_centre(face.centre, shape))
+    )
 
 
-def distinct(finds: Iterable[Detection], shape: tuple[int, ...]) -> list[Detection]:
-    """Each face once, the most prominent first."""
+def deduplicate(detections: Iterable[Detection], shape: tuple[int, ...]) -> list[Detection]:
+    """Return the most prominent detection of each face, in order of falling prominence."""
     faces: list[Detection] = []
-    for find in sorted(finds, key=lambda find: -prominence(find, shape)):
-        if not any(map(find.overlaps, faces)):
-            faces.append(find)
+    for detection in sorted(detections, key=lambda detection: -prominence(detection, shape)):
+        if not any(map(detection.overlaps, faces)):
+            faces.append(detection)
     return faces
 
 
 def main_face(faces: Sequence[Detection], shape: tuple[int, ...]) -> Detection | None:
-    """The face that is largest, surest and nearest the middle of a photo of this shape.
+    """Return the most prominent face of a photo of this shape, or None if there is no face.
 
     >>> main_face([Detection((0, 0, 50, 50)), Detection((80, 80, 40, 40))], (200, 200)).box
     (80, 80, 40, 40)

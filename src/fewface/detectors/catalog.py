@@ -1,6 +1,7 @@
-"""The detectors by name. A built-in one is a module of `builtin` with a function `load`.
+"""Loading a detector by name.
 
-That takes the files of the model whose detector it is, if there is one, and gives a `Detector`.
+A built-in detector is a module of `builtin` with a function `load`, which returns a `Detector`. If the
+detector belongs to a face model, `load` is given that model's files.
 """
 
 from importlib import import_module
@@ -15,28 +16,34 @@ from fewface.models.locations import files_of
 if TYPE_CHECKING:
     from fewface.detectors.base import Detector
 
-EMBEDDED = "haar"
-_BUILTIN = "fewface.detectors.builtin"
+EMBEDDED = "haar"  # It comes with OpenCV, so it needs no download.
+_BUILTIN_PACKAGE = "fewface.detectors.builtin"
 
 
 def builtin_detectors() -> list[str]:
     """Return the built-in detectors' names. None is imported, since that may load a large library."""
-    return module_names(_BUILTIN)
+    return module_names(_BUILTIN_PACKAGE)
 
 
 def detector_files(name: str, folder: Path, weights: str | None = None) -> list[Path]:
-    """Those of its model, whose folder is `weights`. Raises `InputError` if that is not set up."""
+    """Return the files of the face model that a detector belongs to, or none if it needs no model.
+
+    `weights` names the model's folder. Raise `InputError` if the model is not set up.
+    """
     models = (model for model in MODELS.values() if model.detector == name)
     return [file for model in models for file in files_of(model, weights, folder)]
 
 
 def load_detector(name: str, folder: Path, weights: str | None = None) -> "Detector":
-    """A built-in detector, or a user's function, named as ``FILE.py:name`` in `folder` or by import path."""
+    """Return a built-in detector, or one that calls a user's function.
+
+    The function is named by its import path, or as ``FILE.py:name`` relative to `folder`.
+    """
     if name in builtin_detectors():
-        module = import_module(f"{_BUILTIN}.{name}")
+        module = import_module(f"{_BUILTIN_PACKAGE}.{name}")
         detector: Detector = module.load(*detector_files(name, folder, weights))
         return detector
-    if not set(name) & set(".:"):
+    if "." not in name and ":" not in name:
         raise InputError(
             f"There is no detector {name!r}. {suggest(name, builtin_detectors())} "
             "Name your own as in 'mine.py:detect'."

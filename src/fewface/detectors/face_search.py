@@ -1,71 +1,92 @@
-"""How far a photo is searched: turned, for small faces, and for covered ones."""
+"""Finding all faces of a photo, with a detector's costlier scans used only where they are needed."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from fewface.detectors.base import SURE, Detection, Detector, distinct, off_centre, prominence
+from fewface.detectors.base import (
+    SURE_CONFIDENCE,
+    Detection,
+    Detector,
+    deduplicate,
+    distance_from_centre,
+    prominence,
+)
 
-_SMALLEST, _IN_12_MEGAPIXELS = 40, 56  # pixels across a face. In larger photos it grows, to bound the work
-_PORTRAIT, _LESSER = 0.28, 0.65  # shares of a photo's long side, and of its main face
-_MIDDLE = 0.3  # a face further from the middle, as a share of the long side, may be a bystander's
+# These two limit the time of the scan for small faces. Both are widths in pixels.
+_MIN_FACE_SIZE = 40
+_MIN_FACE_SIZE_AT_12_MEGAPIXELS = 56  # It grows in proportion to the photo's sides.
+_PORTRAIT_SHARE = 0.28  # A photo is a portrait if its main face is at least this share of its long side.
+_BYSTANDER_SHARE = 0.65  # A bystander has less than this share of the main face's prominence or size.
+_MAX_OFF_CENTRE = 0.3  # A face beyond this share of the long side from the centre may be a bystander's.
 
 
 def faces_in(
     rgb: np.ndarray,
     detector: Detector,
     down_to: float | None = None,
-    first: Sequence[Detection] | None = None,
+    upright_faces: Sequence[Detection] | None = None,
 ) -> list[Detection]:
-    """A photo's faces, with the main one first. `first` is what the usual scan gave, if it has run.
+    """Return the faces of an RGB photo, with the main one first.
 
-    The search ends once it is sure of a face. With `down_to` it goes on to faces of that share of its size,
-    or with 0 to the smallest, and keeps that face as the main one.
+    The search ends once it is sure of a face. With `down_to` it goes on to faces of that share of the main
+    face's size, or with 0 to the smallest, and the main face stays the same. `upright_faces` is the result
+    of the detector's ordinary scan, if that has run already.
     """
-    faces = distinct(detector.usual(rgb) if first is None else first, rgb.shape)
-    if detector.turned and _surest(faces) < SURE:
-        scans = {turn: detector.turned(_turned(rgb, turn)) for turn in (1, 2, 3)}
-        turn = max(scans, key=lambda turn: _surest(scans[turn]))
-        if _surest(scans[turn]) > _surest(faces):
-            faces = faces_in(_turned(rgb, turn), detector._replace(turned=None), down_to, scans[turn])
+    faces = deduplicate(detector.usual(rgb) if upright_faces is None else upright_faces, rgb.shape)
+    if detector.scan_rotated and _best_confidence(faces) < SURE_CONFIDENCE:
+        scans = {turns: detector.scan_rotated(_rotated(rgb, turns)) for turns in (1, 2, 3)}
+        turns = max(scans, key=lambda turns: _best_confidence(scans[turns]))
+        if _best_confidence(scans[turns]) > _best_confidence(faces):
+            faces = faces_in(
+                _rotated(rgb, turns), detector._replace(scan_rotated=None), down_to, scans[turns]
+            )
             right, bottom = rgb.shape[1] - 1, (rgb.shape[0] - 1) * 1j
-            return [face.moved((right, right + bottom, bottom)[turn - 1], 1j**turn) for face in faces]
-    if detector.thorough is None:
+            origin = {1: right, 2: right + bottom, 3: bottom}[turns]  # The rotated copy's top left corner.
+            return [face.moved(origin, 1j**turns) for face in faces]
+    if detector.scan_small is None:
         return faces
-    smallest = max(_SMALLEST, _IN_12_MEGAPIXELS * (rgb.shape[0] * rgb.shape[1] / 12e6) ** 0.5)
+    min_size = max(
+        _MIN_FACE_SIZE, _MIN_FACE_SIZE_AT_12_MEGAPIXELS * (rgb.shape[0] * rgb.shape[1] / 12e6) ** 0.5
+    )
     if not faces:
-        faces, down_to = distinct(detector.thorough(rgb, smallest, []), rgb.shape), None
-    if detector.covered and all(off_centre(face.centre, rgb.shape) > _MIDDLE for face in faces):
-        faces = distinct([*faces, *_new(detector.covered(rgb), faces)], rgb.shape)
+        faces = deduplicate(detector.scan_small(rgb, min_size, []), rgb.shape)
+        down_to = None  # The smallest faces have just been searched for.
+    if detector.scan_occluded and all(
+        distance_from_centre(face.centre, rgb.shape) > _MAX_OFF_CENTRE for face in faces
+    ):
+        faces = deduplicate([*faces, *_without_known(detector.scan_occluded(rgb), faces)], rgb.shape)
     if down_to is not None:
-        more = detector.thorough(rgb, max(smallest, down_to * faces[0].size), faces)
-        faces += distinct(_new(more, faces), rgb.shape)
+        smaller = detector.scan_small(rgb, max(min_size, down_to * faces[0].size), faces)
+        faces += deduplicate(_without_known(smaller, faces), rgb.shape)
     return faces
 
 
 def stands_out(faces: Sequence[Detection], shape: tuple[int, ...]) -> bool:
-    """Whether a photo is plainly of its first face: the others are far smaller, or at a portrait's edge.
+    """Return whether the first face is plainly the photo's subject.
+
+    It is if all other faces are far smaller, or lie at the edge of a portrait.
 
     >>> row = [Detection((left, 50, 100, 100)) for left in (250, 50, 450)]
     >>> stands_out(row, (200, 600)), stands_out([Detection((75, 75, 100, 100)), row[0]], (250, 250))
     (False, True)
     """
     main, *others = faces
-    is_portrait = main.size >= _PORTRAIT * max(shape[:2])
+    is_portrait = main.size >= _PORTRAIT_SHARE * max(shape[:2])
     return all(
-        prominence(face, shape) < _LESSER * prominence(main, shape)
-        and (is_portrait or face.size < _LESSER * main.size)
+        prominence(face, shape) < _BYSTANDER_SHARE * prominence(main, shape)
+        and (is_portrait or face.size < _BYSTANDER_SHARE * main.size)
         for face in others
     )
 
 
-def _surest(faces: Sequence[Detection]) -> float:
+def _best_confidence(faces: Sequence[Detection]) -> float:
     return max((face.confidence for face in faces), default=0)
 
 
-def _turned(rgb: np.ndarray, turn: int) -> np.ndarray:
-    return np.ascontiguousarray(np.rot90(rgb, turn))
+def _rotated(rgb: np.ndarray, quarter_turns: int) -> np.ndarray:
+    return np.ascontiguousarray(np.rot90(rgb, quarter_turns))
 
 
-def _new(finds: Sequence[Detection], known: Sequence[Detection]) -> list[Detection]:
-    return [find for find in finds if not any(map(find.overlaps, known))]
+def _without_known(detections: Sequence[Detection], known: Sequence[Detection]) -> list[Detection]:
+    return [face for face in detections if not any(map(face.overlaps, known))]

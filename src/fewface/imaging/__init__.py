@@ -1,1 +1,1 @@
-"""From image files to faces, patches and features."""
+"""Image operations: decoding, geometry, patches, HOG, virtual samples and synthetic degradations."""

@@ -14,7 +14,7 @@ from numpy.random import Generator
 
 Degradation = Callable[[np.ndarray, np.ndarray, Generator], np.ndarray]
 
-_MASK_COLOURS = [(240, 240, 240), (160, 200, 230), (25, 25, 25)]
+_MASK_COLOURS = [(240, 240, 240), (160, 200, 230), (25, 25, 25)]  # White, surgical blue and black.
 
 
 def degrade(rgb: np.ndarray, eyes: np.ndarray, degradation: Degradation, rng: Generator) -> np.ndarray:
@@ -45,6 +45,7 @@ def overexposure(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.
 
 
 def darkness(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
+    """Underexpose the image, and add sensor noise."""
     dimmed = 255 * (image / 255) ** rng.uniform(1, 2.5) * rng.uniform(0.05, 0.3)
     return dimmed + rng.normal(0, rng.uniform(0, 3), image.shape)
 
@@ -54,24 +55,29 @@ def noise(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray
 
 
 def directional_light(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
+    """Light the face from one side or from above, and leave the rest in shadow."""
     towards_light = ((position - 0.3j) * rng.choice([1, -1, 1j]) * np.exp(1j * rng.normal(0, 0.3))).real
     lit = np.tanh(rng.uniform(1, 6) * (towards_light - rng.uniform(0, 0.3)))
     return image * (0.6 + 0.55 * lit)[..., None]
 
 
 def cast_shadows(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
+    """Lay nearly horizontal bands of shadow over the face."""
     phase = (position * np.exp(1j * rng.normal(0, 0.15))).imag * rng.uniform(6, 16) + rng.uniform(0, 7)
     return image * (0.7 + 0.3 * np.tanh(3 * np.sin(phase)))[..., None]
 
 
 def lens_distortion(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
+    """Bulge or pinch the face around the nose."""
     from_nose = position - 1j * rng.uniform(0.4, 0.8)
     bulge = rng.choice([-0.5, 1]) * rng.uniform(0.2, 0.5)
     return _warped(image, position, bulge * from_nose * np.exp(-(abs(from_nose) ** 2)))
 
 
 def lettering(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
-    strokes, text = np.zeros(position.shape, np.uint8), "".join(map(chr, rng.integers(65, 91, 8)))
+    """Write eight random capitals across the image, as a watermark does."""
+    strokes = np.zeros(position.shape, np.uint8)
+    text = "".join(map(chr, rng.integers(ord("A"), ord("Z") + 1, 8)))
     origin = (int(rng.integers(-10, 10)), int(rng.integers(30, 105)))
     cv2.putText(
         strokes, text, origin, cv2.FONT_HERSHEY_DUPLEX, rng.uniform(0.4, 0.9), (1,), int(rng.integers(1, 3))
@@ -106,6 +112,7 @@ def mask(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
 
 
 def smile(image: np.ndarray, position: np.ndarray, rng: Generator) -> np.ndarray:
+    """Raise the corners of the mouth, and paint it open with teeth."""
     x, y = position.real, position.imag - rng.uniform(1, 1.15)
     at_corners = np.exp(-((abs(x) - 0.38) ** 2 + y**2) / 0.1)
     image = _warped(image, position, rng.uniform(0.1, 0.3) * at_corners * (0.6 * np.sign(x) - 1j))
@@ -125,6 +132,7 @@ def _warped(image: np.ndarray, position: np.ndarray, shift: np.ndarray) -> np.nd
 
 
 def _resampled(image: np.ndarray, scale: float, interpolation: int) -> np.ndarray:
+    """Shrink the image by `scale`, and enlarge it again."""
     small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return cv2.resize(small, image.shape[1::-1], interpolation=interpolation)
 
@@ -137,9 +145,11 @@ def _lens_radius(position: np.ndarray, rng: Generator) -> np.ndarray:
 
 
 def _bridge_and_arms(position: np.ndarray) -> np.ndarray:
+    """Return the mask of the horizontal bar of a pair of glasses."""
     return (abs(position.imag + 0.06) < 0.04) & (abs(position.real) < 1.15)
 
 
 def _painted(image: np.ndarray, region: np.ndarray, colour: Any) -> np.ndarray:
+    """Paint `colour` over a region with soft edges. `region` is a mask, or an opacity from 0 to 1."""
     opacity = cv2.GaussianBlur(region.astype(np.float32), (0, 0), 0.6)[..., None]
     return image * (1 - opacity) + opacity * colour

@@ -1,28 +1,34 @@
-"""Where the eyes lie in the crops that face finding makes."""
+"""The sizes of aligned face crops, and the places of the eyes in them."""
 
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fewface.imaging.geometry import window
+from fewface.imaging.geometry import warp_window
 
 ImageView = Literal["grey", "colour", "head"]
-"""The face in grey; in colour, which is the head where faces are aligned; or the aligned head in any case."""
+"""A form of a face image.
+
+"grey" is the grey face. "head" is the aligned head in colour, which face models take. "colour" is the same as
+"head" where faces are aligned, and the whole colour image where images are used uncropped.
+"""
 
 
 class Frame(NamedTuple):
-    """A crop's (height, width), and its left and right eye as complex numbers x + iy."""
+    """A crop's (height, width), and the places of its left and right eye as complex numbers x + iy."""
 
     shape: tuple[int, int]
     left: complex
     right: complex
 
     def cut(self, image: np.ndarray, left: complex, right: complex) -> np.ndarray:
-        """Turn, scale and crop an image so that the eyes given land on this frame's."""
-        return window(image, left, (right - left) / (self.right - self.left), self.shape, anchor=self.left)
+        """Rotate, scale and crop an image so that its eyes, at `left` and `right`, land on the crop's."""
+        return warp_window(
+            image, left, (right - left) / (self.right - self.left), self.shape, anchor=self.left
+        )
 
 
-# Brow to chin and cheek to cheek, with next to no background.
+# The face from brow to chin and from cheek to cheek, with almost no background.
 GREY = Frame((112, 96), 25.5 + 39j, 69.5 + 39j)
-# The whole head: wide enough to cut any face network's input from.
+# The whole head, with enough margin to cut any face model's input from it.
 COLOUR = Frame((160, 160), 55.5 + 72j, 103.5 + 72j)

@@ -7,10 +7,10 @@ from fewface.errors import InputError
 
 
 def hog_features(images: np.ndarray, cell: int, bins: int, block: int = 1) -> np.ndarray:
-    """Describe each grey image, (n, height, width) uint8, by one float32 row.
+    """Return a float32 HOG vector for each grey image of a uint8 stack (n, height, width).
 
-    `cell` is the side of a cell in pixels, and `block` the side in cells of the blocks that are normalised
-    together. Blocks step by one cell.
+    `cell` is the side of a cell in pixels, `bins` the number of orientations, and `block` the side in cells
+    of the blocks that are normalized together. Blocks step by one cell.
 
     >>> hog_features(np.zeros((2, 40, 30), np.uint8), cell=10, bins=8).shape
     (2, 96)
@@ -24,10 +24,10 @@ def hog_features(images: np.ndarray, cell: int, bins: int, block: int = 1) -> np
     height, width = images.shape[1:]
     side = cell * block
     if height % cell or width % cell or side > min(height, width):
-        fitting = (max(side, round(length / cell) * cell) for length in (height, width))
+        valid_size = (max(side, round(length / cell) * cell) for length in (height, width))
         raise InputError(
             f"HOG cells of {cell} pixels, in blocks of {block}x{block}, do not tile an image of "
-            f"{height}x{width}. Change the cell, or resize to {'x'.join(map(str, fitting))}."
+            f"{height}x{width}. Change the cell, or resize to {'x'.join(map(str, valid_size))}."
         )
     descriptor = cv2.HOGDescriptor((width, height), (side, side), (cell, cell), (cell, cell), bins)
     features = np.empty((len(images), descriptor.getDescriptorSize()), np.float32)

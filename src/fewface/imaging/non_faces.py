@@ -7,7 +7,7 @@ import numpy as np
 
 from fewface.imaging.frames import GREY
 
-_EACH = 10
+_N_PER_KIND = 10  # The number of clouds, and of heaps of shapes.
 
 
 def non_faces() -> list[np.ndarray]:
@@ -16,17 +16,20 @@ def non_faces() -> list[np.ndarray]:
     images = [np.full((*GREY.shape, 3), level, np.uint8) for level in (0, 128, 255)]
     images.append(rng.integers(0, 256, (*GREY.shape, 3), np.uint8))
     for number, pattern in enumerate(_patterns(rng)):
-        hue = rng.uniform(0, 1) * (number % 3 > 0)
-        pattern = (1 - hue) * pattern[..., :1] + hue * pattern
+        saturation = rng.uniform(0, 1)
+        if number % 3 == 0:  # Every third image is grey.
+            saturation = 0.0
+        pattern = (1 - saturation) * pattern[..., :1] + saturation * pattern
         pattern = (pattern - pattern.mean()) / pattern.std() * rng.uniform(5, 70) + rng.uniform(30, 200)
         images.append(pattern.clip(0, 255).astype(np.uint8))
     return images
 
 
 def _patterns(rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Yield clouds and heaps of shapes in turn, as float RGB images of no particular range."""
     height, width = GREY.shape
     frequency = np.hypot(np.fft.fftfreq(height)[:, None], np.fft.rfftfreq(width))[..., None] + 0.01
-    for slope in np.linspace(1, 3, _EACH):
+    for slope in np.linspace(1, 3, _N_PER_KIND):
         spectrum = np.fft.rfft2(rng.normal(size=(height, width, 3)), axes=(0, 1)) / frequency**slope
         yield np.fft.irfft2(spectrum, GREY.shape, axes=(0, 1))
         # Ever smaller shapes that hide each other have the edges of natural scenes ("dead leaves").

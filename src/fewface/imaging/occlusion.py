@@ -1,5 +1,6 @@
 """Synthetic occluders, for measuring how a method copes with a partly hidden face."""
 
+import math
 from typing import Literal, get_args
 
 import cv2
@@ -9,14 +10,14 @@ from fewface.errors import InputError, suggest
 
 Occluder = Literal["sunglasses", "scarf", "block"]
 
-_DARKEST_LENS, _BRIGHTEST_LENS = 0, 30
-_TEXTURE_CELLS = 12  # random grey levels along each side of the image, whatever its size in pixels
+_DARKEST_LENS, _BRIGHTEST_LENS = 0, 30  # The range of grey levels in sunglasses.
+_TEXTURE_CELLS = 12  # A texture has this many random grey levels along each side of the image.
 
 
 def occlude(
     image: np.ndarray, kind: Occluder, fraction: float, rng: np.random.Generator, eye_level: float = 0.36
 ) -> np.ndarray:
-    """Give a copy of a uint8 image ``(H, W)`` with `fraction` of its area covered.
+    """Return a copy of a grey uint8 image (height, width) with `fraction` of its area occluded.
 
     Sunglasses are two dark lenses and a bridge at eye level. A scarf is the whole lower part, textured.
     A block is a textured square at a random place, stretched if no square of that area fits. The area is
@@ -30,36 +31,39 @@ def occlude(
     20
     """
     if kind not in get_args(Occluder):
-        raise InputError(f"{kind!r} is no occluder. {suggest(kind, get_args(Occluder))}")
+        raise InputError(f"There is no occluder {kind!r}. {suggest(kind, get_args(Occluder))}")
     if not 0 <= fraction <= 1:
         raise InputError(f"An occluder covers a fraction from 0 to 1, not {fraction}: write 40% as 0.4.")
     if image.ndim != 2:
         raise InputError(f"Give one grey image as (height, width), not {image.shape}.")
     height, width = image.shape
     area = round(fraction * image.size)
-    covered = image.copy()
+    occluded = image.copy()
     if area == 0:
-        return covered
+        return occluded
     if kind == "sunglasses":
         pixels = np.argsort(_sunglasses_distance(height, width, eye_level), axis=None, kind="stable")[:area]
-        covered.flat[pixels] = rng.integers(_DARKEST_LENS, _BRIGHTEST_LENS, area, endpoint=True)
-        return covered
+        occluded.flat[pixels] = rng.integers(_DARKEST_LENS, _BRIGHTEST_LENS, area, endpoint=True)
+        return occluded
     if kind == "scarf":
         region = np.s_[height - round(fraction * height) :, :]
     else:
-        rows = min(height, max(round(area**0.5), -(-area // width)))
+        rows = min(height, max(round(area**0.5), math.ceil(area / width)))
         columns = round(area / rows)
         top, left = rng.integers(height - rows + 1), rng.integers(width - columns + 1)
         region = np.s_[top : top + rows, left : left + columns]
     levels = rng.integers(256, size=(_TEXTURE_CELLS, _TEXTURE_CELLS), dtype=np.uint8)
-    covered[region] = cv2.resize(levels, (width, height), interpolation=cv2.INTER_CUBIC)[region]
-    return covered
+    occluded[region] = cv2.resize(levels, (width, height), interpolation=cv2.INTER_CUBIC)[region]
+    return occluded
 
 
 def _sunglasses_distance(height: int, width: int, eye_level: float) -> np.ndarray:
-    """Give each pixel's distance from the core of a pair of sunglasses; any size is a level set of it."""
+    """Return each pixel's distance from the core of a pair of sunglasses.
+
+    Sunglasses of any area consist of the pixels with the smallest distances.
+    """
     down = (np.arange(height)[:, None] + 0.5) / height - eye_level
     outward = np.abs((np.arange(width) + 0.5) / width - 0.5)
     lenses = np.hypot(down, (outward - 0.23) / 1.3)
-    frame = 5 * np.abs(down + 0.04)
-    return np.minimum(lenses, frame)
+    bridge = 5 * np.abs(down + 0.04)
+    return np.minimum(lenses, bridge)

@@ -1,4 +1,4 @@
-"""Bringing images to one size."""
+"""Resizing a stack of images."""
 
 import cv2
 import numpy as np

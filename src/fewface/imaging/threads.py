@@ -4,6 +4,8 @@ import os
 
 
 def thread_count() -> int:
-    """The OMP_NUM_THREADS setting, which the pipeline gives each job, or else every core."""
+    """Return OMP_NUM_THREADS, which the workflow sets for each job, or else the number of cores."""
     setting = os.environ.get("OMP_NUM_THREADS", "")
-    return (int(setting) if setting.isdecimal() else 0) or os.cpu_count() or 1
+    if setting.isdecimal() and int(setting) > 0:
+        return int(setting)
+    return os.cpu_count() or 1

@@ -7,11 +7,14 @@ import numpy as np
 from fewface.errors import InputError
 from fewface.imaging.patches import Normalization, patch_rows
 
-_BLOCK = 512  # images whose distances to the whole gallery are held at once
+_BLOCK_SIZE = 512  # The number of images whose distances to the whole gallery are in memory at once.
 
 
 class Patching(NamedTuple):
-    """CNR's way from images to rows: every image is cut into patches, and a gallery is extended first."""
+    """CNR's settings for turning grey images into feature vectors.
+
+    `grid` and `normalize` are the arguments of `patch_rows`. The others are those of `add_virtual_samples`.
+    """
 
     grid: tuple[int, int]
     normalize: Normalization
@@ -20,12 +23,15 @@ class Patching(NamedTuple):
     blend_weight: float
 
     def extended(self, images: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return a gallery's images and labels with their virtual samples added."""
         return add_virtual_samples(images, labels, self.symmetric, self.blends, self.blend_weight)
 
     def rows(self, images: np.ndarray) -> np.ndarray:
+        """Return a feature vector for each image of a stack (n, height, width)."""
         return patch_rows(images, self.grid, self.normalize)
 
     def gallery(self, images: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the feature vectors and labels of a gallery's images and of their virtual samples."""
         images, labels = self.extended(images, labels)
         return self.rows(images), labels
 
@@ -60,19 +66,22 @@ def add_virtual_samples(
         mirrored = images[:, :, ::-1]
         blocks += [np.where(on_left, images, mirrored), np.where(on_left, mirrored, images)]
     if blends:
-        for partners in _nearest_of_others(images, labels, blends).T:
+        for partners in _nearest_of_other_people(images, labels, blends).T:
             blocks.append(blend_weight * images + (1 - blend_weight) * images[partners])
     return np.concatenate(blocks, dtype=np.float32), np.tile(labels, len(blocks))
 
 
-def _nearest_of_others(images: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
-    """Index, for each image, the `count` nearest images of other people; the earlier of equals is first."""
+def _nearest_of_other_people(images: np.ndarray, labels: np.ndarray, count: int) -> np.ndarray:
+    """Return, for each image, the indices of the `count` nearest images of other people.
+
+    Of two equally near images, the earlier comes first.
+    """
     rows = images.reshape(len(images), -1).astype(np.float64)
-    squares = np.vecdot(rows, rows)
+    squared_norms = np.vecdot(rows, rows)
     partners = np.empty((len(rows), count), dtype=np.intp)
-    for start in range(0, len(rows), _BLOCK):
-        # Squared distances, less a term that is the same along each row.
-        distances = squares - 2 * rows[start : start + _BLOCK] @ rows.T
+    for start in range(0, len(rows), _BLOCK_SIZE):
+        # These are the squared distances, minus a term that is constant along each row.
+        distances = squared_norms - 2 * rows[start : start + _BLOCK_SIZE] @ rows.T
         for index, order in enumerate(np.argsort(distances, axis=1, kind="stable"), start):
             others = order[labels[order] != labels[index]]
             partners[index] = np.resize(others, count) if len(others) else index

@@ -1,1 +1,1 @@
-"""The built-in face detectors. Each module has a function `load`, and is named as users name it."""
+"""The built-in face detectors. A module's name is its detector's, and its function `load` creates it."""

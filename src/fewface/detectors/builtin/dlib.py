@@ -1,4 +1,7 @@
-"""dlib's detectors: the quick one on gradients finds faces, and the network settles what that leaves open."""
+"""dlib's face detectors. The fast HOG detector proposes faces, and the CNN settles the doubtful ones.
+
+The constants were tuned on other people, and other cuts of scenery, than `docs/face-finding.md` reports on.
+"""
 
 import os
 import threading
@@ -8,113 +11,146 @@ from typing import Any
 
 import numpy as np
 
-from fewface.detectors.base import SURE, Detection, Detector, at_scale, steady_eyes
-from fewface.imaging.geometry import to_grey, window
+from fewface.detectors.base import SURE_CONFIDENCE, Detection, Detector, fit_eyes, scan_at_scale
+from fewface.imaging.geometry import to_grey, warp_window
 from fewface.models.catalog import DLIB
 from fewface.models.locations import damaged
 
-_WINDOW = 80  # pixels: neither detector sees a smaller face
-_USUAL_AREA, _NETWORK_AREA, _LEAST_SIDE = 3e6, 8e4, 170
-# Scores of the quick detector: worth a second look, enough where there is no network, sure.
-_WEAK, _ALONE, _STRONG = -0.5, 0.2, 0.7
-_BACKED, _COVERED = 0.7, 0.1  # the network's confidence in a weak find, and in one of its own
-# The outer and inner corner of the eye on the right, the same on the left, and the base of the nose.
+_WINDOW = 80  # The width in pixels of the smallest face that either detector sees.
+# Photos are shrunk to these areas in pixels, which bounds each detector's time.
+_HOG_AREA, _CNN_AREA = 3e6, 8e4
+_MIN_SHORT_SIDE = 170  # A smaller photo is enlarged to this many pixels, so that its face fills the window.
+
+_MIN_HOG_SCORE = -0.5  # A detection with a lower score is dropped.
+_SURE_HOG_SCORE = 0.7  # A detection with this score is kept. One between the two is doubtful.
+_UNCONFIRMED_HOG_SCORE = 0.2  # A doubtful detection needs this score if the CNN does not check it.
+_CONFIRMING_CNN_SCORE = 0.7  # The CNN confirms a doubtful detection with this confidence.
+_OCCLUDED_CNN_SCORE = 0.1  # In the scan for occluded faces, the CNN's own detections need this confidence.
+_MAX_CONFIRMATIONS = 12  # The CNN is slow, so it checks only this many detections per scan.
+_CONFIRMATION_SIDE = 120  # The side in pixels of the view in which it checks one.
+
+# The landmarks of an average face whose eyes lie at 0 and 1: the outer and inner corner of the eye on the
+# picture's right, the same on the left, and the base of the nose.
 USUAL_POINTS = np.array([1.203 - 0.015j, 0.797 + 0.015j, -0.203 - 0.015j, 0.203 + 0.015j, 0.5 + 0.773j])
 _BOX_SCALE = 1.2  # The ratio of the median box sizes of Haar and dlib on ORL.
-_BOX, _JITTER = 120, ((0, 0, 60), (6, 0, 55), (-6, 0, 65), (0, 6, 65), (0, -6, 55))  # x, y and half a side
-_SECOND_LOOKS, _LOOK = 12, 120  # how many weak finds of a scan get one, and its side in pixels
+_LANDMARK_FACE_SIZE = 120  # A face is scaled to this many pixels before its landmarks are predicted.
+# The boxes from which they are predicted, each as its shift in x and y and half its side, in pixels.
+_JITTERED_BOXES = ((0, 0, 60), (6, 0, 55), (-6, 0, 65), (0, 6, 65), (0, -6, 55))
 
 # dlib's shared thread pool does not survive a fork, after which its networks would wait for it for ever.
 # With no threads, it runs its tasks in the caller's. dlib reads this variable when it first needs the pool.
 os.environ.setdefault("DLIB_NUM_THREADS", "0")
 
 
-def load(landmarks: Path, _: Path, network: Path | None = None) -> Detector:
-    scans = _Scans(landmarks, network)
-    covered = scans.covered if network else None
-    return Detector(scans.usual, scans.usual, scans.thorough, covered, box_scale=_BOX_SCALE)
+def load(landmarks: Path, _: Path, cnn: Path | None = None) -> Detector:
+    """Return the detector, given the files of the face model `dlib`. The second is its embedding network."""
+    scanner = _DlibScanner(landmarks, cnn)
+    scan_occluded = scanner.scan_occluded if cnn else None
+    return Detector(scanner.scan, scanner.scan, scanner.scan_small, scan_occluded, box_scale=_BOX_SCALE)
 
 
-class _Scans:
-    def __init__(self, landmarks: Path, network: Path | None) -> None:
+class _DlibScanner:
+    """dlib's loaded detectors and landmark predictor. The public methods are the scans of a `Detector`."""
+
+    def __init__(self, landmarks: Path, cnn: Path | None) -> None:
         import dlib
 
-        self._quick = dlib.get_frontal_face_detector()
-        self._lock = threading.Lock()  # each of dlib's detectors holds the image that it is scanning
+        self._hog = dlib.get_frontal_face_detector()
+        self._lock = threading.Lock()  # Each of dlib's detectors holds the image that it is scanning.
         try:
             self._predictor = dlib.shape_predictor(str(landmarks))
-            self._network = network and dlib.cnn_face_detection_model_v1(str(network))
+            self._cnn = dlib.cnn_face_detection_model_v1(str(cnn)) if cnn else None
         except RuntimeError as error:
             raise damaged(DLIB, landmarks) from error
 
-    def usual(self, rgb: np.ndarray) -> list[Detection]:
-        return at_scale(rgb, _scale_for(rgb, _USUAL_AREA), lambda view: self._scan(view, []))
+    def scan(self, rgb: np.ndarray) -> list[Detection]:
+        return scan_at_scale(rgb, _scale_for(rgb, _HOG_AREA), lambda view: self._new_faces(view, []))
 
-    def thorough(self, rgb: np.ndarray, smallest: float, known: Sequence[Detection]) -> list[Detection]:
-        scale = _WINDOW / smallest
-        return at_scale(rgb, scale, lambda view: self._scan(view, [face.moved(0, scale) for face in known]))
+    def scan_small(self, rgb: np.ndarray, min_size: float, known: Sequence[Detection]) -> list[Detection]:
+        scale = _WINDOW / min_size
+        known_in_view = [face.moved(0, scale) for face in known]
+        return scan_at_scale(rgb, scale, lambda view: self._new_faces(view, known_in_view))
 
-    def covered(self, rgb: np.ndarray) -> list[Detection]:
+    def scan_occluded(self, rgb: np.ndarray) -> list[Detection]:
         def scan(view: np.ndarray) -> Iterator[Detection]:
-            for find in self._seen(view):
-                if find.confidence >= _COVERED:
-                    yield self._face(view, find.rect, SURE / 2)
+            for candidate in self._run_cnn(view):
+                if candidate.confidence >= _OCCLUDED_CNN_SCORE:
+                    yield self._with_eyes(view, candidate.rect, SURE_CONFIDENCE / 2)
 
-        return at_scale(rgb, _scale_for(rgb, _NETWORK_AREA), scan)
+        return scan_at_scale(rgb, _scale_for(rgb, _CNN_AREA), scan)
 
-    def _scan(self, rgb: np.ndarray, known: Sequence[Detection]) -> Iterator[Detection]:
+    def _new_faces(self, rgb: np.ndarray, known: Sequence[Detection]) -> Iterator[Detection]:
+        """Yield the HOG detector's faces that are not `known`. A doubtful one must pass a check first."""
         with self._lock:
-            boxes, scores, _ = self._quick.run(to_grey(rgb), 0, _WEAK)  # best first
-        faces, looks = list(known), _SECOND_LOOKS
-        for box, score in zip(boxes, scores, strict=True):
-            find = Detection(box_of(box))
-            if any(map(find.overlaps, faces)):
+            rectangles, scores, _ = self._hog.run(to_grey(rgb), 0, _MIN_HOG_SCORE)  # The best comes first.
+        faces = list(known)
+        n_doubtful = 0
+        for rectangle, score in zip(rectangles, scores, strict=True):
+            candidate = Detection(box_of(rectangle))
+            if any(map(candidate.overlaps, faces)):
                 continue
-            if score < _STRONG:
-                looks -= 1
-                if not (self._backed(rgb, find) if self._network and looks >= 0 else score >= _ALONE):
+            if score < _SURE_HOG_SCORE:
+                n_doubtful += 1
+                if self._cnn and n_doubtful <= _MAX_CONFIRMATIONS:
+                    is_face = self._cnn_confirms(rgb, candidate)
+                else:
+                    is_face = score >= _UNCONFIRMED_HOG_SCORE
+                if not is_face:
                     continue
-            faces.append(find)
-            yield self._face(rgb, box, min(1.0, SURE + (score - _STRONG) / 5))
+            faces.append(candidate)
+            yield self._with_eyes(rgb, rectangle, min(1.0, SURE_CONFIDENCE + (score - _SURE_HOG_SCORE) / 5))
 
-    def _backed(self, rgb: np.ndarray, find: Detection) -> bool:
-        view = window(rgb, find.centre, find.size / _WINDOW, (_LOOK, _LOOK))
-        middle = _LOOK // 2
-        return any(f.confidence >= _BACKED and f.rect.contains(middle, middle) for f in self._seen(view))
+    def _cnn_confirms(self, rgb: np.ndarray, candidate: Detection) -> bool:
+        view = warp_window(
+            rgb, candidate.centre, candidate.size / _WINDOW, (_CONFIRMATION_SIDE, _CONFIRMATION_SIDE)
+        )
+        middle = _CONFIRMATION_SIDE // 2
+        return any(
+            face.confidence >= _CONFIRMING_CNN_SCORE and face.rect.contains(middle, middle)
+            for face in self._run_cnn(view)
+        )
 
-    def _seen(self, rgb: np.ndarray) -> Any:
+    def _run_cnn(self, rgb: np.ndarray) -> Any:
         with self._lock:
-            return self._network(rgb, 0) if self._network and min(rgb.shape[:2]) >= _WINDOW else []
+            return self._cnn(rgb, 0) if self._cnn and min(rgb.shape[:2]) >= _WINDOW else []
 
-    def _face(self, rgb: np.ndarray, box: Any, confidence: float) -> Detection:
-        points = five_points(self._predictor, rgb, Detection(box_of(box)))
-        return Detection(box_of(box), steady_eyes(points, USUAL_POINTS), confidence)
+    def _with_eyes(self, rgb: np.ndarray, rectangle: Any, confidence: float) -> Detection:
+        points = five_points(self._predictor, rgb, Detection(box_of(rectangle)))
+        return Detection(box_of(rectangle), fit_eyes(points, USUAL_POINTS), confidence)
 
 
 def five_points(predictor: Any, rgb: np.ndarray, face: Detection) -> np.ndarray:
-    """As complex numbers x + iy. They move with the box, so this is their median over boxes and a mirror."""
+    """Return a face's five landmarks as complex numbers, in the order of `MEAN_LANDMARKS`.
+
+    A prediction depends on the exact box, so this is the median over several boxes and the mirror image.
+    """
     import dlib
 
-    side, step, seen = 2 * _BOX, face.size / _BOX, []
-    view = window(rgb, face.centre, step, (side, side))
-    for flipped, image in enumerate((view, np.ascontiguousarray(view[:, ::-1]))):
-        for x, y, half in _JITTER:
-            box = dlib.rectangle(*(_BOX + middle + sign * half for sign in (-1, 1) for middle in (x, y)))
-            points = np.array([complex(point.x, point.y) for point in predictor(image, box).parts()])
-            seen.append(mirrored(points, side) if flipped else points)
-    median = np.median(np.real(seen), axis=0) + 1j * np.median(np.imag(seen), axis=0)
+    side = 2 * _LANDMARK_FACE_SIZE
+    step = face.size / _LANDMARK_FACE_SIZE
+    view = warp_window(rgb, face.centre, step, (side, side))
+    predictions = []
+    for is_mirrored, image in ((False, view), (True, np.ascontiguousarray(view[:, ::-1]))):
+        for shift_x, shift_y, half in _JITTERED_BOXES:
+            x, y = side // 2 + shift_x, side // 2 + shift_y
+            rectangle = dlib.rectangle(x - half, y - half, x + half, y + half)
+            points = np.array([complex(point.x, point.y) for point in predictor(image, rectangle).parts()])
+            predictions.append(mirrored(points, side) if is_mirrored else points)
+    median = np.median(np.real(predictions), axis=0) + 1j * np.median(np.imag(predictions), axis=0)
     return face.centre + step * (median - (1 + 1j) * (side - 1) / 2)
 
 
 def mirrored(points: np.ndarray, width: int) -> np.ndarray:
-    """The five points of the mirror image, in which the eyes change places."""
+    """Return the five landmarks of the mirror image, in which the eyes change places."""
     return width - 1 - points.conj()[[2, 3, 0, 1, 4]]
 
 
-def box_of(box: Any) -> tuple[float, float, float, float]:
-    return box.left(), box.top(), box.width(), box.height()
+def box_of(rectangle: Any) -> tuple[float, float, float, float]:
+    """Return a dlib rectangle as (left, top, width, height)."""
+    return rectangle.left(), rectangle.top(), rectangle.width(), rectangle.height()
 
 
-def _scale_for(rgb: np.ndarray, area: float) -> float:
+def _scale_for(rgb: np.ndarray, max_area: float) -> float:
+    """Return the factor that enlarges a photo to `_MIN_SHORT_SIDE`, or shrinks it to `max_area` pixels."""
     height, width = rgb.shape[:2]
-    return min(max(1, _LEAST_SIDE / min(height, width)), (area / (height * width)) ** 0.5)
+    return min(max(1, _MIN_SHORT_SIDE / min(height, width)), (max_area / (height * width)) ** 0.5)

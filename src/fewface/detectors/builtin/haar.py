@@ -1,4 +1,4 @@
-"""The embedded detector: OpenCV's Haar cascades."""
+"""The default detector: OpenCV's Haar cascades, which need no download."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -6,8 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from fewface.detectors.base import SURE, Detection, Detector, Point, distinct
-from fewface.detectors.haar_cascades.locate import SURE_VOTES, WINDOW, Box, all_boxes, find_boxes, find_eyes
+from fewface.detectors.base import SURE_CONFIDENCE, Detection, Detector, Point, deduplicate
+from fewface.detectors.haar_cascades.locate import (
+    RELIABLE_FACE_SIZE,
+    SURE_VOTES,
+    Box,
+    find_boxes,
+    find_eyes,
+    find_small_boxes,
+)
 from fewface.imaging.geometry import to_grey
 
 
@@ -15,34 +22,39 @@ def load() -> Detector:
     return HAAR
 
 
-def _usual(rgb: np.ndarray) -> list[Detection]:
-    """The faces that look at the camera, most prominent first."""
+def _scan_upright(rgb: np.ndarray) -> list[Detection]:
+    """Return the faces that look at the camera, with the most prominent first."""
     grey = to_grey(rgb)
-    return distinct([_detection(grey, box) for box in find_boxes(grey)], grey.shape)
+    return deduplicate([_to_detection(grey, box) for box in find_boxes(grey)], grey.shape)
 
 
-def _turned(rgb: np.ndarray) -> list[Detection]:
+def _scan_rotated(rgb: np.ndarray) -> list[Detection]:
     grey = to_grey(rgb)
-    return [_detection(grey, box) for box in find_boxes(grey, quick=True) if box.votes >= SURE_VOTES]
+    return [_to_detection(grey, box) for box in find_boxes(grey, quick=True) if box.votes >= SURE_VOTES]
 
 
-def _thorough(rgb: np.ndarray, smallest: float, known: Sequence[Detection]) -> list[Detection]:
+def _scan_small(rgb: np.ndarray, min_size: float, known: Sequence[Detection]) -> list[Detection]:
     grey = to_grey(rgb)
-    boxes = all_boxes(grey, WINDOW / smallest, lambda box: any(map(_detection(grey, box).overlaps, known)))
-    return [_detection(grey, box) for box in boxes]
+    boxes = find_small_boxes(
+        grey, RELIABLE_FACE_SIZE / min_size, lambda box: any(map(_to_detection(grey, box).overlaps, known))
+    )
+    return [_to_detection(grey, box) for box in boxes]
 
 
-HAAR = Detector(_usual, _turned, _thorough, parallel=True)
+HAAR = Detector(_scan_upright, _scan_rotated, _scan_small, parallel=True)
 
 
-def _detection(grey: np.ndarray, box: Box) -> Detection:
+def _to_detection(grey: np.ndarray, box: Box) -> Detection:
+    """Convert a box to a `Detection`, whose confidence grows with the votes."""
     side = float(abs(box.edge))
     left, top = float(box.centre.real) - (side - 1) / 2, float(box.centre.imag) - (side - 1) / 2
-    return Detection((left, top, side, side), _Eyes(grey, box), min(1.0, SURE * box.votes / SURE_VOTES))
+    return Detection(
+        (left, top, side, side), _LazyEyes(grey, box), min(1.0, SURE_CONFIDENCE * box.votes / SURE_VOTES)
+    )
 
 
-class _Eyes(Sequence[Point]):
-    """Looked for when first read, since that takes time, and bystanders need none."""
+class _LazyEyes(Sequence[Point]):
+    """A face's two eyes, which are located only when first read. That is slow, and bystanders need none."""
 
     def __init__(self, grey: np.ndarray, box: Box) -> None:
         self._grey, self._box = grey, box

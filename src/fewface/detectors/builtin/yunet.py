@@ -1,4 +1,4 @@
-"""YuNet, the detector of the model `sface`, through OpenCV's FaceDetectorYN."""
+"""YuNet, the detector of the face model `sface`, run through OpenCV's FaceDetectorYN."""
 
 import threading
 from collections.abc import Iterator, Sequence
@@ -8,62 +8,82 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from fewface.detectors.base import SURE, Detection, Detector, at_scale, distinct, steady_eyes
+from fewface.detectors.base import SURE_CONFIDENCE, Detection, Detector, deduplicate, fit_eyes, scan_at_scale
 from fewface.models.catalog import SFACE
 from fewface.models.locations import damaged
 
-# The eyes, the nose and the mouth's corners of an average face, as SFace aligns them.
+# The eyes, the nose and the mouth's corners of an average face whose eyes lie at 0 and 1, as SFace has them.
 USUAL_POINTS = np.array([0, 1, 0.5 + 0.572j, 0.086 + 1.155j, 0.914 + 1.155j])
-# It was trained on faces of about 10 to 300 pixels, so a close-up is found in a smaller copy.
-_SIDES, _WINDOW = (320, 1024), 20
-_LEAST, _STRONG = 0.8, 0.9  # scores; OpenCV's own default keeps the strong ones
+# A photo is scanned with its long side shrunk to each of these, in pixels. YuNet was trained on faces of
+# about 10 to 300 pixels, so it finds a close-up only in the smaller copy.
+_SCAN_SIDES = (320, 1024)
+_WINDOW = 20  # The scan for small faces scales the smallest face to this many pixels.
+_MIN_SCORE = 0.8  # A detection with a lower score is dropped.
+_SURE_SCORE = 0.9  # A detection with this score is not in doubt. It is OpenCV's default threshold.
 _BOX_SCALE = 1.2  # The ratio of the median box sizes of Haar and YuNet on ORL.
 
 
 def load(weights: Path, _: Path) -> Detector:
+    """Return the detector, given the files of the face model `sface`. The second is its embedding network."""
     network = YuNet(weights)
 
     def scan(rgb: np.ndarray) -> Iterator[Detection]:
         for box, points, score in network(rgb):
-            confidence = float(np.interp(score, (0, _STRONG, 1), (0, SURE, 1)))
-            yield Detection(box, steady_eyes(points, USUAL_POINTS), confidence)
+            confidence = float(np.interp(score, (0, _SURE_SCORE, 1), (0, SURE_CONFIDENCE, 1)))
+            yield Detection(box, fit_eyes(points, USUAL_POINTS), confidence)
 
-    def usual(rgb: np.ndarray) -> list[Detection]:
-        scales = {min(1, side / max(rgb.shape[:2])) for side in _SIDES}
-        return distinct([face for scale in sorted(scales) for face in at_scale(rgb, scale, scan)], rgb.shape)
+    def scan_both_sizes(rgb: np.ndarray) -> list[Detection]:
+        scales = {min(1, side / max(rgb.shape[:2])) for side in _SCAN_SIDES}
+        return deduplicate(
+            [face for scale in sorted(scales) for face in scan_at_scale(rgb, scale, scan)], rgb.shape
+        )
 
-    def turned(rgb: np.ndarray) -> list[Detection]:
-        return [face for face in usual(rgb) if face.confidence >= SURE]
+    def scan_rotated(rgb: np.ndarray) -> list[Detection]:
+        return [face for face in scan_both_sizes(rgb) if face.confidence >= SURE_CONFIDENCE]
 
-    def thorough(rgb: np.ndarray, smallest: float, known: Sequence[Detection]) -> list[Detection]:
-        return [face for face in at_scale(rgb, _WINDOW / smallest, scan) if face.confidence >= SURE]
+    def scan_small(rgb: np.ndarray, min_size: float, known: Sequence[Detection]) -> list[Detection]:
+        return [
+            face
+            for face in scan_at_scale(rgb, _WINDOW / min_size, scan)
+            if face.confidence >= SURE_CONFIDENCE
+        ]
 
-    return Detector(usual, turned, thorough, parallel=True, box_scale=_BOX_SCALE)
+    return Detector(scan_both_sizes, scan_rotated, scan_small, parallel=True, box_scale=_BOX_SCALE)
 
 
 class YuNetDetection(NamedTuple):
+    """A face as YuNet reports it. `box` is (left, top, width, height), and `score` runs from 0 to 1."""
+
     box: tuple[float, float, float, float]
-    points: np.ndarray  # complex numbers x + iy, in the order of `USUAL_POINTS`
+    points: np.ndarray  # Complex numbers x + iy, in the order of `MEAN_LANDMARKS`.
     score: float
 
 
 class YuNet:
-    """From an RGB image to its faces."""
+    """The YuNet network. Calling it on an RGB image returns the faces, and threads may share it."""
 
     def __init__(self, weights: Path) -> None:
-        self._weights, self._own = weights, threading.local()  # a network keeps its images inside
-        self(np.zeros((32, 32, 3), np.uint8))
+        self._weights = weights
+        # A network holds its working images, so each thread has its own.
+        self._per_thread = threading.local()
+        self(np.zeros((32, 32, 3), np.uint8))  # This reports a damaged file at once.
 
     def __call__(self, rgb: np.ndarray) -> list[YuNetDetection]:
         height, width = rgb.shape[:2]
         # OpenCV pads to a multiple of 32, and the coarsest layer needs more than one cell.
         bgr = np.pad(rgb[..., ::-1], [(0, max(0, 64 - height)), (0, max(0, 64 - width)), (0, 0)])
         try:
-            if not hasattr(self._own, "network"):
-                self._own.network = cv2.FaceDetectorYN.create(str(self._weights), "", (320, 320), _LEAST)
-            self._own.network.setInputSize(bgr.shape[1::-1])
-            _, rows = self._own.network.detect(np.ascontiguousarray(bgr))
+            if not hasattr(self._per_thread, "network"):
+                self._per_thread.network = cv2.FaceDetectorYN.create(
+                    str(self._weights), "", (320, 320), _MIN_SCORE
+                )
+            self._per_thread.network.setInputSize(bgr.shape[1::-1])
+            _, rows = self._per_thread.network.detect(np.ascontiguousarray(bgr))
         except cv2.error as error:
             raise damaged(SFACE, self._weights) from error
-        listed = [] if rows is None else rows.tolist()
-        return [YuNetDetection(tuple(row[:4]), np.array(row[4:14]).view(complex), row[14]) for row in listed]
+        if rows is None:
+            return []
+        return [
+            YuNetDetection(tuple(row[:4]), np.array(row[4:14]).view(complex), row[14])
+            for row in rows.tolist()
+        ]
