@@ -25,7 +25,7 @@ def pytest_addoption(parser):
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_models(tmp_path_factory):
-    """The face models of whoever runs the tests must play no part in them."""
+    """Hide the face models of whoever runs the tests."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FEWFACE_MODELS", str(tmp_path_factory.mktemp("models")))
         for name in ("FEWFACE_DLIB", "FEWFACE_SFACE", "FEWFACE_ONNX"):
@@ -40,7 +40,7 @@ def thorough(request):
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder of real dataset archives; tests that ask for it skip without it."""
+    """Return the folder of real dataset archives, or skip the test if there is none."""
     folder = os.environ.get("FEWFACE_DATA")
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs the real datasets: point FEWFACE_DATA at their archives")
@@ -49,7 +49,7 @@ def real_data():
 
 @pytest.fixture
 def project(tmp_path):
-    """Patterns in ./photos, and a params file that runs CNR on them."""
+    """Return a project folder with synthetic photos in ./photos, and a params file that runs CNR on them."""
     write_photos(tmp_path / "photos")
     write_params(tmp_path)
     return tmp_path
@@ -57,7 +57,7 @@ def project(tmp_path):
 
 @pytest.fixture(autouse=True)
 def _forget_users_modules(tmp_path_factory):
-    """So that two tests may each have a mine.py."""
+    """Unload the modules that a test wrote, so that two tests may each have a mine.py."""
     path, before = list(sys.path), set(sys.modules)
     yield
     sys.path[:] = path
@@ -70,7 +70,7 @@ def _forget_users_modules(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def picture():
-    """The file content of a smooth picture that differs with its name."""
+    """Return a function that makes the file content of a smooth picture, which depends on a name."""
 
     def make(name, kind="PNG", size=(24, 30), **options):
         coarse = np.random.default_rng(zlib.crc32(name.encode())).integers(0, 256, (6, 6), dtype=np.uint8)
@@ -83,7 +83,7 @@ def picture():
 
 @pytest.fixture(scope="session")
 def write(picture):
-    """Write files under a folder: a picture for each name, or the content that a dict gives."""
+    """Return a function that writes a picture for each name, or the contents of a dict, under a folder."""
 
     def files(folder, names):
         for name in names:
@@ -96,4 +96,5 @@ def write(picture):
 
 @pytest.fixture
 def listed(tmp_path):
+    """Return a function that lists a dataset, with its cache in the test's folder."""
     return lambda source, **options: list_dataset(str(source), tmp_path, tmp_path / "cache", **options)

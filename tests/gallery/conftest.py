@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from fewface.cli import main
 
 
-class Commands:
+class GalleryCommands:
     """Runs a command on the gallery `g` in this process, and gives all that it printed."""
 
     def __call__(self, *arguments, fails=False):
@@ -29,11 +29,11 @@ class Commands:
 
 @pytest.fixture(scope="session")
 def fewface():
-    return Commands()
+    return GalleryCommands()
 
 
 @pytest.fixture
 def empty(tmp_path, monkeypatch):
-    """The current folder."""
+    """Return an empty folder, which is made the current one."""
     monkeypatch.chdir(tmp_path)
     return tmp_path

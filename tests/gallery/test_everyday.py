@@ -23,7 +23,7 @@ ADA, BOB, CY, STRANGER = 1, 4, 5, 12  # of ORL
 
 
 def row_of(*heads, photo=0):
-    """Heads side by side, each with room around it."""
+    """Return ORL's heads side by side, each with a margin around it."""
     return np.hstack(
         [np.pad(portraits()[photo, who], [(30, 30), (30, 30), (0, 0)], constant_values=70) for who in heads]
     )
@@ -39,7 +39,7 @@ def run(*arguments):
 
 
 @pytest.fixture(scope="module")
-def made(tmp_path_factory):
+def saved_gallery(tmp_path_factory):
     gallery, path = Gallery(), tmp_path_factory.mktemp("everyday") / "g"
     people = {"Ada": ADA, "=Bob é": BOB, "Cy": CY}
     gallery.enroll({name: row_of(who) for name, who in people.items()}, method="robust-cnr", crop="detect")
@@ -48,8 +48,8 @@ def made(tmp_path_factory):
 
 
 @pytest.fixture
-def here(made, empty):
-    shutil.copy(made, "g")
+def here(saved_gallery, empty):
+    shutil.copy(saved_gallery, "g")
     save(row_of(ADA, STRANGER, BOB), "new/group.png")
     return empty
 
@@ -93,8 +93,8 @@ def test_a_path_bytes_and_arrays_get_the_commands_answer(here, fewface):
         ("absent.png", "absent.png cannot be read"),
     ],
 )
-def test_what_is_no_photo_is_named(image, cause, made):
-    gallery = Gallery.open(made)
+def test_what_is_no_photo_is_named(image, cause, saved_gallery):
+    gallery = Gallery.open(saved_gallery)
     with pytest.raises(ValueError, match=cause):
         gallery.identify(image)
     with pytest.raises(ValueError, match=cause):
@@ -121,34 +121,34 @@ def test_a_folder_is_answered_as_a_table_and_a_broken_file_costs_only_itself(her
 def test_marked_copies_replace_only_each_other_and_stay_out_of_git(here, fewface):
     save(row_of(ADA), "other/group.png")
     save(row_of(CY), "out/group-faces.jpg")
-    own = Path("out/group-faces.jpg").read_bytes()
+    users_file = Path("out/group-faces.jpg").read_bytes()
     sh(here, "git init -q; git add out")
     for _ in range(2):
         fewface("identify", "new", "other", "--all-faces", "--mark", "out")
     assert sorted(path.name for path in here.glob("out/*")) == [
         f"group-faces{n}.jpg" for n in ("-2", "-3", "")
     ]
-    assert Path("out/group-faces.jpg").read_bytes() == own
+    assert Path("out/group-faces.jpg").read_bytes() == users_file
     assert np.ptp(np.array(Image.open("out/group-faces-2.jpg")), axis=2).max() > 80  # the photo is grey
     assert "??" not in sh(here, "git status --porcelain out")
 
 
-@pytest.mark.parametrize("judge", ["patches", "dlib"])
-def test_of_several_faces_enroll_takes_the_one_that_matches_or_none(judge, empty, fewface, monkeypatch):
-    if judge == "dlib":
+@pytest.mark.parametrize("matcher", ["patches", "dlib"])
+def test_of_several_faces_enroll_takes_the_one_that_matches_or_none(matcher, empty, fewface, monkeypatch):
+    if matcher == "dlib":
         monkeypatch.setenv("FEWFACE_DLIB", dlib_weights())
     for name, who in {"Ada": ADA, "Bob": BOB}.items():
         save(row_of(who), f"photos/{name}/alone.png")
         save(row_of(ADA, STRANGER, BOB, photo=2), f"photos/{name}/party.png")
     save(row_of(CY, STRANGER), "photos/Cy/couple.png")
-    said = fewface("enroll", "photos", "--method", judge.replace("patches", "lbp"))
-    assert "Of the 3 faces in Bob/party.png, the one that matches Bob was taken" in said
-    assert "Left out Cy/couple.png: it is unclear which of its 2 faces is Cy" in said
-    assert "no photo is left of them: Cy" in said
+    output = fewface("enroll", "photos", "--method", matcher.replace("patches", "lbp"))
+    assert "Of the 3 faces in Bob/party.png, the one that matches Bob was used" in output
+    assert "Left out Cy/couple.png: it is unclear which of its 2 faces is Cy" in output
+    assert "no photo is left of them: Cy" in output
     gallery = Gallery.open("g")
     assert (gallery.people, gallery.describe()["detector"]) == (
         {"Ada": 2, "Bob": 2},
-        judge.replace("patches", "haar"),
+        matcher.replace("patches", "haar"),
     )
     faces = sorted(gallery.identify_all("photos/Ada/party.png"), key=lambda face: face["box"])
     assert [face["label"] for face in faces] == ["Ada", None, "Bob"]
@@ -160,9 +160,9 @@ def test_enroll_points_out_mixed_up_labels_and_changes_nothing(empty, fewface):
     assert "Nothing was changed" not in fewface("enroll", "photos", *quick)
     write_orl(empty / "more", ["b again"], photos=[3, 4, 5], first=2)
     write_orl(empty / "more", ["a"], photos=[3], first=6)
-    said = fewface("enroll", "more")
-    assert "1 photo matches another person far better than its own: a/3.png looks like f." in said
-    assert "two names: b = b again." in said
+    output = fewface("enroll", "more")
+    assert "1 photo matches another person far better than its own: a/3.png looks like f." in output
+    assert "two names: b = b again." in output
     assert Gallery.open("g").people["a"] == 4
 
 
@@ -227,8 +227,8 @@ def test_verify_is_symmetric_and_needs_two_faces(empty):
 
 
 @pytest.mark.parametrize("closed_set", [False, True])
-def test_of_several_faces_that_match_one_person_only_the_best_gets_the_name(made, closed_set):
+def test_of_several_faces_that_match_one_person_only_the_best_gets_the_name(saved_gallery, closed_set):
     photo = np.hstack([row_of(ADA, photo=2), row_of(ADA, photo=4), row_of(ADA)])
-    faces = sorted(Gallery.open(made).identify_all(photo, closed_set), key=lambda face: face["box"])
+    faces = sorted(Gallery.open(saved_gallery).identify_all(photo, closed_set), key=lambda face: face["box"])
     assert [face["label"] for face in faces] == [None, None, "Ada"]
     assert faces[0]["runners_up"][0]["label"] == "Ada"

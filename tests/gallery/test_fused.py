@@ -1,4 +1,4 @@
-"""Galleries whose method joins others, and so keeps several things of each photo."""
+"""Galleries whose method is a fusion, and which therefore keep several samples of each photo."""
 
 import shutil
 import sys
@@ -32,10 +32,10 @@ def test_a_fusion_sees_past_an_occluder_and_either_member_can_take_over(empty, f
     fewface("enroll", "--method", "dlib")
     assert read_gallery(empty / "g").samples.shape == (12, 128)
     assert "keeps only what dlib needs" in fewface("enroll", "--method", "dlib-fusion", fails=True)
-    own = read_gallery(empty / "h")
-    fitted, covered = own.fit(), own.samples.copy()
-    covered["part0"], covered["part1"][:, 70:] = own.samples["part0"].mean(axis=0), 0
-    assert fitted.score(covered).person.tolist() == own.labels.tolist()
+    contents = read_gallery(empty / "h")
+    fitted, covered = contents.fit(), contents.samples.copy()
+    covered["part0"], covered["part1"][:, 70:] = contents.samples["part0"].mean(axis=0), 0
+    assert fitted.score(covered).person.tolist() == contents.labels.tolist()
 
 
 @pytest.fixture
@@ -69,5 +69,5 @@ def test_any_methods_can_be_joined_added_to_and_moved(fused, fewface, tmp_path_f
     assert gallery.identify("photos/p0/0.png")["label"] is None
 
     write_code(moved, mine="def rows(faces): return faces.reshape(len(faces), -1)[:, ::-1] - 100.0")
-    said = sh(moved, f"fewface identify {fused}/photos --gallery g --trust-code", fails=True)
-    assert "has changed since this gallery was made" in said
+    output = sh(moved, f"fewface identify {fused}/photos --gallery g --trust-code", fails=True)
+    assert "has changed since this gallery was made" in output

@@ -41,7 +41,7 @@ def write_scenery(folder):
     return sorted(folder.glob("scenery-*"))
 
 
-def test_known_people_are_named_exactly_and_strangers_and_scenery_are_not(here, fewface):
+def test_known_people_are_identified_correctly_and_strangers_and_scenery_are_not(here, fewface):
     probes, strangers = sorted(here.glob("later/*/*")), sorted(here.glob("strangers/*/*"))
     answers = fewface.identify(*probes)
     assert [answer["image"] for answer in answers] == list(map(str, probes))
@@ -86,28 +86,28 @@ def test_whole_photos_are_aligned_in_colour_and_grey_alike_and_scenery_is_no_fac
         page.save(photo)
     scenery = write_scenery(empty)
     shutil.copy(scenery[0], "photos/a/view.png")
-    said = fewface("enroll", "photos", "--method", "lbp")
-    assert "Faces are found and aligned" in said
-    assert "Left out a/view.png: no face was found" in said
+    output = fewface("enroll", "photos", "--method", "lbp")
+    assert "Faces are found and aligned" in output
+    assert "Left out a/view.png: no face was found" in output
     assert fewface.labels(*scenery[:3], "--closed-set") == [None] * 3
     Image.open("photos/b/0.png").crop((70, 45, 182, 170)).convert("RGB").save("close.png")
     assert fewface.labels("close.png") == ["b"]
     assert "new gallery" in fewface("enroll", "photos", "--crop", "none", fails=True)
 
 
-def test_the_framing_of_a_params_file_counts_and_its_detector_is_foreign_code(here, fewface):
+def test_the_alignment_of_a_params_file_counts_and_its_detector_is_foreign_code(here, fewface):
     (here / "exp").mkdir()
     for name in ("exp/mine.py", "other.py"):
         (here / name).write_text("def box(rgb):\n    return [(0, 10, 92, 92)]\n")
     datasets = {"mine": {"source": "../later", "detector": "mine.py:box"}}
     write_params(here / "exp", datasets=datasets, methods={"c": {"estimator": "fewface.CosineClassifier"}})
-    own = ("--gallery", "own")
-    assert "aligned by mine.py:box" in fewface("enroll", "later", *own, "--params", "exp/params.yaml")
-    assert "--trust-code" in fewface("identify", "later/dee/4.png", *own, fails=True)
-    own += ("--trust-code",)
-    assert fewface.identify("later/dee/4.png", *own)[0]["score"] == pytest.approx(1)
-    assert "new gallery" in fewface("enroll", "photos", *own, "--detector", "other.py:box", fails=True)
-    assert "36 photos" in fewface("enroll", "photos", *own, "--detector", "exp/mine.py:box")
+    options = ("--gallery", "own")
+    assert "aligned by mine.py:box" in fewface("enroll", "later", *options, "--params", "exp/params.yaml")
+    assert "--trust-code" in fewface("identify", "later/dee/4.png", *options, fails=True)
+    options += ("--trust-code",)
+    assert fewface.identify("later/dee/4.png", *options)[0]["score"] == pytest.approx(1)
+    assert "new gallery" in fewface("enroll", "photos", *options, "--detector", "other.py:box", fails=True)
+    assert "36 photos" in fewface("enroll", "photos", *options, "--detector", "exp/mine.py:box")
 
 
 def test_roles_say_who_is_enrolled_and_the_figure_is_what_identify_gives(empty, fewface):
@@ -116,13 +116,16 @@ def test_roles_say_who_is_enrolled_and_the_figure_is_what_identify_gives(empty, 
     strangers = sorted(write_orl(empty / "set/unknown", "xy", photos=[0], first=20).glob("*/*"))
     for cache in empty.glob("set/orl-cache"):
         shutil.rmtree(cache)
-    said = fewface("enroll", "set", *QUICK)
-    assert "4 people in 4 photos" in said
-    assert "never enrolled" in said
+    output = fewface("enroll", "set", *QUICK)
+    assert "4 people in 4 photos" in output
+    assert "never enrolled" in output
     labels = fewface.labels(*probes)
-    right = np.mean([label == probe.parent.name for label, probe in zip(labels, probes, strict=True)])
-    assert 0 < right < 1
-    assert f"{right:.0%} to be identified correctly and {labels.count(None) / 20:.0%} to be rejected" in said
+    accuracy = np.mean([label == probe.parent.name for label, probe in zip(labels, probes, strict=True)])
+    assert 0 < accuracy < 1
+    assert (
+        f"{accuracy:.0%} to be identified correctly and {labels.count(None) / 20:.0%} to be rejected"
+        in output
+    )
     assert fewface.labels(*strangers) == [None, None]
 
 
@@ -158,7 +161,7 @@ def test_a_picture_is_not_enrolled_under_a_second_name(here, fewface):
     assert "enrolled already, as dee" in fewface("enroll", "again", fails=True)
 
 
-def test_a_rate_is_kept_even_if_nobody_can_be_named_at_it(here, fewface):
+def test_a_rate_is_kept_even_if_nobody_can_be_accepted_at_it(here, fewface):
     assert "can identify nobody" in fewface("enroll", "--false-positive-rate", 0.0001)
     assert "rate of 0.01%" in fewface("remove", *NAMES[:3])
     assert fewface.labels("photos/dee/0.png") == [None]

@@ -47,7 +47,7 @@ def write(empty):
     sys.modules.pop("plugged", None)
 
 
-def test_a_method_that_could_name_nobody_is_refused_or_passed_over(enroll, empty):
+def test_a_method_that_could_identify_nobody_is_refused_or_passed_over(enroll, empty):
     blind = {
         "1-nn": {"estimator": "sklearn.neighbors.KNeighborsClassifier", "params": {"n_neighbors": 1}},
         "guess": {"estimator": "sklearn.dummy.DummyClassifier"},
@@ -58,7 +58,7 @@ def test_a_method_that_could_name_nobody_is_refused_or_passed_over(enroll, empty
     assert "Method: cos, the best of 3" in enroll(blind | {"cos": {"estimator": "fewface.CosineClassifier"}})
 
 
-def test_the_method_is_chosen_by_whom_it_names_at_the_threshold(enroll, write):
+def test_the_method_is_chosen_by_whom_it_identifies_at_the_threshold(enroll, write):
     write(METHOD.format("scores = scores + np.sin(np.sum(X, axis=1, keepdims=True))"))  # it ranks as well
     methods = {"erratic": {"estimator": "plugged.py:Mine"}, "cos": {"estimator": "fewface.CosineClassifier"}}
     assert "Method: cos" in enroll({name: method | {"input": "hog"} for name, method in methods.items()})
@@ -86,15 +86,15 @@ def test_removal_runs_no_untrusted_code_and_needs_none(enroll, write, fewface, e
     assert read_gallery(empty / "g").people == ["a"]
 
 
-@pytest.mark.parametrize(("fault", "said"), [("sys.exit(0)", "SystemExit"), ("scores *= np.nan", "NaN")])
-def test_a_failing_method_is_named(enroll, write, fewface, fault, said):
+@pytest.mark.parametrize(("fault", "cause"), [("sys.exit(0)", "SystemExit"), ("scores *= np.nan", "NaN")])
+def test_a_failing_method_is_named(enroll, write, fewface, fault, cause):
     write(METHOD.format("pass"))
     methods = {"mine": {"estimator": "plugged.py:Mine"}}
     enroll(methods)
     write(METHOD.format(fault))
     for message in (enroll(methods, fails=True), fewface("identify", "photos/a/0.png", TRUST, fails=True)):
         assert "mine failed" in message
-        assert said in message
+        assert cause in message
     assert "Removed c" in fewface("remove", "c", TRUST)
 
 

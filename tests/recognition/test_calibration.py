@@ -19,21 +19,21 @@ from fewface.recognition.recognizer import Recognizer
 from fewface.recognition.threshold import ImpostorScores, threshold_for
 
 
-def embeddings(rng, people, photos, likeness=0.5):
-    """Indexed by person and photo. Two people's cosine is about `likeness`."""
+def embeddings(rng, people, photos, similarity=0.5):
+    """Return embeddings indexed by person and photo. Two people's cosine is about `similarity`."""
     rows = rng.normal(size=(people, 1, 32)) + 0.3 * rng.normal(size=(people, photos, 32))
-    return (rows + np.sqrt(1.09 * likeness / (1 - likeness))).astype(np.float32)
+    return (rows + np.sqrt(1.09 * similarity / (1 - similarity))).astype(np.float32)
 
 
 def recognizer(estimator="fewface.CosineClassifier", **settings):
-    """By default it takes `embeddings`, and its cohort is drawn like them."""
-    made = Recognizer(
+    """Return a recognizer. By default it takes `embeddings`, and its cohort is drawn like them."""
+    method = Recognizer(
         "m", Recipe(estimator=estimator), INPUTS.build(settings or {"kind": "dlib"}), Path(), 0, ""
     )
     if not settings:
         cohort = embeddings(np.random.default_rng(99), N_PEOPLE, 11).swapaxes(0, 1)
-        made._cohorts["aligned"] = np.concatenate(cohort)
-    return made
+        method._cohorts["aligned"] = np.concatenate(cohort)
+    return method
 
 
 def enrolled(method, samples, rate=0.05, uncropped=False):
@@ -42,7 +42,7 @@ def enrolled(method, samples, rate=0.05, uncropped=False):
 
 
 def rates(method, samples, impostors, **options):
-    """The FPIR and TPIR of a gallery of all but each person's last sample."""
+    """Return the FPIR and TPIR of a gallery of all but each person's last sample."""
     fitted = enrolled(method, samples[:, :-1], **options)
     return np.mean(fitted.identify(impostors) >= 0), np.mean(
         fitted.identify(samples[:, -1]) == range(len(samples))
@@ -75,7 +75,7 @@ def test_thousands_of_people_use_most_of_the_rate(rate):
 @pytest.mark.parametrize("people", [5, 20, 50])
 def test_the_cohort_gives_way_to_people_who_are_more_alike(people):
     rng, cosine = np.random.default_rng(0), recognizer()
-    drawn = (embeddings(rng, people + 300, 2, likeness=0.87) for _ in range(20))
+    drawn = (embeddings(rng, people + 300, 2, similarity=0.87) for _ in range(20))
     assert_kept([rates(cosine, rows[:people], rows[people:, 0]) for rows in drawn], 0.5)
 
 

@@ -1,4 +1,4 @@
-"""One enrolled photo and the impostors share a condition."""
+"""Score normalization, where one enrolled photo and the impostors share a capture condition."""
 
 import sys
 from functools import cache
@@ -40,7 +40,7 @@ CONDITIONS = [
 
 @cache
 def people(data, cache_folder):
-    """Two photos each of 60 people of Faces94, with their faces."""
+    """Return two photos each of 60 people of Faces94, with their detected faces."""
     listing = list_dataset("faces94", cache_folder, cache_folder)
     detector = load(data / "models/face_detection_yunet_2023mar.onnx", Path())
     groups = [list(records)[:6:5] for _, records in groupby(listing.records, lambda record: record.person)]

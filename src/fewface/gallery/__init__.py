@@ -1,1 +1,1 @@
-"""Using a method: a gallery file of enrolled people, and answers for new photos."""
+"""Deploying a method: enrolling people into a gallery file, and identifying new photos with it."""

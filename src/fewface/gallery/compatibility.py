@@ -23,7 +23,8 @@ def feature_fingerprint(recognizer: Recognizer) -> NDArray[np.float32] | None:
 
     Unlike a hash of its file, this changes with anything that it imports or opens, but not with a comment.
     """
-    if not (parts := [part for part in recognizer.parts if part.input.costly and part.input.code]):
+    parts = [part for part in recognizer.parts if part.input.costly and part.input.code]
+    if not parts:
         return None
     tints = np.random.default_rng(0).uniform(0.4, 1.4, (8, 3))
     photos = (portraits()[0, : len(tints)] * tints[:, None, None]).clip(0, 255).astype(np.uint8)
@@ -45,17 +46,18 @@ def checked_for_compatibility(
     if not successor and (local := _with_local_weights(stored.input, stored.folder)) != stored.input:
         recognizer = replace(stored, input=local)
     weights = recognizer.input.weights_digest(recognizer.folder)
-    if not (
-        weights == stored.weights or (gallery.partial_weights and weights.startswith(f"{stored.weights}+"))
+    completes_partial_digest = gallery.partial_weights and weights.startswith(f"{stored.weights}+")
+    if weights != stored.weights and not completes_partial_digest:
+        raise InputError(
+            "The face model's files have changed since this gallery was made, so its embeddings cannot be "
+            f"compared with new ones. {_ADVICE.format('them')}"
+        )
+    if gallery.fingerprint is not None and not _fingerprints_agree(
+        gallery.fingerprint, feature_fingerprint(recognizer)
     ):
         raise InputError(
-            "The face model's files have changed since this gallery was made, so its embeddings no longer "
-            f"compare. {_ADVICE.format('them')}"
-        )
-    if gallery.fingerprint is not None and not _agree(gallery.fingerprint, feature_fingerprint(recognizer)):
-        raise InputError(
-            f"{', '.join(recognizer.input.code)} has changed since this gallery was made, so its features no "
-            f"longer compare. {_ADVICE.format('it')}"
+            f"{', '.join(recognizer.input.code)} has changed since this gallery was made, so its features "
+            f"cannot be compared with new ones. {_ADVICE.format('it')}"
         )
     if weights != recognizer.weights:
         recognizer = replace(recognizer, weights=weights)
@@ -83,7 +85,8 @@ def _with_local_weights(spec: Input, folder: Path) -> Input:
     return spec
 
 
-def _agree(stored: np.ndarray, current: np.ndarray | None) -> bool:
+def _fingerprints_agree(stored: np.ndarray, current: np.ndarray | None) -> bool:
+    """Return whether two fingerprints differ by no more than the stored one's two runs suggest."""
     if current is None or current.shape != stored.shape:
         return False
     noise = max(3 * np.linalg.norm(stored[0] - stored[1]), 1e-4 * np.linalg.norm(stored[0]))

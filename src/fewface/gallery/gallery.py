@@ -44,8 +44,10 @@ class Gallery:
     @classmethod
     def open(cls, path: PathLike, trust_code: bool = False) -> Self:
         """Read a gallery file. Without `trust_code`, one that names outside code can only be listed."""
-        gallery, path = cls(), Path(path).expanduser()
-        gallery._path, gallery._files = path.resolve(), gallery._files.including(path)
+        gallery = cls()
+        path = Path(path).expanduser()
+        gallery._path = path.resolve()
+        gallery._files = gallery._files.including(path)
         gallery._contents = read_gallery(path)
         gallery._trusted = trust_code or not gallery._contents.foreign_code
         return gallery
@@ -108,8 +110,9 @@ class Gallery:
             wanted = set(map(plain_name, people))
             removed = [person for person in self.people if plain_name(person) in wanted]
             if removed:
-                left = self.people.keys() - removed
-                self._contents, self._fitted = self._require_contents().only(left) if left else None, None
+                remaining = self.people.keys() - removed
+                self._contents = self._require_contents().only(remaining) if remaining else None
+                self._fitted = None
         lines = [f"Removed {'; '.join(removed)}."] if removed else []
         if absent := [person for person in people if plain_name(person) not in map(plain_name, removed)]:
             lines += [
@@ -125,8 +128,9 @@ class Gallery:
         object read or wrote it, is never replaced. If nobody is left, the gallery's own file is deleted.
         """
         with self._lock:
-            if (target := self._path if path is None else Path(path).expanduser()) is None:
-                raise InputError("Say where to save this gallery.")
+            target = self._path if path is None else Path(path).expanduser()
+            if target is None:
+                raise InputError("This gallery has no file yet. Give `save` a path.")
             with locked(target):
                 self._require_replaceable(target, overwrite)
                 if self._contents is None and target in self._files:
@@ -176,7 +180,7 @@ class Gallery:
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            contents = self._contents and self._contents.without_caches()
+            contents = self._contents.without_caches() if self._contents else None
             return vars(self) | {"_contents": contents, "_fitted": None, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -190,7 +194,9 @@ class Gallery:
 
             old = self._require_trusted() if self._contents or photos is None else None
             self._contents, lines = enroll(old, photos, options, calibrate)
-            self._fitted, self._trusted, self._calibration_is_unsaved = None, True, False
+            self._fitted = None
+            self._trusted = True
+            self._calibration_is_unsaved = False
             return lines
 
     def _identify(self, image: Image, closed_set: bool, all_faces: bool) -> list[Answer]:
@@ -218,8 +224,10 @@ class Gallery:
         return self._fitted
 
     def _write(self, target: Path) -> GalleryContents:
-        write_gallery(contents := self._require_contents(), target)
-        self._path, self._files = self._path or target.resolve(), self._files.including(target)
+        contents = self._require_contents()
+        write_gallery(contents, target)
+        self._path = self._path or target.resolve()
+        self._files = self._files.including(target)
         self._calibration_is_unsaved = False
         return contents
 

@@ -11,9 +11,11 @@ from fewface.recognition.recognizer import FittedRecognizer, Matches
 
 N_RUNNERS_UP = 3
 
+Status = Literal["named", "unknown", "no face", "unreadable"]
+
 
 class Answer(TypedDict):
-    """The result for one face, as `identify --json` prints it."""
+    """The result for one face, as ``identify --json`` prints it. `docs/own-photos.md` describes each key."""
 
     image: str | None
     label: str | None
@@ -23,10 +25,10 @@ class Answer(TypedDict):
     runners_up: list[dict[str, Any]]
     box: list[int] | None
     n_faces: int
-    status: Literal["named", "unknown", "no face", "unreadable"]
+    status: Status
 
 
-def unreadable(image: str) -> Answer:
+def unreadable_answer(image: str) -> Answer:
     """Return the answer for a file that cannot be decoded."""
     return Answer(
         image=image,
@@ -49,30 +51,43 @@ def identify_faces(
         raise InputError("A threshold needs two people in the gallery. Enroll another, or use --closed-set.")
     boxes, images = preprocessor.preprocess(source_of(image), fitted.recognizer.views, all_faces)
     matches = fitted.score(fitted.recognizer.samples(images))
-    named = bool(boxes) & (closed_set | (matches.score > fitted.threshold)) & _is_best_face_of_person(matches)
+    accepted = closed_set | (matches.score > fitted.threshold)
+    accepted &= bool(boxes) & _is_best_face_of_person(matches)
     answers = []
     for face, (best, score) in enumerate(zip(matches.person, matches.score.tolist(), strict=True)):
-        ranking = [(best, score)]
-        if matches.all_scores is not None:
-            order = np.argsort(-matches.all_scores[face], kind="stable")[: N_RUNNERS_UP + 1]
-            ranking += [
-                (person, float(matches.all_scores[face, person])) for person in order if person != best
-            ]
-        others = (ranking[1:] if named[face] else ranking)[:N_RUNNERS_UP] if boxes else []
+        ranking = _ranking(matches, face)
+        status: Status
+        if not boxes:
+            status, others = "no face", []
+        elif accepted[face]:
+            status, others = "named", ranking[1 : N_RUNNERS_UP + 1]
+        else:
+            status, others = "unknown", ranking[:N_RUNNERS_UP]
         answers.append(
             Answer(
                 image=path_of(image),
-                label=fitted.people[best] if named[face] else None,
+                label=fitted.people[best] if accepted[face] else None,
                 score=score,
                 threshold=None if closed_set or not fitted.calibration else fitted.calibration.threshold,
                 face_found=bool(boxes),
                 runners_up=[{"label": fitted.people[person], "score": value} for person, value in others],
                 box=boxes[face] if boxes else None,
                 n_faces=len(boxes),
-                status="named" if named[face] else "unknown" if boxes else "no face",
+                status=status,
             )
         )
     return answers
+
+
+def _ranking(matches: Matches, face: int) -> list[tuple[int, float]]:
+    """Return a face's best people with their scores. A method that scores only its answer gives just that."""
+    best = matches.person[face]
+    ranking = [(best, float(matches.score[face]))]
+    if matches.all_scores is not None:
+        scores = matches.all_scores[face]
+        order = np.argsort(-scores, kind="stable")[: N_RUNNERS_UP + 1]
+        ranking += [(person, float(scores[person])) for person in order if person != best]
+    return ranking
 
 
 def _is_best_face_of_person(matches: Matches) -> np.ndarray:

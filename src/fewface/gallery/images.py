@@ -1,4 +1,4 @@
-"""Photos as callers give them: paths, bytes and arrays."""
+"""Accepting photos in the forms that callers pass: paths, the bytes of files, and arrays."""
 
 import hashlib
 import io
@@ -20,27 +20,27 @@ from fewface.errors import InputError
 from fewface.imaging.decode import MAX_FILE_BYTES, UnreadableImage
 
 Image = str | os.PathLike[str] | bytes | bytearray | np.ndarray
-ByPerson = Mapping[str, Image | Iterable[Image]]
+ByPerson = Mapping[str, Image | Iterable[Image]]  # Each person's name, with one photo or several.
 
 
 def path_of(image: Image) -> str | None:
+    """Return a photo's path as it was given, or None for bytes and arrays."""
     return os.fspath(image) if isinstance(image, str | os.PathLike) else None
 
 
 def source_of(image: Image) -> Path | bytes:
-    """What the decoder takes. An array becomes a file too, so that all three give the same answer."""
+    """Return a photo as the path or the bytes that the decoder takes.
+
+    An array is encoded as a lossless TIFF, so that every form of a photo is decoded alike.
+    """
     if path := path_of(image):
         return Path(path).expanduser()
     if isinstance(image, bytes | bytearray):
         return bytes(image)
     if not isinstance(image, np.ndarray):
         raise InputError(f"A photo is a path, the bytes of a file or an RGB array, not {image!r:.60}.")
-    if (
-        image.dtype != np.uint8
-        or image.shape[2:] not in ((), (1,), (3,), (4,))
-        or min(image.shape[:2], default=0) < 1
-        or image.ndim < 2
-    ):
+    is_image_shape = image.ndim >= 2 and image.size > 0 and image.shape[2:] in ((), (1,), (3,), (4,))
+    if image.dtype != np.uint8 or not is_image_shape:
         raise InputError(
             "An array must be uint8 of shape (height, width, 3) for RGB or (height, width) for grey, "
             f"and this is {image.dtype} of shape {image.shape}."
@@ -50,52 +50,62 @@ def source_of(image: Image) -> Path | bytes:
     return file.getvalue()
 
 
-def files_in(paths: Iterable[str]) -> Iterator[str]:
-    """Each path, with a folder standing for all the photos under it."""
+def expand_folders(paths: Iterable[str]) -> Iterator[str]:
+    """Yield each path, with a folder replaced by all the photos under it."""
     for path in paths:
         if not (folder := Path(path)).is_dir():
             yield path
         elif names := natsorted(name for name in walk(folder) if is_photo(folder, name)):
-            yield from (os.path.join(path, name) for name in names)  # noqa: PTH118 (it stays as it was typed)
+            # Unlike pathlib, this keeps the folder's name as it was typed.
+            yield from (os.path.join(path, name) for name in names)  # noqa: PTH118
         else:
             raise InputError(f"{path} holds no photos.")
 
 
 class GivenPhotos(NamedTuple):
-    """A listing of photos that were passed in from Python, with the path or bytes of each."""
+    """Photos that were passed in from Python. `sources` has the path or bytes for each record name."""
 
     listing: Listing
     sources: dict[str, Path | bytes]
 
     @classmethod
     def of(cls, photos: ByPerson) -> "GivenPhotos":
+        """List photos by person. One that has no path is named like "photo 2 of Ada"."""
         entries, sources = [], {}
-        for person, given in photos.items():
+        for person, person_photos in photos.items():
             if not isinstance(person, str) or not plain_name(person):
                 raise InputError(f"A person's name must be some text, not {person!r:.60}.")
-            if not (images := _listed(given)):
+            if not (images := _as_photo_list(person_photos)):
                 raise InputError(f"{person!r} has no photo.")
             for number, image in enumerate(images, 1):
                 name = path_of(image) or f"photo {number} of {person}"
-                entries.append(Entry(name := f"{name} (for {person})" if name in sources else name, person))
+                if name in sources:  # A group photo may be given for several people.
+                    name = f"{name} (for {person})"
+                entries.append(Entry(name, person))
                 sources[name] = source_of(image)
         if not entries:
             raise InputError("There are no photos.")
-        hashes = {name: hashlib.sha256(_content(source)).hexdigest() for name, source in sources.items()}
-        words = "the photos given"
-        return cls(Listing(words, Path(words), tuple(records_of(entries, hashes)[0]), builtin=False), sources)
+        hashes = {name: hashlib.sha256(_read_bytes(source)).hexdigest() for name, source in sources.items()}
+        records = tuple(records_of(entries, hashes)[0])
+        description = "the photos given"  # Messages show it in place of a folder's name.
+        return cls(Listing(description, Path(description), records, builtin=False), sources)
 
     def read(self, _: Listing, records: list[Record]) -> Iterator[tuple[Record, bytes]]:
-        return ((record, _content(self.sources[record.name])) for record in records)
+        """Yield each record with its file's content, as a dataset's reader does."""
+        return ((record, _read_bytes(self.sources[record.name])) for record in records)
 
 
-def _listed(photos: Any) -> list[Image]:
-    """An array of four axes is a stack of photos."""
-    one = photos.ndim < 4 if isinstance(photos, np.ndarray) else isinstance(photos, str | bytes | bytearray)
-    return [photos] if one or not isinstance(photos, Iterable) else list(photos)
+def _as_photo_list(photos: Any) -> list[Image]:
+    """Return one photo, or several, as a list. An array with four axes is a stack of photos."""
+    if isinstance(photos, np.ndarray):
+        is_single = photos.ndim < 4
+    else:
+        is_single = isinstance(photos, str | bytes | bytearray) or not isinstance(photos, Iterable)
+    return [photos] if is_single else list(photos)
 
 
-def _content(source: Path | bytes) -> bytes:
+def _read_bytes(source: Path | bytes) -> bytes:
+    """Return a file's bytes. Of an oversized file, only enough is read for the decoder to refuse it."""
     if isinstance(source, bytes):
         return source
     try:

@@ -12,11 +12,13 @@ THRESHOLD_SOURCE = "its own people and a cohort of ORL's people as impostors"
 
 
 def size_line(gallery: GalleryContents, path: Path) -> str:
+    """Return the sentence that says how many people and photos a gallery holds."""
     people = counted(len(gallery.people), "person", "people")
     return f"{path} holds {people} in {counted(len(gallery.names), 'photo', 'photos')}."
 
 
 def threshold_line(gallery: GalleryContents) -> str:
+    """Return the sentence that says what the threshold ensures, or why the gallery has none."""
     assert gallery.calibration
     rate = f"{100 * gallery.rate:.3g}%"
     if gallery.threshold is None:
@@ -30,14 +32,14 @@ def threshold_line(gallery: GalleryContents) -> str:
 def setting_line(recognizer: Recognizer) -> str:
     """Return the hyperparameters and the input settings that a gallery uses."""
 
-    def listed(settings: dict[str, Any]) -> str:
+    def format_settings(settings: dict[str, Any]) -> str:
         return ", ".join(f"{key}={value}" for key, value in settings.items() if value not in (None, {}))
 
     def hyperparameters(recipe: Recipe) -> str:
-        described = [listed(recipe.params), *map(hyperparameters, recipe.joins)]
+        described = [format_settings(recipe.params), *map(hyperparameters, recipe.joins)]
         return "; ".join(filter(None, described))
 
     members = getattr(recognizer.input, "inputs", [recognizer.input])
-    inputs = " and ".join(f"({listed(member.settings())})" for member in members)
+    inputs = " and ".join(f"({format_settings(member.settings())})" for member in members)
     setting = hyperparameters(recognizer.recipe) or "the default hyperparameters"
     return f"Setting: {setting}, on the input {inputs}."

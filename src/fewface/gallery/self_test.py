@@ -1,4 +1,4 @@
-"""The self-test of a face model on `orl-sample`, since a file can be sound and still fail on a machine."""
+"""The self-test of a face model on `orl-sample`. Its files can be intact and still fail on a machine."""
 
 from pathlib import Path
 
@@ -12,22 +12,23 @@ from fewface.models.catalog import FaceModel
 from fewface.models.locations import Check, cache_of
 from fewface.recognition.cohort import portraits
 
-N_PEOPLE, _NEEDED = 30, 0.9
-_MARGIN, _BACKGROUND = 40, (70, 90, 130)
+N_PEOPLE = 30  # The number of ORL's people that the test uses.
+_PASS_SHARE = 0.9  # The share of faces that must be detected, and of people that must be identified.
+_MARGIN = 40  # The pixels of background around each head, which make it a photo for the detector.
+_BACKGROUND_RGB = (70, 90, 130)
 
 
 def photos_to_check() -> np.ndarray:
-    """A first photo of each person and then a second, each with room around the head."""
+    """Return RGB photos (2 * N_PEOPLE, height, width, 3): one of each person, and then a second of each."""
     heads = np.concatenate(portraits()[:2, :N_PEOPLE])
-    photos = np.full(
-        (len(heads), heads.shape[1] + 2 * _MARGIN, heads.shape[2] + 2 * _MARGIN, 3), _BACKGROUND, np.uint8
-    )
+    n_photos, height, width, _ = heads.shape
+    photos = np.full((n_photos, height + 2 * _MARGIN, width + 2 * _MARGIN, 3), _BACKGROUND_RGB, np.uint8)
     photos[:, _MARGIN:-_MARGIN, _MARGIN:-_MARGIN] = heads
     return photos
 
 
 def run_self_test(model: FaceModel) -> Check:
-    """The files in the cache must find nine faces in ten, and name nine people in ten from one photo."""
+    """Return whether a model's downloaded files detect faces, and identify people from one photo each."""
     weights = str(cache_of(model))
     try:
         with blamed_on(model.name):
@@ -37,9 +38,10 @@ def run_self_test(model: FaceModel) -> Check:
             gallery, probes = np.split(extract(np.stack([face.colour for face in faces])), 2)
     except InputError as error:
         return Check(False, " ".join(str(error).split()))
-    found = sum(face.found for face in faces)
-    right = np.sum((probes @ gallery.T).argmax(axis=1) == np.arange(N_PEOPLE))
+    n_detected = sum(face.found for face in faces)
+    n_correct = np.sum((probes @ gallery.T).argmax(axis=1) == np.arange(N_PEOPLE))
     return Check(
-        bool(found >= _NEEDED * len(faces) and right >= _NEEDED * N_PEOPLE),
-        f"On orl-sample it found {found} of {len(faces)} faces, and named {right} of {N_PEOPLE} people.",
+        bool(n_detected >= _PASS_SHARE * len(faces) and n_correct >= _PASS_SHARE * N_PEOPLE),
+        f"On orl-sample it found {n_detected} of {len(faces)} faces, "
+        f"and identified {n_correct} of {N_PEOPLE} people correctly.",
     )

@@ -1,4 +1,4 @@
-"""Whether two photos show one person."""
+"""Deciding whether two photos show the same person, for ``fewface verify``."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -13,37 +13,47 @@ from fewface.gallery.enroll.method_selection import recognizers_in
 from fewface.gallery.enroll.photos import EnrollmentPhotos
 from fewface.gallery.images import GivenPhotos
 
-_CAUTION = 3  # a user's strangers are more alike than those whose scores are known
+# The threshold is set for the stated rate divided by this. It is a safety margin, since a user's impostors
+# tend to be more alike than those whose scores are known.
+_SAFETY_FACTOR = 3
 
 
 class Verdict(NamedTuple):
-    same: bool
+    """The result of comparing two photos, as ``verify --json`` prints it."""
+
+    same: bool  # Whether the score exceeds the threshold.
     score: float
     threshold: float
-    false_positive_rate: float
-    method: str
+    false_positive_rate: float  # The stated rate, for which the threshold was set.
+    method: str  # The name of the face model's method, or "patches" if there is none.
 
 
-def threshold_at(likeness: Likeness, rate: float) -> float:
-    return likeness.known.level(rate / _CAUTION)
+def threshold_at(reference: Likeness, rate: float) -> float:
+    """Return the reference matcher's score that at most `rate` of impostor pairs are expected to exceed."""
+    return reference.known.level(rate / _SAFETY_FACTOR)
 
 
 def verify(first: str, second: str, rate: float, dataset: Dataset) -> tuple[Verdict, list[str]]:
-    """Compare two photos' main faces. Return the verdict, and what the user should know."""
+    """Compare the main faces of two files, and return the verdict with notes for the user.
+
+    `dataset` holds the crop and detector settings.
+    """
+    paths = (first, second)
     file = starter_methods()
     matcher = reference_matcher_among(recognizers_in(file, None))
-    given, (view,) = GivenPhotos.of({"first": first, "second": second}), matcher.views
+    (view,) = matcher.views
+    given = GivenPhotos.of({"first": first, "second": second})
     preprocessor = PhotoSettings(dataset, Path.cwd()).new_preprocessor(given.listing, file, [matcher])
     photos = EnrollmentPhotos(given, preprocessor, [matcher])
-    if missed := [
-        path for path, found in zip((first, second), photos.faces(view).found, strict=True) if not found
-    ]:
+    missed = [path for path, has_face in zip(paths, photos.faces(view).found, strict=True) if not has_face]
+    if missed:
         raise InputError(f"No face was found in {' or '.join(missed)}. For prepared crops, add --crop none.")
-    likeness = likeness_of(matcher)
-    score, threshold = likeness.of_pair(photos.samples(matcher, [0, 1])), threshold_at(likeness, rate)
+    reference = likeness_of(matcher)
+    score = reference.of_pair(photos.samples(matcher, [0, 1]))
+    threshold = threshold_at(reference, rate)
     notes = [
-        f"{path} shows several faces, and the main one was taken."
-        for row, path in enumerate((first, second))
+        f"{path} shows several faces, and the main one was used."
+        for row, path in enumerate(paths)
         if photos.crops.other_faces(row, view)
     ]
     method = matcher.name if matcher.input.costly else "patches"

@@ -76,7 +76,8 @@ def _calibration_of(fitted: FittedRecognizer, rate: float, uncropped: bool) -> C
     n_people = identity.max() + 1
     _require_enough_people(n_people, rate)
 
-    typical = fitted.samples[np.unique(fitted.labels, return_index=True)[1][:: -(-n_people // _N_TYPICAL)]]
+    first_rows = np.unique(fitted.labels, return_index=True)[1]
+    typical = fitted.samples[first_rows[:: math.ceil(n_people / _N_TYPICAL)]]
     cohort = fitted.recognizer.cohort(crop_style_of(typical) if uncropped else "aligned")
     cohort_scores, is_best, is_enrolled = score_cohort(fitted, cohort)
     impostors, rows = score_held_out_people(fitted, identity, cohort, rate)
@@ -153,11 +154,14 @@ def _widening(fitted: FittedRecognizer, typical: Samples, usual_degradation: flo
 
 
 def _non_face_threshold(fitted: FittedRecognizer) -> float:
+    """Return the threshold that rejects nearly all synthetic non-faces, or -inf if too few get a score."""
     scores = []
     for sample in fitted.recognizer.non_face_samples:
         with suppress(InputError):  # An image on which the method fails is not accepted either.
             scores.append(fitted.score(sample).score[0])
-    return upper_quantile(np.array(scores), np.ones(len(scores)), _NON_FACE_RATE) if scores[5:] else -math.inf
+    if len(scores) <= 5:
+        return -math.inf
+    return upper_quantile(np.array(scores), np.ones(len(scores)), _NON_FACE_RATE)
 
 
 def _person_offsets(fitted: FittedRecognizer, highest: NDArray[np.float64], threshold: float) -> np.ndarray:

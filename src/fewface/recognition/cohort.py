@@ -27,7 +27,9 @@ from fewface.imaging.geometry import scaled, to_grey
 from fewface.models.locations import models_folder
 from fewface.recognition.preprocessing.dataset import load_faces
 
-N_PEOPLE, N_ORDINARY, N_PER_DEGRADATION = 40, 120, 20
+N_PEOPLE = 40
+N_ORDINARY = 120  # Three photos of each person.
+N_PER_DEGRADATION = 20
 DEGRADATIONS = (
     degradations.blur,
     degradations.motion_blur,
@@ -52,7 +54,7 @@ CropStyle = Literal["aligned", "head", "tight"]
 
 _N_PHOTOS = 9  # Every person of orl-sample has at least this many.
 _MEAN_EYES = np.array([29 + 54j, 62 + 54j])  # The eyes of ORL's mean face.
-_TIGHT = Frame(GREY.shape, 21 + 27j, 74 + 27j)
+_TIGHT = Frame(GREY.shape, 21 + 27j, 74 + 27j)  # A face that is cut from cheek to cheek.
 _SKIN_TINT = (1.15, 0.9, 0.75)  # ORL is grey, so half of the people are tinted to resemble colour photos.
 
 
@@ -80,7 +82,7 @@ def cohort_faces(view: View, style: CropStyle = "aligned", n_faces: int | None =
 
 
 def cohort_embeddings(extract: Callable[[np.ndarray], np.ndarray], model: str) -> NDArray[np.float32]:
-    """Return a face network's embeddings of the cohort. `model` identifies its weights and settings."""
+    """Return a face model's embeddings of the cohort. `model` identifies its weights and settings."""
     return _cached_for_each(cohort_faces("head"), lambda head: extract(head[None])[0], model)
 
 

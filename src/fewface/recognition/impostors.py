@@ -10,7 +10,7 @@ from fewface.recognition.cohort import N_ORDINARY, N_PEOPLE, CropStyle, cohort_f
 from fewface.recognition.recognizer import FittedRecognizer, Samples, split_parts
 from fewface.recognition.threshold import ImpostorScores
 
-_N_FOLDS = 10
+_N_FOLDS = 10  # The least number of folds. With fewer people than this, each is a fold.
 _SCORES_ABOVE = 16  # A large gallery holds out only enough people to put this many above the threshold.
 _MAX_PROBES, _MAX_PER_PERSON = 500, 5  # Held-out people give several photos each only up to these limits.
 # A cohort person counts as enrolled if their score exceeds the 90th percentile of the cohort's by this many
@@ -28,8 +28,8 @@ def crop_style_of(samples: Samples) -> CropStyle:
         return histograms(np.stack([to_frame(face) for face in faces])).mean(axis=0)
 
     styles: list[CropStyle] = ["aligned", "head", "tight"]
-    theirs = [mean_face(cohort_faces("grey", style, N_PEOPLE)) for style in styles]
-    return styles[np.corrcoef(mean_face(crops[0]), theirs)[0, 1:].argmax()]
+    cohort_means = [mean_face(cohort_faces("grey", style, N_PEOPLE)) for style in styles]
+    return styles[np.corrcoef(mean_face(crops[0]), cohort_means)[0, 1:].argmax()]
 
 
 def _all_scores(fitted: FittedRecognizer, probes: Samples) -> NDArray[np.float64]:
@@ -65,14 +65,17 @@ def score_held_out_people(
     gallery's size.
     """
     n_people, person = identity.max() + 1, identity[fitted.labels]
-    n_needed = max(_SCORES_ABOVE / rate, _MAX_PROBES * (n_people < _MAX_PROBES))
+    n_needed = _SCORES_ABOVE / rate
+    if n_people < _MAX_PROBES:  # A small gallery holds out everyone.
+        n_needed = max(n_needed, _MAX_PROBES)
     n_folds = min(n_people, max(_N_FOLDS, int(n_people / n_needed)))
     place = place_within_person(person)
     is_probe = place < np.clip(_MAX_PROBES // n_people, 1, _MAX_PER_PERSON)
     substitutes = (person + N_PEOPLE * place) % N_ORDINARY
     names, folds = [fitted.people[label] for label in fitted.labels], []
     for fold in range(min(n_folds, math.ceil(n_folds * n_needed / n_people))):
-        held_out, samples = person % n_folds == fold, fitted.samples.copy()
+        held_out = person % n_folds == fold
+        samples = fitted.samples.copy()
         samples[held_out] = cohort[substitutes[held_out]]
         rows = np.flatnonzero(held_out & is_probe)
         scores = _all_scores(fitted.recognizer.fit(samples, names), fitted.samples[rows])

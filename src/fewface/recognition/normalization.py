@@ -82,10 +82,8 @@ class EmbeddingReference:
         person = np.arange(N_ORDINARY) % N_PEOPLE
         cosines = self._cohort[:N_ORDINARY] @ self._cohort[:N_ORDINARY].T
         impostors = cosines[person[:, None] != person].reshape(N_ORDINARY, -1)
-        self._zero, self._usual_nearest = (
-            np.median(impostors),
-            np.median(_top_mean(impostors, _NEAREST_EMBEDDINGS)),
-        )
+        self._zero = np.median(impostors)
+        self._usual_nearest = np.median(_top_mean(impostors, _NEAREST_EMBEDDINGS))
         self._range = max(1 - self._zero, 1e-6)
         self._spread = max(impostors.std() / self._range, 1e-6)
 
@@ -130,31 +128,37 @@ class CropReference:
 
     def match_strength(self, probe: NDArray[np.uint8], templates: NDArray[np.uint8]) -> MatchStrength:
         """Compare a probe with the most similar of one person's templates."""
-        ours = self._describe(probe[0])
+        probe_crop = self._describe(probe[0])
         candidates = [self._describe(template) for template in _most_alike(probe[0], templates)]
         matches = np.array(
-            [theirs.patches.search(ours.patches.coarse[0], np.arange(1))[0].T for theirs in candidates]
+            [
+                template_crop.patches.search(probe_crop.patches.coarse[0], np.arange(1))[0].T
+                for template_crop in candidates
+            ]
         )
         best, mirrored = divmod(int((matches.clip(0) ** 2).sum(axis=2).argmax()), 2)
-        match, theirs, turn = matches[best, mirrored], candidates[best], -1 if mirrored else 1
+        match, template_crop = matches[best, mirrored], candidates[best]
+        turn = -1 if mirrored else 1
 
-        degradation = np.minimum(ours.degradation, theirs.degradation[:, ::turn])
+        degradation = np.minimum(probe_crop.degradation, template_crop.degradation[:, ::turn])
         # A shared occluder of any kind gives a few patches a large lead over the cohort, while the patches
         # that look ordinary in both faces have none. If only one face is occluded, those keep their lead.
-        lead = match.reshape(7, 7) - ours.ordinary_match
-        ordinary = np.argsort(np.maximum(ours.strangeness, theirs.strangeness[:, ::turn]), axis=None)[:20]
+        lead = match.reshape(7, 7) - probe_crop.ordinary_match
+        ordinary = np.argsort(
+            np.maximum(probe_crop.strangeness, template_crop.strangeness[:, ::turn]), axis=None
+        )[:20]
         occlusion = _top_mean(lead.ravel(), 7) - lead.ravel()[ordinary].mean()
         # A shared smile makes the mouth match better than the upper face, and resemble the cohort's smiles.
         mouth_lead = lead[_MOUTH].mean() - lead[_UPPER_FACE].mean() - _MOUTH_MARGIN
         smile = degradation[_MOUTH].mean() + _SMILE_MARGIN
-        face_match = max(ours.ordinary_match.mean(), theirs.ordinary_match.mean())
+        face_match = max(probe_crop.ordinary_match.mean(), template_crop.ordinary_match.mean())
         condition = (
             _DEGRADATION_GAIN * max(_worst_patches(degradation) - _USUAL_DISCOUNT * self.usual_degradation, 0)
             + _OCCLUSION_GAIN * max(occlusion - _OCCLUSION_MARGIN, 0)
             + max(min(_MOUTH_GAIN * mouth_lead, _SMILE_GAIN * smile), 0)
             + _PATTERN_GAIN * max(_LEAST_FACE_MATCH - face_match, 0)
         )
-        similarity, perfect = (np.array([match.mean(), theirs.self_similarity]) - _IMPOSTOR_MEAN) / (
+        similarity, perfect = (np.array([match.mean(), template_crop.self_similarity]) - _IMPOSTOR_MEAN) / (
             1 - _IMPOSTOR_MEAN
         )
         return MatchStrength.of(similarity, condition, perfect, _IMPOSTOR_SPREAD)
@@ -258,4 +262,5 @@ def _patches(frames: np.ndarray) -> PatchMatcher:
 
 
 def _cells(frames: np.ndarray) -> np.ndarray:
+    """Return gradient histograms of shape (n, 8 orientations, 12 rows, 12 columns)."""
     return histograms(frames).reshape(len(frames), 8, 12, 12)

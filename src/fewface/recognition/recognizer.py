@@ -135,6 +135,7 @@ class Recognizer:
 
     @property
     def views(self) -> list[ImageView]:
+        """Return the view of a face that each part of the input takes."""
         return [cast(ImageView, part.view) for part in self.input.parts]
 
     @property

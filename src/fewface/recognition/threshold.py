@@ -72,11 +72,13 @@ def threshold_for(
     # This follows the normal-inverse-gamma update. People who match each other give the same score twice.
     n_people = len(np.unique(person))
     n = 0.7 * n_people
-    own_median, own_spread = _median_and_upper_spread(scores if n else prior)
-    centre = (_PRIOR_FOR_MEDIAN * prior_median + n * own_median) / (_PRIOR_FOR_MEDIAN + n)
-    conflict = _PRIOR_FOR_MEDIAN * n / (_PRIOR_FOR_MEDIAN + n) * max(own_median - prior_median, 0) ** 2
+    gallery_median, gallery_spread = _median_and_upper_spread(scores if n else prior)
+    centre = (_PRIOR_FOR_MEDIAN * prior_median + n * gallery_median) / (_PRIOR_FOR_MEDIAN + n)
+    conflict = _PRIOR_FOR_MEDIAN * n / (_PRIOR_FOR_MEDIAN + n) * max(gallery_median - prior_median, 0) ** 2
     squares = (
-        _PRIOR_FOR_SPREAD * (widening * prior_spread) ** 2 + n * own_spread**2 + _CONFLICT_WEIGHT * conflict
+        _PRIOR_FOR_SPREAD * (widening * prior_spread) ** 2
+        + n * gallery_spread**2
+        + _CONFLICT_WEIGHT * conflict
     )
     spread = math.sqrt(squares / (_PRIOR_FOR_SPREAD + n))
 

@@ -72,7 +72,7 @@ def rewrite_header(path, **changes):
 
 
 @pytest.mark.parametrize(("name", "crop"), [("crops", "none"), ("whole", "detect")])
-def test_crops_keep_their_framing_and_get_a_strict_threshold(released, empty, fewface, name, crop):
+def test_crops_keep_their_alignment_and_get_a_strict_threshold(released, empty, fewface, name, crop):
     before = shutil.copy(released / f"{name}.gallery", empty / "g").read_bytes()
     assert read_gallery(empty / "g").preprocessor.crop == crop
     strangers = write_orl(empty / "strangers", "stuvwxyz", photos=[0], first=11).glob("*/*")

@@ -32,7 +32,7 @@ def test_a_layout_passes_only_the_transformers_that_keep_the_columns(transformer
     assert fitted(make_pipeline(transformer, CNRClassifier()), PATCHES).classifier.n_patches == n_patches
 
 
-def test_nor_does_it_reach_behind_a_transformer_in_a_wrapped_pipeline():
+def test_a_layout_does_not_reach_behind_a_transformer_in_a_wrapped_pipeline():
     search = GridSearchCV(make_pipeline(PCA(8), CNRClassifier()), {}, cv=2)
     assert fitted(search, PATCHES).classifier.best_estimator_[-1].n_patches == 1
 

@@ -29,7 +29,7 @@ def load(listed, tmp_path):
 
 @pytest.fixture
 def decoded(monkeypatch):
-    """The contents decoded so far."""
+    """Return the list of the file contents that have been decoded so far."""
     seen = []
     monkeypatch.setattr(photo, "read_photo", lambda *given: seen.append(given[0]) or read_photo(*given))
     return seen
@@ -70,10 +70,10 @@ def test_a_set_found_to_be_prepared_is_as_if_the_user_had_said_so(photos, load):
     filling = own_detector("mine", lambda rgb: [(-5, -5, 36, 36)])
     for view in "grey", "colour", "head":
         chosen = load(photos, "auto", view=view, detector=filling)
-        told = load(photos, "none", view=view, detector=filling)
+        explicit = load(photos, "none", view=view, detector=filling)
         assert chosen.crop == "none"
-        assert np.array_equal(chosen.images, told.images)
-        assert chosen.finding_seconds.any() == told.finding_seconds.any() == (view == "head")
+        assert np.array_equal(chosen.images, explicit.images)
+        assert chosen.finding_seconds.any() == explicit.finding_seconds.any() == (view == "head")
 
 
 @pytest.mark.parametrize("kept", [0, 3, 500, -1])
@@ -143,7 +143,7 @@ def test_threads_change_nothing(photos, listed, monkeypatch, tmp_path):
 
 @pytest.fixture
 def real(listed, real_data, monkeypatch):
-    """A slice of a real set."""
+    """Return a function that lists a slice of a real dataset."""
     monkeypatch.setenv("FEWFACE_DATA", str(real_data))
     return lambda name, rows: replace(listing := listed(name), records=listing.records[rows])
 

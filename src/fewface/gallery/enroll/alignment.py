@@ -59,7 +59,7 @@ class PhotoSettings(NamedTuple):
         else:
             return preprocessor
         raise InputError(
-            f"In this gallery {preprocessor}, and faces that are aligned in two ways do not compare. "
+            f"In this gallery {preprocessor}, and faces that are aligned in two ways cannot be compared. "
             f"For {conflict}, enroll everyone into a new gallery."
         )
 

@@ -30,7 +30,8 @@ from fewface.recognition.recognizer import Recognizer, Samples, UnsuitableMethod
 from fewface.text import some
 
 _CROPS = ("auto", "detect", "none")
-_MISSABLE = 0.02  # The share of new people who may lack a usable photo. Among hundreds, some always do.
+# The share of new people who may lack a usable photo without stopping the rest. Among hundreds, some do.
+_MAX_MISSING_SHARE = 0.02
 
 
 def enroll(
@@ -74,7 +75,8 @@ def enroll(
     for methods in groups:
         candidates, photos = candidates_for(methods)
         if keeps_method:
-            chosen, reason = candidates[0].calibrated() if calibrate else candidates[0], "as before"
+            chosen = candidates[0].calibrated() if calibrate else candidates[0]
+            reason = "as before"
             break
         try:
             chosen, reason = select_best(candidates)
@@ -87,16 +89,17 @@ def enroll(
     matcher = reference_matcher_among(methods)
     with_matcher = next(c for c, method in zip(candidates, methods, strict=True) if matcher in method.parts)
     gallery = chosen.gallery
-    return gallery, [
-        *(photos.notes if photos else ()),
-        *chosen.notes,
-        *_label_errors(with_matcher, matcher.sample_type),
-        _alignment_line(gallery, photos if old is None else None),
-        f"Method: {gallery.recognizer.name}, {reason}.",
-        setting_line(gallery.recognizer),
-        *([str(chosen.validation)] if chosen.validation else ()),
-        *(() if old else model_advice(file)),
-    ]
+    lines = photos.notes if photos else []
+    lines += chosen.notes
+    lines += _label_errors(with_matcher, matcher.sample_type)
+    lines.append(_alignment_line(gallery, photos if old is None else None))
+    lines.append(f"Method: {gallery.recognizer.name}, {reason}.")
+    lines.append(setting_line(gallery.recognizer))
+    if chosen.validation:
+        lines.append(str(chosen.validation))
+    if not old:
+        lines += model_advice(file)
+    return gallery, lines
 
 
 def _check_arguments(source: object, options: EnrollOptions) -> None:
@@ -154,6 +157,7 @@ def _preprocessed_for(
 
 
 def _alignment_line(gallery: GalleryContents, first_photos: EnrollmentPhotos | None) -> str:
+    """Return how the gallery aligns faces, with the reason if `first_photos` have just decided it."""
     preprocessor = gallery.preprocessor
     if not (first_photos and preprocessor.crop_inferred):
         return f"In this gallery {preprocessor}."
@@ -193,6 +197,7 @@ def _candidate(
     method: Recognizer,
     rate: float | None,
 ) -> Candidate:
+    """Return the gallery that `method` would give, with any new photos and at any new rate."""
     if old:
         old = checked_for_compatibility(old, method)
         method = old.recognizer
@@ -207,9 +212,11 @@ def _candidate(
 def _with_photos(
     old: GalleryContents | None, photos: EnrollmentPhotos, names: list[str], method: Recognizer
 ) -> Candidate:
+    """Return the gallery with the new photos added. Raise `InputError` if too many people have none left."""
     all_names, samples = (list(old.names), list(old.samples)) if old else ([], [])
-    owners, added = {sample.tobytes(): name for sample, name in zip(samples, all_names, strict=True)}, []
-    rows, tests, notes = photos.sort_rows(method.views[0])
+    owners = {sample.tobytes(): name for sample, name in zip(samples, all_names, strict=True)}
+    added = []
+    rows, test_rows, notes = photos.sort_rows(method.views[0])
     for row, sample in zip(rows, photos.samples(method, rows), strict=True):
         if (owner := owners.get(sample.tobytes())) is None:
             all_names.append(names[row])
@@ -219,9 +226,11 @@ def _with_photos(
             notes.append(
                 f"Left out {photos.records[row].name}: this picture is enrolled already, as {owner}."
             )
-    present, new = set(all_names), dict.fromkeys(names[row] for row in photos.to_enroll)
-    absent, explained = [name for name in new if name not in present], {names[row] for row in photos.left_out}
-    if len(set(absent) - explained) > _MISSABLE * len(new) or len(absent) == len(new):
+    present = set(all_names)
+    new = dict.fromkeys(names[row] for row in photos.to_enroll)
+    absent = [name for name in new if name not in present]
+    explained = {names[row] for row in photos.left_out}
+    if len(set(absent) - explained) > _MAX_MISSING_SHARE * len(new) or len(absent) == len(new):
         problem = f"Nothing was enrolled, since no photo is left of: {'; '.join(absent)}."
         raise InputError("\n".join([*notes, problem]))
     if absent:
@@ -229,26 +238,29 @@ def _with_photos(
     if old:
         gallery = old.edited(names=all_names, samples=np.stack(samples))
         before = {plain_name(name): name for name in old.people if name not in new}
-        if alike := [f"{name!r} = {before[key]!r}" for name in new if (key := plain_name(name)) in before]:
+        alike = [f"{name!r} = {before[plain_name(name)]!r}" for name in new if plain_name(name) in before]
+        if alike:
             notes.append(f"Some names look like enrolled ones, but count as other people: {some(alike)}.")
     else:
         gallery = GalleryContents(
             method, photos.preprocessor, all_names, np.stack(samples), fingerprint=feature_fingerprint(method)
         )
-    return Candidate(gallery, _validation_set(gallery, photos, tests, names), tuple(notes), tuple(added))
+    return Candidate(gallery, _validation_set(gallery, photos, test_rows, names), tuple(notes), tuple(added))
 
 
 def _validation_set(
     gallery: GalleryContents, photos: EnrollmentPhotos, rows: list[int], names: list[str]
 ) -> ValidationSet:
+    """Return the test photos in `rows`, divided into enrolled people's probes and strangers."""
     recognizer, people = gallery.recognizer, set(gallery.people)
-    found, plain_names = photos.faces(recognizer.views[0]).found, set(map(plain_name, people))
+    has_face = photos.faces(recognizer.views[0]).found
+    plain_names = set(map(plain_name, people))
     known = [row for row in rows if names[row] in people and not photos.records[row].stranger]
-    strangers = [row for row in rows if found[row] and plain_name(names[row]) not in plain_names]
-    detected = [row for row in known if found[row]]
+    strangers = [row for row in rows if has_face[row] and plain_name(names[row]) not in plain_names]
+    detected = [row for row in known if has_face[row]]
     return ValidationSet(
         photos.samples(recognizer, detected),
         [names[row] for row in detected],
         photos.samples(recognizer, strangers),
-        found[known or photos.to_enroll].mean(),
+        has_face[known or photos.to_enroll].mean(),
     )

@@ -6,9 +6,9 @@ from fewface.evaluation.similarity.reference_matcher import Likeness
 from fewface.features.network import Network
 from fewface.recognition.recognizer import Recognizer, Samples
 
-# Two faces match if at most 1% of impostor pairs score higher, and are unlike if 10% do.
-_MATCH, _UNLIKE = 0.01, 0.1
-_LEAD = 0.25  # How far the chosen face must lead the next one, in units of `Likeness.scale`.
+_MATCH_FAR = 0.01  # Two faces match if at most this share of impostor pairs score higher.
+_MISMATCH_FAR = 0.1  # They are unlike if more than this share do.
+_MIN_LEAD = 0.25  # How far the chosen face must lead the next one, in units of the reference matcher's scale.
 
 
 def reference_matcher_among(methods: list[Recognizer]) -> Recognizer:
@@ -20,7 +20,7 @@ def reference_matcher_among(methods: list[Recognizer]) -> Recognizer:
 
 
 def select_face(
-    likeness: Likeness, faces: Samples, known: Samples, stands_out: bool, is_reliable: bool
+    reference: Likeness, faces: Samples, known: Samples, stands_out: bool, is_reliable: bool
 ) -> int | None:
     """Return the index of the person's face in `faces`, whose first is the main one, or None if unclear.
 
@@ -29,8 +29,12 @@ def select_face(
     """
     if not len(known):
         return 0 if stands_out else None
-    scores = likeness.between(faces, known).max(axis=1)
+    scores = reference.between(faces, known).max(axis=1)
     second, best = np.argsort(scores)[-2:]
-    if scores[best] > likeness.known.level(_MATCH) and scores[best] - scores[second] > _LEAD * likeness.scale:
+    if (
+        scores[best] > reference.known.level(_MATCH_FAR)
+        and scores[best] - scores[second] > _MIN_LEAD * reference.scale
+    ):
         return int(best)
-    return 0 if stands_out and not (is_reliable and scores[0] < likeness.known.level(_UNLIKE)) else None
+    main_is_unlike = is_reliable and scores[0] < reference.known.level(_MISMATCH_FAR)
+    return 0 if stands_out and not main_is_unlike else None

@@ -32,7 +32,8 @@ class Candidate(NamedTuple):
         """Return the candidate with its threshold, and its validation at that threshold."""
         if self.gallery.calibration:
             return self
-        gallery, fitted = self.gallery.calibrated(self.gallery.fit(), self.probes and self.probes.strangers)
+        strangers = self.probes.strangers if self.probes else None
+        gallery, fitted = self.gallery.calibrated(self.gallery.fit(), strangers)
         validation = None if gallery.threshold is None else validate(fitted, self.probes)
         return self._replace(gallery=gallery, validation=validation)
 
@@ -42,7 +43,7 @@ def recognizers_in(file: ParamsFile, method: str | None) -> list[Recognizer]:
     params = file.params
     if method is not None and method not in params.methods:
         raise InputError(f"There is no method {method!r}. {suggest(method, params.methods)}")
-    found = []
+    recognizers = []
     for name in [method] if method else params.methods:
         for point in points_of(file, name):
             if any(part.view == "rows" for part in point.input.parts):
@@ -51,13 +52,13 @@ def recognizers_in(file: ParamsFile, method: str | None) -> list[Recognizer]:
                 continue
             checked(point, file)
             weights = point.input.weights_digest(file.folder)
-            found.append(
+            recognizers.append(
                 Recognizer(name, point.recipe, point.input, file.folder.absolute(), params.seed, weights)
             )
-    if not found:
+    if not recognizers:
         which = f"{method} is not" if method else f"None of the methods of {file.path} is"
         raise InputError(f"{which} set up for photos. A method of ready-made vectors cannot be enrolled.")
-    return found
+    return recognizers
 
 
 def select_best(candidates: list[Candidate]) -> tuple[Candidate, str]:
@@ -89,14 +90,16 @@ def select_best(candidates: list[Candidate]) -> tuple[Candidate, str]:
             f"the first of {len(candidates)} settings, since nobody has a second photo to compare them on"
         )
         return next(usable, tested[0][0]).calibrated(), reason
-    n, best = validated[0][1].n, max(validation.tpir for _, validation in validated)
-    smoothed = (best * n + 1) / (n + 2)
+    n = validated[0][1].n
+    best = max(validation.tpir for _, validation in validated)
+    smoothed = (best * n + 1) / (n + 2)  # This keeps the standard error above zero at 0% and 100%.
     enough = best - math.sqrt(smoothed * (1 - smoothed) / n)
     chosen = next(candidate for candidate, validation in validated if validation.tpir >= enough)
     return chosen.calibrated(), f"the best of {len(candidates)} settings on these photos"
 
 
 def _is_set_up(spec: Input, folder: Path, required: bool) -> bool:
+    """Return whether an input's model files are present. Only an optional input may lack them."""
     try:
         spec.model_files(folder)
     except InputError:
@@ -109,7 +112,8 @@ def _is_set_up(spec: Input, folder: Path, required: bool) -> bool:
 def _subsampled(candidate: Candidate) -> Candidate:
     """Return a sample of a large gallery's people, preferring those who have a photo to be tested on."""
     gallery, probes, people = candidate.gallery, candidate.probes, candidate.gallery.people
-    counts, probed = np.bincount(gallery.labels), set(probes.names if probes else ())
+    counts = np.bincount(gallery.labels)
+    probed = set(probes.names if probes else ())
     size = min(_MAX_PEOPLE, max(_MAX_PEOPLE // 5, int(_MAX_PHOTOS / counts.mean())))
     if len(people) <= size:
         return candidate

@@ -1,4 +1,4 @@
-"""The photos that are being enrolled."""
+"""Preprocessing the photos that are being enrolled, and deciding which of their faces to use."""
 
 import hashlib
 import tempfile
@@ -22,11 +22,12 @@ from fewface.gallery.enroll.face_selection import select_face
 from fewface.gallery.images import GivenPhotos
 from fewface.imaging.frames import ImageView
 from fewface.recognition.preprocessing.dataset import Faces
+from fewface.recognition.preprocessing.photo_cache import Reader
 from fewface.recognition.preprocessing.preprocessor import Preprocessor
 from fewface.recognition.recognizer import Recognizer, Samples, join_parts
 from fewface.text import counted
 
-_BLOCK = 32  # The number of faces that a costly input gets at once.
+_BATCH_SIZE = 32  # The number of faces that a costly input gets at once.
 _MAX_KNOWN_FACES = 20  # A photo's faces are compared with at most this many others of its person.
 
 
@@ -48,9 +49,11 @@ class EnrollmentPhotos:
     def __init__(
         self, source: Listing | GivenPhotos, preprocessor: Preprocessor, methods: list[Recognizer]
     ) -> None:
-        self.listing, read = (
-            (source.listing, source.read) if isinstance(source, GivenPhotos) else (source, read_records)
-        )
+        read: Reader
+        if isinstance(source, GivenPhotos):
+            self.listing, read = source.listing, source.read
+        else:
+            self.listing, read = source, read_records
         self.records = self.listing.records
         role = "gallery" if any(record.role == "gallery" for record in self.records) else None
         self.to_enroll = [row for row, record in enumerate(self.records) if record.role == role]
@@ -71,7 +74,8 @@ class EnrollmentPhotos:
 
     def use_crop(self, crop: Crop) -> None:
         """Overrule the crop that "auto" chose. Call this before any face is asked for."""
-        self.crops.crop, self.preprocessor = crop, replace(self.preprocessor, crop=crop)
+        self.crops.crop = crop
+        self.preprocessor = replace(self.preprocessor, crop=crop)
 
     def faces(self, view: ImageView) -> Faces:
         """Return each photo's main face."""
@@ -81,14 +85,11 @@ class EnrollmentPhotos:
 
     def samples(self, recognizer: Recognizer, rows: Sequence[int]) -> Samples:
         """Return each photo's sample of the person being enrolled."""
-        return join_parts(
-            [
-                self._samples_of(
-                    part, [self._all_faces(row, view)[self._selected.get(row, 0)] for row in rows]
-                )
-                for part, view in zip(recognizer.parts, recognizer.views, strict=True)
-            ]
-        )
+        parts = []
+        for part, view in zip(recognizer.parts, recognizer.views, strict=True):
+            faces = [self._all_faces(row, view)[self._selected.get(row, 0)] for row in rows]
+            parts.append(self._samples_of(part, faces))
+        return join_parts(parts)
 
     def select_faces(self, matcher: Recognizer, names: list[str], enrolled: dict[str, list[Samples]]) -> None:
         """In each photo with several faces, select the one that matches its person's other photos."""
@@ -100,7 +101,7 @@ class EnrollmentPhotos:
         crowded = [row for row in self.to_enroll if self.crops.other_faces(row, view)]
         if not crowded:
             return
-        likeness = likeness_of(matcher)
+        reference = likeness_of(matcher)
         for row in crowded:
             others = [other for other in rows_of[names[row]] if faces.picture[other] != faces.picture[row]]
             alone = [other for other in others if not self.crops.other_faces(other, view)]
@@ -115,7 +116,7 @@ class EnrollmentPhotos:
             )
             candidates = self._samples_of(matcher, self._all_faces(row, view))
             is_reliable = isinstance(matcher.input, Network) and bool(alone or stored)
-            selected = select_face(likeness, candidates, known, self.crops.stands_out(row), is_reliable)
+            selected = select_face(reference, candidates, known, self.crops.stands_out(row), is_reliable)
             if selected is None:
                 self.left_out[row] = f"it is unclear which of its {len(candidates)} faces is {names[row]}"
             elif selected:
@@ -133,13 +134,13 @@ class EnrollmentPhotos:
         for row in self._selected:
             n_faces, record = len(self._all_faces(row, view)), records[row]
             notes.append(
-                f"Of the {n_faces} faces in {record.name}, the one that matches {record.person} was taken."
+                f"Of the {n_faces} faces in {record.name}, the one that matches {record.person} was used."
             )
         first_row: dict[tuple[int, int], int] = {}
-        enrolled, tests = [], []
-        for row in sorted(
-            range(len(records)) - self.left_out.keys(), key=lambda row: (row not in for_gallery, row)
-        ):
+        enrolled, test_rows = [], []
+        usable = [row for row in range(len(records)) if row not in self.left_out]
+        # Gallery photos come first, so that a picture which is also a probe is enrolled.
+        for row in sorted(usable, key=lambda row: row not in for_gallery):
             original = first_row.setdefault((faces.picture[row], self._selected.get(row, 0)), row)
             if original != row:
                 notes.append(
@@ -151,13 +152,14 @@ class EnrollmentPhotos:
                     f"{'Left out' if row in for_gallery else 'Probe'} {records[row].name}: no face was found."
                 )
             if row not in for_gallery:
-                tests.append(row)
+                test_rows.append(row)
             elif faces.found[row]:
                 enrolled.append(row)
-        return enrolled, tests, notes
+        return enrolled, test_rows, notes
 
     @property
     def notes(self) -> list[str]:
+        """Return what the user should know about how the photos were listed."""
         notes = [str(note) for note in self.listing.notes]
         if others := len(self.records) - len(self.to_enroll):
             notes.append(
@@ -178,8 +180,8 @@ class EnrollmentPhotos:
         with tqdm(
             desc=part.name, total=len(new), unit="face", delay=2, leave=False, disable=None
         ) as progress:
-            for start in range(0, len(new), _BLOCK):
-                block_keys, images = zip(*new[start : start + _BLOCK], strict=True)
+            for start in range(0, len(new), _BATCH_SIZE):
+                block_keys, images = zip(*new[start : start + _BATCH_SIZE], strict=True)
                 self._features.update(
                     zip(block_keys, part.samples({part.views[0]: np.stack(images)}), strict=True)
                 )

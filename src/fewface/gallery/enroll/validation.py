@@ -9,7 +9,9 @@ from fewface.errors import InputError
 from fewface.recognition.impostors import place_within_person
 from fewface.recognition.recognizer import FittedRecognizer, Samples
 
-_N_ROUNDS, _MAX_HELD_OUT = 4, 200
+# These bound the time of holding out enrolled photos. Each round needs a fit.
+_N_ROUNDS = 4
+_MAX_HELD_OUT = 200  # The number of photos in all rounds together.
 
 
 class ValidationSet(NamedTuple):
@@ -39,7 +41,8 @@ class Validation(NamedTuple):
 
 def validate(fitted: FittedRecognizer, probes: ValidationSet | None) -> Validation | None:
     """Identify the probes or, without any, held-out enrolled photos. Return None if there are neither."""
-    if used_probes := bool(probes and probes.names):
+    used_probes = bool(probes and probes.names)
+    if used_probes:
         assert probes
         index = {name: number for number, name in enumerate(fitted.people)}
         rounds = [(fitted.identify(probes.samples), np.array([index[name] for name in probes.names]))]

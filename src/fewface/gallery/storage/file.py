@@ -17,14 +17,15 @@ from fewface.files.private import delete_leftovers, replacing_privately
 from fewface.gallery.contents import GalleryContents
 from fewface.gallery.storage.fitted_scorer import scorer_from_arrays, scorer_to_arrays
 from fewface.gallery.storage.migrations import VERSION, migrated
-from fewface.gallery.storage.paths import with_folder, with_folders
+from fewface.gallery.storage.paths import restore_folder, store_folder
 from fewface.recognition.estimators.recipe import Recipe
 from fewface.recognition.normalization import ScoreNormalizer
 from fewface.recognition.preprocessing.preprocessor import Preprocessor
 from fewface.recognition.recognizer import Calibration, Recognizer
 
 FORMAT = "fewface-gallery"
-_DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError)
+# The errors that reading a damaged file can raise.
+_DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError, EOFError)
 
 
 def write_gallery(gallery: GalleryContents, path: Path) -> None:
@@ -38,8 +39,8 @@ def write_gallery(gallery: GalleryContents, path: Path) -> None:
         "format": FORMAT,
         "version": VERSION,
         "method": {key: getattr(recognizer, key) for key in ("name", "seed", "weights")}
-        | with_folders(method, recognizer.folder, path),
-        "framing": with_folders(preprocessing, preprocessor.folder, path),
+        | store_folder(method, recognizer.folder, path),
+        "framing": store_folder(preprocessing, preprocessor.folder, path),
         "labels": gallery.names,
         "rate": gallery.rate,
         "partial_weights": gallery.partial_weights,
@@ -61,6 +62,7 @@ def write_gallery(gallery: GalleryContents, path: Path) -> None:
 
 
 def delete_gallery(path: Path) -> None:
+    """Delete a gallery file, and any temporary files that killed writes left beside it."""
     delete_leftovers(path.resolve())
     path.resolve().unlink(missing_ok=True)
 
@@ -74,7 +76,7 @@ def read_gallery(path: Path) -> GalleryContents:
             return _read(arrays, path)
     except InputError:
         raise
-    except _DAMAGE:
+    except _DAMAGE_ERRORS:
         raise InputError(
             f"{path} is not a fewface gallery, or it is damaged. It was left as it is."
         ) from None
@@ -93,7 +95,7 @@ def _read(arrays: Mapping[str, np.ndarray], path: Path) -> GalleryContents:
     names = TypeAdapter(list[str]).validate_python(header["labels"])
     if not 0 < len(names) == len(samples) or not 0 < header["rate"] < 1:
         raise ValueError("The header does not fit the samples.")
-    method, preprocessing = (with_folder(header[part], path.resolve()) for part in ("method", "framing"))
+    method, preprocessing = (restore_folder(header[part], path.resolve()) for part in ("method", "framing"))
     method.update(recipe=Recipe(**method["recipe"]), input=INPUTS.build(method["input"]))
     gallery = GalleryContents(
         Recognizer(**method),
@@ -114,11 +116,14 @@ def _read_calibration(
 ) -> Calibration | None:
     """Return the stored calibration, or None if it is absent or damaged, since it can be computed again."""
     try:
-        if not (fields and fields["normalizer"]):
-            return Calibration(**fields) if fields else None
-        (level, usual_degradation), offsets = fields["normalizer"], arrays["normalization/offsets"]
+        if not fields:
+            return None
+        if not fields["normalizer"]:
+            return Calibration(**fields)
+        level, usual_degradation = fields["normalizer"]
+        offsets = arrays["normalization/offsets"]
         cohorts = [arrays[f"normalization/cohort{i}"] for i in range(len(gallery.recognizer.input.parts))]
         normalizer = ScoreNormalizer(level, offsets.reshape(len(gallery.people)), cohorts, usual_degradation)
         return Calibration(**fields)._replace(normalizer=normalizer)
-    except _DAMAGE:
+    except _DAMAGE_ERRORS:
         return None

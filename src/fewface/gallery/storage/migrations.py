@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from fewface.detectors.alignment import decide, looks_aligned
+from fewface.detectors.alignment import choose_crop, looks_aligned
 from fewface.detectors.builtin.haar import HAAR
 from fewface.evaluation.identification.open_set import DEFAULT_RATE
 from fewface.recognition.recognizer import split_parts
@@ -26,7 +26,12 @@ def _from_version_1(header: dict[str, Any], samples: np.ndarray) -> dict[str, An
 
     Grey crops show whether they were aligned. Embeddings do not, so each new photo is judged alone.
     """
-    crop = "auto" if samples.ndim == 2 else "detect" if looks_aligned(samples) else "none"
+    if samples.ndim == 2:
+        crop = "auto"
+    elif looks_aligned(samples):
+        crop = "detect"
+    else:
+        crop = "none"
     method = dict(header["method"])
     method["folders"] = [method.pop("folder")]
     return header | {
@@ -44,7 +49,7 @@ def _from_version_2(header: dict[str, Any], samples: np.ndarray) -> dict[str, An
     It counts as fewface's choice if the first crops would lead fewface to use them uncropped.
     """
     crops = [np.dstack([crop] * 3) for part in split_parts(samples[:3]) if part.ndim == 3 for crop in part]
-    inferred = header["framing"]["crop"] == "none" and bool(crops) and decide(crops, HAAR).crop == "none"
+    inferred = header["framing"]["crop"] == "none" and bool(crops) and choose_crop(crops, HAAR).crop == "none"
     return header | {
         "version": 3,
         "framing": header["framing"] | {"crop_inferred": inferred},

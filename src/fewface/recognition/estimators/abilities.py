@@ -18,16 +18,16 @@ class Abilities:
     """The name of its method that scores every person for each probe."""
 
     searches: bool
-    """Once fitted, ``search`` gives positions in ``labels_``, their distances and a count of distances."""
+    """Whether its ``search`` returns indices into ``labels_``, distances and counts of distances."""
 
     query_params: tuple[str, ...]
-    """Parameters that need no new fit. ``sweep`` answers for many settings of them at once."""
+    """The parameters that can change without a new fit. ``sweep`` tries many settings of them at once."""
 
     needs: dict[str, dict[str, Any]]
     """The arguments of ``fit`` that can be precomputed, each with the settings that compute it."""
 
     learns_generic: bool
-    """``fit`` takes ``generic``: the rows and labels of people outside the gallery."""
+    """Whether ``fit`` takes ``generic``: the feature vectors and labels of people outside the gallery."""
 
     @classmethod
     def of(cls, estimator: Any) -> Self:

@@ -10,10 +10,10 @@ class Answers(NamedTuple):
     """A label for each probe, with its scores and its count of distances if the estimator gives them."""
 
     label: NDArray[Any]
-    confidence: NDArray[np.floating] | None = None  # higher is surer
-    scores: NDArray[np.floating] | None = None  # (probes, classes), higher is better
-    n_distances: NDArray[np.integer] | None = None
-    seconds: float = 0  # that the labels took
+    confidence: NDArray[np.floating] | None = None  # The score of each probe's best match.
+    scores: NDArray[np.floating] | None = None  # Its shape is (probes, classes), and higher is better.
+    n_distances: NDArray[np.integer] | None = None  # The distances that a search computed per probe.
+    seconds: float = 0  # The time that predicting all the labels took.
 
 
 def true_ranks(answers: Answers, classes: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.int64]:
@@ -25,4 +25,5 @@ def true_ranks(answers: Answers, classes: NDArray[Any], truth: NDArray[Any]) -> 
     is_true = classes == truth[:, None]
     score = np.where(is_true, answers.scores, -np.inf).max(axis=1, keepdims=True)
     rank = np.maximum((answers.scores >= score).sum(axis=1), 2)
-    return np.where(answers.label == truth, 1, rank) * is_true.any(axis=1)
+    rank = np.where(answers.label == truth, 1, rank)
+    return np.where(is_true.any(axis=1), rank, 0)

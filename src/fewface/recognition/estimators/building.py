@@ -14,7 +14,7 @@ from fewface.features.base import Input
 from fewface.features.joined import Joined
 from fewface.loading import load
 from fewface.param_validation import ParameterError
-from fewface.recognition.estimators.member import Member
+from fewface.recognition.estimators.member import FusionMember
 from fewface.recognition.estimators.model import Model, Step
 from fewface.recognition.estimators.recipe import Recipe
 
@@ -31,11 +31,12 @@ def build(recipe: Recipe, input: Input, folder: Path, seed: int = 0, widths: Seq
         assert isinstance(input, Joined)
         params["members"] = list(_members(recipe, input, folder, seed, widths))
     for name, stage in recipe.transformers.items():
-        swept = {
-            key.partition("__")[2]: params.pop(key) for key in list(params) if key.startswith(f"{name}__")
-        }
-        steps.append(_make(stage.estimator, stage.params | swept, folder, seed))
-    steps.append(last := _make(recipe.estimator, params, folder, seed))
+        # Parameters named like "pca__n_components" belong to that transformer.
+        keys = [key for key in params if key.startswith(f"{name}__")]
+        overrides = {key.partition("__")[2]: params.pop(key) for key in keys}
+        steps.append(_make_step(stage.estimator, stage.params | overrides, folder, seed))
+    last = _make_step(recipe.estimator, params, folder, seed)
+    steps.append(last)
     if not hasattr(last.estimator, "predict"):
         steps.append(Step(CosineClassifier()))
     for step in steps[:-1]:
@@ -47,28 +48,39 @@ def build(recipe: Recipe, input: Input, folder: Path, seed: int = 0, widths: Seq
 
 def _members(
     recipe: Recipe, input: Joined, folder: Path, seed: int, widths: Sequence[int]
-) -> Iterator[tuple[Member, slice]]:
+) -> Iterator[tuple[FusionMember, slice]]:
+    """Yield each member of a fusion, with the columns of the joined feature vectors that it gets."""
     start, remaining = 0, iter(widths or repeat(0))
     for member, member_input in zip(recipe.joins, input.inputs, strict=True):
         width = sum(islice(remaining, len(member_input.parts)))
-        yield Member(build(member, member_input, folder, seed), member_input), slice(start, start + width)
+        yield (
+            FusionMember(build(member, member_input, folder, seed), member_input),
+            slice(start, start + width),
+        )
         start += width
 
 
-def _make(path: str, params: dict[str, Any], folder: Path, seed: int) -> Step:
+def _make_step(path: str, params: dict[str, Any], folder: Path, seed: int) -> Step:
+    """Return a new estimator from the class, function or instance at `path`, with `params` set."""
     source = load(path, folder)
-    direct: dict[str, Any] = {}
+    constructor_params: dict[str, Any] = {}
     try:
         if inspect.isclass(source) or inspect.isfunction(source):
             arguments = inspect.signature(source).parameters
-            direct = {name: value for name, value in params.items() if name in arguments}
-            source = source(**direct)
+            constructor_params = {name: value for name, value in params.items() if name in arguments}
+            source = source(**constructor_params)
         estimator = clone(source)
     except Exception as error:
         raise InputError(f"cannot make an estimator from {path}: {error}") from error
     current = estimator.get_params()
-    for name in params.keys() - direct.keys() - current.keys():
+    for name in params.keys() - constructor_params.keys() - current.keys():
         raise ParameterError(name, f"{path} has no such parameter. {suggest(name, current)}")
-    seeds = (k for k, v in current.items() if k.rpartition("__")[2] == "random_state" and v in (None, 0))
-    changes = {k: v for k, v in (dict.fromkeys(seeds, seed) | params).items() if k not in direct}
+    default_seeds = {
+        name: seed
+        for name, value in current.items()
+        if name.rpartition("__")[2] == "random_state" and value in (None, 0)
+    }
+    changes = {
+        name: value for name, value in (default_seeds | params).items() if name not in constructor_params
+    }
     return Step(estimator.set_params(**changes) if changes else estimator, list(params))

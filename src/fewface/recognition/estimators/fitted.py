@@ -16,7 +16,7 @@ from fewface.recognition.estimators.answers import Answers
 
 @dataclass(frozen=True)
 class Fitted:
-    """A fitted method. `classes` are the labels of the columns of its scores."""
+    """A method's fitted transformers and classifier. `classes` label the columns of its scores."""
 
     transformers: list[Any]
     classifier: Any
@@ -36,29 +36,34 @@ class Fitted:
         """Identify the probes. The measured time leaves out scores that the labels do not need."""
         scorer = self.abilities.scorer
         start = perf_counter()
-        n, rows = len(rows), self._transformed(rows)
+        n_probes = len(rows)
+        rows = self._transformed(rows)
         seconds = perf_counter() - start
-        by_scores = scorer == "class_scores" and not self.abilities.searches
-        probes = rows.copy() if scorer and not by_scores else rows  # a method may change its rows
+        predicts_from_scores = scorer == "class_scores" and not self.abilities.searches
+        # Scoring separately uses the rows a second time, and a method may change its argument.
+        probes = rows.copy() if scorer and not predicts_from_scores else rows
         start = perf_counter()
         if self.abilities.searches:
             answers = self._from_search(self.classifier.search(probes))
-        elif by_scores:
-            scores = self._scores(probes, n)
+        elif predicts_from_scores:
+            scores = self._scores(probes, n_probes)
             answers = Answers(self.classes[scores.argmax(axis=1)], scores.max(axis=1), scores)
         else:
             answers = Answers(np.asarray(self.classifier.predict(probes)))
         answers = answers._replace(seconds=seconds + perf_counter() - start)
-        if answers.label.shape != (n,):
-            raise InputError(f"predict gave shape {answers.label.shape} for {n} probes, not one label each.")
+        if answers.label.shape != (n_probes,):
+            raise InputError(
+                f"predict gave shape {answers.label.shape} for {n_probes} probes, not one label each."
+            )
         if not np.issubdtype(answers.label.dtype, np.number) or np.any(answers.label % 1):
             raise InputError("predict must give the labels that fit was given.")
-        if scorer and not by_scores:
-            scores = self._scores(rows, n)
+        if scorer and not predicts_from_scores:
+            scores = self._scores(rows, n_probes)
             answers = answers._replace(confidence=scores.max(axis=1), scores=scores)
         return answers
 
     def scores(self, rows: NDArray[Any]) -> NDArray[np.floating]:
+        """Return every class's score for each probe, with shape (probes, classes)."""
         return self._scores(self._transformed(rows), len(rows))
 
     def sweep(self, rows: NDArray[Any], settings: list[dict[str, Any]]) -> list[Answers]:
@@ -70,10 +75,10 @@ class Fitted:
             rows = transformer.transform(rows)
         return rows
 
-    def _from_search(self, found: Any) -> Answers:
-        if np.isnan(found.distance).any():
+    def _from_search(self, result: Any) -> Answers:
+        if np.isnan(result.distance).any():
             raise InputError("search gave distances that are NaN.")
-        return Answers(self.classifier.labels_[found.index], -found.distance, None, found.n_distances)
+        return Answers(self.classifier.labels_[result.index], -result.distance, None, result.n_distances)
 
-    def _scores(self, rows: Any, n: int) -> NDArray[np.floating]:
-        return scores_of(self.classifier, rows, (n, len(self.classes)))
+    def _scores(self, rows: Any, n_probes: int) -> NDArray[np.floating]:
+        return scores_of(self.classifier, rows, (n_probes, len(self.classes)))

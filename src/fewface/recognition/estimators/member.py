@@ -12,16 +12,21 @@ from fewface.features.base import Input
 from fewface.recognition.estimators.model import Model
 
 
-class Member(BaseEstimator):
-    """A fusion's member. It gets the features of its input's `before_virtual`, and adds virtual samples."""
+class FusionMember(BaseEstimator):
+    """One method of a fusion, as an estimator.
+
+    If its input has virtual samples, `X` holds flattened grey images, from which it makes those samples and
+    the feature vectors itself. Otherwise `X` holds feature vectors.
+    """
 
     def __init__(self, model: Model, input: Input) -> None:
         self.model = model
         self.input = input
 
     def fit(self, X: NDArray[Any], y: NDArray[np.int64], generic: Labelled | None = None) -> Self:
-        rows, labels = self.input.gallery(self._faces(X), y) if self.input.n_virtual else (X, y)
-        generic = (self._rows(generic[0]), generic[1]) if generic else None
+        """Fit the method, and keep its array-only scorer in `scorer_` if a gallery can store one."""
+        rows, labels = self.input.gallery(self._to_images(X), y) if self.input.n_virtual else (X, y)
+        generic = (self._to_features(generic[0]), generic[1]) if generic else None
         self.fitted_ = self.model.fit(rows.astype(np.float32), labels.copy(), generic)
         self.classes_ = self.fitted_.classes
         if not self.input.n_virtual and self.fitted_.bare is not None:
@@ -29,13 +34,13 @@ class Member(BaseEstimator):
         return self
 
     def class_scores(self, X: NDArray[Any]) -> NDArray[np.floating]:
-        return self.fitted_.scores(self._rows(X))
+        """Return every class's score for each probe, with shape (probes, classes)."""
+        return self.fitted_.scores(self._to_features(X))
 
-    def _faces(self, rows: NDArray[Any]) -> NDArray[np.uint8]:
-        return rows.reshape(len(rows), *self.input.before_virtual.row_layout.image_shape or ()).astype(
-            np.uint8
-        )
+    def _to_images(self, rows: NDArray[Any]) -> NDArray[np.uint8]:
+        image_shape = self.input.before_virtual.row_layout.image_shape or ()
+        return rows.reshape(len(rows), *image_shape).astype(np.uint8)
 
-    def _rows(self, rows: NDArray[Any]) -> NDArray[np.float32]:
-        features = self.input.extractor(Path())(self._faces(rows)) if self.input.n_virtual else rows
+    def _to_features(self, rows: NDArray[Any]) -> NDArray[np.float32]:
+        features = self.input.extractor(Path())(self._to_images(rows)) if self.input.n_virtual else rows
         return features.astype(np.float32)

@@ -15,11 +15,17 @@ from fewface.features.base import Layout
 from fewface.recognition.estimators.abilities import Abilities
 from fewface.recognition.estimators.fitted import Fitted
 
-_CALLED = {"image": "images", "patches": "patches", "histogram": "histograms", "vector": "feature vectors"}
+# What error messages call each kind of feature vector.
+_KIND_NAMES = {
+    "image": "images",
+    "patches": "patches",
+    "histogram": "histograms",
+    "vector": "feature vectors",
+}
 
 
 class Step(NamedTuple):
-    """An estimator, and the parameters that the user has set, which a layout leaves alone."""
+    """An estimator, with the names of the parameters that the user has set. No layout overrides those."""
 
     estimator: Any
     fixed: Collection[str] = ()
@@ -35,9 +41,13 @@ class Step(NamedTuple):
                 yield from Step(part, fixed).unpacked()
 
     def for_rows(self, layout: Layout) -> Any:
-        """Return a clone that is told the layout of its features. Refuse a layout that it would misread."""
+        """Return a clone whose parameters, such as ``image_shape``, describe the layout of its features.
+
+        Raise `InputError` if the estimator would misread that layout.
+        """
         estimator = clone(self.estimator)
         params = estimator.get_params()
+        # The later steps of a nested pipeline get transformed features, which the layout does not describe.
         parts = {"": estimator} | {f"{name}__": value for name, value in params.items()}
         transformed = tuple(
             f"{prefix}{name}__"
@@ -46,26 +56,15 @@ class Step(NamedTuple):
             for name, _ in part.steps[1:]
         )
         names = {key: key.rpartition("__")[2] for key in params if not key.startswith(transformed)}
-        accepts = Abilities.of(estimator).accepts
-        if accepts is None and (shapes := [params[key] for key in names if names[key] == "image_shape"]):
-            accepts = ("image",) if any(shape is None for shape in shapes) else ("image", "vector")
-        if accepts is not None and layout.rows not in accepts:
-            advice = " If these are flattened images, give their `image_shape` in `params`."
-            takes = " or ".join(_CALLED.get(rows, rows) for rows in accepts)
-            raise InputError(
-                f"{type(estimator).__name__} takes {takes}, and would get {_CALLED[layout.rows]}. "
-                "Give it another input, such as `pixels` for images."
-                + advice
-                * (layout.rows == "vector" and "image" in accepts)
-            )
+        _require_layout(estimator, layout, [params[key] for key in names if names[key] == "image_shape"])
         known = {name: value for name, value in layout._asdict().items() if name != "rows" and value}
-        told = {key: known[name] for key, name in names.items() if name in known and key not in self.fixed}
-        return estimator.set_params(**told) if told else estimator
+        changes = {key: known[name] for key, name in names.items() if name in known and key not in self.fixed}
+        return estimator.set_params(**changes) if changes else estimator
 
 
 @dataclass(frozen=True)
 class Model:
-    """A method that is not yet fitted, for rows of one layout."""
+    """A method's unfitted steps, of which the last is the classifier, and the layout of their input."""
 
     steps: list[Step]
     layout: Layout
@@ -93,27 +92,58 @@ class Model:
         return Abilities.of(self.classifier).learns_generic
 
     def fit(
-        self, rows: NDArray[Any], labels: NDArray[np.int64], generic: Labelled | None = None, **ready: Any
+        self,
+        rows: NDArray[Any],
+        labels: NDArray[np.int64],
+        generic: Labelled | None = None,
+        **precomputed: Any,
     ) -> Fitted:
-        """Fit every step. `ready` holds what `needs` names. Steps get the layout until the columns change."""
+        """Fit every step. `precomputed` holds the arguments that `needs` names.
+
+        Steps are given the layout up to the first transformer that changes the columns.
+        """
         layout, transformers = self.layout, []
-        learns = generic is not None and self.learns_generic
+        uses_generic = generic is not None and self.learns_generic
         for step in self.steps[:-1]:
-            transformers.append(transformer := step.for_rows(layout))
+            transformer = step.for_rows(layout)
+            transformers.append(transformer)
             width = np.shape(rows)[1:]
             rows = Pipeline([("only", transformer)]).fit_transform(rows, labels)
             if np.shape(rows)[1:] != width or _renames_columns(transformer):
                 layout = Layout("vector")
-            if generic and learns:
+            if generic and uses_generic:
                 generic = transformer.transform(generic[0]), generic[1]
-        classifier, people = self.steps[-1].for_rows(layout), np.unique(labels)
-        classifier.fit(rows, labels, **ready, **{"generic": generic} if learns else {})
+        classifier = self.steps[-1].for_rows(layout)
+        people = np.unique(labels)
+        generic_argument = {"generic": generic} if uses_generic else {}
+        classifier.fit(rows, labels, **precomputed, **generic_argument)
         return Fitted(transformers, classifier, np.asarray(getattr(classifier, "classes_", people)))
+
+
+def _require_layout(estimator: Any, layout: Layout, image_shapes: list[Any]) -> None:
+    """Raise `InputError` unless the estimator can use this kind of feature vector.
+
+    `image_shapes` are the values of its ``image_shape`` parameters. An estimator that has one takes images,
+    and also plain vectors if the shape is set.
+    """
+    accepts = Abilities.of(estimator).accepts
+    if accepts is None and image_shapes:
+        accepts = ("image",) if any(shape is None for shape in image_shapes) else ("image", "vector")
+    if accepts is None or layout.rows in accepts:
+        return
+    takes = " or ".join(_KIND_NAMES.get(kind, kind) for kind in accepts)
+    message = (
+        f"{type(estimator).__name__} takes {takes}, and would get {_KIND_NAMES[layout.rows]}. "
+        "Give it another input, such as `pixels` for images."
+    )
+    if layout.rows == "vector" and "image" in accepts:
+        message += " If these are flattened images, give their `image_shape` in `params`."
+    raise InputError(message)
 
 
 def _renames_columns(transformer: Any) -> bool:
     """Return whether a transformer makes new columns, as PCA does even if it keeps their number."""
     try:
         return any(name != f"x{i}" for i, name in enumerate(transformer.get_feature_names_out()))
-    except (AttributeError, TypeError, ValueError):  # it, or a part of it, does not say
+    except (AttributeError, TypeError, ValueError):  # It, or a part of it, does not name its columns.
         return False

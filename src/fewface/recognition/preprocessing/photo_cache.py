@@ -14,7 +14,7 @@ from tqdm import tqdm
 from fewface.datasets.content import read_records
 from fewface.datasets.listing.records import Listing, Record
 from fewface.datasets.readers.archives import unreadable
-from fewface.detectors.alignment import cut, evidence
+from fewface.detectors.alignment import crop_evidence, cut
 from fewface.detectors.base import Detector
 from fewface.detectors.face_search import stands_out
 from fewface.files.array_cache import recall_arrays, save_arrays
@@ -27,28 +27,39 @@ _SMALLEST_OTHER_FACE = 1 / 3  # A face below this share of the main face's size 
 _MAX_THREADS = 8  # Each thread may hold a whole decoded photo.
 
 Depth = Literal["whole", "colour", "heads", "searched"]
-"""How far a photo is preprocessed: uncropped in grey or in colour, also as a head, or also aligned."""
+"""How far a photo is preprocessed.
 
-# A photo's "facts" and its images, which are named by their crop and view, as in "none_grey".
+"whole" gives the uncropped image in grey, and "colour" in colour. "heads" adds to "whole" the aligned head of
+a prepared crop. "searched" also runs the full face search, and adds the aligned crops.
+"""
+
+# One photo's `PHOTO_METADATA` under the key "facts", and its images under keys such as "none_grey".
 Entry = dict[str, Any]
+# A function that yields the file content of some records of a listing.
 Reader = Callable[[Listing, list[Record]], Iterable[tuple[Record, bytes]]]
 
-FACTS = np.dtype(
+PHOTO_METADATA = np.dtype(
     [
-        *((name, np.float64) for name in ("decoding_seconds", "none_seconds", "detect_seconds", "fill")),
-        ("size", np.int64, 2),
-        ("whole_shape", np.int64, 2),
-        ("pixels", np.uint8, 32),
-        ("sketch", np.float32, 256),
-        ("thumbnail", np.uint8, (32, 32)),
-        ("found", bool),
-        ("is_crowded", bool),
+        ("decoding_seconds", np.float64),
+        ("none_seconds", np.float64),  # The time to align the head of an uncropped image.
+        ("detect_seconds", np.float64),  # That time, and the time of the full search and alignment.
+        ("fill", np.float64),  # The side of the main face's box, as a share of the image's.
+        ("size", np.int64, 2),  # The height and width of the decoded photo.
+        ("whole_shape", np.int64, 2),  # The height and width of the uncropped image, which may be shrunk.
+        ("pixels", np.uint8, 32),  # The `pixel_digest`, which finds exact copies.
+        ("sketch", np.float32, 256),  # The `sketch`, which finds altered copies.
+        ("thumbnail", np.uint8, (32, 32)),  # It serves the choice of the crop setting, as the fill does.
+        ("found", bool),  # Whether a face was detected.
+        ("is_crowded", bool),  # Whether there are several faces, of which none is plainly the subject.
     ]
 )
 
 
 def depth_for(crop: str, views: Collection[str]) -> Depth:
-    return "searched" if crop != "none" else "heads" if "head" in views else "whole"
+    """Return how far photos must be preprocessed to give these views under this crop setting."""
+    if crop != "none":
+        return "searched"
+    return "heads" if "head" in views else "whole"
 
 
 def is_cached(listing: Listing, depth: Depth) -> bool:
@@ -57,9 +68,10 @@ def is_cached(listing: Listing, depth: Depth) -> bool:
 
 
 class PhotoCache:
-    """An entry for each distinct file of a listing: under `cache` if there is one, and else in memory.
+    """The preprocessed photos of a listing, with an entry for each distinct file.
 
-    With `other_faces`, which needs a `cache` of None, each photo's other prominent faces are kept too.
+    Entries are kept under `cache` if there is one, and otherwise in memory. With `other_faces`, which needs a
+    `cache` of None, each photo's other prominent faces are kept too.
     """
 
     def __init__(
@@ -71,63 +83,73 @@ class PhotoCache:
         other_faces: bool = False,
         read: Reader = read_records,
     ) -> None:
-        self._listing, self._read = listing, read
+        self._listing = listing
+        self._read = read
         self._folder = cache / depth if cache and is_cached(listing, depth) else None
         self._preprocess = partial(_preprocess, depth=depth, detector=detector, other_faces=other_faces)
-        # Threads would only wait for some detectors, and the wait would count as their time.
-        alone = depth in ("heads", "searched") and not detector.parallel
-        self._threads = 1 if alone else min(thread_count(), _MAX_THREADS)
-        self._held: dict[str, Entry] = {}
+        # With a detector that cannot run in parallel, threads would wait, and that would inflate the timings.
+        single_threaded = depth in ("heads", "searched") and not detector.parallel
+        self._threads = 1 if single_threaded else min(thread_count(), _MAX_THREADS)
+        self._in_memory: dict[str, Entry] = {}
         self._problems: dict[str, str] = {}
 
     def facts(self, images: Collection[str] = ()) -> np.ndarray:
-        """Preprocess the new photos, and return each record's `FACTS`. Only `images` stay in memory."""
+        """Preprocess the photos that are not cached, and return each record's `PHOTO_METADATA`.
+
+        Without a cache folder, the images whose keys are in `images` stay in memory.
+        """
         listing, records = self._listing, self._listing.records
-        place = {record.sha256: row for row, record in enumerate(records)}
-        facts, new = np.zeros(len(records), FACTS), []
+        row_of_hash = {record.sha256: row for row, record in enumerate(records)}
+        metadata = np.zeros(len(records), PHOTO_METADATA)
+        new = []
 
         def work(record: Record, content: bytes) -> None:
-            if entry := self._computed(record, content):
-                facts[place[record.sha256]] = entry["facts"]
+            if entry := self._compute_entry(record, content):
+                metadata[row_of_hash[record.sha256]] = entry["facts"]
                 if not self._folder:
-                    self._held[record.sha256] = {name: entry[name] for name in entry.keys() & images}
+                    self._in_memory[record.sha256] = {name: entry[name] for name in entry.keys() & images}
 
-        for row in place.values():
-            if (known := self._recalled(records[row], "facts")) is None:
+        for row in row_of_hash.values():
+            if (cached := self._load_cached(records[row], "facts")) is None:
                 new.append(records[row])
             else:
-                facts[row] = known
-        done = _in_threads(work, self._read(listing, new), self._threads)
+                metadata[row] = cached
+        done = _run_in_threads(work, self._read(listing, new), self._threads)
         for _ in tqdm(
             done, desc=listing.source, total=len(new), unit="photo", delay=1, mininterval=0.5, disable=None
         ):
             pass
         for row, record in enumerate(records):
-            facts[row] = facts[place[record.sha256]]
-        return facts
+            metadata[row] = metadata[row_of_hash[record.sha256]]
+        return metadata
 
     def require_readable(self) -> None:
+        """Raise one error that names every file that could not be decoded, if there is any."""
         if problems := self._problems:
             named = {r.name: problems[r.sha256] for r in self._listing.records if r.sha256 in problems}
             raise unreadable(named, self._listing.location)
 
     def image(self, record: Record, name: str) -> np.ndarray:
+        """Return the image with this key from a photo's entry."""
         if not self._folder:
-            return self._held[record.sha256][name]
-        if (image := self._recalled(record, name)) is not None:
+            return self._in_memory[record.sha256][name]
+        if (image := self._load_cached(record, name)) is not None:
             return image
-        ((_, content),) = self._read(self._listing, [record])  # its entry is damaged
-        return self._computed(record, content)[name]
+        ((_, content),) = self._read(self._listing, [record])  # Its cache file is damaged.
+        return self._compute_entry(record, content)[name]
 
     def others(self, record: Record, name: str) -> list[np.ndarray]:
         """Return the faces other than the main one."""
-        return list(self._held[record.sha256].get(name, ()))
+        return list(self._in_memory[record.sha256].get(name, ()))
 
-    def _recalled(self, record: Record, name: str) -> np.ndarray | None:
-        entry = self._folder and recall_arrays(self._folder / f"{record.sha256}.npz", [name])
+    def _load_cached(self, record: Record, name: str) -> np.ndarray | None:
+        if self._folder is None:
+            return None
+        entry = recall_arrays(self._folder / f"{record.sha256}.npz", [name])
         return entry[name] if entry else None
 
-    def _computed(self, record: Record, content: bytes) -> Entry:
+    def _compute_entry(self, record: Record, content: bytes) -> Entry:
+        """Preprocess a photo and cache its entry. For an unreadable one, note why and return no entry."""
         try:
             entry = self._preprocess(content)
         except UnreadableImage as error:
@@ -140,33 +162,41 @@ class PhotoCache:
 
 def _preprocess(content: bytes, depth: Depth, detector: Detector, other_faces: bool) -> Entry:
     """Return a photo's entry. A photo that is searched is kept both aligned and uncropped."""
-    facts, start = np.zeros((), FACTS), time.perf_counter()
+    metadata = np.zeros((), PHOTO_METADATA)
+    start = time.perf_counter()
     decoded = DecodedPhoto(content, detector)
     if depth == "colour":
-        return {"facts": facts, "none_colour": decoded.uncropped("colour")}
+        return {"facts": metadata, "none_colour": decoded.uncropped("colour")}
     rgb = decoded.photo.rgb
-    facts["decoding_seconds"], facts["size"] = time.perf_counter() - start, rgb.shape[:2]
-    entry: Entry = {"facts": facts, "none_grey": decoded.uncropped("grey")}
-    facts["pixels"], facts["sketch"] = pixel_digest(rgb), sketch(rgb)
-    facts["whole_shape"] = entry["none_grey"].shape
+    metadata["decoding_seconds"] = time.perf_counter() - start
+    metadata["size"] = rgb.shape[:2]
+    entry: Entry = {"facts": metadata, "none_grey": decoded.uncropped("grey")}
+    metadata["pixels"], metadata["sketch"] = pixel_digest(rgb), sketch(rgb)
+    metadata["whole_shape"] = entry["none_grey"].shape
     if depth == "whole":
         return entry
     start = time.perf_counter()
-    entry["none_head"], facts["none_seconds"] = decoded.uncropped("head"), time.perf_counter() - start
+    entry["none_head"] = decoded.uncropped("head")
+    metadata["none_seconds"] = time.perf_counter() - start
     if depth == "searched":
-        _, facts["fill"], facts["thumbnail"] = evidence(rgb, decoded.upright_face(), detector)
-        found = decoded.find_faces(_SMALLEST_OTHER_FACE if other_faces else None)
-        main = found[0].aligned() if found else cut(rgb, "detect", None)
-        entry["detect_grey"], entry["detect_head"], facts["found"] = main
-        facts["detect_seconds"] = time.perf_counter() - start
-        if other_faces and len(found) > 1:
-            entry["other_grey"], entry["other_head"], _ = zip(*(f.aligned() for f in found[1:]), strict=True)
-            facts["is_crowded"] = not stands_out([f.detection for f in found], found[0].photo.rgb.shape)
+        _, metadata["fill"], metadata["thumbnail"] = crop_evidence(rgb, decoded.upright_face(), detector)
+        faces = decoded.find_faces(_SMALLEST_OTHER_FACE if other_faces else None)
+        main = faces[0].aligned() if faces else cut(rgb, "detect", None)
+        entry["detect_grey"], entry["detect_head"], metadata["found"] = main
+        metadata["detect_seconds"] = time.perf_counter() - start
+        if other_faces and len(faces) > 1:
+            entry["other_grey"], entry["other_head"], _ = zip(*(f.aligned() for f in faces[1:]), strict=True)
+            metadata["is_crowded"] = not stands_out([f.detection for f in faces], faces[0].photo.rgb.shape)
     return entry
 
 
-def _in_threads(work: Callable[..., None], tasks: Iterable[tuple[Any, ...]], threads: int) -> Iterator[None]:
-    """Run the tasks, yielding as each ends, and draw them no faster than they are done."""
+def _run_in_threads(
+    work: Callable[..., None], tasks: Iterable[tuple[Any, ...]], threads: int
+) -> Iterator[None]:
+    """Call `work` on each task in threads, and yield once per finished task.
+
+    Tasks are drawn only a little faster than they are done, so that few files are in memory at once.
+    """
     running: deque[Future[None]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for task in tasks:

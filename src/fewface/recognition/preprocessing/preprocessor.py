@@ -10,7 +10,7 @@ import numpy as np
 
 from fewface.datasets.content import read_records
 from fewface.datasets.listing.records import Listing
-from fewface.detectors.alignment import cut, evidence, weigh
+from fewface.detectors.alignment import choose_crop_from_evidence, crop_evidence, cut
 from fewface.detectors.base import Detection, Detector
 from fewface.detectors.catalog import EMBEDDED, builtin_detectors, detector_files, load_detector
 from fewface.errors import InputError
@@ -53,15 +53,15 @@ class Preprocessor:
             whole = FoundFace(decoded.photo, Detection((0, 0, width, height)))
             return Preprocessed([whole.box], {v: at_fixed_size(decoded.uncropped(v))[None] for v in views})
         if all_faces or not self.loaded_detector.parallel or thread_count() == 1 or decoded.needs_fine_copy():
-            found = decoded.find_faces(down_to=0)
-            aligned = [face.aligned() for face in (found if all_faces else found[:1])]
+            faces = decoded.find_faces(down_to=0)
+            aligned = [face.aligned() for face in (faces if all_faces else faces[:1])]
         else:  # Another thread counts the other faces while this one aligns the main face.
             counting = pool_of(1).submit(decoded.find_faces, 0)
             aligned = [face.aligned() for face in decoded.find_faces()[:1]]
-            found = counting.result()
+            faces = counting.result()
         aligned = aligned or [cut(decoded.photo.rgb, "detect", None)]
         images = {view: np.stack([in_view(face, view) for face in aligned]) for view in views}
-        return Preprocessed([face.box for face in found], images)
+        return Preprocessed([face.box for face in faces], images)
 
     def preprocess_all(
         self, listing: Listing, views: Collection[ImageView], read: Reader = read_records
@@ -80,6 +80,7 @@ class Preprocessor:
 
     @property
     def foreign_code(self) -> list[str]:
+        """Return the detector's import path if it is a user's function."""
         return [] if self.detector in builtin_detectors() else [self.detector]
 
     def has_detector(self, detector: str, folder: Path) -> bool:
@@ -100,11 +101,13 @@ class Preprocessor:
         # A small grey portrait is a prepared crop, even if it is too dark for a face to be found.
         if 1.05 * width <= height <= min(400, 1.5 * width) and np.ptp(rgb, axis=2).mean() < 2:
             return "none"
-        return weigh([evidence(rgb, decoded.upright_face(), self.loaded_detector)]).crop
+        return choose_crop_from_evidence(
+            [crop_evidence(rgb, decoded.upright_face(), self.loaded_detector)]
+        ).crop
 
     def __str__(self) -> str:
         return {
             "none": "images are used uncropped, as prepared face crops",
             "detect": f"faces are found and aligned by {self.detector}",
-            "auto": "each photo is aligned or used uncropped as it suits, until `enroll --crop` is given",
+            "auto": "each photo is aligned or used uncropped as needed, until `enroll --crop` is given",
         }[self.crop]
