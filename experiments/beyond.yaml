@@ -1,30 +1,30 @@
-# Every method with one photo a person: the leaderboard, covered faces, strangers, and what each part earns.
-# The dlib methods run once it is set up (`fewface models get dlib`), and its detector then finds the faces.
+# Every method with one photo per person: the leaderboard, occlusion, strangers, and robust CNR's ablation.
+# The dlib methods run once dlib is set up (`fewface models get dlib`), and its detector then finds the faces.
 report:
   title: Beyond the papers
-  halves: true  # robust-cnr and fusion were developed on the people of `development-half`
+  halves: true  # robust-cnr and fusion were developed on the people of `development-half`.
 
 datasets:
   orl:
-    eye_level: 0.45  # where synthetic sunglasses go
+    eye_level: 0.45  # Where synthetic sunglasses go, as a share of the image's height from the top.
     protocols: [one-photo, covered, ten-galleries, own-generic-people, occluded, speed]
   yaleb:
     eye_level: 0.22
     protocols: [one-photo, covered, ten-galleries, own-generic-people, occluded]
   lfw: {protocols: [one-photo, ten-galleries, with-strangers]}
-  lfw-haar: {source: lfw, detector: haar, protocols: [without-deep, ablation]}  # with no face model at all
+  lfw-haar: {source: lfw, detector: haar, protocols: [without-deep, ablation]}  # This uses no face model.
   faces96: {protocols: [without-deep, ablation]}
   faces96-detected: {source: faces96, crop: detect, detector: haar, protocols: [without-deep, with-deep]}
-  lfw-pairs: {}  # only lends its people
+  lfw-pairs: {}  # This dataset only supplies generic people.
 
 protocols:
-  one-photo:  # the leaderboard
+  one-photo:  # The leaderboard.
     generic_from: lfw-pairs
-    generic_people: 1400  # those with two photos or more, less the 158 of `lfw`
+    generic_people: 1400  # The people with two photos or more, without the 158 of `lfw`.
     methods: [fusion, dlib, dlib-cnr, dlib-search, robust-cnr, robust-cnr-generic, cnr, crc, multiscale-crc, lbp,
               nn, d-ml-ann, pcanet, pcanet-generic, ltp, gradientfaces, two-step, improved-nn, lgc, ls-mpcrc,
               fuzzy-margin, autoencoder, jcr, kd-tree]
-  own-generic-people:  # who are photographed as the probes are
+  own-generic-people:  # Generic people from the probes' own dataset, and so photographed as they are.
     generic_people: 10
     methods: [robust-cnr-generic, lgc, autoencoder, jcr]
   covered:
@@ -38,7 +38,7 @@ protocols:
     methods: [dlib, robust-cnr, robust-no-shared-light, cnr]
   without-deep:
     methods: [robust-cnr, cnr, crc, lbp, nn, d-ml-ann]
-  occluded:  # the lower 40% covered; also the ablation
+  occluded:  # The ablation, with and without the lower 40% of each probe occluded.
     occlusion: {kind: scarf, fraction: [0, 0.4]}
     methods: &parts [robust-cnr, cnr, robust-plain-gradients, robust-coarse-only, robust-fine-only,
                      robust-no-alignment, robust-no-mirror, robust-no-coding, robust-locality,
@@ -59,7 +59,7 @@ inputs:
   dlib: {optional: true}
 
 methods:
-  # Ours, each with one default setting and nothing swept.
+  # fewface's own methods, each at its default setting and without a grid.
   fusion: {joins: [dlib, robust-cnr], generic: false}
   robust-cnr: {estimator: fewface.RobustCNRClassifier, generic: false}
   robust-cnr-generic: {estimator: fewface.RobustCNRClassifier}
@@ -145,7 +145,7 @@ methods:
     input: hog
     grid: {input.cell: [10, 16], n_candidates: [1, 10]}
 
-  # The ablation: each changes one part.
+  # The ablation. Each variant changes one part of robust CNR.
   robust-plain-gradients: {variant_of: robust-cnr, params: {light_invariant: false}}
   robust-coarse-only: {variant_of: robust-cnr, params: {scales: coarse}}
   robust-fine-only: {variant_of: robust-cnr, params: {scales: fine}}

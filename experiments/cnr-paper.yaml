@@ -6,23 +6,23 @@ report:
 
 datasets:
   orl:
-    eye_level: 0.45  # where synthetic sunglasses go
+    eye_level: 0.45  # Where synthetic sunglasses go, as a share of the image's height from the top.
     protocols: [neutral, random-photo, occluded]
   yaleb:
     eye_level: 0.22
     protocols: [neutral, more-photos, generic-set, occluded]
   ar:
-    optional: true  # licensed, so never downloaded
+    optional: true  # AR needs a licence, so it is never downloaded.
     protocols: first-day
 
 protocols:
-  neutral:  # ORL's first image, Yale B's frontal one
+  neutral:  # The gallery has ORL's first image, or Yale B's frontally lit one.
     gallery: first
     timed: true
     methods: [cnr, crc, ns, 2dpca, virtual-faces, modular-lrc, src, multiscale-crc, eigenfaces, lbp,
               cnr-no-locality, cnr-no-symmetric, cnr-no-blends, cnr-no-virtual, cnr-no-patches, cnr-4x4,
               cnr-sum, cnr-vote, cnr-best-patch, cnr-algorithm-1]
-  first-day:  # AR's 13 shots, with the neutral one as the gallery
+  first-day:  # AR's 13 photos of the first day, with the neutral one as the gallery.
     gallery: first
     only: day-1
     timed: true
@@ -36,7 +36,7 @@ protocols:
     gallery_size: [2, 3, 4, 5]
     repeats: 3
     methods: *baselines
-  generic-set:  # eight people lend their variations, and are neither gallery nor probes
+  generic-set:  # Eight generic people show how faces vary, and are neither enrolled nor probes.
     gallery: first
     generic_people: 8
     repeats: 3
@@ -66,10 +66,10 @@ methods:
     input: patches
     params: {class_score: plain, fusion: inverse-sum}
     grid:
-      ridge: [0.001, 0.01, 0.1, 1]  # λ; the paper stops at 0.1
-      locality: [0.001, 0.01, 0.1, 1]  # σ; likewise
+      ridge: [0.001, 0.01, 0.1, 1]  # λ. The paper's values end at 0.1.
+      locality: [0.001, 0.01, 0.1, 1]  # σ. The paper's values end at 0.1.
 
-  # The paper's baselines
+  # The paper's baselines.
   crc:
     estimator: fewface.CNRClassifier
     input: whole-face
@@ -87,7 +87,7 @@ methods:
     estimator: fewface.VirtualFacesClassifier
     grid: {n_components: [4, 8, 16, 32]}
 
-  # From its related work, and two classics
+  # Methods from the paper's related work, and two classic ones.
   modular-lrc:
     estimator: fewface.ModularLRCClassifier
     grid: {grid: [[2, 2], [4, 2]]}
@@ -104,7 +104,7 @@ methods:
     input: larger-pixels
     grid: {grid: [[4, 4], [7, 7]]}
 
-  # The ablation. Each variant sweeps λ and σ as CNR does.
+  # The ablation. Each variant inherits CNR's grid of λ and σ.
   cnr-no-locality: {variant_of: cnr, params: {locality: 0}}
   cnr-no-symmetric: {variant_of: cnr, input: no-symmetric}
   cnr-no-blends: {variant_of: cnr, input: no-blends}
@@ -114,7 +114,7 @@ methods:
   cnr-sum: {variant_of: cnr, params: {fusion: sum}}
   cnr-vote: {variant_of: cnr, params: {fusion: vote}}
   cnr-best-patch: {variant_of: cnr, params: {fusion: best}}
-  cnr-algorithm-1:  # the paper's pseudo-code, to the letter
+  cnr-algorithm-1:  # This follows the paper's pseudo-code exactly.
     variant_of: cnr
     input: z-scores
     params: {class_score: regularized, fusion: vote}

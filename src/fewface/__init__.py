@@ -6,6 +6,7 @@ Public names load on first use, so that importing the package costs nothing.
 from importlib import import_module
 from typing import Any
 
+# The module that defines each public name.
 MODULES = {
     "CNRClassifier": "classifiers.cnr.classifier",
     "PatchCNRClassifier": "classifiers.cnr.patch_cnr",

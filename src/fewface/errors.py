@@ -1,4 +1,4 @@
-"""The error that users are meant to read."""
+"""The exception for mistakes that a user can fix, and helpers that word its message."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -6,12 +6,15 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """Something that the user can mend. Commands print its message and no traceback."""
+    """A problem that the user can fix. Commands print its message without a traceback."""
 
 
 @contextmanager
 def blamed_on(name: str) -> Iterator[None]:
-    """Turn whatever a method or function of the user's raises, or its exit, into an error that names it."""
+    """Turn any exception or exit inside the block into an `InputError` that says that `name` failed.
+
+    This surrounds calls that may run a user's code.
+    """
     try:
         yield
     except InputError:
@@ -21,11 +24,12 @@ def blamed_on(name: str) -> Iterator[None]:
 
 
 def described(error: BaseException) -> str:
+    """Return an error's message, after its type's name unless it is an `InputError`."""
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
 def suggest(word: object, choices: Iterable[object]) -> str:
-    """Name the valid choice nearest to a wrong one, then all of them.
+    """Return a hint that names the valid choice nearest to a wrong `word`, and then lists all choices.
 
     >>> suggest("rigde", ["ridge", "locality"])
     "Did you mean 'ridge'? The choices are: ridge, locality."

@@ -1,4 +1,4 @@
-"""Importing what a params file names, and the modules that make up a kind of plug-in."""
+"""Importing the objects that a params file names, and the modules of a plug-in package."""
 
 import pkgutil
 import sys
@@ -12,7 +12,10 @@ from fewface.errors import InputError, suggest
 
 
 def locate(path: str, folder: Path) -> tuple[str, tuple[Path, ...]]:
-    """Turn ``package.Name`` or ``file.py:Name`` into a dotted name, and the folders to import it from."""
+    """Return the dotted name for ``package.Name`` or ``file.py:Name``, and the folders to import it from.
+
+    A relative file name starts from `folder`.
+    """
     file, _, name = path.replace("\\", "/").rpartition(":")
     if not file.endswith(".py"):
         if path.endswith(".py"):
@@ -25,36 +28,36 @@ def locate(path: str, folder: Path) -> tuple[str, tuple[Path, ...]]:
 
 
 def load(path: str, folder: Path) -> Any:
-    """Import the class, function or estimator that a path names."""
-    dotted, folders = locate(path, folder)
-    module, _, name = dotted.rpartition(".")
+    """Import and return the class, function or estimator that `path` names. `split_import_path` says how."""
+    dotted_name, folders = locate(path, folder)
+    module, _, name = dotted_name.rpartition(".")
     if not module:
         raise InputError(
             f"{path!r} is not an import path, such as 'fewface.CNRClassifier' or 'mine.py:Mine'."
         )
-    added = [str(place) for place in folders if str(place) not in sys.path]
-    sys.path += added
+    sys.path += [str(place) for place in folders if str(place) not in sys.path]
     try:
-        owner = import_module(module) if ".py:" in path else pkgutil.resolve_name(module)
+        namespace = import_module(module) if ".py:" in path else pkgutil.resolve_name(module)
     except (Exception, SystemExit) as error:
         raise InputError(f"cannot import {module!r}: {type(error).__name__}: {error}") from error
-    if ".py:" in path and Path(getattr(owner, "__file__", None) or "").parent != folders[0]:
+    if ".py:" in path and Path(getattr(namespace, "__file__", None) or "").parent != folders[0]:
         raise InputError(f"another module is named {module!r} too. Rename the file.")
-    if not hasattr(owner, name):
-        public = [item for item in dir(owner) if not item.startswith("_")]
+    if not hasattr(namespace, name):
+        public = [item for item in dir(namespace) if not item.startswith("_")]
         raise InputError(f"{module} has no {name!r}. {suggest(name, public)}")
-    return getattr(owner, name)
+    return getattr(namespace, name)
 
 
 def is_builtin(path: str) -> bool:
-    """Whether an import path is one of fewface's own public names."""
+    """Return whether an import path is one of fewface's public names."""
     return path in {f"fewface.{name}" for name in fewface.MODULES}
 
 
 def modules_of(package: str) -> list[ModuleType]:
-    """Import every module of a package, so that a new file needs no line in a registry."""
+    """Import and return every module of a package, so that a new file needs no entry in a registry."""
     return [import_module(f"{package}.{name}") for name in module_names(package)]
 
 
 def module_names(package: str) -> list[str]:
+    """Return the names of a package's modules, without importing them."""
     return [module.name for module in pkgutil.iter_modules(import_module(package).__path__)]

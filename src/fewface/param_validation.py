@@ -21,7 +21,7 @@ Shape = tuple[Count, Count]
 
 
 class ParameterError(InputError):
-    """A parameter, `name`, whose value is not allowed."""
+    """The parameter `name` has a value that is not allowed. `problem` says why."""
 
     def __init__(self, name: str, problem: str) -> None:
         super().__init__(name, problem)
@@ -32,7 +32,7 @@ class ParameterError(InputError):
 
 
 def explain(error: Any) -> str:
-    """Put one of pydantic's error records into a sentence."""
+    """Return a sentence for one item of a pydantic `ValidationError`'s ``errors()``."""
     value = error["input"]
     if error["type"] == "literal_error":
         choices = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
@@ -41,22 +41,24 @@ def explain(error: Any) -> str:
 
 
 @cache
-def _adapters(cls: Any) -> dict[str, TypeAdapter[Any]]:
+def _validators(cls: Any) -> dict[str, TypeAdapter[Any]]:
+    """Return a validator for each parameter of the constructor that has a type hint."""
     hints = get_type_hints(cls.__init__, include_extras=True)
     config = ConfigDict(arbitrary_types_allowed=True)
     return {name: TypeAdapter(hint, config=config) for name, hint in hints.items() if name != "return"}
 
 
-def _plain(value: Any) -> Any:
+def _to_builtin(value: Any) -> Any:
+    """Convert NumPy scalars and lists to the Python scalars and tuples that strict validation expects."""
     if isinstance(value, tuple | list):
-        return tuple(_plain(item) for item in value)
+        return tuple(_to_builtin(item) for item in value)
     return value.item() if isinstance(value, np.generic) else value
 
 
 def check_params(estimator: Any) -> None:
     """Raise `ParameterError` for the first parameter that its type hint rules out."""
-    for name, adapter in _adapters(estimator.__class__).items():
+    for name, validator in _validators(estimator.__class__).items():
         try:
-            adapter.validate_python(_plain(getattr(estimator, name)))
+            validator.validate_python(_to_builtin(getattr(estimator, name)))
         except ValidationError as error:
             raise ParameterError(name, explain(error.errors()[0])) from None

@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs when it runs, so that ``--help`` is quick."""
+"""The ``fewface`` command line. Each command imports what it needs when it runs, so ``--help`` is quick."""
 
 from typing import Any
 
@@ -9,7 +9,9 @@ from fewface.errors import InputError
 from fewface.pipeline.execution.environment import prepare_environment
 
 
-class Commands(click.Group):
+class CommandGroup(click.Group):
+    """A command group that keeps its commands in order, and prints users' errors without a traceback."""
+
     def invoke(self, ctx: click.Context) -> Any:
         prepare_environment()
         try:
@@ -23,10 +25,14 @@ class Commands(click.Group):
         return list(self.commands)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="fewface")
 def main() -> None:
-    """Find out which method identifies faces best and fastest from one photo, or a few, of each person."""
+    """Compare face identification methods that need only a few photos per person, and use the best one.
+
+    To start, run `fewface evaluate PHOTOS` to rank the methods on your own photos, or `fewface run` for a
+    sample comparison. `fewface COMMAND --help` explains each command.
+    """
 
 
 for command in (

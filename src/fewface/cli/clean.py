@@ -1,4 +1,4 @@
-"""``fewface clean``."""
+"""``fewface clean``, which removes cached work that is no longer needed."""
 
 from pathlib import Path
 
@@ -7,13 +7,16 @@ import click
 
 @click.command()
 @click.argument("keep", metavar="[PARAMS.yaml]...", nargs=-1, type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--dry-run", "-n", is_flag=True, help="Say how much would go, and remove nothing.")
+@click.option("--dry-run", "-n", is_flag=True, help="Only report how much would be removed.")
 def clean(keep: tuple[Path, ...], dry_run: bool) -> None:
-    """Remove cached work that no params file needs, and every trace of photos that you have deleted.
+    """Remove cached work that is no longer needed.
 
-    It keeps what is needed by ./params.yaml, by every params file that has been run here and still exists,
-    and by those named. Of a report that is out of date it removes private/, which shows faces and names.
-    Datasets, downloads, galleries, the rest of the reports and MLflow runs are never removed.
+    This also erases every trace of photos that you have deleted. It keeps the work that is needed by
+    ./params.yaml, by every params file that has been run here and still exists, and by the params files that
+    you name.
+
+    From an outdated report it removes the folder private/, which shows faces and names. It never removes
+    datasets, downloads, galleries, the rest of a report, or MLflow runs.
     """
     from fewface.pipeline.cache import cleaning
     from fewface.pipeline.execution.project_lock import lock
@@ -21,7 +24,8 @@ def clean(keep: tuple[Path, ...], dry_run: bool) -> None:
     from fewface.pipeline.publishing.report_folder import reports
 
     project = Project.here()
-    if not (any((project.store.root / name).is_dir() for name in ("jobs", "sources")) or reports()):
+    has_cache = any((project.store.root / name).is_dir() for name in ("jobs", "sources"))
+    if not has_cache and not reports():
         click.echo("There is no cached work in this folder.")
         return
     with lock(project):
@@ -33,7 +37,7 @@ def clean(keep: tuple[Path, ...], dry_run: bool) -> None:
                 cleaning.delete(path)
             for job in needed.jobs.values():
                 if project.store.spec(job.key).exists():
-                    job.save()  # the one before may have named files that are gone
+                    job.save()  # Its earlier spec may name files that are gone.
     kept = f" Kept the work of {', '.join(map(str, needed.files))}." if needed.files else ""
-    done = f"{'Would remove' if dry_run else 'Removed'} {len(paths):,} entries, {megabytes:,.1f} MB.{kept}"
-    click.echo("\n".join([*needed.notes, done]))
+    summary = f"{'Would remove' if dry_run else 'Removed'} {len(paths):,} entries, {megabytes:,.1f} MB.{kept}"
+    click.echo("\n".join([*needed.notes, summary]))

@@ -1,16 +1,19 @@
-"""``fewface datasets``."""
+"""``fewface datasets``, which lists the built-in datasets."""
 
 import tempfile
 from pathlib import Path
 
 import click
 
-from fewface.cli.options import say_entry
+from fewface.cli.options import print_entry
 
 
 @click.command()
 def datasets() -> None:
-    """List the benchmark sets: which are present, their terms, and how to get the rest."""
+    """List the built-in benchmark datasets.
+
+    For each, this shows whether it is present, its terms of use, and how to get it if it is missing.
+    """
     from fewface.datasets.catalog import BUILTIN, MissingDataset, how_to_get, list_dataset
     from fewface.errors import InputError
     from fewface.pipeline.project import Project
@@ -18,22 +21,20 @@ def datasets() -> None:
     downloads = Project.here().store.root / "sources"
     for name, benchmark in BUILTIN.items():
         try:
-            with tempfile.TemporaryDirectory() as scratch:  # so that a look leaves no cache behind
+            with tempfile.TemporaryDirectory() as scratch:  # Listing must leave no cache behind.
                 cache = downloads if downloads.is_dir() else Path(scratch)
                 listing = list_dataset(name, Path(), cache, download=False)
         except MissingDataset:
-            automatic = (
-                f"It is downloaded on first use from {benchmark.url}. By hand: " if benchmark.url else ""
-            )
-            state, details = "missing", [automatic + how_to_get(benchmark)]
+            advice = how_to_get(benchmark)
+            if benchmark.url:
+                advice = f"It is downloaded on first use from {benchmark.url}. By hand: {advice}"
+            state, details = "missing", [advice]
         except InputError as error:
             state, details = "unusable", [str(error)]
         else:
-            state, details = (
-                "present",
-                [f"{len(listing.records):,} images in {listing.location}", *map(str, listing.notes)],
-            )
-        say_entry(
+            state = "present"
+            details = [f"{len(listing.records):,} images in {listing.location}", *map(str, listing.notes)]
+        print_entry(
             f"{click.style(name, bold=True)}: {state}",
             f"{benchmark.title}.",
             *details,

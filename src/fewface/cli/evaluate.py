@@ -1,4 +1,4 @@
-"""``fewface evaluate``."""
+"""``fewface evaluate``, which writes a params file for a user's photos and runs it."""
 
 import click
 
@@ -13,8 +13,9 @@ from fewface.cli.run import cores_option, run_workflow
 def evaluate(photos: str, cores: int | None, **options: str | None) -> None:
     """Rank the methods on your own photos.
 
-    PHOTOS is a folder with a subfolder for each person, a manifest, or a .mat or .npz file. The settings go
-    into a params file, which you can edit; later calls use it as it is.
+    PHOTOS is a folder with a subfolder for each person, a manifest (a table of photos and names), or a .mat
+    or .npz file. The first call writes the settings to a params file, which you can edit. Later calls use
+    that file as it is. The report is written under reports/.
     """
     from fewface.config.grid_points import inputs_of
     from fewface.config.params import ParamsFile
@@ -26,6 +27,7 @@ def evaluate(photos: str, cores: int | None, **options: str | None) -> None:
         f"{'Wrote' if is_new else 'Using'} {path}. Edit it to try more, then: fewface run {path}", err=True
     )
     file = ParamsFile(path)
-    for line in model_advice(file) if any(spec.view != "rows" for spec in inputs_of(file)) else ():
-        click.echo(line, err=True)
+    if any(spec.view != "rows" for spec in inputs_of(file)):  # Face models are no use for ready-made vectors.
+        for line in model_advice(file):
+            click.echo(line, err=True)
     run_workflow(path, cores)

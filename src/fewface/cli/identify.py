@@ -1,4 +1,4 @@
-"""``fewface identify`` and ``verify``."""
+"""``fewface identify`` and ``verify``, which recognize the faces in photos."""
 
 import json
 from pathlib import Path
@@ -7,29 +7,33 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fewface.cli.gallery import gallery_option, trust_option
-from fewface.cli.options import framing_options, say
+from fewface.cli.options import alignment_options, print_lines
 
 if TYPE_CHECKING:
     from fewface.gallery.identification import Answer
 
-_BOX = ["left", "top", "width", "height"]
+_BOX_COLUMNS = ["left", "top", "width", "height"]
 _COLUMNS = ["image", "status", "label", "score", "threshold", "n_faces"]
 
 
 @click.command()
 @click.argument("images", metavar="IMAGE...", nargs=-1, required=True)
 @gallery_option
-@click.option("--all-faces", is_flag=True, help="Answer for every face, and not only for the main one.")
-@click.option("--json", "as_json", is_flag=True, help="Print a list of objects with image, label and score.")
-@click.option("--csv", "as_csv", is_flag=True, help="Print a table for a spreadsheet.")
+@click.option("--all-faces", is_flag=True, help="Identify every face in a photo, and not only the main one.")
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print the answers as a JSON list, with labels, scores and boxes."
+)
+@click.option("--csv", "as_csv", is_flag=True, help="Print the answers as a CSV table.")
 @click.option(
     "--mark",
     metavar="FOLDER",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Write a copy of each photo there, with boxes and names.",
+    help="Write a copy of each photo to this folder, with boxes and names drawn in.",
 )
 @click.option(
-    "--closed-set", is_flag=True, help="Everyone is in the gallery: give the nearest person, however far."
+    "--closed-set",
+    is_flag=True,
+    help="Assume that everyone is enrolled: ignore the threshold, and name the best match.",
 )
 @trust_option
 def identify(
@@ -42,73 +46,89 @@ def identify(
     closed_set: bool,
     trust_code: bool,
 ) -> None:
-    """Say who is in each photo, or "unknown". Higher scores are surer.
+    """Identify the person in each photo.
 
-    An IMAGE may be a folder. If some files cannot be read, the others are answered, and the status is 1.
+    The answer is an enrolled person, or "unknown" if no score exceeds the gallery's threshold. A higher score
+    means a better match.
+
+    IMAGE is a photo or a folder of photos. If some files cannot be read, the others are still answered, and
+    the exit status is 1.
     """
     from tqdm import tqdm
 
     from fewface import Gallery
-    from fewface.gallery.identification import unreadable
-    from fewface.gallery.images import files_in
+    from fewface.gallery.identification import unreadable_answer
+    from fewface.gallery.images import expand_folders
     from fewface.imaging.decode import UnreadableImage
 
     if as_json and as_csv:
         raise click.UsageError("Choose --json or --csv.")
-    gallery, files, answers = Gallery.open(path, trust_code), list(files_in(images)), []
-    say(*() if closed_set else gallery.caveats(), err=True)
+    prints_lines = not (as_json or as_csv)
+    gallery = Gallery.open(path, trust_code)
+    files = list(expand_folders(images))
+    if not closed_set:
+        print_lines(*gallery.caveats(), err=True)
     if mark:
-        from fewface.gallery.annotation import Marker
+        from fewface.gallery.annotation import PhotoAnnotator
 
-        marker = Marker(mark)
-    for file in tqdm(files, unit="photo", delay=2, leave=False, disable=None if as_json or as_csv else True):
+        annotator = PhotoAnnotator(mark)
+    answers = []
+    # With disable=None, the progress bar appears only in a terminal.
+    for file in tqdm(files, unit="photo", delay=2, leave=False, disable=True if prints_lines else None):
         try:
-            own = (
-                gallery.identify_all(file, closed_set) if all_faces else [gallery.identify(file, closed_set)]
-            )
+            if all_faces:
+                photo_answers = gallery.identify_all(file, closed_set)
+            else:
+                photo_answers = [gallery.identify(file, closed_set)]
         except UnreadableImage as error:
-            say(f"{file}: cannot be read: {error.problem}", err=True)
-            answers.append(unreadable(file))
+            print_lines(f"{file}: cannot be read: {error.problem}", err=True)
+            answers.append(unreadable_answer(file))
             continue
-        answers += own
-        if not (as_json or as_csv):
-            say(*(_line(answer, all_faces) for answer in own))
+        answers += photo_answers
+        if prints_lines:
+            print_lines(*(_format_answer(answer, all_faces) for answer in photo_answers))
         if mark:
-            say(f"Wrote {marker.write(Path(file), own)}", err=True)
+            print_lines(f"Wrote {annotator.write(Path(file), photo_answers)}", err=True)
     if as_json:
         click.echo(json.dumps(answers, indent=1))
     if as_csv:
-        click.echo(_table(answers), nl=False)
+        click.echo(_answers_to_csv(answers), nl=False)
     if any(answer["status"] == "unreadable" for answer in answers):
         raise SystemExit(1)
 
 
-def _line(answer: "Answer", all_faces: bool) -> str:
-    others = ", ".join(f"{other['label']} {other['score']:.4g}" for other in answer["runners_up"])
+def _format_answer(answer: "Answer", all_faces: bool) -> str:
+    """Return the line that is printed for one face."""
     if not answer["box"]:
         return f"{answer['image']}: unknown (no face found)"
-    if answer["label"] is None:
-        score, threshold = answer["score"], answer["threshold"]
-        needs = ""
-        if score is not None and threshold is not None:
-            needs = "another face matches better; " if score > threshold else f"needs over {threshold:.4g}; "
-        who = f"unknown ({needs}nearest: {others})"
+    score, threshold = answer["score"], answer["threshold"]
+    runners_up = ", ".join(f"{other['label']} {other['score']:.4g}" for other in answer["runners_up"])
+    if answer["label"] is not None:
+        then = f"; then {runners_up}" if runners_up else ""
+        result = f"{answer['label']} (score {score:.4g}{then})"
+    elif score is None or threshold is None:
+        result = f"unknown (nearest: {runners_up})"
+    elif score > threshold:
+        result = f"unknown (another face matches better; nearest: {runners_up})"
     else:
-        who = f"{answer['label']} (score {answer['score']:.4g}{'; then ' * bool(others)}{others})"
+        result = f"unknown (a match needs a score above {threshold:.4g}; nearest: {runners_up})"
     left, top, width, height = answer["box"]
-    line = f"{answer['image']}: {who}, {width}x{height} at {left},{top}"
-    more = answer["n_faces"] > 1 and not all_faces
-    return line + f"; the main one of {answer['n_faces']} faces, see --all-faces" * more
+    line = f"{answer['image']}: {result}, {width}x{height} at {left},{top}"
+    if answer["n_faces"] > 1 and not all_faces:
+        line += f"; the main one of {answer['n_faces']} faces, see --all-faces"
+    return line
 
 
-def _table(answers: list["Answer"]) -> bytes:
+def _answers_to_csv(answers: list["Answer"]) -> bytes:
+    """Return the answers as a CSV file for spreadsheets, with each face's box and first runner-up."""
     from fewface.reporting.tables.formats import for_excel, to_csv
 
     def row(answer: Any) -> list[Any]:
-        nearest = answer["runners_up"][0].values() if answer["runners_up"] else [None] * 2
-        return [*(answer[name] for name in _COLUMNS), *(answer["box"] or [None] * 4), *nearest]
+        box = answer["box"] or [None] * 4
+        runner_up = answer["runners_up"][0].values() if answer["runners_up"] else [None, None]
+        return [*(answer[name] for name in _COLUMNS), *box, *runner_up]
 
-    table = to_csv([*_COLUMNS, *_BOX, "runner_up", "runner_up_score"], map(row, answers))
+    table = to_csv([*_COLUMNS, *_BOX_COLUMNS, "runner_up", "runner_up_score"], map(row, answers))
     return for_excel(table).encode(errors="replace")
 
 
@@ -121,23 +141,33 @@ def _table(answers: list["Answer"]) -> bytes:
     type=click.FloatRange(0.0001, 0.5),
     default=0.01,
     show_default=True,
-    help="The share of pairs of two people that may be taken for one.",
+    help="The share of pairs of different people that may be wrongly accepted as one person.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print an object with same, score and threshold.")
-@framing_options
-def verify(first: str, second: str, rate: float, as_json: bool, **framing: Any) -> None:
-    """Say whether two photos show one person."""
+@click.option(
+    "--json", "as_json", is_flag=True, help="Print the verdict, score and threshold as a JSON object."
+)
+@alignment_options
+def verify(first: str, second: str, rate: float, as_json: bool, **alignment: Any) -> None:
+    """Decide whether two photos show the same person.
+
+    A and B are image files, whose main faces are compared. No gallery is needed. This works far better with a
+    face model: see `fewface models`.
+    """
     from fewface.config.schema import Dataset
     from fewface.gallery import verification
 
-    verdict, notes = verification.verify(first, second, rate, Dataset(**framing))
-    say(*notes, err=True)
+    verdict, notes = verification.verify(first, second, rate, Dataset(**alignment))
+    print_lines(*notes, err=True)
     if as_json:
         click.echo(json.dumps(verdict._asdict(), indent=1))
+        return
+    if verdict.same:
+        conclusion = "Same person"
+    elif verdict.method == "patches":  # Without a face model, two photos of one person often fail to match.
+        conclusion = "No match"
     else:
-        # Without a face model, two photos of one person often fall short.
-        no = "No match" if verdict.method == "patches" else "Different people"
-        click.echo(
-            f"{'Same person' if verdict.same else no} (score {verdict.score:.4g} by {verdict.method}; "
-            f"one person needs over {verdict.threshold:.4g})"
-        )
+        conclusion = "Different people"
+    click.echo(
+        f"{conclusion} (score {verdict.score:.4g} by {verdict.method}; "
+        f"a match needs a score above {verdict.threshold:.4g})"
+    )

@@ -1,39 +1,48 @@
-"""``fewface models``."""
+"""``fewface models``, which lists the pretrained face models and sets them up."""
 
 from pathlib import Path
 
 import click
 
-from fewface.cli.options import say_entry
+from fewface.cli.options import print_entry
 from fewface.errors import InputError
-from fewface.models.catalog import MODELS, model_named
+from fewface.models.catalog import MODELS, FaceModel, model_named
 
 
 @click.group(invoke_without_command=True)
 @click.pass_context
 def models(context: click.Context) -> None:
-    """List the face models: which are set up, their terms and their sizes."""
+    """List the pretrained face models, or get one.
+
+    Without a command, this shows whether each model is set up, with its size, terms of use and accuracy.
+    """
+    if context.invoked_subcommand is None:
+        for model in MODELS.values():
+            _print_model(model)
+
+
+def _print_model(model: FaceModel) -> None:
     from fewface.models.locations import cache_of, files_of, last_check
 
-    for model in () if context.invoked_subcommand else MODELS.values():
-        check = last_check(model)
-        try:
-            place = files_of(model)[0].parent
-        except InputError as error:
-            state, details = "not set up", [str(error)]
-        else:
-            state, details = "set up", [f"In {place}"]
-            check = check if place == cache_of(model) else None
-        say_entry(
-            f"{click.style(model.name, bold=True)}: {state}",
-            f"{model.title}.",
-            *details,
-            *[check.outcome] if check else (),
-            f"Size: {sum(file.size for file in model.files) / 1e6:.0f} MB.",
-            f"Terms: {model.terms}.",
-            f"Accuracy: {model.accuracy}.",
-            *[f"Library: {model.install}."] if model.install and state != "set up" else (),
-        )
+    self_test = last_check(model)
+    try:
+        folder = files_of(model)[0].parent
+    except InputError as error:
+        state, details = "not set up", [str(error)]
+    else:
+        state, details = "set up", [f"In {folder}"]
+        if folder != cache_of(model):
+            self_test = None  # The recorded self-test was of other files.
+    if self_test:
+        details.append(self_test.outcome)
+    details += [
+        f"Size: {sum(file.size for file in model.files) / 1e6:.0f} MB.",
+        f"Terms: {model.terms}.",
+        f"Accuracy: {model.accuracy}.",
+    ]
+    if model.install and state != "set up":
+        details.append(f"Library: {model.install}.")
+    print_entry(f"{click.style(model.name, bold=True)}: {state}", f"{model.title}.", *details)
 
 
 @models.command()
@@ -42,10 +51,14 @@ def models(context: click.Context) -> None:
     "--from",
     "source",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="A folder that holds the model's files, to take them from without a network.",
+    help="Take the model's files from this folder, instead of downloading them.",
 )
 def get(name: str, source: Path | None) -> None:
-    """Fetch a model from its maker, and check it on this machine. `evaluate` and `enroll` then use it."""
+    """Download a face model and test it on this machine.
+
+    NAME is one that `fewface models` lists. Once the model passes its self-test, `evaluate`, `verify` and new
+    galleries use it.
+    """
     from fewface.gallery.self_test import run_self_test
     from fewface.models.fetching import fetch
     from fewface.models.locations import cache_of, record_check, require_package
@@ -55,9 +68,10 @@ def get(name: str, source: Path | None) -> None:
     click.echo(f"Terms: {model.terms}.")
     for step in fetch(model, source):
         click.echo(step)
-    click.echo("Checking it on orl-sample.")
-    record_check(model, result := run_self_test(model))
+    click.echo("Running its self-test on orl-sample.")
+    result = run_self_test(model)
+    record_check(model, result)
     if not result.passed:
-        raise InputError(f"{model.name} failed its check, and will not be used. {result.outcome}")
+        raise InputError(f"{model.name} failed its self-test, and will not be used. {result.outcome}")
     click.echo(f"{result.outcome}\n{model.name} is set up in {cache_of(model)}")
     click.echo("`fewface evaluate`, `fewface verify` and new galleries use it from now on.")

@@ -1,4 +1,4 @@
-"""``fewface run``."""
+"""``fewface run``, which hands a params file to Snakemake."""
 
 import os
 import sys
@@ -12,17 +12,19 @@ import click
 from fewface.experiment.project import WORKFLOW
 from fewface.pipeline.execution.invocation import NAMED, no_effect
 
-cores_option = click.option("--cores", "-c", type=click.IntRange(min=1), help="Cores to use; all by default.")
+cores_option = click.option(
+    "--cores", "-c", type=click.IntRange(min=1), help="The number of cores to use. By default, all."
+)
 
 
-def shipped(params: Path) -> Path:
-    """The params file or experiment that comes with fewface, where there is no such file here."""
-    is_ours = params.parent in (Path(), Path("experiments")) and (WORKFLOW / params).is_file()
-    return WORKFLOW / params if is_ours and not params.exists() else params
+def resolve_shipped_params(params: Path) -> Path:
+    """Return `params`, or fewface's own file of that name if there is none here."""
+    is_shipped = params.parent in (Path(), Path("experiments")) and (WORKFLOW / params).is_file()
+    return WORKFLOW / params if is_shipped and not params.exists() else params
 
 
 def run_workflow(params: Path | None, cores: int | None, *arguments: str) -> NoReturn:
-    """Become Snakemake, so that its signals and exit status are this command's."""
+    """Replace this process with Snakemake, so that its signals and exit status are this command's."""
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
     if params is not None:
         os.environ[NAMED] = str(params)
@@ -35,26 +37,26 @@ def run_workflow(params: Path | None, cores: int | None, *arguments: str) -> NoR
 @click.command(context_settings={"ignore_unknown_options": True})
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[PARAMS.yaml] [SNAKEMAKE OPTIONS]")
 @cores_option
-@click.option("--dry-run", "-n", is_flag=True, help="Check the file and count the jobs, but run none.")
-@click.option("--profile", help="Run on a cluster: slurm, cluster-generic, or a Snakemake profile's folder.")
+@click.option("--dry-run", "-n", is_flag=True, help="Check the params file and count the jobs, but run none.")
+@click.option(
+    "--profile", help="Run on a cluster. Give slurm, cluster-generic, or the folder of a Snakemake profile."
+)
 def run(arguments: tuple[str, ...], cores: int | None, dry_run: bool, profile: str | None) -> None:
     """Run the comparison that a params file describes.
 
-    The default is ./params.yaml or, without one, the shipped comparison on orl-sample. The shipped
-    experiments/*.yaml can be named from any folder too.
+    The default is ./params.yaml or, if there is none, a sample comparison on the dataset orl-sample. The
+    files experiments/*.yaml that come with fewface can be named from any folder. The report is written under
+    reports/. Other options are passed on to Snakemake.
     """
-    options, params = [*arguments, *["--dry-run"] * dry_run], None
-    names = [
-        position
-        for position, word in enumerate(arguments)
-        if not word.startswith("-")
-        and (position == 0 or (_is_yaml(word) and not arguments[position - 1].startswith("--configfile")))
-    ]
-    if len(names) > 1:
-        raise click.UsageError(f"Name one params file, not {' and '.join(arguments[i] for i in names)}.")
-    if names:
-        params = Path(options.pop(names[0]))
-        params = shipped(params) if params.parent.name else params
+    options = list(arguments)
+    if dry_run:
+        options.append("--dry-run")
+    position = _params_file_position(arguments)
+    params = None
+    if position is not None:
+        params = Path(options.pop(position))
+        if params.parent.name:  # A bare file name must exist here, and never means fewface's copy.
+            params = resolve_shipped_params(params)
     elif not Path("params.yaml").exists() and not any(
         word.startswith(("--config", "-C")) for word in arguments
     ):
@@ -68,11 +70,26 @@ def run(arguments: tuple[str, ...], cores: int | None, dry_run: bool, profile: s
     run_workflow(params, cores, *options)
 
 
+def _params_file_position(arguments: tuple[str, ...]) -> int | None:
+    """Return which argument is the params file: the first, or a YAML file that is no ``--configfile``."""
+    positions = []
+    for position, word in enumerate(arguments):
+        if word.startswith("-"):
+            continue
+        if position == 0 or (_is_yaml(word) and not arguments[position - 1].startswith("--configfile")):
+            positions.append(position)
+    if len(positions) > 1:
+        raise click.UsageError(f"Name one params file, not {' and '.join(arguments[i] for i in positions)}.")
+    return positions[0] if positions else None
+
+
 def _config_settings(options: list[str]) -> Iterator[str]:
+    """Yield the KEY=VALUE words that follow Snakemake's ``--config``."""
     for position, word in enumerate(options):
         if word in ("--config", "-C"):
             yield from takewhile(lambda setting: not setting.startswith("-"), options[position + 1 :])
 
 
 def _is_yaml(word: str) -> bool:
+    """Return whether a word names a YAML file, and is not a KEY=VALUE setting that ends like one."""
     return word.lower().endswith((".yaml", ".yml")) and (Path(word).is_file() or "=" not in word)

@@ -1,10 +1,10 @@
-"""``fewface export`` and ``fewface compare``."""
+"""``fewface export`` and ``compare``, which write and read score files."""
 
 from pathlib import Path
 
 import click
 
-from fewface.cli.run import shipped
+from fewface.cli.run import resolve_shipped_params
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -14,17 +14,21 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
     "params", metavar="[PARAMS.yaml]", required=False, type=click.Path(dir_okay=False, path_type=Path)
 )
 @click.option(
-    "--out", "-o", type=_FOLDER, default="scores", show_default=True, help="The folder for the files."
+    "--out", "-o", type=_FOLDER, default="scores", show_default=True, help="The folder to write to."
 )
-@click.option("--protocol", "protocols", multiple=True, help="Only this protocol; may be repeated.")
-@click.option("--method", "methods", multiple=True, help="Only this method; may be repeated.")
-@click.option("--all-points", is_flag=True, help="Every grid point too, besides the settings chosen.")
+@click.option("--protocol", "protocols", multiple=True, help="Export only this protocol. May be repeated.")
+@click.option("--method", "methods", multiple=True, help="Export only this method. May be repeated.")
+@click.option(
+    "--all-points", is_flag=True, help="Also export every hyperparameter setting, besides the selected ones."
+)
 def export(
     params: Path | None, out: Path, protocols: tuple[str, ...], methods: tuple[str, ...], all_points: bool
 ) -> None:
-    """Write the score of every comparison of a finished run, in bob's CSV and PyEER's formats.
+    """Write a finished run's scores to files.
 
-    The files name people and photos, so Git is told to ignore them.
+    Every comparison's score is written in the formats of the biometrics tools bob (CSV) and PyEER.
+    PARAMS.yaml is the file that was run, by default ./params.yaml. The files name people and photos, so Git
+    is told to ignore them.
     """
     from fewface.config.params import ParamsFile
     from fewface.pipeline.execution.project_lock import lock
@@ -32,7 +36,8 @@ def export(
     from fewface.pipeline.publishing import score_export
     from fewface.reporting.tables.formats import printable
 
-    file, project = ParamsFile(shipped(params or Path("params.yaml"))), Project.here()
+    file = ParamsFile(resolve_shipped_params(params or Path("params.yaml")))
+    project = Project.here()
     with lock(project):
         for line in score_export.export(file, project, out, protocols, methods, all_points):
             click.echo(printable(line))
@@ -42,32 +47,43 @@ def export(
 @click.argument(
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
 )
-@click.option("--out", "-o", type=_FOLDER, help="The report's folder; reports/compare by default.")
+@click.option("--out", "-o", type=_FOLDER, help="The report's folder. By default, reports/compare.")
 @click.option(
     "--distances/--similarities",
     default=None,
-    help="Whether lower or higher scores are more alike. By default each file's own scores tell.",
+    help="Whether lower or higher scores mean a better match. By default this is inferred per file.",
 )
 @click.option(
     "--far",
     "rates",
     multiple=True,
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
-    help="A false-accept rate to report; may be repeated. The first sets the groups' threshold.",
+    help="A false-accept rate at which to report the true-accept rate. May be repeated. The first sets "
+    "the threshold at which groups are compared.",
 )
-@click.option("--by", multiple=True, metavar="NAME", help="Group by the columns probe_NAME and bio_ref_NAME.")
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="NAME",
+    help="Also report on groups, by the columns probe_NAME and bio_ref_NAME. May be repeated.",
+)
 @click.option(
     "--tagged",
     type=click.Choice(["both", "either"]),
     default="both",
     show_default=True,
-    help="Which of a pair's photos must be in a group.",
+    help="Whether a pair belongs to a group if both of its photos do, or if either does.",
 )
 @click.option(
-    "--same-order", is_flag=True, help="The files list the same pairs in the same order: pair them so."
+    "--same-order",
+    is_flag=True,
+    help="Match the files' comparisons by position, for files that name no photos.",
 )
 @click.option(
-    "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Deals the folds, if the files have none."
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    help="The seed for dividing pairs into folds, if the files have none.",
 )
 def compare(
     files: tuple[Path, ...],
@@ -79,14 +95,15 @@ def compare(
     same_order: bool,
     seed: int,
 ) -> None:
-    """Report on the score files of any systems, with paired tests where their comparisons match.
+    """Report on score files from any face recognition systems.
 
-    A FILE is a table in bob's format, one of PyEER's two lists, named as NAME-genuine.txt and
-    NAME-impostor.txt are, or a folder of such files.
+    FILE is a CSV table in bob's format, one of PyEER's two lists (named like NAME-genuine.txt and
+    NAME-impostor.txt), or a folder of such files. Files that hold the same comparisons also get paired
+    significance tests.
     """
     from fewface.evaluation.verification.score_files import Reading
     from fewface.pipeline.publishing import score_comparison
 
-    how = Reading(distances, by, tagged == "both", same_order, seed)
-    summary, folder = score_comparison.compare(list(files), how, list(rates), out)
+    read_options = Reading(distances, by, tagged == "both", same_order, seed)
+    summary, folder = score_comparison.compare(list(files), read_options, list(rates), out)
     click.echo(f"{summary}\n\nReport:  {folder / 'report.html'}\nTable:   {folder / 'verification.csv'}")

@@ -1,4 +1,4 @@
-"""Arrays in a cache file, which may be missing or cut short."""
+"""Caching arrays in .npz files, where a missing or damaged file only counts as a cache miss."""
 
 import zipfile
 from collections.abc import Sequence
@@ -11,11 +11,14 @@ from fewface.files.atomic import replacing
 
 
 def save_arrays(path: Path, arrays: dict[str, Any], compress: bool = False) -> None:
+    """Write named arrays to an .npz file in one atomic step."""
     with replacing(path) as temporary, temporary.open("wb") as file:
-        (np.savez_compressed if compress else np.savez)(file, **arrays)
+        save = np.savez_compressed if compress else np.savez
+        save(file, **arrays)
 
 
 def recall_arrays(path: Path, only: Sequence[str] = ()) -> dict[str, np.ndarray] | None:
+    """Return a file's arrays, or `only` the named ones. Return None if any cannot be read."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
             return {key: saved[key] for key in only or saved}

@@ -1,4 +1,4 @@
-"""Writing files so that a reader sees the old content or the new, never a part."""
+"""Writing files atomically, so that a reader sees the old content or the new, and never a part."""
 
 import hashlib
 import uuid
@@ -9,7 +9,7 @@ from pathlib import Path
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a temporary path beside `path`, which takes its place if the block succeeds."""
+    """Yield a temporary path beside `path`. If the block succeeds, the file there replaces `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
@@ -20,7 +20,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_if_changed(path: Path, content: bytes | str) -> None:
-    """Replace a file, but leave it untouched if it holds this content already."""
+    """Write a file atomically, unless it has this content already."""
     data = content.encode() if isinstance(content, str) else content
     if not (path.is_file() and path.read_bytes() == data):
         with replacing(path) as temporary:
@@ -28,5 +28,6 @@ def write_if_changed(path: Path, content: bytes | str) -> None:
 
 
 def sha256_of(path: Path) -> str:
+    """Return the SHA-256 of a file's content, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,12 +5,15 @@ from pathlib import Path
 
 from fewface.errors import InputError
 
-RETRIES = 2
+RETRIES = 2  # The number of further attempts after a download fails.
 _TIMEOUT_SECONDS = 30
 
 
 def download(url: str, sha256: str | None, path: Path) -> None:
-    """With progress and retries. `path` appears only if the file is whole and has the checksum."""
+    """Download a file, with retries and with a progress bar in a terminal.
+
+    `path` appears only if the download is complete and matches `sha256`, if that is given.
+    """
     import pooch
 
     store = pooch.create(
@@ -27,4 +30,5 @@ def download(url: str, sha256: str | None, path: Path) -> None:
 
 
 def failed(url: str, why: str) -> InputError:
+    """Return the error for a failed download. `why` is a clause without a full stop."""
     return InputError(f"The download from {url} failed: {why}.")

@@ -26,7 +26,7 @@ from filelock import BaseFileLock, FileLock
 
 from fewface.errors import InputError
 
-_HASHED_BYTES_PER_END = 2**22
+_HASHED_BYTES_PER_END = 2**22  # Only this much of each end of a large file is hashed, to keep saving fast.
 
 # The keys are a process ID, a thread ID and a lock file, so a forked child owns none of its parent's locks.
 _held_locks: dict[tuple[int, int, Path], BaseFileLock] = {}
@@ -41,7 +41,8 @@ def locked(path: Path) -> Iterator[None]:
     """
     user_and_path = os.path.expanduser("~") + _key(path)  # noqa: PTH111 (Path.home fails if there is no home)
     name = hashlib.sha256(os.fsencode(user_and_path)).hexdigest()[:32]
-    lock_path, process = Path(tempfile.gettempdir(), f"fewface-{name}.lock"), os.getpid()
+    lock_path = Path(tempfile.gettempdir(), f"fewface-{name}.lock")
+    process = os.getpid()
     owner = process, threading.get_ident(), lock_path
     if owner in _held_locks:
         yield
@@ -95,7 +96,8 @@ def _fingerprint(path: Path) -> bytes | None:
     if not path.is_file():
         return None
     with path.open("rb") as file:
-        status, digest = os.fstat(file.fileno()), hashlib.sha256(file.read(_HASHED_BYTES_PER_END))
+        status = os.fstat(file.fileno())
+        digest = hashlib.sha256(file.read(_HASHED_BYTES_PER_END))
         if status.st_size > 2 * _HASHED_BYTES_PER_END:
             digest.update(f"{status.st_size} {status.st_mtime_ns}".encode())
             file.seek(-_HASHED_BYTES_PER_END, os.SEEK_END)

@@ -7,15 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fewface.files.atomic import replacing
-from fewface.files.gitignore import exclude
+from fewface.files.gitignore import add_to_git_exclude
 
 
 @contextmanager
 def replacing_privately(path: Path) -> Iterator[Path]:
-    """Like `replacing`, for a file that only its owner may read, and that Git is told to ignore."""
+    """Like `atomic_write`, for a file that only its owner may read and that Git is told to ignore."""
     path.parent.mkdir(parents=True, exist_ok=True)
     delete_leftovers(path)
-    exclude(path.parent, glob.escape(path.name), _leftovers(path))
+    add_to_git_exclude(path.parent, glob.escape(path.name), _temporary_pattern(path))
     with replacing(path) as temporary:
         temporary.touch(mode=0o600)
         yield temporary
@@ -24,10 +24,11 @@ def replacing_privately(path: Path) -> Iterator[Path]:
 
 
 def delete_leftovers(path: Path) -> None:
-    """What a killed run had written may hold people who have since been removed."""
-    for leftover in path.parent.glob(_leftovers(path)):
+    """Delete the temporary files of killed writes. They may hold people who have since been removed."""
+    for leftover in path.parent.glob(_temporary_pattern(path)):
         leftover.unlink()
 
 
-def _leftovers(path: Path) -> str:
+def _temporary_pattern(path: Path) -> str:
+    """Return the glob pattern of the temporary files that `atomic_write` makes for `path`."""
     return f".{glob.escape(path.name)}.????????.tmp"
