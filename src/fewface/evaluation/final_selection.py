@@ -1,7 +1,8 @@
-"""The one hyperparameter setting of each method that a study recommends, and the order of its methods.
+"""Selecting the one setting of each method that a study recommends, and the order of its methods.
 
-A setting is selected on all the probes. The cases with strangers decide if a method has any, since a gallery
-must reject strangers. Otherwise its closed-set cases decide, and failing those its pairs.
+A setting is selected on all the probes. If a method ran on cases with strangers, those decide, since a
+gallery must reject strangers. Otherwise its closed-set cases decide, and failing those its verification
+cases.
 """
 
 import json
@@ -12,62 +13,82 @@ from typing import Any
 import numpy as np
 
 from fewface.evaluation.identification.case import Case
-from fewface.evaluation.verification.case import PairCase, PairSweep
+from fewface.evaluation.verification.case import PairCase
+from fewface.evaluation.verification.metrics import Scored
+
+_DIGITS = 12  # Means are rounded to this, so that floating-point error does not break a tie.
 
 
 def selected_setting(
     method: str, cases: Sequence[Case], pair_cases: Sequence[PairCase] = ()
 ) -> dict[str, Any]:
-    """Return the grid point with the best mean accuracy. Of equals, the cheapest search or the first wins."""
+    """Return the grid point with the best mean accuracy over the cases that decide for a method.
+
+    A point with results on more cases goes first. A tie goes to the fewest distances, then to the earliest.
+    """
     merits: dict[str, list[tuple[float, float]]] = defaultdict(list)
-    for case in _deciding(method, cases, pair_cases):
-        for point, swept in enumerate(case.sweeps[method].swept):
-            if isinstance(case, PairCase):
-                merit = _pair_accuracy(case.sweeps[method], point), 0.0
-            else:
-                sweep = case.sweeps[method] if case.sweeps[method].keeps_rate else case.sweeps[method].closed
-                cost = float(np.mean(sweep.results[point].get("n_distances", 0)))
-                merit = sweep.correct[point, case.probes.known].mean(), -cost
-            merits[json.dumps(swept)].append(merit)
-    return dict(
-        json.loads(max(merits, key=lambda key: (len(merits[key]), *np.mean(merits[key], axis=0).round(12))))
-    )
+    for case in _deciding_cases(method, cases, pair_cases):
+        for point, setting in enumerate(case.sweeps[method].swept):
+            merits[json.dumps(setting)].append(_merit(case, method, point))
+    best = max(merits, key=lambda key: (len(merits[key]), *np.mean(merits[key], axis=0).round(_DIGITS)))
+    return dict(json.loads(best))
 
 
 def selected_settings(cases: Sequence[Case], pair_cases: Sequence[PairCase]) -> dict[str, dict[str, Any]]:
-    """Return each method's setting, ordered by how far it is behind the leaders of the cases that decide."""
+    """Return each method's selected setting, with the best method first.
 
-    def shortfall(method: str) -> tuple[int, bool, float]:
-        deciding, gaps = _deciding(method, cases, pair_cases), []
-        for case in deciding:
-            if isinstance(case, PairCase):
-                merits = {name: _pair_accuracy(sweep) for name, sweep in case.sweeps.items()}
-            else:
-                merits = {
-                    name: case.ranked_hits(sweep)[case.probes.known].mean()
-                    for name, sweep in case.sweeps.items()
-                }
-            gaps.append(max(merits.values()) - merits[method])
+    Methods are ordered by the kind of case that decides for them, then by whether they give scores, and then
+    by how far they are behind the leaders of those cases on average.
+    """
+
+    def sort_key(method: str) -> tuple[int, bool, float]:
+        deciding = _deciding_cases(method, cases, pair_cases)
+        mean_gap = float(np.mean([_gap_to_leader(case, method) for case in deciding]))
         has_no_scores = any(not case.sweeps[method].has_confidence for case in cases if method in case.sweeps)
-        return _precedence(deciding[0]), has_no_scores, round(float(np.mean(gaps)), 12)
+        return _precedence(deciding[0]), has_no_scores, round(mean_gap, _DIGITS)
 
     every_case: list[Case | PairCase] = [*cases, *pair_cases]
     methods = dict.fromkeys(name for case in every_case for name in case.sweeps)
-    return {method: selected_setting(method, cases, pair_cases) for method in sorted(methods, key=shortfall)}
+    return {method: selected_setting(method, cases, pair_cases) for method in sorted(methods, key=sort_key)}
 
 
-def _deciding(method: str, cases: Sequence[Case], pair_cases: Sequence[PairCase]) -> list[Case | PairCase]:
+def _merit(case: Case | PairCase, method: str, point: int) -> tuple[float, float]:
+    """Return a grid point's accuracy and its negated distances per probe, so that higher is better."""
+    if isinstance(case, PairCase):
+        return _verification_accuracy(case.sweeps[method].scored(point)), 0.0
+    sweep = case.sweeps[method]
+    if not sweep.keeps_rate:
+        sweep = sweep.closed
+    n_distances = float(np.mean(sweep.results[point].get("n_distances", 0)))
+    return sweep.correct[point, case.probes.known].mean(), -n_distances
+
+
+def _gap_to_leader(case: Case | PairCase, method: str) -> float:
+    if isinstance(case, PairCase):
+        accuracies = {name: _verification_accuracy(sweep.headline) for name, sweep in case.sweeps.items()}
+    else:
+        accuracies = {
+            name: case.ranked_hits(sweep)[case.probes.known].mean() for name, sweep in case.sweeps.items()
+        }
+    return max(accuracies.values()) - accuracies[method]
+
+
+def _deciding_cases(
+    method: str, cases: Sequence[Case], pair_cases: Sequence[PairCase]
+) -> list[Case | PairCase]:
+    """Return the cases of the first kind, by `_precedence`, on which a method ran."""
     every_case: list[Case | PairCase] = [*cases, *pair_cases]
     entered = [case for case in every_case if method in case.sweeps]
     return [case for case in entered if _precedence(case) == min(map(_precedence, entered))]
 
 
 def _precedence(case: Case | PairCase) -> int:
+    """Return 0 for open-set identification, 1 for closed-set identification and 2 for verification."""
     if isinstance(case, PairCase):
         return 2
     return 0 if case.rate else 1
 
 
-def _pair_accuracy(sweep: PairSweep, point: int | None = None) -> float:
-    accuracy = (sweep.headline if point is None else sweep.scored(point)).linear_accuracy
+def _verification_accuracy(metrics: Scored) -> float:
+    accuracy = metrics.linear_accuracy
     return accuracy.value if accuracy else 0

@@ -15,7 +15,7 @@ def split(records, picture, gallery_size=1, seed=0, **settings):
     return PROTOCOLS.build(settings).split(records, picture, gallery_size, seed)
 
 
-def records_of(counts):
+def make_records(counts):
     return tuple(Record(f"{p}/{n}", f"p{p}", "") for p, count in enumerate(counts) for n in range(count))
 
 
@@ -26,10 +26,11 @@ def records_of(counts):
     seed=st.integers(0, 99),
 )
 def test_galleries_have_their_size_and_grow_by_adding(counts, gallery, size, seed):
-    records = records_of([*counts, 5])
+    records = make_records([*counts, 5])
     person, picture = number_people(records)[1], np.arange(len(records))
+    repeats = 1 if gallery == "first" else 2
     small, large = (
-        split(records, picture, gallery=gallery, gallery_size=n, repeats=1 + (gallery != "first"), seed=seed)
+        split(records, picture, gallery=gallery, gallery_size=n, repeats=repeats, seed=seed)
         for n in (size, size + 1)
     )
     for roles in small:
@@ -42,7 +43,7 @@ def test_galleries_have_their_size_and_grow_by_adding(counts, gallery, size, see
 
 @given(seed=st.integers(0, 999))
 def test_strangers_and_generic_people_have_nothing_in_the_gallery(seed):
-    records = records_of([3] * 10)
+    records = make_records([3] * 10)
     person = number_people(records)[1]
     for roles in split(records, np.arange(30), strangers=0.3, generic_people=2, repeats=2, seed=seed):
         known, strangers, generic = (
@@ -52,13 +53,13 @@ def test_strangers_and_generic_people_have_nothing_in_the_gallery(seed):
 
 
 def test_repeats_and_seeds_differ():
-    records = records_of([10] * 5)
+    records = make_records([10] * 5)
     a, b = (split(records, np.arange(50), gallery="random", repeats=2, seed=seed) for seed in (0, 1))
     assert len({roles.tobytes() for roles in [*a, *b]}) == 4
 
 
 def test_a_repeated_picture_is_used_once():
-    roles = split(records_of([3, 3]), np.array([0, 0, 2, 3, 4, 0]))[0]
+    roles = split(make_records([3, 3]), np.array([0, 0, 2, 3, 4, 0]))[0]
     assert roles.tolist() == [Role.GALLERY, Role.UNUSED, Role.PROBE, Role.GALLERY, Role.PROBE, Role.UNUSED]
 
 
@@ -79,14 +80,14 @@ def test_roles_of_a_manifest_are_kept_and_the_gallery_wins_a_copy():
 )
 def test_impossible_splits_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
-        split(records_of([3, 3, 3]), np.arange(9), **settings)
+        split(make_records([3, 3, 3]), np.arange(9), **settings)
 
 
 @pytest.mark.parametrize("gallery", PROTOCOLS.classes)
 @given(counts=st.lists(st.integers(3, 5), min_size=5, max_size=8), seed=st.integers(0, 99))
 def test_every_protocol_keeps_the_contract(gallery, counts, seed):
-    """Repeatable; a picture has one role; known probes are enrolled, and strangers never."""
-    records = [replace(r, role="gallery" if r.name.endswith("/0") else "probe") for r in records_of(counts)]
+    """Splits are repeatable, a picture has one role, and a probe's person is enrolled unless a stranger."""
+    records = [replace(r, role="gallery" if r.name.endswith("/0") else "probe") for r in make_records(counts)]
     records = (*records, Record("x", "unknown/x", "", role="probe", stranger=True))
     person, picture = number_people(records)[1], np.arange(len(records))
     picture[1] = 0

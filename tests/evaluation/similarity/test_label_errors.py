@@ -12,32 +12,32 @@ from support import run_here, write_orl, write_params
 COSINE = Likeness(KnownScores("", "", [0.5, 0.1, 0.01, 0.001], [0, 0.128, 0.233, 0.309]))
 
 
-def faces_of(people, seed):
+def make_embeddings(people, seed):
     rng = np.random.default_rng(seed)
     return rng.normal(size=(max(people) + 1, 100))[people] + 0.5 * rng.normal(size=(len(people), 100))
 
 
 @given(st.integers(3, 30), st.integers(2, 8), st.integers(0, 99))
-def test_just_the_seeded_mistakes_are_found(n, each, seed):
+def test_exactly_the_planted_label_errors_are_found(n, each, seed):
     labels = np.repeat(np.arange(n), each)
-    assert mixups_in(COSINE, faces_of(labels, seed), labels) == ({}, [])
+    assert mixups_in(COSINE, make_embeddings(labels, seed), labels) == ({}, [])
     truth, labels = np.r_[labels, 0, 2, 2], np.r_[labels, 1, n, n]
-    assert mixups_in(COSINE, faces_of(truth, seed), labels) == ({n * each: 0}, [(2, n)])
+    assert mixups_in(COSINE, make_embeddings(truth, seed), labels) == ({n * each: 0}, [(2, n)])
 
 
 def test_two_swapped_photos_do_not_make_two_people_one():
     labels = np.array([0, 0, 0, 1, 1, 1, 2])
-    assert mixups_in(COSINE, faces_of([0, 0, 1, 1, 1, 0, 2], 0), labels) == ({2: 1, 5: 0}, [])
+    assert mixups_in(COSINE, make_embeddings([0, 0, 1, 1, 1, 0, 2], 0), labels) == ({2: 1, 5: 0}, [])
 
 
-def test_people_who_all_look_alike_in_one_light_are_not_doubted():
+def test_people_who_all_look_alike_in_one_light_are_not_label_errors():
     labels = np.repeat(np.arange(6), 2)
-    faces = faces_of(labels, 0)
+    faces = make_embeddings(labels, 0)
     faces[::2] += 3 * np.random.default_rng(1).normal(size=100)
     assert mixups_in(COSINE, faces, labels) == ({}, [])
 
 
-def test_a_run_names_the_doubts_in_private_alone(tmp_path):
+def test_a_run_names_the_suspected_photos_only_in_private_files(tmp_path):
     write_orl(tmp_path / "photos", ["Ada", "Bob", "Cyd", "Dee"], photos=range(3))
     write_orl(tmp_path / "photos", ["Ada"], photos=[3], first=2)
     write_params(tmp_path, datasets=["photos"])

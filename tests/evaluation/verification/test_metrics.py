@@ -1,4 +1,4 @@
-"""The figures of verification, against PyEER, scikit-learn and plain transcriptions, and their intervals."""
+"""Verification metrics against PyEER, scikit-learn and naive implementations, and their intervals."""
 
 import runpy
 from dataclasses import replace
@@ -12,52 +12,56 @@ from pyeer import eer_stats
 from scipy.stats import binomtest
 from sklearn.metrics import roc_auc_score
 
-from fewface.evaluation.stats.cluster_robust import Dyads
+from fewface.evaluation.stats.cluster_robust import ClusterRobustVariance
 from fewface.evaluation.verification.case import PairCase, PairSweep
 from fewface.evaluation.verification.groups import Groups
 from fewface.evaluation.verification.metrics import Scored
+from fewface.evaluation.verification.pairs import Trials
 from fewface.evaluation.verification.roc import Roc
 
 from support import ROOT
 
 SIMULATION = runpy.run_path(str(ROOT / "docs/simulate.py"))
-TRIALS = SIMULATION["trials_of"](SIMULATION["Design"](20, 4, 900, 0))
+PAIRS: Trials = SIMULATION["trials_of"](SIMULATION["Design"](20, 4, 900, 0))
 seeds = st.integers(0, 999)
 
 
-def scores_of(seed, gap=2.0, digits=9):
-    return (gap * TRIALS.genuine + np.random.default_rng(seed).normal(size=len(TRIALS.genuine))).round(digits)
+def make_scores(seed, gap=2.0, digits=9):
+    return (gap * PAIRS.genuine + np.random.default_rng(seed).normal(size=len(PAIRS.genuine))).round(digits)
 
 
-def sweep_of(*scores, name="m", trials=TRIALS):
-    n = len(scores)
-    return PairSweep(
-        name, None, "", [], "", {}, [{}] * n, [""] * n, [{"score": own} for own in scores], trials
-    )
+def make_sweep(*scores_by_point, name="m") -> PairSweep:
+    results = [{"score": scores} for scores in scores_by_point]
+    return PairSweep(name, None, "", [], "", {}, [{}] * len(results), [""] * len(results), results, PAIRS)
 
 
 @given(seed=seeds, digits=st.sampled_from([0, 1, 9]))
-def test_the_curve_and_its_figures_are_pyeers(seed, digits):
-    scores, genuine = scores_of(seed, digits=digits), TRIALS.genuine
+def test_the_curve_and_its_metrics_are_pyeers(seed, digits):
+    scores, genuine = make_scores(seed, digits=digits), PAIRS.genuine
     roc = Roc.of(scores, genuine)
     thresholds, fmr, fnmr = eer_stats.calculate_roc(scores[genuine], scores[~genuine])
-    for ours, theirs in ((roc.threshold, thresholds), (roc.fmr, fmr), (roc.fnmr, fnmr)):
-        assert ours[-2:0:-1] == pytest.approx(theirs)
+    for actual, expected in ((roc.threshold, thresholds), (roc.fmr, fmr), (roc.fnmr, fnmr)):
+        assert actual[-2:0:-1] == pytest.approx(expected)
     _, low, high, _ = eer_stats.get_eer_values(fmr, fnmr)
     assert low - 1e-12 <= roc.eer <= high + 1e-12
     # PyEER's curve stops short of the corner at which nothing is accepted.
     assert roc.auc == pytest.approx(eer_stats.calculate_roc_auc(np.r_[fmr, 0], np.r_[fnmr, 1]))
     assert roc.auc == pytest.approx(roc_auc_score(genuine, scores))
-    assert Scored.of(TRIALS, scores).tar(0.1).value == pytest.approx(1 - fnmr[fmr <= 0.1].min())
+    assert Scored.of(PAIRS, scores).tar(0.1).value == pytest.approx(1 - fnmr[fmr <= 0.1].min())
 
 
 @given(seed=seeds)
-def test_figures_do_not_depend_on_the_order_of_pairs_or_the_scale_of_scores(seed):
-    scores, order = scores_of(seed, digits=1), np.random.default_rng(seed).permutation(len(TRIALS.genuine))
-    a, b = Scored.of(TRIALS, scores), Scored.of(TRIALS.only(order), 4 * scores[order])
-    for ours, theirs in ((a.accuracy, b.accuracy), (a.eer, b.eer), (a.auc, b.auc), (a.tar(0.1), b.tar(0.1))):
-        assert ours == pytest.approx(theirs)
-        assert 0 <= ours.low <= ours.value <= ours.high <= 1
+def test_metrics_do_not_depend_on_the_order_of_pairs_or_the_scale_of_scores(seed):
+    scores, order = make_scores(seed, digits=1), np.random.default_rng(seed).permutation(len(PAIRS.genuine))
+    a, b = Scored.of(PAIRS, scores), Scored.of(PAIRS.select_pairs(order), 4 * scores[order])
+    for original, changed in (
+        (a.accuracy, b.accuracy),
+        (a.eer, b.eer),
+        (a.auc, b.auc),
+        (a.tar(0.1), b.tar(0.1)),
+    ):
+        assert original == pytest.approx(changed)
+        assert 0 <= original.low <= original.value <= original.high <= 1
     assert a.linear_auc.residuals.sum() == pytest.approx(0, abs=1e-9)
 
 
@@ -65,52 +69,54 @@ def test_accuracy_over_listed_folds_is_lfws():
     genuine, fold = np.tile([True] * 10 + [False] * 10, 5), np.repeat(np.arange(5), 20)
     photos = np.arange(200).reshape(-1, 2)
     people, folds = np.where(genuine[:, None], photos[:, :1], photos), np.column_stack([fold, fold])
-    trials = replace(TRIALS, photos=photos, people=people, faceless=photos < 0, folds=folds)
+    pairs = replace(PAIRS, photos=photos, people=people, no_face=photos < 0, folds=folds)
     scores, each = genuine + np.random.default_rng(0).normal(size=100), []
-    for held in range(5):
-        known, same = scores[fold != held], genuine[fold != held]
-        ranked = np.sort(known)[::-1]
-        best = max((ranked[1:] + ranked[:-1]) / 2, key=lambda threshold: np.sum((known >= threshold) == same))
-        each.append(np.mean((scores[fold == held] >= best) == genuine[fold == held]))
-    scored = Scored.of(trials, scores)
-    assert scored.accuracy.value == pytest.approx(np.mean(each))
-    assert scored.fold_error == pytest.approx(np.std(each, ddof=1) / np.sqrt(5))
+    for held_out in range(5):
+        training, same = scores[fold != held_out], genuine[fold != held_out]
+        ranked = np.sort(training)[::-1]
+        best = max(
+            (ranked[1:] + ranked[:-1]) / 2, key=lambda threshold: np.sum((training >= threshold) == same)
+        )
+        each.append(np.mean((scores[fold == held_out] >= best) == genuine[fold == held_out]))
+    metrics = Scored.of(pairs, scores)
+    assert metrics.accuracy.value == pytest.approx(np.mean(each))
+    assert metrics.fold_error == pytest.approx(np.std(each, ddof=1) / np.sqrt(5))
 
 
 def test_nobody_helps_to_choose_for_their_own_pairs():
-    rounds = list(TRIALS.rounds())
-    assert (np.sum([held for held, _ in rounds], axis=0) == 1).all()
-    for held, others in rounds:
-        assert others.any()
-        assert not set(TRIALS.people[held].flat) & set(TRIALS.people[others].flat)
+    rounds = list(PAIRS.cross_validation_rounds())
+    assert (np.sum([held_out for held_out, _ in rounds], axis=0) == 1).all()
+    for held_out, training in rounds:
+        assert training.any()
+        assert not set(PAIRS.people[held_out].flat) & set(PAIRS.people[training].flat)
 
 
 def test_choosing_among_noise_earns_nothing_and_a_good_setting_is_found():
-    noise = [10.0**seed * scores_of(seed, gap=0) for seed in range(12)]
-    sweep = sweep_of(*noise)
+    noise = [10.0**seed * make_scores(seed, gap=0) for seed in range(12)]
+    sweep = make_sweep(*noise)
     assert len(set(sweep.choices)) > 1
     assert sweep.headline.accuracy.value < max(sweep.scored(n).accuracy.value for n in range(12))
     assert sweep.headline.auc.low < 0.5 < sweep.headline.auc.high
     assert np.std(sweep.headline.scores) == pytest.approx(1, abs=0.15)
-    assert set(sweep_of(*noise[:3], scores_of(0)).choices) == {3}
+    assert set(make_sweep(*noise[:3], make_scores(0)).choices) == {3}
 
 
 @given(seed=seeds)
 def test_a_missing_face_never_helps(seed):
-    scores = scores_of(seed, gap=20)
+    scores = make_scores(seed, gap=20)
     lost = np.random.default_rng(seed).random(len(scores)) < 0.2
-    scored, genuine = Scored.of(TRIALS, np.where(lost, np.nan, scores)), TRIALS.genuine
-    assert scored.accuracy.value == pytest.approx(1 - (lost[genuine].mean() + lost[~genuine].mean()) / 2)
-    assert scored.eer.value == pytest.approx(lost[genuine].mean())
-    assert scored.fmr(0).value == pytest.approx(np.mean(scores[~genuine & ~lost] >= 0))
+    metrics, genuine = Scored.of(PAIRS, np.where(lost, np.nan, scores)), PAIRS.genuine
+    assert metrics.accuracy.value == pytest.approx(1 - (lost[genuine].mean() + lost[~genuine].mean()) / 2)
+    assert metrics.eer.value == pytest.approx(lost[genuine].mean())
+    assert metrics.fmr(0).value == pytest.approx(np.mean(scores[~genuine & ~lost] >= 0))
 
 
-def test_equal_scores_are_chance_and_too_few_pairs_give_no_figure():
-    flat = Scored.of(TRIALS, np.zeros(len(TRIALS.genuine)))
+def test_equal_scores_are_chance_and_too_few_pairs_give_no_metric():
+    flat = Scored.of(PAIRS, np.zeros(len(PAIRS.genuine)))
     assert (flat.accuracy.value, flat.eer.value, flat.auc.value, flat.tar(0.1).value) == (0.5, 0.5, 0.5, 0)
-    assert flat.tar(0.001) is None  # 20 people make 190 pairs of people
-    three = (TRIALS.people < 3).all(axis=1)
-    assert Scored.of(TRIALS.only(three), scores_of(0)[three]).accuracy is None
+    assert flat.tar(0.001) is None  # 20 people make 190 pairs of people.
+    three = (PAIRS.people < 3).all(axis=1)
+    assert Scored.of(PAIRS.select_pairs(three), make_scores(0)[three]).accuracy is None
 
 
 @given(seed=seeds)
@@ -119,13 +125,17 @@ def test_the_variance_is_that_of_all_products_of_pairs_that_share_a_person(seed)
     people, residuals = rng.integers(0, 8, (30, 2)), rng.random(30)
     pairs = product(zip(people, residuals, strict=True), repeat=2)
     plain, n = sum(r * s for (a, r), (b, s) in pairs if set(a) & set(b)), len(np.unique(people))
-    assert Dyads(people).spread(residuals).variance == pytest.approx(plain * n / (n - 2))
+    assert ClusterRobustVariance(people).variance_of_sum(residuals).variance == pytest.approx(
+        plain * n / (n - 2)
+    )
 
 
 @pytest.mark.parametrize("errors", [0, 20, 150])
 def test_independent_pairs_get_about_the_exact_binomial_interval(errors):
-    found = Dyads(np.arange(1000).reshape(-1, 2)).share(np.arange(500) < errors, np.ones(500, bool))
-    assert found[1:] == pytest.approx(tuple(binomtest(errors, 500).proportion_ci()), abs=0.002)
+    estimate = ClusterRobustVariance(np.arange(1000).reshape(-1, 2)).share(
+        np.arange(500) < errors, np.ones(500, bool)
+    )
+    assert estimate[1:] == pytest.approx(tuple(binomtest(errors, 500).proportion_ci()), abs=0.002)
 
 
 def test_intervals_cover_and_tests_keep_their_level_when_people_recur(thorough):
@@ -139,30 +149,30 @@ def test_intervals_cover_and_tests_keep_their_level_when_people_recur(thorough):
 
 
 def test_a_real_lead_is_found_and_a_copy_has_none():
-    scores = {"good": scores_of(0, 3), "copy": scores_of(0, 3), "poor": scores_of(1, 1)}
-    case = PairCase("d", "p", {name: sweep_of(own, name=name) for name, own in scores.items()}, [])
+    scores = {"good": make_scores(0, 3), "copy": make_scores(0, 3), "poor": make_scores(1, 1)}
+    case = PairCase("d", "p", {name: make_sweep(scores[name], name=name) for name in scores}, [])
     for tests in (case.accuracy_tests, case.auc_tests):
         assert (tests["good", "poor"].sign, tests["good", "copy"]) == (1, (0, 1))
 
 
 def test_groups_share_a_threshold_and_their_gap_is_found():
-    old = TRIALS.people % 2 == 1
-    tags = {"age:old": old, "age:young": ~old, "camera:a": TRIALS.photos % 2 == 0}
-    trials = replace(TRIALS, tags=tags, faceless=TRIALS.photos == 4)
-    scores = scores_of(0, 5) - 4.5 * (old.all(axis=1) & trials.genuine)
-    scores[trials.faceless.any(axis=1)] = np.nan
-    groups = Groups(Scored.of(trials, scores), 0.05)
+    old = PAIRS.people % 2 == 1
+    tags = {"age:old": old, "age:young": ~old, "camera:a": PAIRS.photos % 2 == 0}
+    pairs = replace(PAIRS, tags=tags, no_face=PAIRS.photos == 4)
+    scores = make_scores(0, 5) - 4.5 * (old.all(axis=1) & pairs.genuine)
+    scores[pairs.no_face.any(axis=1)] = np.nan
+    groups = Groups(Scored.of(pairs, scores), 0.05)
     assert 0.045 < groups.rates["all"].fmr.value <= 0.05
     for tag, photos in tags.items():
-        own, rates = photos.all(axis=1), groups.rates[tag]
+        in_group, rates = photos.all(axis=1), groups.rates[tag]
         assert rates.fnmr.value == pytest.approx(
-            1 - np.mean(scores[own & trials.genuine] >= groups.threshold)
+            1 - np.mean(scores[in_group & pairs.genuine] >= groups.threshold)
         )
-        impostors = scores[own & ~trials.genuine & ~np.isnan(scores)]
+        impostors = scores[in_group & ~pairs.genuine & ~np.isnan(scores)]
         assert rates.fmr.value == pytest.approx(np.mean(impostors >= groups.threshold))
     assert [groups.rates[tag].no_face.value for tag in tags] == [1 / 40, 0, 1 / 40]
     gaps = {gap.rate: gap for gap in groups.gaps()}
     assert (gaps["fnmr"].highest, gaps["fnmr"].lowest) == ("age:old", "age:young")
     assert gaps["fnmr"].size.low > 0 > gaps["fmr"].size.low
-    either = replace(trials, both_tagged=False).subsets["age:old"]
+    either = replace(pairs, both_tagged=False).subsets["age:old"]
     assert (either == old.any(axis=1)).all()

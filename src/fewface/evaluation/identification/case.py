@@ -1,4 +1,4 @@
-"""The results of several methods on the same probes, and the figures derived from them."""
+"""The results of several methods on the same probes, and the metrics and tests derived from them."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,139 +10,171 @@ from numpy.typing import NDArray
 
 from fewface.evaluation.identification import open_set
 from fewface.evaluation.identification.probes import Probes
-from fewface.evaluation.stats.by_person import Comparison, Estimate, holm, interval, paired_tests
-from fewface.evaluation.stats.cross_validation import best_point, held_out_choice
+from fewface.evaluation.stats.by_person import (
+    Comparison,
+    Estimate,
+    accuracy_interval,
+    holm_correction,
+    sign_flip_tests,
+)
+from fewface.evaluation.stats.cross_validation import best_point, cross_validate_points
 from fewface.features.base import Input
 
 
 @dataclass(frozen=True)
 class Grid:
-    """One method's grid points, and the `results` of each."""
+    """One method's stored results on one case. Each list has an entry for each grid point."""
 
-    name: str
-    variant_of: str | None
-    estimator: str
-    inputs: list[Input]  # of each grid point
-    code: str
-    fixed: dict[str, Any]
-    swept: list[dict[str, Any]]
-    keys: list[str]
-    results: list[dict[str, NDArray[Any]]]
+    name: str  # The method's name in the params file.
+    variant_of: str | None  # The method that this one is an ablation of.
+    estimator: str  # The estimator, as the params file names it.
+    inputs: list[Input]
+    code: str  # A digest of the code that computed the results.
+    fixed: dict[str, Any]  # The hyperparameters that all grid points share.
+    swept: list[dict[str, Any]]  # The hyperparameters that vary.
+    keys: list[str]  # The results' keys in the cache.
+    results: list[dict[str, NDArray[Any]]]  # Named arrays, such as "answer", "confidence" and "seconds".
 
-    def ms(self, name: str, n: int) -> NDArray[np.float64]:
-        """For each grid point, the seconds of this name that `n` things took, in ms for one."""
-        return np.array([1000 * result[name].sum() for result in self.results]) / n
+    def ms_per_item(self, timing: str, n_items: int) -> NDArray[np.float64]:
+        """Return each grid point's ms per probe or pair, from its array of seconds named `timing`."""
+        return np.array([1000 * result[timing].sum() for result in self.results]) / n_items
 
 
 @dataclass(frozen=True)
 class Sweep(Grid):
-    """Results for each probe. With a false-positive `rate`, one gets a name only above its threshold."""
+    """One method's identification results, for every grid point and probe.
+
+    With a `target_fpir`, a probe is accepted only if its confidence exceeds a threshold. With None the sweep
+    is closed-set, and every probe with a face is accepted.
+    """
 
     probes: Probes
     rate: float | None = None
 
-    def at(self, rate: float | None) -> "Sweep":
-        """The same results at another false-positive rate. Settings are chosen anew."""
-        return self if rate == self.rate else replace(self, rate=rate)
+    def at(self, fpir: float | None) -> "Sweep":
+        """Return the same results at another FPIR, for which the settings are cross-validated again."""
+        return self if fpir == self.rate else replace(self, rate=fpir)
 
     def only(self, points: list[int]) -> "Sweep":
-        lists = ("inputs", "swept", "keys", "results")
-        kept: dict[str, Any] = {name: [getattr(self, name)[i] for i in points] for name in lists}
-        return replace(self, **kept)
+        """Return the sweep of some of the grid points."""
+        return replace(
+            self,
+            inputs=[self.inputs[i] for i in points],
+            swept=[self.swept[i] for i in points],
+            keys=[self.keys[i] for i in points],
+            results=[self.results[i] for i in points],
+        )
 
     @cached_property
     def closed(self) -> "Sweep":
-        """The same results when every probe gets a name."""
+        """Return the same results without a threshold."""
         return self.at(None)
 
     def column(self, name: str) -> NDArray[Any] | None:
-        """A result for every grid point and probe, if the method gives it."""
-        known = all(name in result for result in self.results)
-        return np.stack([result[name] for result in self.results]) if known else None
+        """Return the result of this name as (grid points, probes), or None if the method does not give it."""
+        if not all(name in result for result in self.results):
+            return None
+        return np.stack([result[name] for result in self.results])
 
     @property
     def has_confidence(self) -> bool:
+        """Return whether the method gives a score with each answer, to which a threshold can be applied."""
         return all("confidence" in result for result in self.results)
 
     @property
     def keeps_rate(self) -> bool:
-        """Without a confidence, a method cannot turn strangers away except by naming nobody."""
+        """Return whether the method can meet the target FPIR, if there is one.
+
+        A method without a confidence could meet it only by rejecting every probe.
+        """
         return self.rate is None or self.has_confidence
 
     @cached_property
-    def _right(self) -> NDArray[np.bool_]:
+    def _best_match_is_correct(self) -> NDArray[np.bool_]:
         return (self.column("answer") == self.probes.person) & self.probes.known
 
     @cached_property
-    def _named_without(self) -> dict[int, NDArray[np.bool_]]:
-        """Who gets a name, by the fold that has no part in the thresholds."""
+    def _accepted_by_fold(self) -> dict[int, NDArray[np.bool_]]:
+        """For each fold, mark the (grid points, probes) that pass thresholds set without that fold."""
         if self.rate is not None and (confidence := self.column("confidence")) is not None:
-            return open_set.accepted(confidence, self.probes, self.rate)
-        named = np.broadcast_to(self.probes.found & self.keeps_rate, self._right.shape)
-        return dict.fromkeys(np.unique(self.probes.fold).tolist(), named)
+            return open_set.accepted_by_fold(confidence, self.probes, self.rate)
+        accepted = np.broadcast_to(self.probes.found & self.keeps_rate, self._best_match_is_correct.shape)
+        return dict.fromkeys(np.unique(self.probes.fold).tolist(), accepted)
 
     @cached_property
     def named(self) -> NDArray[np.bool_]:
-        """By grid point and probe: a face was found, and passes a threshold that was set on other people."""
-        return np.any([own & (self.probes.fold == fold) for fold, own in self._named_without.items()], axis=0)
+        """Mark the (grid points, probes) that have a face and pass a threshold set on other people."""
+        folds = self._accepted_by_fold.items()
+        return np.any([accepted & (self.probes.fold == fold) for fold, accepted in folds], axis=0)
 
     @cached_property
     def correct(self) -> NDArray[np.bool_]:
-        """By grid point and probe: it is named, and rightly."""
-        return self.named & self._right
+        """Mark the (grid points, probes) that are accepted and identified correctly."""
+        return self.named & self._best_match_is_correct
 
     @cached_property
-    def _cost(self) -> NDArray[Any]:
-        distances = self.column("n_distances")
-        return np.zeros(self.correct.shape) if distances is None else distances
+    def _n_distances(self) -> NDArray[Any]:
+        """Return the cost that breaks ties between grid points. It is 0 for a method that does not search."""
+        n_distances = self.column("n_distances")
+        return np.zeros(self.correct.shape) if n_distances is None else n_distances
 
     @cached_property
     def best(self) -> int:
-        """The best grid point on the test probes, whose accuracy is optimistic."""
-        return best_point(self.correct, self._cost)
+        """Return the grid point that is best on the test set. Its accuracy is biased upwards."""
+        return best_point(self.correct, self._n_distances)
 
     @cached_property
     def choice(self) -> NDArray[np.int64]:
+        """Return, for each probe, the grid point that does best on the people of the other folds."""
         if not self.keeps_rate:
             return self.closed.choice
-        correct = {fold: named & self._right for fold, named in self._named_without.items()}
-        return held_out_choice(correct, self._cost, self.probes.fold)
+        correct_by_fold = {
+            fold: accepted & self._best_match_is_correct for fold, accepted in self._accepted_by_fold.items()
+        }
+        return cross_validate_points(correct_by_fold, self._n_distances, self.probes.fold)
 
     def held_out(self, values: NDArray[Any]) -> NDArray[Any]:
-        """From (grid points, probes), each probe's value at the point that was chosen on other people."""
+        """Return each probe's value at its cross-validated grid point. `values` is (grid points, probes)."""
         return values[self.choice, np.arange(len(self.choice))]
 
     @cached_property
     def headline(self) -> NDArray[np.bool_]:
+        """Mark the probes that are identified correctly at their cross-validated grid points."""
         return self.held_out(self.correct)
 
     @cached_property
     def ms_per_probe(self) -> NDArray[np.float64]:
-        """The method's own time, for each grid point."""
-        return self._ms("seconds")
+        """Return each grid point's ms per probe for the method alone."""
+        return self._ms_per_probe_of("seconds")
 
     @cached_property
     def ms_features(self) -> NDArray[np.float64]:
-        return self._ms("feature_seconds")
+        """Return each grid point's ms per probe for computing the feature vector."""
+        return self._ms_per_probe_of("feature_seconds")
 
     @cached_property
     def ms_face_finding(self) -> NDArray[np.float64]:
-        return self._ms("finding_seconds")
+        """Return each grid point's ms per probe for finding the face."""
+        return self._ms_per_probe_of("finding_seconds")
 
     @cached_property
     def ms_decoding(self) -> NDArray[np.float64]:
-        return self._ms("decoding_seconds")
+        """Return each grid point's ms per probe for decoding the photo."""
+        return self._ms_per_probe_of("decoding_seconds")
 
     @property
     def ms_total(self) -> NDArray[np.float64]:
-        """Features and method together."""
+        """Return each grid point's ms per probe for the features and the method together."""
         return self.ms_features + self.ms_per_probe
 
-    def _ms(self, name: str) -> NDArray[np.float64]:
-        return self.ms(name, len(self.probes.image))
+    def _ms_per_probe_of(self, timing: str) -> NDArray[np.float64]:
+        return self.ms_per_item(timing, len(self.probes.image))
 
     def cmc(self, n_ranks: int) -> NDArray[np.float64] | None:
-        """The share of probes whose person is among the first 1, 2, ... answers."""
+        """Return the closed-set CMC at ranks 1 to `n_ranks`, or None if the method does not score everyone.
+
+        It is at the cross-validated grid points. A probe without a face is a miss at every rank.
+        """
         if (ranks := self.column("rank")) is None:
             return None
         rank = np.where(self.probes.found, self.closed.held_out(ranks), n_ranks + 1)[self.probes.known]
@@ -150,80 +182,98 @@ class Sweep(Grid):
 
 
 class Deployment(NamedTuple):
-    """What galleries gave that were enrolled on a case's splits, each at its own threshold."""
+    """The answers of real galleries, one enrolled on each of a case's splits, at their own thresholds."""
 
     point: int  # The method's selected grid point.
     answer: NDArray[np.int64]  # The person whom each probe was identified as, or -1 if it was rejected.
     thresholds: NDArray[np.float64]  # One for each repeat. It is infinite if that gallery could set none.
 
 
-def with_cover(protocol: str, cover: tuple[str, float] | None) -> str:
-    return f"{protocol}/synthetic-{cover[0]}-{100 * cover[1]:g}" if cover else protocol
+def protocol_with_occlusion(protocol: str, occlusion: tuple[str, float] | None) -> str:
+    """Return a protocol's name, extended by any occlusion as in ``one-photo/synthetic-scarf-30``."""
+    if not occlusion:
+        return protocol
+    occluder, fraction = occlusion
+    return f"{protocol}/synthetic-{occluder}-{100 * fraction:g}"
 
 
 @dataclass(frozen=True)
 class Case:
-    """One dataset, protocol, gallery size and occluder."""
+    """All methods' identification results for one dataset, protocol, gallery size and occlusion."""
 
     dataset: str
     protocol: str
-    gallery_size: int
-    cover: tuple[str, float] | None
-    timed: bool
-    rates: list[float]
+    gallery_size: int  # Photos per person.
+    cover: tuple[str, float] | None  # The occluder, and the fraction of each probe that it hides.
+    timed: bool  # Whether each sweep ran alone, so that times can be compared.
+    rates: list[float]  # The protocol's `false_positive_rates`, if it states any.
     seed: int
-    roles: NDArray[np.int8]
+    roles: NDArray[np.int8]  # The `Role` of every photo, as (splits, photos).
     probes: Probes
-    subsets: dict[str, NDArray[np.bool_]]  # over the probes, `all` first; none holds a stranger
-    sweeps: dict[str, Sweep]
-    crowd: int | None = None  # the people in each gallery, where the protocol states it
-    deployed: dict[str, Deployment] = field(default_factory=dict)  # by method
-    prefers_deployed: bool = False  # whether to rank by those, where every method has one
+    subsets: dict[str, NDArray[np.bool_]]  # Masks over the probes, with "all" first. None holds a stranger.
+    sweeps: dict[str, Sweep]  # By method.
+    crowd: int | None = None  # The number of people in each gallery, if the protocol states it.
+    deployed: dict[str, Deployment] = field(default_factory=dict)  # By method.
+    prefers_deployed: bool = False  # Whether the params file asks for a ranking by deployed TPIR.
 
     def __post_init__(self) -> None:
-        rate = None if self.lacks_strangers else self.rate
-        object.__setattr__(self, "sweeps", {name: sweep.at(rate) for name, sweep in self.sweeps.items()})
+        fpir = None if self.lacks_strangers else self.rate
+        object.__setattr__(self, "sweeps", {name: sweep.at(fpir) for name, sweep in self.sweeps.items()})
 
     @property
     def rate(self) -> float | None:
-        """The stated false-positive rate, wherever there are strangers."""
-        return [*self.rates, open_set.DEFAULT_RATE][0] if self.probes.stranger.any() else None
+        """Return the FPIR at which accuracy is reported, or None if no probe is a stranger's."""
+        if not self.probes.stranger.any():
+            return None
+        return self.rates[0] if self.rates else open_set.DEFAULT_RATE
 
     @cached_property
     def lacks_strangers(self) -> bool:
-        """Whether they are too few for the stated rate. The sweeps are then closed-set, and no headline."""
+        """Return whether there are strangers, but too few to set thresholds for the target FPIR.
+
+        The sweeps are then closed-set, and `accuracy` gives None.
+        """
         return self.rate is not None and not open_set.supports(self.probes, self.rate)
 
     def accuracy(
         self, sweep: Sweep, point: int | None = None, among: NDArray[np.bool_] | None = None
     ) -> Estimate | None:
-        """The share named rightly at the stated rate, at a grid point or held out. None if none can tell."""
+        """Return the TPIR at the target FPIR or, without strangers, the rank-1 accuracy.
+
+        It is cross-validated unless a grid `point` is given, and `among` limits it to some probes. It is None
+        if the strangers are too few, or if the method cannot meet the FPIR.
+        """
         if self.lacks_strangers or not sweep.keeps_rate:
             return None
         return self.estimate(sweep.headline if point is None else sweep.correct[point], among)
 
     def strangers_named(self, sweep: Sweep, point: int | None = None) -> float | None:
-        """The false-positive rate that was measured beside `accuracy`."""
+        """Return the FPIR that was measured at the thresholds of `accuracy`, or None if there are none."""
         if sweep.rate is None or not sweep.keeps_rate:
             return None
-        named = sweep.held_out(sweep.named) if point is None else sweep.named[point]
-        return float(named[self.probes.impostor].mean())
+        accepted = sweep.held_out(sweep.named) if point is None else sweep.named[point]
+        return float(accepted[self.probes.impostor].mean())
 
     def deployed_hits(self, method: str) -> NDArray[np.bool_]:
         """Mark the probes that a method's gallery identified correctly."""
         return (self.deployed[method].answer == self.probes.person) & self.probes.known
 
     def deployed_fpir(self, method: str) -> float:
-        """Return the share of impostors' probes that a method's gallery accepted."""
+        """Return the share of strangers' probes with a face that a method's gallery accepted."""
         return float((self.deployed[method].answer >= 0)[self.probes.impostor].mean())
 
     @property
     def ranks_deployed(self) -> bool:
-        """Return whether the methods are ranked by their galleries' TPIR, and not by accuracy."""
-        able = {name for name, sweep in self.sweeps.items() if sweep.keeps_rate}
-        return (
-            self.prefers_deployed and not self.lacks_strangers and bool(able) and able <= self.deployed.keys()
-        )
+        """Return whether the methods are ranked by deployed TPIR, and not by cross-validated accuracy."""
+        if not self.prefers_deployed or self.lacks_strangers:
+            return False
+        methods = self._comparable_sweeps.keys()
+        return bool(methods) and methods <= self.deployed.keys()
+
+    @property
+    def _comparable_sweeps(self) -> dict[str, Sweep]:
+        """Return the sweeps of the methods that can meet the target FPIR."""
+        return {name: sweep for name, sweep in self.sweeps.items() if sweep.keeps_rate}
 
     def ranked_hits(self, sweep: Sweep) -> NDArray[np.bool_]:
         """Mark the probes that count as correct in the ranking."""
@@ -231,52 +281,63 @@ class Case:
 
     @property
     def full_protocol(self) -> str:
-        return with_cover(self.protocol + f"/{self.crowd}-people" * bool(self.crowd), self.cover)
+        """Return the protocol's name, extended by any stated number of people and any occlusion."""
+        protocol = f"{self.protocol}/{self.crowd}-people" if self.crowd else self.protocol
+        return protocol_with_occlusion(protocol, self.cover)
 
     def estimate(self, hits: NDArray[np.bool_], among: NDArray[np.bool_] | None = None) -> Estimate:
-        """The share of `hits` among some probes, by default those of people in the gallery."""
+        """Return the share of `hits` with its interval, among some probes: by default, enrolled people's."""
         among = self.probes.known if among is None else among
         n_distinct = len(np.unique(self.probes.image[among]))
-        return Estimate(
-            float(hits[among].mean()), *interval(hits[among], self.probes.person[among], n_distinct)
-        )
+        low, high = accuracy_interval(hits[among], self.probes.person[among], n_distinct)
+        return Estimate(float(hits[among].mean()), low, high)
 
     @cached_property
     def ranking(self) -> list[Sweep]:
-        """The methods, most accurate first, without those that are variants of another."""
+        """Return the methods that are no variant of another, the most accurate first.
+
+        Those that cannot meet the target FPIR come last.
+        """
         main = [sweep for sweep in self.sweeps.values() if sweep.variant_of not in self.sweeps]
         return sorted(main, key=lambda sweep: (not sweep.keeps_rate, -self.ranked_hits(sweep).sum()))
 
     @property
     def ranked(self) -> list[Sweep]:
-        """The `ranking` without those at its end that cannot keep the rate."""
+        """Return the `ranking` without the methods that cannot meet the target FPIR."""
         return [sweep for sweep in self.ranking if sweep.keeps_rate]
 
     @cached_property
     def pairs(self) -> dict[tuple[str, str], Comparison]:
-        """Each ranked method against each one below it, as one family of tests."""
-        return self.compare_all([(a.name, b.name) for a, b in combinations(self.ranked, 2)])
+        """Return the test of each ranked method against each one below it, corrected as one family."""
+        return self._compare_all([(a.name, b.name) for a, b in combinations(self.ranked, 2)])
 
     @cached_property
     def ablations(self) -> dict[tuple[str, str], Comparison]:
-        """Each variant against its base, as one family of tests."""
-        able = {name: sweep for name, sweep in self.sweeps.items() if sweep.keeps_rate}
-        return self.compare_all([(name, s.variant_of) for name, s in able.items() if s.variant_of in able])
+        """Return the test of each variant against the method that it varies, corrected as one family."""
+        sweeps = self._comparable_sweeps
+        return self._compare_all(
+            [(name, sweep.variant_of) for name, sweep in sweeps.items() if sweep.variant_of in sweeps]
+        )
 
     def compare(self, a: str, b: str) -> Comparison:
-        """The test of `a` against `b`, from whichever family holds it."""
+        """Return the test of method `a` against method `b`, from whichever family of tests holds it."""
         tests = self.pairs | self.ablations
-        return tests[a, b] if (a, b) in tests else Comparison(-tests[b, a].difference, tests[b, a].p)
+        if (a, b) in tests:
+            return tests[a, b]
+        return Comparison(-tests[b, a].difference, tests[b, a].p)
 
-    def compare_all(self, pairs: list[tuple[str, Any]]) -> dict[tuple[str, str], Comparison]:
+    def _compare_all(self, method_pairs: list[tuple[str, Any]]) -> dict[tuple[str, str], Comparison]:
         hits = {name: self.ranked_hits(sweep) for name, sweep in self.sweeps.items()}
-        differences = [hits[a].astype(float) - hits[b] for a, b in pairs]
-        return dict(zip(pairs, self.test(differences), strict=True))
+        differences = [hits[a].astype(float) - hits[b] for a, b in method_pairs]
+        return dict(zip(method_pairs, self.test_differences(differences), strict=True))
 
-    def test(self, differences: list[NDArray[np.float64]]) -> list[Comparison]:
-        """Test per-probe differences against zero, corrected as one family."""
+    def test_differences(self, differences: list[NDArray[np.float64]]) -> list[Comparison]:
+        """Test each array of per-probe differences against zero, corrected as one family.
+
+        Strangers' probes are left out.
+        """
         if not differences:
             return []
-        known = np.array(differences)[:, self.probes.known]
-        p_values = holm(paired_tests(known, self.probes.person[self.probes.known], self.seed))
-        return [Comparison(float(d), float(p)) for d, p in zip(known.mean(axis=1), p_values, strict=True)]
+        mated = np.array(differences)[:, self.probes.known]
+        p_values = holm_correction(sign_flip_tests(mated, self.probes.person[self.probes.known], self.seed))
+        return [Comparison(float(d), float(p)) for d, p in zip(mated.mean(axis=1), p_values, strict=True)]

@@ -1,4 +1,4 @@
-"""Putting the probes of one repeat to a fitted method, and timing it."""
+"""Running a fitted method on the probes of one repeat, and timing it."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -7,89 +7,107 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.identification.pooling import pooled
+from fewface.evaluation.identification.pooling import pool_answers
 from fewface.recognition.estimators.answers import Answers, true_ranks
 from fewface.recognition.estimators.fitted import Fitted
 
-BLOCK = 2048  # photos in memory at once
-TIMED_PROBES = 256  # of a setting whose answers come from a shared trace
-SHORT_SECONDS = 0.05  # a shorter timing is the best of three
+BLOCK = 2048  # The most photos that a method is given at once, which bounds the memory.
+MAX_TIMED_PROBES = 256  # `sweep_probes` times each setting on this many probes, to bound the cost of timing.
+SHORT_SECONDS = 0.05  # A timing up to this is noisy, so the best of three is taken.
 
-Rows = Callable[[NDArray[np.int64]], NDArray[np.float32]]
+RowLoader = Callable[[NDArray[np.int64]], NDArray[np.float32]]
+"""A function from the indices of some photos to their feature vectors."""
+
 Columns = dict[str, NDArray[Any]]
+"""One grid point's results as they are stored: named arrays, most with an entry for each probe."""
 
 
 @dataclass(frozen=True)
 class Questions:
-    """Probes, each a row of photos in `pools`. The other fields answer for any photo of the dataset."""
+    """Some probes, with access to their feature vectors."""
 
-    pools: NDArray[np.int64]
-    rows: Rows
-    person: NDArray[np.int64]
-    found: NDArray[np.bool_]
+    pools: NDArray[np.int64]  # The photos of each probe, as (probes, pool size).
+    rows: RowLoader
+    person: NDArray[np.int64]  # For every photo of the dataset.
+    found: NDArray[np.bool_]  # For every photo of the dataset.
 
-    def only(self, which: Any) -> "Questions":
-        return replace(self, pools=self.pools[which])
+    def select_probes(self, index: Any) -> "Questions":
+        """Return the probes at a slice or an array of positions."""
+        return replace(self, pools=self.pools[index])
 
     def blocks(self) -> Iterator["Questions"]:
+        """Yield the probes in batches that are small enough to hold in memory."""
         size = max(1, BLOCK // self.pools.shape[1])
-        return (self.only(slice(start, start + size)) for start in range(0, len(self.pools), size))
+        for start in range(0, len(self.pools), size):
+            yield self.select_probes(slice(start, start + size))
 
     def features(self) -> NDArray[np.float32]:
+        """Return a feature vector for every photo of every probe."""
         return self.rows(self.pools.ravel())
 
     def joined(self, fitted: Fitted, answers: Answers) -> Answers:
-        """An answer for each probe, from those for its photos."""
-        return pooled(answers, fitted.classes, self.found[self.pools])
+        """Return one answer for each probe, from the answers for its photos."""
+        return pool_answers(answers, fitted.classes, self.found[self.pools])
 
 
 def run_probes(fitted: Fitted, probes: Questions) -> Columns:
-    """Per-probe results and the seconds spent."""
-    fitted.ask(probes.only(slice(2)).features())  # loads compiled code
+    """Identify the probes, and return the per-probe results and the seconds spent."""
+    _warm_up(fitted, probes)
     parts = []
     for block in probes.blocks():
-        answers = _timed(fitted, block)
-        parts.append(_columns(fitted, answers, block) | {"seconds": np.array([answers.seconds])})
+        answers = _timed_answers(fitted, block)
+        parts.append(_result_columns(fitted, answers, block) | {"seconds": np.array([answers.seconds])})
     return join(parts)
 
 
 def sweep_probes(fitted: Fitted, settings: list[dict[str, Any]], probes: Questions) -> list[Columns]:
-    """Like `run_probes` for many query settings, which one search trace answers. Times are of real runs."""
-    parts: list[list[Columns]] = [[] for _ in settings]
+    """Return the results of `run_probes` at each of many settings of a search's query parameters.
+
+    One search of each probe gives the answers for all settings. Each setting's time is extrapolated from a
+    run of its own on a sample of the probes.
+    """
+    parts_by_setting: list[list[Columns]] = [[] for _ in settings]
     for block in probes.blocks():
-        for own, answers in zip(parts, fitted.sweep(block.features(), settings), strict=True):
-            own.append(_columns(fitted, answers, block))
-    fitted.ask(probes.only(slice(2)).features())
-    n = len(probes.pools)
-    sample = probes.only(np.linspace(0, n - 1, min(TIMED_PROBES, n)).astype(int))
+        for parts, answers in zip(parts_by_setting, fitted.sweep(block.features(), settings), strict=True):
+            parts.append(_result_columns(fitted, answers, block))
+    _warm_up(fitted, probes)
+    n_probes = len(probes.pools)
+    sample = probes.select_probes(np.linspace(0, n_probes - 1, min(MAX_TIMED_PROBES, n_probes)).astype(int))
     results = []
-    for own, setting in zip(parts, settings, strict=True):
+    for parts, setting in zip(parts_by_setting, settings, strict=True):
         threshold = fitted.classifier.set_params(**setting).threshold_
-        seconds = _timed(fitted, sample).seconds * n / len(sample.pools)
-        results.append(join(own) | {"seconds": np.array([seconds]), "threshold": np.array([threshold])})
+        seconds = _timed_answers(fitted, sample).seconds * n_probes / len(sample.pools)
+        results.append(join(parts) | {"seconds": np.array([seconds]), "threshold": np.array([threshold])})
     return results
 
 
 def join(parts: list[Columns]) -> Columns:
+    """Concatenate the results of several blocks or repeats, array by array."""
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _timed(fitted: Fitted, probes: Questions) -> Answers:
+def _warm_up(fitted: Fitted, probes: Questions) -> None:
+    """Identify two probes, so that the loading of compiled code is not timed."""
+    fitted.ask(probes.select_probes(slice(2)).features())
+
+
+def _timed_answers(fitted: Fitted, probes: Questions) -> Answers:
     answers = fitted.ask(probes.features())
     if answers.seconds > SHORT_SECONDS:
         return answers
-    return answers._replace(
-        seconds=min(answers.seconds, *(fitted.ask(probes.features()).seconds for _ in range(2)))
-    )
+    repeated = [fitted.ask(probes.features()).seconds for _ in range(2)]
+    return answers._replace(seconds=min(answers.seconds, *repeated))
 
 
-def _columns(fitted: Fitted, answers: Answers, probes: Questions) -> Columns:
-    answers, truth = probes.joined(fitted, answers), probes.person[probes.pools[:, 0]]
+def _result_columns(fitted: Fitted, answers: Answers, probes: Questions) -> Columns:
+    """Turn the answers for the photos into the per-probe arrays that are stored."""
+    answers = probes.joined(fitted, answers)
     columns: Columns = {"answer": answers.label.astype(np.int32)}
     if answers.confidence is not None:
         columns["confidence"] = np.nan_to_num(answers.confidence.astype(np.float64))
     if answers.scores is not None:
-        columns["rank"] = true_ranks(answers, fitted.classes, truth).astype(np.int32)
+        true_person = probes.person[probes.pools[:, 0]]
+        columns["rank"] = true_ranks(answers, fitted.classes, true_person).astype(np.int32)
     if answers.n_distances is not None:
         columns["n_distances"] = answers.n_distances.astype(np.int32)
     return columns

@@ -1,4 +1,4 @@
-"""The probes of a protocol, all repeats end to end."""
+"""The probes of a case, with all repeats end to end."""
 
 from dataclasses import dataclass
 
@@ -12,32 +12,33 @@ from fewface.evaluation.stats.cross_validation import folds_by_person
 
 @dataclass(frozen=True)
 class Probes:
-    """Parallel arrays, in the order in which results are stored."""
+    """Arrays with an entry for each probe, in the order in which results are stored."""
 
-    repeat: NDArray[np.int64]
-    image: NDArray[np.int64]
+    repeat: NDArray[np.int64]  # The split that the probe belongs to.
+    image: NDArray[np.int64]  # The index in the dataset of its first photo.
     person: NDArray[np.int64]
-    stranger: NDArray[np.bool_]
-    found: NDArray[np.bool_]
-    fold: NDArray[np.int64]
-    pool: NDArray[np.int64]  # a row of each probe's photos, of which `image` is the first
+    stranger: NDArray[np.bool_]  # Whether its person is absent from that split's gallery.
+    found: NDArray[np.bool_]  # Whether a face was found in any of its photos.
+    fold: NDArray[np.int64]  # Its person's cross-validation fold.
+    pool: NDArray[np.int64]  # All its photos, as (probes, pool size).
 
     @classmethod
     def of(
-        cls, roles: NDArray[np.int8], person: NDArray[np.int64], found: NDArray[np.bool_], seed: int
+        cls, roles: NDArray[np.int8], person: NDArray[np.int64], has_face: NDArray[np.bool_], seed: int
     ) -> "Probes":
-        """`person` and `found` have an entry for each image of the dataset."""
+        """Collect the probes of `roles`, which is (splits, photos). The other arrays are by photo."""
         repeat, image = np.nonzero(probes_of(roles))
         stranger = roles[repeat, image] == Role.STRANGER
         fold = folds_by_person(person[image], seed)
         pool = np.concatenate([pools_of(role, person) for role in roles])
-        return cls(repeat, image, person[image], stranger, found[pool].any(axis=1), fold, pool)
+        return cls(repeat, image, person[image], stranger, has_face[pool].any(axis=1), fold, pool)
 
     @property
     def known(self) -> NDArray[np.bool_]:
+        """Mark the probes of enrolled people."""
         return ~self.stranger
 
     @property
     def impostor(self) -> NDArray[np.bool_]:
-        """The strangers who could get a name. Those without a face would only dilute a rate."""
+        """Mark the strangers' probes that could be accepted. Those without a face would dilute the FPIR."""
         return self.stranger & self.found

@@ -1,1 +1,1 @@
-"""Protocols: who is enrolled, and which photos are probes. One file a protocol."""
+"""Protocols: who is enrolled, and which photos are probes. Each protocol has a module of its own."""

@@ -1,4 +1,4 @@
-"""A gallery of each person's first photos, or of random ones."""
+"""The protocols that enroll each person's first photos, or random ones."""
 
 from typing import Literal, Self
 
@@ -11,17 +11,21 @@ from fewface.evaluation.splits.roles import Role
 
 
 class Drawn(Protocol):
-    """With one seed, a larger gallery contains the smaller ones."""
+    """A gallery of the first photos, random ones, or the first one and random others. The rest are probes.
+
+    With one seed, a larger gallery contains the smaller ones.
+    """
 
     gallery: Literal["first", "random", "first+random"] = "first"
 
     @model_validator(mode="after")
-    def _repeats_differ(self) -> Self:
+    def _check_repeats_differ(self) -> Self:
         if self.gallery == "first":
             self.require_different_repeats()
         return self
 
     def divide(self, photos: list[Record], size: int, rng: np.random.Generator) -> list[Role]:
+        n_unshuffled = {"first": len(photos), "first+random": 1, "random": 0}[self.gallery]
         order = np.arange(len(photos))
-        rng.shuffle(order[{"first": len(photos), "first+random": 1, "random": 0}[self.gallery] :])
-        return [Role.GALLERY if place < size else Role.PROBE for place in np.argsort(order)]
+        rng.shuffle(order[n_unshuffled:])
+        return [Role.GALLERY if position < size else Role.PROBE for position in np.argsort(order)]

@@ -1,4 +1,4 @@
-"""The roles that a dataset gives its own photos."""
+"""The protocol that uses the roles which a dataset lists for its photos."""
 
 from typing import Literal, Self
 
@@ -11,12 +11,15 @@ from fewface.evaluation.splits.roles import Role
 
 
 class Listed(Protocol):
-    """A photo without a role is a probe, and a person without a gallery photo is a stranger."""
+    """A gallery of the photos whose listed role is "gallery", however many each person has.
+
+    A photo without a role is a probe, and a person without a gallery photo is a stranger.
+    """
 
     gallery: Literal["roles"]
 
     @model_validator(mode="after")
-    def _repeats_differ(self) -> Self:
+    def _check_repeats_differ(self) -> Self:
         self.require_different_repeats()
         return self
 
@@ -24,12 +27,12 @@ class Listed(Protocol):
         roles = [Role.GALLERY if photo.role == "gallery" else Role.PROBE for photo in photos]
         return roles if Role.GALLERY in roles else [Role.STRANGER] * len(photos)
 
-    def precedence(self, photo: Record) -> int:
-        return photo.role != "gallery"
+    def duplicate_rank(self, photo: Record) -> int:
+        return 0 if photo.role == "gallery" else 1
 
     @property
     def sizes(self) -> list[int]:
         return [1]
 
-    def size_shown(self, size: int, most: int) -> int:
-        return most
+    def size_shown(self, size: int, largest: int) -> int:
+        return largest

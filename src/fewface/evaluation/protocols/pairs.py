@@ -1,4 +1,4 @@
-"""Verification: pairs of photos, each of one person or of two."""
+"""The verification protocol, which chooses genuine and impostor pairs of photos."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -13,11 +13,15 @@ from fewface.evaluation.splits.roles import number_people
 from fewface.param_validation import Count, Fraction
 from fewface.settings import Many
 
-MAX_PAIRS = 2_000_000
+MAX_PAIRS = 2_000_000  # A safety limit on `max_pairs`.
 
 
 class Pairs(Conditions):
-    """`pairs` is ``all`` or a file. A pair's first photo is enrolled, and its second is the probe."""
+    """A verification protocol, over all pairs or over those in a file.
+
+    A pair's first photo is enrolled, and its second is the probe. The fields are keys of the params file,
+    which docs/verification.md describes.
+    """
 
     pairs: Annotated[str, Field(min_length=1)]
     max_pairs: Annotated[Count, Field(ge=2, le=MAX_PAIRS)] = 100_000
@@ -26,27 +30,33 @@ class Pairs(Conditions):
     tagged: Literal["both", "either"] = "both"
 
     @model_validator(mode="after")
-    def _file_is_whole(self) -> Self:
+    def _refuse_max_pairs_for_file(self) -> Self:
         if self.pairs != "all" and self.max_pairs != type(self).model_fields["max_pairs"].default:
             raise ValueError("'max_pairs' is for 'pairs: all'. Every pair of a file is used")
         return self
 
     def split_settings(self) -> dict[str, Any]:
-        """Those of the settings that the pairs and their galleries depend on, besides a file's content."""
+        """Return the settings that the pairs and their background galleries depend on, other than a file."""
         return self.model_dump(mode="json", include={"max_pairs", "cohort", "only"})
 
     def choose(
-        self, records: tuple[Record, ...], picture: NDArray[np.int64], listed: Any, seed: int
+        self, records: tuple[Record, ...], picture: NDArray[np.int64], listed_pairs: Any, seed: int
     ) -> NDArray[np.int64]:
-        """Rows of two photos and a fold, which is -1 unless the `listed` pairs of a file give it."""
+        """Return the pairs as (pairs, 3): the first photo, the second photo, and a listed fold or -1.
+
+        `listed_pairs` are a pair file's rows in the same form. Photos with equal `picture` numbers are
+        copies, of which ``pairs: all`` uses one.
+        """
         person = number_people(records)[1]
         if self.pairs == "all":
-            # Two photos of strangers may show one person.
-            usable = self.usable(records, picture) & ~np.array([record.stranger for record in records])
-            pairs = _all_pairs(np.flatnonzero(usable), person, self.max_pairs, np.random.default_rng(seed))
+            # Strangers are left out, since two of their photos may show one person.
+            is_stranger = np.array([record.stranger for record in records])
+            photos = np.flatnonzero(self.usable_photos(records, picture) & ~is_stranger)
+            pairs = _sample_pairs(photos, person, self.max_pairs, np.random.default_rng(seed))
         else:
-            pairs = np.array(listed, np.int64).reshape(-1, 3)
-            pairs = pairs[self.usable(records, np.arange(len(records)))[pairs[:, :2]].all(axis=1)]
+            usable = self.usable_photos(records, np.arange(len(records)))  # A file's pairs may use copies.
+            pairs = np.array(listed_pairs, np.int64).reshape(-1, 3)
+            pairs = pairs[usable[pairs[:, :2]].all(axis=1)]
         genuine = person[pairs[:, 0]] == person[pairs[:, 1]]
         if genuine.all() or not genuine.any():
             lacking = "two people" if genuine.any() else "two different photos of one person"
@@ -54,27 +64,38 @@ class Pairs(Conditions):
         return pairs
 
 
-def _all_pairs(
-    photos: NDArray[np.int64], person: NDArray[np.int64], most: int, rng: np.random.Generator
+def _sample_pairs(
+    photos: NDArray[np.int64], person: NDArray[np.int64], max_pairs: int, rng: np.random.Generator
 ) -> NDArray[np.int64]:
-    """All pairs or a uniform sample of each kind, where the rarer kind has up to half of the places.
+    """Return all pairs of some photos or, beyond `max_pairs`, uniform samples of genuine and impostor pairs.
 
-    In order of person, a photo's later partners of either kind are one run. So a pair is found from its
-    number, without listing the others.
+    The rarer kind makes up as much as half of a sample. With the photos sorted by person, a photo's later
+    genuine partners are one contiguous run, and its later impostor partners another.
     """
     photos = photos[np.argsort(person[photos], kind="stable")]
-    after, others = np.arange(len(photos)) + 1, np.searchsorted(person[photos], person[photos], "right")
-    runs = [(after, others - after), (others, len(photos) - others)]
-    totals = [int(lengths.sum()) for _, lengths in runs]
-    n_genuine = min(totals[0], max(most // 2, most - totals[1]))
-    parts = []
-    for (starts, lengths), total, n in zip(runs, totals, (n_genuine, most - n_genuine), strict=True):
-        numbers = np.arange(total) if total <= n else np.sort(rng.choice(total, n, replace=False))
-        ends = lengths.cumsum()
-        first = np.searchsorted(ends, numbers, "right")
-        second = starts[first] + numbers - (ends - lengths)[first]
-        parts.append(np.column_stack([photos[first], photos[second]]))
-    pairs = np.concatenate(parts)
-    swapped = rng.random(len(pairs)) < 0.5  # or people's first photos would mostly be the enrolled ones
+    genuine_starts = np.arange(len(photos)) + 1
+    impostor_starts = np.searchsorted(person[photos], person[photos], "right")
+    genuine_lengths = impostor_starts - genuine_starts
+    impostor_lengths = len(photos) - impostor_starts
+    n_genuine = min(int(genuine_lengths.sum()), max(max_pairs // 2, max_pairs - int(impostor_lengths.sum())))
+    genuine = _sample_runs(genuine_starts, genuine_lengths, n_genuine, rng)
+    impostor = _sample_runs(impostor_starts, impostor_lengths, max_pairs - n_genuine, rng)
+    pairs = photos[np.concatenate([genuine, impostor])]
+    swapped = rng.random(len(pairs)) < 0.5  # Otherwise the enrolled photos would mostly be people's first.
     pairs[swapped] = pairs[swapped, ::-1]
     return np.column_stack([pairs, np.full(len(pairs), -1)])
+
+
+def _sample_runs(
+    starts: NDArray[np.int64], lengths: NDArray[np.int64], n: int, rng: np.random.Generator
+) -> NDArray[np.int64]:
+    """Return up to `n` different pairs (i, j), where j is among the `lengths[i]` positions from `starts[i]`.
+
+    Each pair is computed from its serial number, so those that are not drawn are never listed.
+    """
+    total = int(lengths.sum())
+    numbers = np.arange(total) if total <= n else np.sort(rng.choice(total, n, replace=False))
+    ends = lengths.cumsum()
+    first = np.searchsorted(ends, numbers, "right")
+    second = starts[first] + numbers - (ends - lengths)[first]
+    return np.column_stack([first, second])

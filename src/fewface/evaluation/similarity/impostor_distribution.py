@@ -1,4 +1,7 @@
-"""What different people score against each other, as numbers that ship with fewface or come from a cohort."""
+"""The distribution of a reference matcher's impostor scores, from which its thresholds are read.
+
+The distributions in `known/` are written by ``python -m benchmarks.stranger_data``.
+"""
 
 import json
 import math
@@ -13,37 +16,41 @@ KNOWN = Path(__file__).with_name("known")
 
 
 class KnownScores(NamedTuple):
-    """Scores between different people, for the model whose files have the digest `weights`.
+    """Quantiles of the scores between different people. The fields are the keys of the JSON files."""
 
-    The share `tails[i]` of pairs exceed `levels[i]`.
-    """
+    weights: str  # The digest of the files of the face model that gives these scores.
+    source: str  # The photos on which they were measured.
+    tails: Sequence[float]  # False-accept rates, in falling order.
+    levels: Sequence[float]  # The share `tails[i]` of impostor pairs score above `levels[i]`.
 
-    weights: str
-    source: str
-    tails: Sequence[float]
-    levels: Sequence[float]
+    def level(self, far: float) -> float:
+        """Return the score that the share `far` of impostor pairs exceed, interpolated in its logarithm."""
 
-    def level(self, tail: float) -> float:
-        """The score that this share of pairs exceed."""
-
-        def between(share: float) -> float:
+        def interpolate(share: float) -> float:
             return float(np.interp(-math.log(share), -np.log(self.tails), self.levels))
 
-        return extended(between, tail, self.tails[-1])
+        return _extrapolate(interpolate, far, self.tails[-1])
 
 
 @cache
-def known_for(weights: str) -> KnownScores | None:
-    tables = (KnownScores(**json.loads(file.read_bytes())) for file in sorted(KNOWN.glob("*.json")))
-    return next((table for table in tables if table.weights == weights), None)
+def load_distribution(weights: str) -> KnownScores | None:
+    """Return the distribution that ships for the model with this digest, or None if there is none."""
+    for file in sorted(KNOWN.glob("*.json")):
+        distribution = KnownScores(**json.loads(file.read_bytes()))
+        if distribution.weights == weights:
+            return distribution
+    return None
 
 
-def extended(level: Callable[[float], float], tail: float, last: float) -> float:
-    """The score that the share `tail` exceed. Past the share `last`, each tenfold adds what the last did.
+def _extrapolate(score_at: Callable[[float], float], far: float, lowest_far: float) -> float:
+    """Return the score at a false-accept rate, where `score_at` is measured only down to `lowest_far`.
 
-    >>> extended(lambda tail: 1 - tail, 0.001, 0.01)
+    Below that, each tenfold fall of the rate raises the score by as much as the last measured one did.
+
+    >>> _extrapolate(lambda far: 1 - far, 0.001, 0.01)
     1.08
     """
-    if tail >= last:
-        return level(tail)
-    return level(last) + (level(last) - level(10 * last)) * math.log10(last / tail)
+    if far >= lowest_far:
+        return score_at(far)
+    rise_per_decade = score_at(lowest_far) - score_at(10 * lowest_far)
+    return score_at(lowest_far) + rise_per_decade * math.log10(lowest_far / far)

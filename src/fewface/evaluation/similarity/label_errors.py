@@ -1,4 +1,8 @@
-"""Labels that the faces contradict: a photo under the wrong name, and one person under two."""
+"""Finding label errors: a photo under the wrong name, and one person under two names.
+
+A reference matcher scores each photo against a shortlist of the others. The limits below are judgements.
+docs/own-photos.md gives the hits and false alarms that they lead to.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,28 +15,34 @@ from fewface.datasets.listing.records import Note
 from fewface.evaluation.similarity.reference_matcher import Likeness
 from fewface.text import counted, some
 
-MAX_PHOTOS = 20_000
-_NEAREST, _OWN, _BLOCK = 12, 6, 512  # photos of others and of its own person that a photo is compared with
-_CHANCE = 0.05  # the share of photos that may pass the level of a match with anyone, by chance
-_LEAD, _FAR = 0.25, 0.4  # in a likeness's scale: over any third person, and over a photo's own
-_RARER = 50  # times rarer by chance is a match that needs nothing else to back it
-_UNLIKE = 0.003  # a photo is unlike its own person's if this share of strangers' pairs are more alike
+MAX_PHOTOS = 20_000  # Larger sets are not checked, since the work grows with the square of their size.
+_BLOCK = 512  # The photos whose shortlists are made at once, which bounds the memory.
+_SHORTLIST_OTHERS = 12  # The most photos of other people on a photo's shortlist.
+_SHORTLIST_SAME = 6  # The most photos with the same label on it.
+_CHANCE_MATCH_SHARE = 0.05  # The share of photos that may match some other photo of the set by chance.
+_MIN_SET_SIZE = 20  # A smaller set gets the match threshold of a set of this size.
+_OUTSTANDING_FACTOR = 50  # A match that chance gives this many times less often is evidence on its own.
+_MISMATCH_FAR = 0.003  # A photo does not match its label if it scores under the threshold for this FAR.
+# The leads that a match with another person needs, in units of the matcher's `impostor_spread`.
+_LEAD_OVER_THIRD_PERSON = 0.25
+_LEAD_OVER_LABEL = 0.4
 
 
 class Mixups(NamedTuple):
-    """Each `misplaced` photo with the person whom it seems to show, and people who are there `twice`."""
+    """The suspected label errors of a set. Photos and people are given by their indices."""
 
-    misplaced: dict[int, int]
-    twice: list[tuple[int, int]]
+    misplaced: dict[int, int]  # From a photo under the wrong name to the person whom it seems to show.
+    twice: list[tuple[int, int]]  # Pairs of labels that seem to be one person.
 
     def notes(self, photos: Sequence[str], people: Sequence[str]) -> Iterator[Note]:
+        """Yield the notes for the user, given the names of the photos and of the people."""
         if len(photos) > MAX_PHOTOS:
-            yield Note(f"Labels are checked in sets of up to {MAX_PHOTOS:,} photos, and these were not.")
+            yield Note(f"Labels were not checked, since the set has more than {MAX_PHOTOS:,} photos.")
         if self.misplaced:
-            which = counted(len(self.misplaced), "photo matches", "photos match")
-            their = "their" if len(self.misplaced) > 1 else "its"
+            subject = counted(len(self.misplaced), "photo matches", "photos match")
+            pronoun = "their" if len(self.misplaced) > 1 else "its"
             yield Note(
-                f"{which} another person far better than {their} own.",
+                f"{subject} another person far better than {pronoun} own.",
                 some([f"{photos[i]} looks like {people[who]}" for i, who in self.misplaced.items()], 100),
             )
         if self.twice:
@@ -42,89 +52,120 @@ class Mixups(NamedTuple):
             )
 
 
-class _Matches(NamedTuple):
-    """Some photos of the set that are most like one, best first, and their scores."""
+class _Shortlist(NamedTuple):
+    """The photos that are most like one photo, best first, and their scores against it."""
 
     photos: NDArray[np.int64]
     scores: NDArray[np.floating]
 
 
-class _Double(NamedTuple):
-    """Another person, a photo's best score with them, and that with its own person's or NaN."""
+class _OtherPersonMatch(NamedTuple):
+    """A photo's clear match with a person other than its label."""
 
     person: int
-    score: float
-    own: float
+    score: float  # Its best score against that person's photos.
+    label_score: float  # Its best score against other photos with its label, or NaN if there are none.
 
 
-def mixups_in(likeness: Likeness, samples: NDArray[Any], person: NDArray[np.int64], start: int = 0) -> Mixups:
-    """Check the photos from `start` on against all. A set of more than `MAX_PHOTOS` is not checked."""
+def mixups_in(matcher: Likeness, samples: NDArray[Any], person: NDArray[np.int64], start: int = 0) -> Mixups:
+    """Return the label errors found by comparing the photos from index `start` on with all photos.
+
+    `person` has each sample's label. A set of more than `MAX_PHOTOS` is not checked.
+    """
     if len(person) > MAX_PHOTOS or len(np.unique(person)) < 2:
         return Mixups({}, [])
-    matches = dict(_matches(likeness, samples, person, start))
-    known, scale, chance = likeness.known, likeness.scale, _CHANCE / max(len(person), 20)
+    shortlists = dict(_score_shortlists(matcher, samples, person, start))
+    match_far = _CHANCE_MATCH_SHARE / max(len(person), _MIN_SET_SIZE)
+    match_threshold = matcher.known.level(match_far)
+    outstanding_threshold = matcher.known.level(match_far / _OUTSTANDING_FACTOR)
+    mismatch_threshold = matcher.known.level(_MISMATCH_FAR)
+    spread = matcher.scale
 
-    def double_of(photo: int, ignored: Sequence[int] = ()) -> _Double | None:
-        """The other person whom a photo seems to show. In like light many match, and then none counts."""
-        photos, scores = matches[photo]
-        own = person[photos] == person[photo]
-        others = ~own & ~np.isin(photos, ignored)
-        who, theirs = person[photos[others]], scores[others]
-        if not len(who) or theirs[0] <= known.level(chance):
-            return None
-        if theirs[0] - theirs[who != who[0]].max(initial=-np.inf) <= _LEAD * scale:
-            return None
-        return _Double(int(who[0]), theirs[0], scores[own][0] if own.any() else np.nan)
+    def other_person_match(photo: int, ignored: Sequence[int] = ()) -> _OtherPersonMatch | None:
+        """Return the other person whom a photo seems to show, leaving out the `ignored` photos.
 
+        Under the same lighting many people match, so a match counts only if it leads every third person.
+        """
+        photos, scores = shortlists[photo]
+        same_label = person[photos] == person[photo]
+        others = ~same_label & ~np.isin(photos, ignored)
+        other_people, other_scores = person[photos[others]], scores[others]
+        if not len(other_people) or other_scores[0] <= match_threshold:
+            return None
+        runner_up = other_scores[other_people != other_people[0]].max(initial=-np.inf)
+        if other_scores[0] - runner_up <= _LEAD_OVER_THIRD_PERSON * spread:
+            return None
+        label_score = scores[same_label][0] if same_label.any() else np.nan
+        return _OtherPersonMatch(int(other_people[0]), other_scores[0], label_score)
+
+    misplaced = {}
+    for photo in shortlists:
+        match = other_person_match(photo)
+        if match and match.label_score < min(mismatch_threshold, match.score - _LEAD_OVER_LABEL * spread):
+            misplaced[photo] = match.person
+
+    remaining = [photo for photo in shortlists if photo not in misplaced]
+    votes: Counter[tuple[int, int]] = Counter()
+    for photo in remaining:
+        match = other_person_match(photo, ignored=list(misplaced))
+        # Two people may look alike, so a match must be outstanding, or beat that with the photo's label.
+        if match and (match.score > outstanding_threshold or match.score > match.label_score):
+            votes[int(person[photo]), match.person] += 1
+
+    moves = Counter((int(person[photo]), other) for photo, other in misplaced.items())
+    duplicates = _duplicate_people(votes, moves, Counter(person[remaining].tolist()))
     misplaced = {
-        photo: double.person
-        for photo in matches
-        if (double := double_of(photo))
-        and double.own < min(known.level(_UNLIKE), double.score - _FAR * scale)
+        photo: other
+        for photo, other in misplaced.items()
+        if tuple(sorted((person[photo], other))) not in duplicates
     }
-    rest = [photo for photo in matches if photo not in misplaced]
-    sizes = Counter(person[rest].tolist())
-    # Two people may look alike, so a match must be outstanding, or as good as that with the photo's own.
-    votes = Counter(
-        (int(person[photo]), double.person)
-        for photo in rest
-        if (double := double_of(photo, list(misplaced)))
-        and (double.score > known.level(chance / _RARER) or double.score > double.own)
-    )
-    twice = {
-        (min(pair), max(pair))
-        for pair, n in votes.items()
-        if n >= min(sizes[pair[0]], max(2, sizes[pair[0]] / 3))
-    }
-    # Most of a folder is not misplaced by mishap.
-    strays = Counter((int(person[photo]), who) for photo, who in misplaced.items())
-    twice |= {(min(pair), max(pair)) for pair, n in strays.items() if n > max(1, sizes[pair[0]])}
-    misplaced = {i: who for i, who in misplaced.items() if tuple(sorted((person[i], who))) not in twice}
-    return Mixups(misplaced, sorted(twice))
+    return Mixups(misplaced, sorted(duplicates))
 
 
-def _matches(
-    likeness: Likeness, samples: NDArray[Any], person: NDArray[np.int64], start: int
-) -> Iterator[tuple[int, _Matches]]:
-    outlines = likeness.outlines(samples)
+def _duplicate_people(
+    votes: Counter[tuple[int, int]], moves: Counter[tuple[int, int]], n_remaining: Counter[int]
+) -> set[tuple[int, int]]:
+    """Return the pairs of labels that seem to be one person, with the lower label first.
+
+    For a label and another person, `moves` counts the label's misplaced photos that show that person, and
+    `votes` its other photos that match them. `n_remaining` counts each label's photos that are not misplaced.
+    """
+    duplicates = set()
+    for (label, other), n_votes in votes.items():
+        # A third of the label's photos must agree, and at least two unless it has only one.
+        if n_votes >= min(n_remaining[label], max(2, n_remaining[label] / 3)):
+            duplicates.add((min(label, other), max(label, other)))
+    for (label, other), n_moves in moves.items():
+        # If most of a label's photos show one other person, they were not misplaced by accident.
+        if n_moves > max(1, n_remaining[label]):
+            duplicates.add((min(label, other), max(label, other)))
+    return duplicates
+
+
+def _score_shortlists(
+    matcher: Likeness, samples: NDArray[Any], person: NDArray[np.int64], start: int
+) -> Iterator[tuple[int, _Shortlist]]:
+    """Yield each photo from `start` on with its shortlist, which is chosen by global descriptors."""
+    descriptors = matcher.global_descriptors(samples)
     for first in range(start, len(person), _BLOCK):
-        for photo, rough in enumerate(outlines[first : first + _BLOCK] @ outlines.T, first):
-            order = np.argsort(-rough, kind="stable")
+        for photo, rough_scores in enumerate(descriptors[first : first + _BLOCK] @ descriptors.T, first):
+            order = np.argsort(-rough_scores, kind="stable")
             order = order[order != photo]
-            own = person[order] == person[photo]
-            photos = np.r_[order[own][:_OWN], _varied(order[~own], person)]
-            (scores,) = likeness.between(samples[photo : photo + 1], samples[photos])
-            best = np.argsort(-scores, kind="stable")
-            yield photo, _Matches(photos[best], scores[best])
+            same_label = person[order] == person[photo]
+            photos = np.r_[order[same_label][:_SHORTLIST_SAME], _shortlist_others(order[~same_label], person)]
+            (scores,) = matcher.between(samples[photo : photo + 1], samples[photos])
+            best_first = np.argsort(-scores, kind="stable")
+            yield photo, _Shortlist(photos[best_first], scores[best_first])
 
 
-def _varied(photos: NDArray[np.int64], person: NDArray[np.int64]) -> list[int]:
-    """The first few, of which no person has more than a third."""
+def _shortlist_others(photos: NDArray[np.int64], person: NDArray[np.int64]) -> list[int]:
+    """Return the first `_SHORTLIST_OTHERS` photos, giving no person more than a third of those places."""
     chosen: list[int] = []
-    taken: dict[int, int] = defaultdict(int)
+    n_seen: dict[int, int] = defaultdict(int)
     for photo in photos:
-        taken[person[photo]] += 1
-        chosen += [photo] * (3 * taken[person[photo]] <= _NEAREST)
-        if len(chosen) == _NEAREST:
+        n_seen[person[photo]] += 1
+        if 3 * n_seen[person[photo]] <= _SHORTLIST_OTHERS:
+            chosen.append(photo)
+        if len(chosen) == _SHORTLIST_OTHERS:
             break
     return chosen

@@ -1,4 +1,4 @@
-"""How alike two faces are, on a scale that needs no gallery."""
+"""Reference matchers, which score the similarity of two faces without a gallery."""
 
 from functools import lru_cache
 from typing import Any
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fewface.classifiers.robust.features import gradient_maps, to_frame
 from fewface.classifiers.robust.patch_matching import PatchMatcher, levels, shift_agreement
-from fewface.evaluation.similarity.impostor_distribution import KnownScores, known_for
+from fewface.evaluation.similarity.impostor_distribution import KnownScores, load_distribution
 from fewface.features.base import Extractor, View
 from fewface.imaging.patches import unit_rows
 from fewface.imaging.threads import thread_count
@@ -16,76 +16,92 @@ from fewface.kernels.pool import pool_of
 from fewface.recognition.cohort import N_PEOPLE, cohort_faces
 from fewface.recognition.recognizer import Recognizer
 
-PATCHES = "patches"  # in place of a model's digest, in the table of known scores
-_REACH, _BLOCK = 6, 16
-_COHORT_TAILS = (0.5, 0.1, 0.03, 0.01, 0.003)
+PATCHES = "patches"  # This stands in for a face model's digest in the patch matcher's impostor distribution.
+# How far a patch may move each way, in pixels of the coarse map. known/patches.json is measured with it.
+_MAX_SHIFT = 6
+_BLOCK = 16  # The faces whose gradient maps one thread computes at once.
+# The false-accept rates at which the impostor scores of a model are measured on the cohort.
+_COHORT_FARS = (0.5, 0.1, 0.03, 0.01, 0.003)
 
 
 class Likeness:
-    """The cosine of two embeddings. `known` says what different people score."""
+    """The reference matcher for embeddings, whose score is their cosine."""
 
-    def __init__(self, known: KnownScores) -> None:
-        self.known = known
+    known: KnownScores  # The scores that this matcher gives to pairs of different people.
+
+    def __init__(self, impostor_distribution: KnownScores) -> None:
+        self.known = impostor_distribution
 
     @classmethod
     def of_model(cls, weights: str, view: View, extract: Extractor) -> "Likeness":
-        """A model without known scores is run on two ordinary photos of each person of the cohort."""
-        if known := known_for(weights):
-            return cls(known)
+        """Return the matcher for the face model whose files have the digest `weights`.
+
+        If no impostor distribution ships for it, one is measured on two ordinary photos of each person of
+        the cohort.
+        """
+        if distribution := load_distribution(weights):
+            return cls(distribution)
         faces = cohort_faces(view, n_faces=2 * N_PEOPLE)
         first, second = np.split(unit_rows(extract(faces)), 2)
         cosines = (first @ second.T)[~np.eye(len(first), dtype=bool)]
-        quantiles = np.quantile(cosines, 1 - np.array(_COHORT_TAILS)).tolist()
-        return cls(KnownScores(weights, "ORL's people", _COHORT_TAILS, quantiles))
+        quantiles = np.quantile(cosines, 1 - np.array(_COHORT_FARS)).tolist()
+        return cls(KnownScores(weights, "ORL's people", _COHORT_FARS, quantiles))
 
-    def outlines(self, samples: NDArray[Any]) -> NDArray[np.float32]:
-        """Rows of unit length, whose products tell quickly which samples are worth comparing."""
+    def global_descriptors(self, samples: NDArray[Any]) -> NDArray[np.float32]:
+        """Return a unit vector for each sample. Their dot products show quickly which are worth comparing."""
         return unit_rows(samples)
 
-    def between(self, these: NDArray[Any], those: NDArray[Any]) -> NDArray[np.floating]:
-        """A row for each of `these`."""
-        return unit_rows(these) @ unit_rows(those).T
+    def between(self, probes: NDArray[Any], references: NDArray[Any]) -> NDArray[np.floating]:
+        """Return the score of every probe against every reference, as (probes, references)."""
+        return unit_rows(probes) @ unit_rows(references).T
 
     def of_pair(self, samples: NDArray[Any]) -> float:
-        """The same whichever of the two comes first."""
-        return float(self.between(samples, samples)[[0, 1], [1, 0]].mean())
+        """Return the score of two samples, averaged over both directions so that it is symmetric."""
+        scores = self.between(samples, samples)
+        return float(scores[[0, 1], [1, 0]].mean())
 
     @property
     def scale(self) -> float:
-        """From the usual score of two people to that of one pair in a thousand."""
+        """Return the distance from the median impostor score to the one that 1 pair in 1,000 exceeds."""
         return self.known.level(0.001) - self.known.level(0.5)
 
 
 class PatchLikeness(Likeness):
-    """For grey crops: how well their patches match, as robust CNR finds and weighs them."""
+    """The reference matcher for grey crops, which matches and weights patches as robust CNR does."""
 
     def __init__(self) -> None:
-        known = known_for(PATCHES)
-        assert known
-        super().__init__(known)
+        distribution = load_distribution(PATCHES)
+        assert distribution
+        super().__init__(distribution)
 
-    def outlines(self, samples: NDArray[Any]) -> NDArray[np.float32]:
-        def of_block(first: int) -> NDArray[np.float32]:
-            coarse = _maps(samples[first : first + _BLOCK])[0]
+    def global_descriptors(self, samples: NDArray[Any]) -> NDArray[np.float32]:
+        def describe_block(first: int) -> NDArray[np.float32]:
+            coarse = _gradient_maps(samples[first : first + _BLOCK])[0]
             return unit_rows(coarse[:, ::2, ::2].reshape(len(coarse), -1))
 
-        return np.concatenate(list(pool_of(thread_count()).map(of_block, range(0, len(samples), _BLOCK))))
+        blocks = pool_of(thread_count()).map(describe_block, range(0, len(samples), _BLOCK))
+        return np.concatenate(list(blocks))
 
-    def between(self, these: NDArray[Any], those: NDArray[Any]) -> NDArray[np.floating]:
-        matcher = PatchMatcher.of(_maps(those), _REACH)
-        found = (matcher.search(probe, np.arange(len(those))) for probe in levels(_maps(these)[0]))
-        plain = ((own[:, : len(those)], shifts[..., : len(those)]) for own, shifts in found)
-        return np.array([(shift_agreement(shifts) * own.clip(0) ** 2).mean(axis=0) for own, shifts in plain])
+    def between(self, probes: NDArray[Any], references: NDArray[Any]) -> NDArray[np.floating]:
+        matcher = PatchMatcher.of(_gradient_maps(references), _MAX_SHIFT)
+        n = len(references)
+        scores = []
+        for probe in levels(_gradient_maps(probes)[0]):
+            matches, shifts = matcher.search(probe, np.arange(n))
+            # The columns after the first n are for the references' mirror images, which are not used.
+            scores.append((shift_agreement(shifts[..., :n]) * matches[:, :n].clip(0) ** 2).mean(axis=0))
+        return np.array(scores)
 
 
 @lru_cache(maxsize=4)
-def likeness_of(part: Recognizer) -> Likeness:
-    """Return the comparison that suits the samples of one part of an input."""
-    if not part.input.costly:
+def likeness_of(recognizer: Recognizer) -> Likeness:
+    """Return the reference matcher that suits the samples of a recognizer, whose input must have one part."""
+    if not recognizer.input.costly:
         return PatchLikeness()
-    (view,) = part.views
-    return Likeness.of_model(part.weights, view, lambda faces: part.samples({view: faces}))
+    (view,) = recognizer.views
+    return Likeness.of_model(recognizer.weights, view, lambda faces: recognizer.samples({view: faces}))
 
 
-def _maps(faces: NDArray[np.uint8]) -> tuple[np.ndarray, np.ndarray]:
+def _gradient_maps(faces: NDArray[np.uint8]) -> tuple[np.ndarray, np.ndarray]:
+    """Return robust CNR's coarse and fine gradient maps of some grey crops."""
     return gradient_maps(np.stack([to_frame(face) for face in faces]), light_invariant=True)

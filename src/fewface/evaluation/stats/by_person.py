@@ -1,4 +1,4 @@
-"""Intervals and tests that treat the person, not the probe, as the independent unit."""
+"""Intervals and tests for identification, which treat the person, not the probe, as the independent unit."""
 
 from typing import Any, NamedTuple
 
@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-CONFIDENCE = 0.95
-ALPHA = 0.05
-N_FLIPS = 19_999
+CONFIDENCE = 0.95  # The level of the intervals.
+ALPHA = 0.05  # A corrected p-value under this is significant.
+N_FLIPS = 19_999  # The random sign flips of a paired test. The least p-value is then 1 / 20,000.
 
 
 class Estimate(NamedTuple):
+    """A measured value, and the ends of its confidence interval."""
+
     value: float
     low: float
     high: float
@@ -25,43 +27,51 @@ class Comparison(NamedTuple):
 
     @property
     def sign(self) -> int:
-        """1 or -1 for a significant difference, otherwise 0."""
+        """Return 1 or -1 for a significant difference, and otherwise 0."""
         return int(np.sign(self.difference)) if self.p < ALPHA else 0
 
 
-def interval(correct: NDArray[np.bool_], person: NDArray[np.int64], n_distinct: int) -> tuple[float, float]:
-    """A 95% interval for an accuracy. `n_distinct` counts the different images, since repeats reuse them."""
+def accuracy_interval(
+    correct: NDArray[np.bool_], person: NDArray[np.int64], n_distinct: int
+) -> tuple[float, float]:
+    """Return a 95% interval for the mean of `correct`, which like `person` has an entry for each probe.
+
+    `n_distinct` counts the different photos. It caps the effective sample size, since repeats reuse photos.
+    """
     _, group = np.unique(person, return_inverse=True)
-    low, high = bounds(np.bincount(group, correct), np.bincount(group), n_distinct)
+    low, high = accuracy_bounds(np.bincount(group, correct), np.bincount(group), n_distinct)
     return float(low), float(high)
 
 
-def bounds(hits: NDArray[Any], counts: NDArray[Any], n_distinct: ArrayLike) -> tuple[NDArray[Any], ...]:
-    """`interval`, from each person's hits and probes along the last axis."""
+def accuracy_bounds(
+    hits: NDArray[Any], counts: NDArray[Any], n_distinct: ArrayLike
+) -> tuple[NDArray[Any], ...]:
+    """Return the ends of `accuracy_interval`, from each person's hits and probes along the last axis."""
     return _lower_bound(hits, counts, n_distinct), 1 - _lower_bound(counts - hits, counts, n_distinct)
 
 
 def _lower_bound(hits: NDArray[Any], counts: NDArray[Any], n_distinct: ArrayLike) -> NDArray[Any]:
-    """A quantile of the Bayesian bootstrap over people, with one more person who always fails.
+    """Return the lower quantile of the Bayesian bootstrap over people, with one more person who always fails.
 
-    A sample may hold no such person by luck, and then shows no variance to warn of them. The quantile is
-    that of the beta distribution with the bootstrap's mean and variance, and with one probe a person it is
+    By luck a sample may hold no such person, and then shows no variance to warn of them. The quantile is
+    that of the beta distribution with the bootstrap's mean and variance. With one probe per person it is
     Clopper and Pearson's bound.
     """
-    probes = counts.sum(axis=-1)
-    added = (counts**2).sum(axis=-1) / probes  # the probes of a typical probe's person
-    total = probes + added
-    mean, people = hits.sum(axis=-1) / total, total / added
-    squares = ((hits - mean[..., None] * counts) ** 2).sum(axis=-1) + (mean * added) ** 2
-    variance = squares / total**2 * people / (people + 1)
+    n_probes = counts.sum(axis=-1)
+    n_added = (counts**2).sum(axis=-1) / n_probes  # The added person has as many as a typical probe's person.
+    total = n_probes + n_added
+    mean = hits.sum(axis=-1) / total
+    effective_people = total / n_added
+    squares = ((hits - mean[..., None] * counts) ** 2).sum(axis=-1) + (mean * n_added) ** 2
+    variance = squares / total**2 * effective_people / (effective_people + 1)
     size = np.minimum(mean * (1 - mean) / np.where(mean > 0, variance, 1) - 1, np.add(n_distinct, 1))
     return np.where(mean > 0, special.betaincinv(size * mean, size * (1 - mean), (1 - CONFIDENCE) / 2), 0)
 
 
-def paired_tests(
+def sign_flip_tests(
     differences: NDArray[np.floating], person: NDArray[np.int64], seed: int
 ) -> NDArray[np.float64]:
-    """Two-sided p-values, one for each row of per-probe differences between two methods.
+    """Return a two-sided p-value for each row of per-probe differences between two methods.
 
     Under the null hypothesis, each person's total difference is as likely to have either sign.
     """
@@ -69,17 +79,17 @@ def paired_tests(
     totals = np.array([np.bincount(group, row) for row in differences])
     rng = np.random.default_rng(seed)
     observed = np.abs(totals.sum(axis=1, keepdims=True))
-    extreme = np.ones(len(totals))
+    n_as_extreme = np.ones(len(totals))  # The observed signs count as one draw.
     for block in np.array_split(np.arange(N_FLIPS), 10):
         signs = rng.choice([-1.0, 1.0], (totals.shape[1], len(block)))
-        extreme += (np.abs(totals @ signs) >= observed - 1e-9).sum(axis=1)
-    return extreme / (N_FLIPS + 1)
+        n_as_extreme += (np.abs(totals @ signs) >= observed - 1e-9).sum(axis=1)
+    return n_as_extreme / (N_FLIPS + 1)
 
 
-def holm(p_values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Correct a family of p-values for multiple comparisons.
+def holm_correction(p_values: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return a family of p-values, corrected for multiple comparisons by Holm's method.
 
-    >>> holm(np.array([0.01, 0.04, 0.03])).round(2).tolist()
+    >>> holm_correction(np.array([0.01, 0.04, 0.03])).round(2).tolist()
     [0.03, 0.06, 0.06]
     """
     order = np.argsort(p_values)

@@ -1,4 +1,4 @@
-"""The scores of several methods on the same pairs."""
+"""The scores of several methods on the same pairs, and the rankings and tests derived from them."""
 
 import math
 from collections.abc import Callable
@@ -9,147 +9,173 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.identification.case import Grid, with_cover
-from fewface.evaluation.stats.by_person import Comparison, Estimate, holm, interval
-from fewface.evaluation.verification.metrics import Linear, Scored, tuned
+from fewface.evaluation.identification.case import Grid, protocol_with_occlusion
+from fewface.evaluation.stats.by_person import Comparison, Estimate, accuracy_interval, holm_correction
+from fewface.evaluation.verification.metrics import InfluenceFunction, Scored, tune_thresholds
 from fewface.evaluation.verification.pairs import Trials
 
-USUAL_RATES = (0.1, 0.01, 0.001, 0.0001, 0.00001, 0.000001)
-Tests = dict[tuple[str, str], Comparison]
+DEFAULT_FARS = (0.1, 0.01, 0.001, 0.0001, 0.00001, 0.000001)  # For a protocol that states none.
+PairedTests = dict[tuple[str, str], Comparison]
 
 
 @dataclass(frozen=True)
 class PairSweep(Grid):
-    """Each of its results has a `score` for every pair."""
+    """One method's verification results. Each grid point's result has a "score" for every pair."""
 
     trials: Trials
-    pair_ids: NDArray[np.int64] | None = None  # where methods may differ in their pairs: equal for the same
-    questions: NDArray[np.int64] | None = None  # where probes were compared with a whole gallery: the probe
+    # Score files may differ in their pairs. These numbers are equal across files for the same pair.
+    pair_ids: NDArray[np.int64] | None = None
+    # The probe of each pair, for a score file that compares every probe with a whole gallery.
+    probe_ids: NDArray[np.int64] | None = None
 
     @cached_property
     def rank_1(self) -> Estimate | None:
-        """The share of known people's probes whose own person scores highest. A tie is a miss."""
-        if self.questions is None:
+        """Return the rank-1 accuracy on enrolled people's probes, or None without `probe_ids`.
+
+        A tie is a miss.
+        """
+        if self.probe_ids is None:
             return None
-        trials, scores = self.trials, np.nan_to_num(self.headline.scores, nan=-np.inf)
-        _, first, probe = np.unique(self.questions, return_index=True, return_inverse=True)
-        best = np.full((2, len(first)), -np.inf)
-        np.maximum.at(best, (trials.genuine.astype(int), probe), scores)
-        known = np.bincount(probe, trials.genuine) > 0
-        hits, photos, people = (
-            (best[1] > best[0])[known],
-            trials.photos[first[known], 1],
-            trials.people[first[known], 1],
-        )
-        return Estimate(float(hits.mean()), *interval(hits, people, len(np.unique(photos))))
+        pairs = self.trials
+        scores = np.nan_to_num(self.headline.scores, nan=-np.inf)
+        _, first_pair, probe = np.unique(self.probe_ids, return_index=True, return_inverse=True)
+        best = np.full((2, len(first_pair)), -np.inf)
+        np.maximum.at(best, (pairs.genuine.astype(int), probe), scores)
+        best_impostor, best_genuine = best
+        mated = np.bincount(probe, pairs.genuine) > 0
+        hits = (best_genuine > best_impostor)[mated]
+        photos = pairs.photos[first_pair[mated], 1]
+        people = pairs.people[first_pair[mated], 1]
+        return Estimate(float(hits.mean()), *accuracy_interval(hits, people, len(np.unique(photos))))
 
     def scored(self, point: int) -> Scored:
-        return (
-            self.headline if len(self.results) == 1 else Scored.of(self.trials, self.results[point]["score"])
-        )
+        """Return the metrics of one grid point."""
+        if len(self.results) == 1:
+            return self.headline  # It is the same, and cached.
+        return Scored.of(self.trials, self.results[point]["score"])
 
     @cached_property
     def choices(self) -> list[int]:
-        """For each round of the trials, the grid point that is the most accurate on the other folds."""
-        found = [tuned(self.trials, result["score"]) for result in self.results] if self.swept[1:] else [None]
-        if None in found:
-            return [0 for _ in self.trials.rounds()]
-        return list(np.array(found)[..., 0].argmax(axis=0).tolist())
+        """Return, for each round of cross-validation, the grid point that is best on its training pairs.
+
+        If the pairs are too few to cross-validate, every round gets the first point.
+        """
+        if len(self.swept) > 1:
+            tuned = [tune_thresholds(self.trials, result["score"]) for result in self.results]
+            if None not in tuned:
+                accuracies = np.array(tuned)[..., 0]  # The shape is (grid points, rounds).
+                return list(accuracies.argmax(axis=0).tolist())
+        return [0 for _ in self.trials.cross_validation_rounds()]
 
     @cached_property
     def headline(self) -> Scored:
-        """Each pair's score at the grid point that was chosen without it.
+        """Return the metrics with each pair scored at its cross-validated grid point.
 
-        Where the folds choose differently, the other folds' impostors put the points on one scale.
+        If the rounds choose different points, each round's scores are standardized by its training pairs'
+        impostor scores, which puts them on one scale.
         """
         if len(set(self.choices)) == 1:
             return Scored.of(self.trials, self.results[self.choices[0]]["score"])
         scores = np.empty(len(self.trials.genuine))
-        for (held, others), point in zip(self.trials.rounds(), self.choices, strict=True):
-            own = self.results[point]["score"].astype(np.float64)
-            scores[held] = standardised(own[held], own[others & ~self.trials.genuine])
+        rounds = self.trials.cross_validation_rounds()
+        for (held_out, training), point in zip(rounds, self.choices, strict=True):
+            raw = self.results[point]["score"].astype(np.float64)
+            scores[held_out] = standardised(raw[held_out], raw[training & ~self.trials.genuine])
         return Scored.of(self.trials, scores)
 
     def ms_a_pair(self, point: int | None = None) -> float | None:
-        """Features of the probe and the method's scoring, at a grid point or at those chosen."""
+        """Return the ms per pair for the probe's features and its score, or None for a score file.
+
+        Without a grid `point`, it is the mean over the cross-validated points.
+        """
         if "seconds" not in self.results[0]:
             return None
-        ms = self.ms("seconds", len(self.trials.genuine)) + self.ms(
-            "feature_seconds", len(self.trials.genuine)
-        )
+        n_pairs = len(self.trials.genuine)
+        ms = self.ms_per_item("seconds", n_pairs) + self.ms_per_item("feature_seconds", n_pairs)
         return float(ms[self.choices if point is None else point].mean())
 
 
-def standardised(scores: NDArray[np.float64], impostors: NDArray[np.float64]) -> NDArray[np.float64]:
-    return np.asarray((scores - np.nanmean(impostors)) / (np.nanstd(impostors) or 1))
+def standardised(scores: NDArray[np.float64], impostor_scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return scores as standard deviations above the mean of some impostor scores, ignoring NaN in those."""
+    return np.asarray((scores - np.nanmean(impostor_scores)) / (np.nanstd(impostor_scores) or 1))
 
 
 @dataclass(frozen=True)
 class PairCase:
-    """One dataset, protocol and occluder, or some score files. Only files can differ in their pairs."""
+    """All methods' verification results for one dataset, protocol and occlusion, or from some score files.
+
+    Only methods from score files can differ in their pairs.
+    """
 
     dataset: str
     protocol: str
-    sweeps: dict[str, PairSweep]
-    stated_rates: list[float]
-    cover: tuple[str, float] | None = None
-    cohort: int | None = None  # unknown for scores from a file
-    timed: bool = False
-    official: bool = False  # the pairs are all of a benchmark's own
+    sweeps: dict[str, PairSweep]  # By method.
+    stated_rates: list[float]  # The false-accept rates that the user asks for, if any.
+    cover: tuple[str, float] | None = None  # The occluder, and the fraction of each probe that it hides.
+    cohort: int | None = None  # The people enrolled beside a pair's first photo. It is None for score files.
+    timed: bool = False  # Whether each sweep ran alone, so that times can be compared.
+    official: bool = False  # Whether the pairs are a benchmark's complete official list.
 
     @property
     def full_protocol(self) -> str:
-        return with_cover(self.protocol, self.cover)
+        """Return the protocol's name, extended by any occlusion."""
+        return protocol_with_occlusion(self.protocol, self.cover)
 
     @property
     def rates(self) -> list[float]:
-        """The false-accept rates to report: those that are stated or usual, and that the pairs support."""
-        wanted = dict.fromkeys(self.stated_rates or USUAL_RATES)
-        return [rate for rate in wanted if any(sweep.trials.supports(rate) for sweep in self.sweeps.values())]
+        """Return the false-accept rates to report: the stated or default ones that the pairs support."""
+        wanted = dict.fromkeys(self.stated_rates or DEFAULT_FARS)
+        return [far for far in wanted if any(sweep.trials.supports(far) for sweep in self.sweeps.values())]
 
     @cached_property
     def ranking(self) -> list[PairSweep]:
-        """Most accurate first. Where there is no accuracy, by AUC."""
+        """Return the methods, the most accurate first. AUC decides where accuracies are equal or missing."""
 
         def merit(sweep: PairSweep) -> list[float]:
-            return [
-                round(own.value, 12) if own else 0 for own in (sweep.headline.accuracy, sweep.headline.auc)
-            ]
+            estimates = sweep.headline.accuracy, sweep.headline.auc
+            return [round(estimate.value, 12) if estimate else 0 for estimate in estimates]
 
         return sorted(self.sweeps.values(), key=merit, reverse=True)
 
     @cached_property
     def matched(self) -> dict[tuple[str, str], tuple[Scored, Scored]]:
-        """Each method and each one below it, on the pairs that both have, if there are any."""
-        found = {}
+        """Return the metrics of every two methods, the higher ranked first, on the pairs that they share.
+
+        Two methods that share no pair are left out.
+        """
+        metrics = {}
         for a, b in combinations(self.ranking, 2):
             if a.pair_ids is None or b.pair_ids is None or np.array_equal(a.pair_ids, b.pair_ids):
-                found[a.name, b.name] = a.headline, b.headline
+                metrics[a.name, b.name] = a.headline, b.headline
                 continue
-            shared, ours, theirs = np.intersect1d(a.pair_ids, b.pair_ids, True, return_indices=True)
-            if len(shared):
-                found[a.name, b.name] = a.headline.only(ours), b.headline.only(theirs)
-        return found
+            _, in_a, in_b = np.intersect1d(a.pair_ids, b.pair_ids, assume_unique=True, return_indices=True)
+            if len(in_a):
+                metrics[a.name, b.name] = a.headline.only(in_a), b.headline.only(in_b)
+        return metrics
 
     @cached_property
     def same_pairs(self) -> bool:
+        """Return whether all methods scored exactly the same pairs."""
         sizes = {len(sweep.trials.photos) for sweep in self.sweeps.values()}
-        sizes |= {len(own.scores) for own, _ in self.matched.values()}
+        sizes |= {len(shared.scores) for shared, _ in self.matched.values()}
         return len(sizes) == 1 and len(self.matched) == math.comb(len(self.sweeps), 2)
 
     @cached_property
-    def accuracy_tests(self) -> Tests:
-        return self._tests(lambda scored: scored.linear_accuracy)
+    def accuracy_tests(self) -> PairedTests:
+        """Return the test of each method's accuracy against that of each method below it."""
+        return self._paired_tests(lambda metrics: metrics.linear_accuracy)
 
     @cached_property
-    def auc_tests(self) -> Tests:
-        return self._tests(lambda scored: scored.linear_auc)
+    def auc_tests(self) -> PairedTests:
+        """Return the test of each method's AUC against that of each method below it."""
+        return self._paired_tests(lambda metrics: metrics.linear_auc)
 
-    def _tests(self, figure: Callable[[Scored], Linear | None]) -> Tests:
-        """Of all that are `matched`, as one family."""
+    def _paired_tests(self, influence_of: Callable[[Scored], InfluenceFunction | None]) -> PairedTests:
+        """Test one metric for every two methods that share pairs, corrected as one family."""
         tests = {}
-        for names, (ours, theirs) in self.matched.items():
-            if (a := figure(ours)) and (b := figure(theirs)):
-                tests[names] = a.against(b, ours.trials.dyads)
-        corrected = holm(np.array([test.p for test in tests.values()])).tolist()
+        for names, (higher, lower) in self.matched.items():
+            a, b = influence_of(higher), influence_of(lower)
+            if a and b:
+                tests[names] = a.against(b, higher.trials.dyads)
+        corrected = holm_correction(np.array([test.p for test in tests.values()])).tolist()
         return {names: test._replace(p=p) for (names, test), p in zip(tests.items(), corrected, strict=True)}

@@ -1,4 +1,4 @@
-"""The figures of verification, from one score for each pair."""
+"""Verification metrics with their confidence intervals, from one score for each pair."""
 
 import math
 from dataclasses import dataclass
@@ -9,162 +9,188 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.evaluation.stats.by_person import CONFIDENCE, Comparison, Estimate
-from fewface.evaluation.stats.cluster_robust import Dyads
+from fewface.evaluation.stats.cluster_robust import ClusterRobustVariance
 from fewface.evaluation.verification.pairs import Trials
 from fewface.evaluation.verification.roc import Roc
 
 
-class Linear(NamedTuple):
-    """A figure, and each pair's share of its error. Two on the same pairs can be compared."""
+class InfluenceFunction(NamedTuple):
+    """A metric, with its sampling error written as a sum over the pairs. Intervals and tests need that."""
 
     value: float
-    residuals: NDArray[np.float64]
-    unsettled: float = 0  # a further variance, which comes from the folds' thresholds
+    residuals: NDArray[np.float64]  # Each pair's contribution to the error.
+    threshold_variance: float = 0  # Further variance, from the folds' disagreement about the threshold.
 
-    def against(self, other: "Linear", dyads: Dyads) -> Comparison:
-        """The paired test, with a p that is not yet corrected."""
-        gap, residuals = self.value - other.value, self.residuals - other.residuals
-        return Comparison(gap, dyads.test(gap, residuals, self.unsettled + other.unsettled))
+    def against(self, other: "InfluenceFunction", cluster_robust: ClusterRobustVariance) -> Comparison:
+        """Return the paired test against another method on the same pairs. Its p is not yet corrected."""
+        difference = self.value - other.value
+        residuals = self.residuals - other.residuals
+        p = cluster_robust.p_value(difference, residuals, self.threshold_variance + other.threshold_variance)
+        return Comparison(difference, p)
 
 
-def has_both_kinds(scores: NDArray[np.floating], genuine: NDArray[np.bool_]) -> bool:
+def has_genuine_and_impostor(scores: NDArray[np.floating], genuine: NDArray[np.bool_]) -> bool:
+    """Return whether there is a genuine pair and an impostor pair with a score, as an ROC curve needs."""
     return bool(genuine.any() and (~genuine & ~np.isnan(scores)).any())
 
 
-def tuned(trials: Trials, scores: NDArray[np.floating]) -> list[tuple[float, float]] | None:
-    """For each round the best accuracy on the other folds, and its threshold. None if they are too small."""
-    order = np.argsort(-scores, kind="stable")  # once, as sorted scores sort quickly
-    ranked, genuine, found = scores[order], trials.genuine[order], []
-    for _, others in trials.rounds():
-        own = ranked[others[order]], genuine[others[order]]
-        if not has_both_kinds(*own):
+def tune_thresholds(pairs: Trials, scores: NDArray[np.floating]) -> list[tuple[float, float]] | None:
+    """Return, for each round of cross-validation, the best accuracy on its training pairs and its threshold.
+
+    Return None if the training pairs of any round lack genuine or impostor pairs.
+    """
+    order = np.argsort(-scores, kind="stable")  # Sorting once makes the sort of each round's curve quick.
+    sorted_scores, genuine = scores[order], pairs.genuine[order]
+    best = []
+    for _, training in pairs.cross_validation_rounds():
+        training_scores, training_genuine = sorted_scores[training[order]], genuine[training[order]]
+        if not has_genuine_and_impostor(training_scores, training_genuine):
             return None
-        found.append(Roc.of(*own).best())
-    return found
+        best.append(Roc.of(training_scores, training_genuine).best_accuracy_and_threshold())
+    return best
 
 
 @dataclass(frozen=True)
 class Scored:
-    """Higher `scores` are more alike, and NaN is a pair that lacks a face. What they cannot tell is None."""
+    """The metrics of one method's scores on some pairs. A metric is None if the pairs cannot support it."""
 
     trials: Trials
-    scores: NDArray[np.float64]
-    correct: NDArray[np.bool_] | None  # at a threshold from other folds. Without a score a pair is wrong
-    thresholds: tuple[float, ...] = ()  # of all the folds
+    scores: NDArray[np.float64]  # Higher means more alike. NaN means that a photo of the pair has no face.
+    # Whether each pair is decided correctly at its cross-validated threshold. One without a score is not.
+    correct: NDArray[np.bool_] | None
+    thresholds: tuple[float, ...] = ()  # One for each round of cross-validation.
 
     @classmethod
-    def of(cls, trials: Trials, scores: NDArray[np.floating]) -> Self:
+    def of(cls, pairs: Trials, scores: NDArray[np.floating]) -> Self:
+        """Return the metrics of some scores, deciding each pair at a threshold tuned on other folds."""
         scores = scores.astype(np.float64)
-        if (thresholds := tuned(trials, scores)) is None:
-            return cls(trials, scores, None)
+        if (tuned := tune_thresholds(pairs, scores)) is None:
+            return cls(pairs, scores, None)
+        thresholds = tuple(threshold for _, threshold in tuned)
         accepted = np.zeros(len(scores), bool)
-        for (held, _), (_, threshold) in zip(trials.rounds(), thresholds, strict=True):
-            accepted[held] = scores[held] >= threshold
-        return cls(
-            trials, scores, (accepted == trials.genuine) & ~np.isnan(scores), tuple(t for _, t in thresholds)
-        )
+        for (held_out, _), threshold in zip(pairs.cross_validation_rounds(), thresholds, strict=True):
+            accepted[held_out] = scores[held_out] >= threshold
+        return cls(pairs, scores, (accepted == pairs.genuine) & ~np.isnan(scores), thresholds)
 
     def only(self, among: NDArray[Any]) -> "Scored":
-        """Some of the pairs, by a mask or by position, at the thresholds that were set on all."""
+        """Return the metrics of some pairs, by mask or by position, at the thresholds tuned on all pairs."""
         if among.dtype == bool and among.all():
             return self
         correct = None if self.correct is None else self.correct[among]
-        return Scored(self.trials.only(among), self.scores[among], correct, self.thresholds)
+        return Scored(self.trials.select_pairs(among), self.scores[among], correct, self.thresholds)
 
     @cached_property
     def impostor(self) -> NDArray[np.bool_]:
-        """The pairs of two people that could be accepted."""
+        """Mark the impostor pairs that have a score, and so could be accepted."""
         return ~self.trials.genuine & ~np.isnan(self.scores)
 
     @cached_property
     def roc(self) -> Roc | None:
-        own = self.scores, self.trials.genuine
-        return Roc.of(*own) if has_both_kinds(*own) else None
+        """Return the error rates at every threshold."""
+        if not has_genuine_and_impostor(self.scores, self.trials.genuine):
+            return None
+        return Roc.of(self.scores, self.trials.genuine)
 
     def fmr(self, threshold: float, confidence: float = CONFIDENCE) -> Estimate | None:
+        """Return the false-match rate: the share of impostor pairs with a score that are accepted."""
         return self._share(self.scores >= threshold, self.impostor, confidence)
 
     def fnmr(self, threshold: float, confidence: float = CONFIDENCE) -> Estimate | None:
+        """Return the false-non-match rate: the share of genuine pairs that are rejected or have no score."""
         return self._share(~(self.scores >= threshold), self.trials.genuine, confidence)
 
     def _share(self, hits: NDArray[np.bool_], among: NDArray[np.bool_], confidence: float) -> Estimate | None:
         return self.trials.dyads.share(hits, among, confidence) if among.any() else None
 
-    def _weights(self, impostor: NDArray[np.bool_]) -> NDArray[np.float64]:
-        """Each kind of pair weighs 1 in all."""
+    def _balanced_weights(self, impostor: NDArray[np.bool_]) -> NDArray[np.float64]:
+        """Return a weight for each pair, such that the genuine and the `impostor` pairs each sum to 1."""
         return np.asarray(self.trials.genuine / self.trials.genuine.sum() + impostor / impostor.sum())
 
     @cached_property
-    def linear_accuracy(self) -> Linear | None:
-        """The mean of the two kinds' accuracies, so that their numbers do not matter."""
+    def linear_accuracy(self) -> InfluenceFunction | None:
+        """Return the `accuracy` with each pair's influence on it."""
         genuine = self.trials.genuine
         if self.correct is None or genuine.all() or not genuine.any():
             return None
-        means = self.correct[genuine].mean(), self.correct[~genuine].mean()
-        weights = self._weights(~genuine) / 2
-        # Folds set each other's thresholds, so their errors go together where the thresholds disagree.
-        disputed = np.mean([self.scores >= threshold for threshold in self.thresholds], axis=0)
-        unsettled = np.sum(weights**2 * 4 * disputed * (1 - disputed))
-        return Linear(float(np.mean(means)), (self.correct - np.where(genuine, *means)) * weights, unsettled)
+        accuracies = self.correct[genuine].mean(), self.correct[~genuine].mean()
+        weights = self._balanced_weights(~genuine) / 2
+        residuals = (self.correct - np.where(genuine, *accuracies)) * weights
+        # Folds set each other's thresholds, so their errors are correlated where the thresholds disagree.
+        share_accepting = np.mean([self.scores >= threshold for threshold in self.thresholds], axis=0)
+        threshold_variance = np.sum(weights**2 * 4 * share_accepting * (1 - share_accepting))
+        return InfluenceFunction(float(np.mean(accuracies)), residuals, threshold_variance)
 
     @cached_property
-    def linear_auc(self) -> Linear | None:
-        """By DeLong's placements: the share of the other kind that each pair is rightly ordered with."""
+    def linear_auc(self) -> InfluenceFunction | None:
+        """Return the AUC with each pair's influence on it, from DeLong's placements.
+
+        A pair's placement is the share of the pairs of the other kind with which it is correctly ordered.
+        """
         if (roc := self.roc) is None:
             return None
-        at = np.minimum(np.searchsorted(-roc.threshold, -self.scores), len(roc.threshold) - 1)
-        placements = np.where(
-            self.trials.genuine, 1 - (roc.fmr[at] + roc.fmr[at - 1]) / 2, (roc.tar[at] + roc.tar[at - 1]) / 2
-        )
-        return Linear(roc.auc, (placements - roc.auc) * self._weights(self.impostor))
+        index = np.minimum(np.searchsorted(-roc.threshold, -self.scores), len(roc.threshold) - 1)
+        if_genuine = 1 - (roc.fmr[index] + roc.fmr[index - 1]) / 2
+        if_impostor = (roc.tar[index] + roc.tar[index - 1]) / 2
+        placements = np.where(self.trials.genuine, if_genuine, if_impostor)
+        return InfluenceFunction(roc.auc, (placements - roc.auc) * self._balanced_weights(self.impostor))
 
     @cached_property
     def accuracy(self) -> Estimate | None:
-        own = self.linear_accuracy
-        return own and self.trials.dyads.estimate(
-            own.value, own.residuals, self._weights(~self.trials.genuine) / 2
-        )
+        """Return the mean of the accuracies on genuine and on impostor pairs, whatever their numbers."""
+        if (influence := self.linear_accuracy) is None:
+            return None
+        weights = self._balanced_weights(~self.trials.genuine) / 2
+        return self.trials.dyads.estimate(influence.value, influence.residuals, weights)
 
     @cached_property
     def auc(self) -> Estimate | None:
-        own = self.linear_auc
-        return own and self.trials.dyads.estimate(own.value, own.residuals, self._weights(self.impostor))
+        """Return the area under the ROC curve."""
+        if (influence := self.linear_auc) is None:
+            return None
+        weights = self._balanced_weights(self.impostor)
+        return self.trials.dyads.estimate(influence.value, influence.residuals, weights)
 
     @cached_property
     def fold_error(self) -> float | None:
-        """The standard error of the folds' accuracies, which LFW's protocol asks for."""
+        """Return the standard error of the listed folds' accuracies, which LFW's protocol asks for."""
         if not self.trials.folds_listed:
             return None
-        folds = [self.only(held).linear_accuracy for held, _ in self.trials.rounds()]
+        folds = [self.only(held_out).linear_accuracy for held_out, _ in self.trials.cross_validation_rounds()]
         values = [fold.value for fold in folds if fold]
-        return float(np.std(values, ddof=1) / math.sqrt(len(values))) if len(values) == len(folds) else None
+        if len(values) < len(folds):
+            return None
+        return float(np.std(values, ddof=1) / math.sqrt(len(values)))
 
     @cached_property
     def eer(self) -> Estimate | None:
-        """Each error rate is moved to the ends of its own interval, and the crossing found anew."""
+        """Return the equal error rate.
+
+        For the interval, each error rate is shifted to its own bounds, and the crossing is found again.
+        """
         if (roc := self.roc) is None:
             return None
-        fmr, fnmr = self._errors(roc.threshold[roc.at_eer])
-        by_genuine = [roc.crossing(end - fnmr.value) for end in fnmr[1:]]
-        by_impostors = [roc.crossing(fmr.value - end) + end - fmr.value for end in fmr[1:]]
-        return _joined(roc.eer, by_genuine, by_impostors)
+        fmr, fnmr = self._error_rates(roc.threshold[roc.eer_index])
+        genuine_ends = [roc.fmr_at_gap(end - fnmr.value) for end in (fnmr.low, fnmr.high)]
+        impostor_ends = [roc.fmr_at_gap(fmr.value - end) + end - fmr.value for end in (fmr.low, fmr.high)]
+        return _combine_intervals(roc.eer, genuine_ends, impostor_ends)
 
-    def tar(self, rate: float) -> Estimate | None:
-        """The true-accept rate at a false-accept rate. Its interval allows for the threshold's error too."""
-        if (roc := self.roc) is None or not self.trials.supports(rate):
+    def tar(self, far: float) -> Estimate | None:
+        """Return the true-accept rate at a false-accept rate. Its interval includes the threshold's error."""
+        if (roc := self.roc) is None or not self.trials.supports(far):
             return None
-        fmr, fnmr = self._errors(roc.threshold[roc.at(rate)])
-        rates = [rate * fmr.value / end if end else 1 for end in (fmr.high, fmr.low)]
-        by_impostors = [float(roc.tar[roc.at(own)]) for own in rates]
-        return _joined(1 - fnmr.value, [1 - fnmr.high, 1 - fnmr.low], by_impostors)
+        fmr, fnmr = self._error_rates(roc.threshold[roc.at(far)])
+        shifted_fars = [far * fmr.value / end if end else 1 for end in (fmr.high, fmr.low)]
+        impostor_ends = [float(roc.tar[roc.at(shifted)]) for shifted in shifted_fars]
+        return _combine_intervals(1 - fnmr.value, [1 - fnmr.high, 1 - fnmr.low], impostor_ends)
 
-    def _errors(self, threshold: float) -> tuple[Estimate, Estimate]:
+    def _error_rates(self, threshold: float) -> tuple[Estimate, Estimate]:
         fmr, fnmr = self.fmr(threshold), self.fnmr(threshold)
         assert fmr and fnmr
         return fmr, fnmr
 
 
-def _joined(value: float, *ends: list[float]) -> Estimate:
-    """One interval from the low and high ends that each source of error gives alone."""
-    below, above = (math.hypot(*(end - value for end in side)) for side in zip(*ends, strict=True))
+def _combine_intervals(value: float, first: list[float], second: list[float]) -> Estimate:
+    """Return a share with its interval, from the [low, high] that each of two sources of error gives."""
+    below = math.hypot(first[0] - value, second[0] - value)
+    above = math.hypot(first[1] - value, second[1] - value)
     return Estimate(value, max(value - below, 0), min(value + above, 1))

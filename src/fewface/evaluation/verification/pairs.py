@@ -1,4 +1,4 @@
-"""The pairs on which verification is measured."""
+"""The pairs on which verification is measured, and their cross-validation folds."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,61 +8,81 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.stats.cluster_robust import Dyads
+from fewface.evaluation.stats.cluster_robust import ClusterRobustVariance
 from fewface.evaluation.stats.cross_validation import folds_by_person
 
 
 @dataclass(frozen=True)
 class Trials:
-    """Each array has a row for a pair: the enrolled photo's value, then the probe's."""
+    """Some pairs of photos. Each array is (pairs, 2), with the enrolled photo's value, then the probe's."""
 
     photos: NDArray[np.int64]
     people: NDArray[np.int64]
-    faceless: NDArray[np.bool_]
+    no_face: NDArray[np.bool_]
     folds: NDArray[np.int64]
-    tags: dict[str, NDArray[np.bool_]] = field(default_factory=dict)  # which photos have each
-    both_tagged: bool = True  # whether a tag's pairs are those with it on both photos, or on either
-    people_known: bool = True  # or else every pair is taken to be of new people
+    tags: dict[str, NDArray[np.bool_]] = field(default_factory=dict)  # For each tag, the photos that have it.
+    both_tagged: bool = True  # Whether a pair needs a tag on both photos to be in its subset, or on either.
+    people_known: bool = True  # If False, `people` are made up so that no two pairs share a person.
 
-    def only(self, among: NDArray[Any]) -> "Trials":
-        """Some of the pairs, without their tags."""
-        own = self.photos[among], self.people[among], self.faceless[among], self.folds[among]
-        return Trials(*own, people_known=self.people_known)
+    def select_pairs(self, among: NDArray[Any]) -> "Trials":
+        """Return some of the pairs, by mask or by position, without their tags."""
+        return Trials(
+            self.photos[among],
+            self.people[among],
+            self.no_face[among],
+            self.folds[among],
+            people_known=self.people_known,
+        )
 
     @cached_property
     def subsets(self) -> dict[str, NDArray[np.bool_]]:
-        """All pairs, and those of each tag that has any."""
-        own = {tag: photos.sum(axis=1) > self.both_tagged for tag, photos in self.tags.items()}
-        return {"all": np.ones(len(self.photos), bool)} | {
-            tag: among for tag, among in own.items() if among.any()
-        }
+        """Return masks over the pairs: "all" first, and then one for each tag that has any pair."""
+        subsets = {"all": np.ones(len(self.photos), bool)}
+        for tag, tagged in self.tags.items():
+            among = np.all(tagged, axis=1) if self.both_tagged else np.any(tagged, axis=1)
+            if among.any():
+                subsets[tag] = among
+        return subsets
 
     @cached_property
     def genuine(self) -> NDArray[np.bool_]:
+        """Mark the pairs whose two photos show one person."""
         return np.asarray(self.people[:, 0] == self.people[:, 1])
 
     @cached_property
-    def dyads(self) -> Dyads:
-        return Dyads(self.people)
+    def dyads(self) -> ClusterRobustVariance:
+        """Return the calculator of intervals and tests on these pairs."""
+        return ClusterRobustVariance(self.people)
 
     @cached_property
     def folds_listed(self) -> bool:
-        """Whether the pairs themselves are in folds, as LFW's are, rather than their people."""
+        """Return whether whole pairs are assigned to folds, as LFW's are, rather than their people."""
         return bool((self.folds[:, 0] == self.folds[:, 1]).all()) and len(np.unique(self.folds)) > 1
 
-    def rounds(self) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
-        """The pairs of each fold or two folds, and those on which to choose for them: of neither fold."""
+    def cross_validation_rounds(self) -> Iterator[tuple[NDArray[np.bool_], NDArray[np.bool_]]]:
+        """Yield a mask of held-out pairs and a mask of training pairs for each round.
+
+        A pair's two people may be in different folds, so there is a round for each combination of folds that
+        occurs. Its training pairs have nobody from either fold.
+        """
         low, high = self.folds.min(axis=1), self.folds.max(axis=1)
-        for a, b in zip(*np.divmod(np.unique(low * (n := high.max() + 1) + high), n), strict=True):
-            yield (low == a) & (high == b), (low != a) & (low != b) & (high != a) & (high != b)
+        n_folds = high.max() + 1
+        for combination in np.unique(low * n_folds + high):
+            a, b = divmod(combination, n_folds)
+            held_out = (low == a) & (high == b)
+            training = (low != a) & (low != b) & (high != a) & (high != b)
+            yield held_out, training
 
-    def supports(self, rate: float) -> bool:
-        """Whether one false accept at this rate is to be expected among the different pairs of people."""
-        return self.dyads.n_impostors * rate >= 1 - 1e-9
+    def supports(self, far: float) -> bool:
+        """Return whether the different pairs of people are enough to expect one false accept at this rate."""
+        return self.dyads.n_impostors * far >= 1 - 1e-9
 
 
-def folds_of(people: NDArray[np.int64], listed: NDArray[np.int64], seed: int) -> NDArray[np.int64]:
-    """Each pair's `listed` fold twice or, where that is -1, the folds that its two people are dealt into."""
-    if listed.min() >= 0:
-        return np.column_stack([listed, listed])
+def folds_of(people: NDArray[np.int64], listed_folds: NDArray[np.int64], seed: int) -> NDArray[np.int64]:
+    """Return the folds of the pairs' photos, as (pairs, 2) like `people`.
+
+    If every pair has a listed fold, both of its photos get that. If any is -1, people are dealt into folds.
+    """
+    if listed_folds.min() >= 0:
+        return np.column_stack([listed_folds, listed_folds])
     return folds_by_person(people.ravel(), seed).reshape(-1, 2)

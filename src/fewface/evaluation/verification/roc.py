@@ -1,4 +1,4 @@
-"""The errors of verification at every threshold."""
+"""The ROC curve: the error rates of verification at every threshold."""
 
 from typing import NamedTuple, Self
 
@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 
 class Roc(NamedTuple):
-    """A pair is accepted at a score of `threshold` or more. The curve runs from none accepted to all.
+    """An ROC curve, from no pair accepted to all. A pair is accepted at a score of `threshold` or more.
 
     A score of NaN means that a face is missing. Such a genuine pair is never accepted. Such an impostor
     pair is left out, since it would only dilute the false-match rate.
@@ -17,47 +17,54 @@ class Roc(NamedTuple):
     (0.5, 0.75, 0.5)
     """
 
-    threshold: NDArray[np.float64]
-    fmr: NDArray[np.float64]
-    tar: NDArray[np.float64]
+    threshold: NDArray[np.float64]  # The distinct scores in falling order, between +inf and -inf.
+    fmr: NDArray[np.float64]  # The false-match rate, or FAR, at each threshold.
+    tar: NDArray[np.float64]  # The true-accept rate at each threshold.
 
     @classmethod
     def of(cls, scores: NDArray[np.floating], genuine: NDArray[np.bool_]) -> Self:
-        order = np.argsort(-scores, kind="stable")[: np.sum(~np.isnan(scores))]
-        ranked, same = scores[order], genuine[order]
-        last = np.r_[ranked[1:] != ranked[:-1], True]  # of equal scores
-        fmr, tar = np.cumsum(~same)[last] / np.sum(~same), np.cumsum(same)[last] / genuine.sum()
-        return cls(np.r_[np.inf, ranked[last], -np.inf], np.r_[0, fmr, 1], np.r_[0, tar, 1])
+        """Return the curve of some pairs' scores, where `genuine` marks the pairs of one person."""
+        order = np.argsort(-scores, kind="stable")[: np.sum(~np.isnan(scores))]  # NaN sorts last.
+        sorted_scores, sorted_genuine = scores[order], genuine[order]
+        last_of_tie = np.r_[sorted_scores[1:] != sorted_scores[:-1], True]
+        fmr = np.cumsum(~sorted_genuine)[last_of_tie] / np.sum(~sorted_genuine)
+        tar = np.cumsum(sorted_genuine)[last_of_tie] / genuine.sum()
+        return cls(np.r_[np.inf, sorted_scores[last_of_tie], -np.inf], np.r_[0, fmr, 1], np.r_[0, tar, 1])
 
     @property
     def fnmr(self) -> NDArray[np.float64]:
+        """Return the false-non-match rate at each threshold."""
         return 1 - self.tar
 
     @property
     def auc(self) -> float:
+        """Return the area under the curve."""
         return float(np.trapezoid(self.tar, self.fmr))
 
     @property
     def eer(self) -> float:
-        """Where the two error rates cross, on the straight line between the thresholds around that."""
-        return self.crossing(0)
+        """Return the rate at which the two error rates cross, interpolated between two thresholds."""
+        return self.fmr_at_gap(0)
 
-    def crossing(self, gap: float) -> float:
-        """The false-match rate where it is `gap` above the false-non-match rate."""
+    def fmr_at_gap(self, gap: float) -> float:
+        """Return the false-match rate at the point where it is `gap` above the false-non-match rate."""
         return float(np.interp(gap, self.fmr - self.fnmr, self.fmr))
 
     @property
-    def at_eer(self) -> int:
-        """The position at which the two rates are closest."""
+    def eer_index(self) -> int:
+        """Return the index of the threshold at which the two error rates are closest."""
         return int(np.abs(self.fmr - self.fnmr)[:-1].argmin())
 
-    def at(self, rate: float) -> int:
-        """The last position with a false-match rate of at most `rate`."""
-        return int(np.searchsorted(self.fmr[:-1], rate * (1 + 1e-12), "right")) - 1
+    def at(self, fmr: float) -> int:
+        """Return the index of the lowest threshold with a false-match rate of at most `fmr`."""
+        return int(np.searchsorted(self.fmr[:-1], fmr * (1 + 1e-12), "right")) - 1
 
-    def best(self) -> tuple[float, float]:
-        """The highest mean of the two kinds' accuracies, and a threshold for it midway between two scores."""
+    def best_accuracy_and_threshold(self) -> tuple[float, float]:
+        """Return the best mean of the genuine and impostor accuracies, and a threshold that gives it.
+
+        The threshold lies midway between two scores.
+        """
         accuracy = (self.tar + 1 - self.fmr)[:-1] / 2
-        position = int(accuracy.round(12).argmax())
-        above, below = self.threshold[position : position + 2]
-        return float(accuracy[position]), float(above / 2 + below / 2 if position else above)
+        index = int(accuracy.round(12).argmax())
+        above, below = self.threshold[index : index + 2]
+        return float(accuracy[index]), float(above / 2 + below / 2 if index else above)
