@@ -7,8 +7,11 @@ from fewface.reporting.document import Table, p_is, points
 from fewface.reporting.text.wording import listed
 from fewface.text import counted
 
-Evidence = list[tuple[str, int]]  # a finding, and whether it is for (1), against (-1) or neither (0)
-_SAID = {
+ClaimEvidence = list[tuple[str, int]]
+"""The findings on one claim. Each is a text, and a sign: 1 for the claim, -1 against it, or 0 for neither."""
+
+# How a sentence states each verdict, of one claim and of several.
+_VERDICT_PHRASES = {
     "holds": ("holds", "hold"),
     "holds in part": ("holds in part", "hold in part"),
     "mixed": ("has mixed evidence", "have mixed evidence"),
@@ -18,43 +21,54 @@ _SAID = {
 }
 
 
-def finding(what: str, test: Comparison) -> tuple[str, int]:
-    return f"{what} {points(test.difference)} ({p_is(test.p)})", test.sign
+def finding_from_test(label: str, test: Comparison) -> tuple[str, int]:
+    """Return a paired test as a finding, which supports the claim if the difference is a significant gain."""
+    return f"{label} {points(test.difference)} ({p_is(test.p)})", test.sign
 
 
-def verdict(evidence: Evidence) -> str:
-    """
+def sign_of_reduction(ratio: float) -> int:
+    """Return the sign of a ratio as evidence that something is smaller. Within 10% of 1, it is 0."""
+    if ratio < 0.9:
+        return 1
+    return -1 if ratio > 1.1 else 0
+
+
+def verdict(evidence: ClaimEvidence) -> str:
+    """Return the verdict on a claim, from the signs of its findings.
+
     >>> [verdict([("", sign) for sign in signs]) for signs in ([1, 1], [1, 0], [1, -1], [0], [0, -1], [])]
     ['holds', 'holds in part', 'mixed', 'not shown', 'does not hold', 'not run']
     """
     signs = {sign for _, sign in evidence}
+    if 1 in signs and -1 in signs:
+        return "mixed"
     if 1 in signs:
-        return "mixed" if -1 in signs else "holds in part" if 0 in signs else "holds"
-    return "does not hold" if -1 in signs else "not shown" if signs else "not run"
+        return "holds in part" if 0 in signs else "holds"
+    if -1 in signs:
+        return "does not hold"
+    return "not shown" if signs else "not run"
 
 
-def claims_table(claims: dict[str, Evidence]) -> Table:
-    return Table(
-        "claims",
-        "The paper's claims. Signed figures are points of accuracy, and count as evidence at a corrected p "
-        "under 0.05; 'not shown' means that none does. Times are of the method alone, without its features.",
-        [
-            {
-                "claim": claim,
-                "verdict": verdict(evidence),
-                "measured": "; ".join(text for text, _ in evidence),
-            }
-            for claim, evidence in claims.items()
-        ],
-        title="The paper's claims",
+def claims_table(claims: dict[str, ClaimEvidence]) -> Table:
+    """Return a table of the claims, each with its verdict and its findings."""
+    rows = [
+        {"claim": claim, "verdict": verdict(evidence), "measured": "; ".join(text for text, _ in evidence)}
+        for claim, evidence in claims.items()
+    ]
+    caption = (
+        "The paper's claims. Signed figures are differences in accuracy, in percentage points, and count as "
+        "evidence at a corrected p under 0.05; 'not shown' means that none does. Times are of the method "
+        "alone, without its features."
     )
+    return Table("claims", caption, rows, title="The paper's claims")
 
 
-def tally(paper: str, claims: dict[str, Evidence], verb: str = "reproduces") -> str:
-    """
-    >>> tally("Lee", {"a": [("", 1)], "b": [("", 1)], "c": [("", -1)], "d": []})
+def summarize_verdicts(paper: str, claims: dict[str, ClaimEvidence], verb: str = "reproduces") -> str:
+    """Return two sentences that name the paper and count the verdicts on its claims.
+
+    >>> summarize_verdicts("Lee", {"a": [("", 1)], "b": [("", 1)], "c": [("", -1)], "d": []})
     'This report reproduces Lee. Of 4 claims, 2 hold, 1 does not hold and 1 was not run.'
     """
     counts = Counter(map(verdict, claims.values()))
-    said = [counted(counts[name], *words) for name, words in _SAID.items() if counts[name]]
-    return f"This report {verb} {paper}. Of {len(claims)} claims, {listed(said, len(_SAID))}."
+    clauses = [counted(counts[name], *phrases) for name, phrases in _VERDICT_PHRASES.items() if counts[name]]
+    return f"This report {verb} {paper}. Of {len(claims)} claims, {listed(clauses, len(_VERDICT_PHRASES))}."

@@ -1,4 +1,4 @@
-"""The tables and claims of Iqbal et al. (2018), measured beside the figures quoted from it.
+"""The report section on the CNR paper, Iqbal et al. (2018): its tables and claims, as measured here.
 
 Datasets, protocols and methods are found by the names that experiments/cnr-paper.yaml gives them.
 """
@@ -12,8 +12,8 @@ from fewface.evaluation.identification.case import Case
 from fewface.reporting.document import Section, Table, number, percent, span
 from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
-from fewface.studies.claims import Evidence, claims_table, finding, tally
-from fewface.studies.coefficients import Coefficients
+from fewface.studies.claims import ClaimEvidence, claims_table, finding_from_test, summarize_verdicts
+from fewface.studies.coefficients import CNRCoefficients
 
 PAPER = (
     "Iqbal et al. (2018), “Robust Face Recognition under Limited Training Sample Scenario using Linear "
@@ -36,43 +36,53 @@ TABLE_1: dict[tuple[str, str], dict[str, float]] = {
         "ns-patches": 67,
     },
 }
-TABLE_2 = {  # Extended Yale B, for 1 to 5 gallery images a person
+# The quoted accuracy (%) on Extended Yale B, with 1 to 5 gallery photos per person.
+TABLE_2 = {
     "cnr": (68, 72.5, 78.5, 86, 90),
     "crc": (62, 69.5, 75, 76, 79),
     "2dpca": (32, 48, 62, 68, 73),
     "virtual-faces": (39.5, 56, 65, 70, 77),
 }
-TABLE_3: dict[str, dict[str, float]] = {  # seconds for a whole set
+# The quoted seconds for a whole dataset.
+TABLE_3: dict[str, dict[str, float]] = {
     "orl": {"cnr": 9.8, "crc": 1.4, "ns": 11.5, "2dpca": 50},
     "yaleb": {"cnr": 69.1, "crc": 10.5, "ns": 77, "2dpca": 343.1},
     "ar": {"cnr": 64, "crc": 15, "ns": 77, "2dpca": 180},
 }
-HOW = (
-    "Quoted figures are the paper's. Measured ones use settings chosen on other people than those scored; "
-    "optimistic is the best grid point on the test probes."
+_ACCURACY_NOTE = (
+    "Quoted figures are the paper's. Measured ones are cross-validated: each person is scored at the setting "
+    "that did best on other people. The best on the test set is biased upwards."
 )
+_ACCURACY_COLUMNS = ("quoted %", "measured %")
 
 
-def _case(study: Study, dataset: str, size: int = 1) -> Case | None:
-    protocol = "more-photos" if size > 1 else "first-day" if dataset == "ar" else "neutral"
-    return next(iter(study.find(dataset, protocol, size)), None)
+def _find_case(study: Study, dataset: str, gallery_size: int = 1) -> Case | None:
+    """Return the case that reproduces the paper's experiment on a dataset, or None if it was not run."""
+    if gallery_size > 1:
+        protocol = "more-photos"
+    elif dataset == "ar":
+        protocol = "first-day"
+    else:
+        protocol = "neutral"
+    return next(iter(study.find(dataset, protocol, gallery_size)), None)
 
 
-def _beside(case: Case | None, subset: str, method: str, quoted: float) -> dict[str, Any]:
-    row = {"quoted %": quoted}
+def _accuracy_cells(case: Case | None, subset: str, method: str, quoted: float) -> dict[str, Any]:
+    """Return the cells of a row that put a method's measured accuracy beside the quoted one."""
     if case is None or method not in case.sweeps or subset not in case.subsets:
-        return row | {"measured %": "not run"}
+        return {"quoted %": quoted, "measured %": "not run"}
     sweep, among = case.sweeps[method], case.subsets[subset]
-    measured, best = case.estimate(sweep.headline, among), sweep.correct[:, among].mean(axis=1).max()
-    return row | {
+    measured = case.estimate(sweep.headline, among)
+    return {
+        "quoted %": quoted,
         "measured %": percent(measured.value),
         "95% interval": span(measured),
-        "optimistic %": percent(best),
+        "best on the test set %": percent(sweep.correct[:, among].mean(axis=1).max()),
     }
 
 
-def _seconds(case: Case | None, method: str) -> float | None:
-    """Fitting and identifying all probes, at the grid point that most folds chose."""
+def _seconds_per_split(case: Case | None, method: str) -> float | None:
+    """Return the time to fit and to identify all probes, at the most common cross-validated grid point."""
     if case is None or method not in case.sweeps:
         return None
     sweep = case.sweeps[method]
@@ -80,116 +90,146 @@ def _seconds(case: Case | None, method: str) -> float | None:
     return float(result["seconds"].sum() + result["fit_seconds"].sum()) / len(case.roles)
 
 
-def _tables(study: Study) -> Iterator[Table]:
-    best = ("quoted %", "measured %")
+def _one_photo_table(study: Study) -> Table:
     rows = [
         {"dataset": study.name(dataset), "probes": subset, "method": study.name(method)}
-        | _beside(_case(study, dataset), subset, method, quoted)
+        | _accuracy_cells(_find_case(study, dataset), subset, method, quoted)
         for (dataset, subset), figures in TABLE_1.items()
         for method, quoted in figures.items()
     ]
-    yield Table(
+    return Table(
         "table-1",
-        f"The paper's Table 1: one gallery image a person, on ORL and AR. {HOW}",
+        f"The paper's Table 1: one gallery photo per person, on ORL and AR. {_ACCURACY_NOTE}",
         rows,
-        title="Its Table 1: one photo a person",
-        best=best,
+        title="The paper's Table 1: one photo per person",
+        best=_ACCURACY_COLUMNS,
         within=("dataset", "probes"),
     )
+
+
+def _more_photos_table(study: Study) -> Table:
     rows = [
-        {"photos a person": size, "method": study.name(method)}
-        | _beside(_case(study, "yaleb", size), "all", method, quoted[size - 1])
+        {"photos per person": size, "method": study.name(method)}
+        | _accuracy_cells(_find_case(study, "yaleb", size), "all", method, quoted[size - 1])
         for size in range(1, 6)
         for method, quoted in TABLE_2.items()
     ]
-    yield Table(
+    return Table(
         "table-2",
-        f"The paper's Table 2: Extended Yale B, with the frontal image and random others. {HOW}",
+        f"The paper's Table 2: Extended Yale B, with the frontal photo and random others. {_ACCURACY_NOTE}",
         rows,
-        title="Its Table 2: more photos",
-        best=best,
-        within=("photos a person",),
+        title="The paper's Table 2: more photos",
+        best=_ACCURACY_COLUMNS,
+        within=("photos per person",),
     )
-    rows = [
-        {"dataset": study.name(dataset), "method": study.name(method), "quoted s": quoted}
-        | {"measured s": "not run" if (s := _seconds(_case(study, dataset), method)) is None else number(s)}
-        for dataset, figures in TABLE_3.items()
-        for method, quoted in figures.items()
-    ]
+
+
+def _time_table(study: Study) -> Table:
+    rows = []
+    for dataset, figures in TABLE_3.items():
+        for method, quoted in figures.items():
+            seconds = _seconds_per_split(_find_case(study, dataset), method)
+            rows.append(
+                {
+                    "dataset": study.name(dataset),
+                    "method": study.name(method),
+                    "quoted s": quoted,
+                    "measured s": "not run" if seconds is None else number(seconds),
+                }
+            )
     caption = (
-        "The paper's Table 3: seconds to fit and to identify every probe, on one thread: the method alone, "
-        "without its features. The quoted times are from other code on another machine, so only their "
-        "order compares."
+        "The paper's Table 3: seconds to fit and to identify every probe, on one thread, for the method "
+        "alone without its features. The quoted times are from other code on another machine, so only their "
+        "order can be compared."
     )
-    yield Table(
+    return Table(
         "table-3",
         caption,
         rows,
-        title="Its Table 3: time",
+        title="The paper's Table 3: time",
         least=("quoted s", "measured s"),
         within=("dataset",),
     )
 
 
-def _beats(study: Study, cases: dict[str, Case | None], others: tuple[str, ...]) -> Evidence:
-    return [
-        finding(f"{where} {study.name(other) if len(others) > 1 else ''}".strip(), case.compare("cnr", other))
-        for where, case in cases.items()
-        for other in others
-        if case and ((case.pairs | case.ablations).keys() & {("cnr", other), (other, "cnr")})
-    ]
+def _cnr_beats(study: Study, cases: dict[str, Case | None], others: tuple[str, ...]) -> ClaimEvidence:
+    """Return the paired tests of CNR against some other methods. Each case's key labels its findings."""
+    evidence = []
+    for case_label, case in cases.items():
+        if case is None:
+            continue
+        tests = case.pairs | case.ablations
+        for other in others:
+            if ("cnr", other) in tests or (other, "cnr") in tests:
+                label = f"{case_label} {study.name(other)}" if len(others) > 1 else case_label
+                evidence.append(finding_from_test(label.strip(), case.compare("cnr", other)))
+    return evidence
 
 
-def _claims(study: Study) -> dict[str, Evidence]:
-    orl, yaleb = _case(study, "orl"), _case(study, "yaleb")
-    one = {study.name("orl"): orl, study.name("yaleb"): yaleb}
-    more = {f"{size} photos": _case(study, "yaleb", size) for size in range(2, 6)}
-    covered: dict[str, Case | None] = {
+def _cnr_reaches_quoted(cases: dict[str, Case | None], quoted_figures: tuple[float, ...]) -> ClaimEvidence:
+    """Return whether the top of CNR's interval reaches the quoted accuracy (%) in each case."""
+    evidence = []
+    for (label, case), quoted in zip(cases.items(), quoted_figures, strict=True):
+        if case and "cnr" in case.sweeps:
+            measured = case.estimate(case.sweeps["cnr"].headline)
+            text = f"{label} {percent(measured.value)} ({span(measured)}), quoted {quoted}"
+            evidence.append((text, 1 if 100 * measured.high >= quoted else -1))
+    return evidence
+
+
+def _cnr_is_faster(study: Study, cases: dict[str, Case | None], others: tuple[str, ...]) -> ClaimEvidence:
+    """Return CNR's time as a multiple of that of each other method, in each case."""
+    evidence = []
+    for label, case in cases.items():
+        cnr_seconds = _seconds_per_split(case, "cnr")
+        for other in others:
+            other_seconds = _seconds_per_split(case, other)
+            if cnr_seconds and other_seconds:
+                text = f"{label}: {number(cnr_seconds / other_seconds)}× the time of {study.name(other)}"
+                evidence.append((text, 1 if cnr_seconds < other_seconds else -1))
+    return evidence
+
+
+def _check_claims(study: Study) -> dict[str, ClaimEvidence]:
+    orl, yaleb, ar = (_find_case(study, dataset) for dataset in ("orl", "yaleb", "ar"))
+    one_photo = {study.name("orl"): orl, study.name("yaleb"): yaleb}
+    quoted = TABLE_1["orl", "all"]["cnr"], TABLE_2["cnr"][0]
+    more_photos = {f"{size} photos": _find_case(study, "yaleb", size) for size in range(2, 6)}
+    occluded: dict[str, Case | None] = {
         f"{study.name(dataset)} {case.cover[0]}": case
         for dataset in ("orl", "yaleb")
         for case in study.find(dataset, "occluded")
         if case.cover and case.cover[1] == 0.3
     }
-    reached, faster = [], []
-    for (dataset, case), quoted in zip(
-        one.items(), (TABLE_1["orl", "all"]["cnr"], TABLE_2["cnr"][0]), strict=True
-    ):
-        if case and "cnr" in case.sweeps:
-            measured = case.estimate(case.sweeps["cnr"].headline)
-            text = f"{dataset} {percent(measured.value)} ({span(measured)}), quoted {quoted}"
-            reached.append((text, 1 if 100 * measured.high >= quoted else -1))
-        for other in ("ns", "2dpca"):
-            if (ours := _seconds(case, "cnr")) and (theirs := _seconds(case, other)):
-                faster.append(
-                    (
-                        f"{dataset}: {number(ours / theirs)}× the time of {study.name(other)}",
-                        1 if ours < theirs else -1,
-                    )
-                )
     return {
-        "CNR's quoted accuracy is within or below the measured interval": reached,
-        "CNR beats the four baselines on ORL": _beats(study, {"over": orl}, BASELINES),
-        "CNR beats them on Yale B with one photo": _beats(study, {"over": yaleb}, BASELINES),
-        "CNR beats CRC on Yale B with two to five photos": _beats(study, more, ("crc",)),
-        "CNR beats the four baselines on AR": _beats(study, {"over": _case(study, "ar")}, BASELINES),
-        "Locality helps": _beats(study, one, ("cnr-no-locality",)),
-        "Virtual samples help": _beats(study, one, ("cnr-no-virtual",)),
-        "Patches help on clean probes": _beats(study, one, ("cnr-no-patches",)),
-        "Patches help under occlusion (synthetic, 30%)": _beats(study, covered, ("cnr-no-patches",)),
-        "CNR is faster than NS and 2DPCA": faster,
+        "CNR's quoted accuracy is within or below the measured interval": _cnr_reaches_quoted(
+            one_photo, quoted
+        ),
+        "CNR beats the four baselines on ORL": _cnr_beats(study, {"over": orl}, BASELINES),
+        "CNR beats them on Yale B with one photo": _cnr_beats(study, {"over": yaleb}, BASELINES),
+        "CNR beats CRC on Yale B with two to five photos": _cnr_beats(study, more_photos, ("crc",)),
+        "CNR beats the four baselines on AR": _cnr_beats(study, {"over": ar}, BASELINES),
+        "Locality helps": _cnr_beats(study, one_photo, ("cnr-no-locality",)),
+        "Virtual samples help": _cnr_beats(study, one_photo, ("cnr-no-virtual",)),
+        "Patches help on clean probes": _cnr_beats(study, one_photo, ("cnr-no-patches",)),
+        "Patches help under occlusion (synthetic, 30%)": _cnr_beats(study, occluded, ("cnr-no-patches",)),
+        "CNR is faster than NS and 2DPCA": _cnr_is_faster(study, one_photo, ("ns", "2dpca")),
     }
 
 
 @section(order=20, paper="cnr")
-def against_the_paper(study: Study) -> Iterator[Section]:
-    claims, figures = _claims(study), []
-    orl, data = _case(study, "orl"), study.datasets.get("orl")
+def cnr_paper_section(study: Study) -> Iterator[Section]:
+    """Yield the section with the verdicts on the paper's claims, its tables and its coefficient plots."""
+    claims = _check_claims(study)
+    figures = []
+    orl, data = _find_case(study, "orl"), study.datasets.get("orl")
     if orl and "cnr" in orl.sweeps and data and data.may_be_shown and data.patches:
-        codes = Coefficients(data, orl)
-        claims["Covered patches get smaller coefficients (ORL, synthetic scarf)"] = codes.evidence()
-        figures = list(codes.figures())
+        coefficients = CNRCoefficients(data, orl)
+        claims["Occluded patches get smaller coefficients (ORL, synthetic scarf)"] = coefficients.evidence()
+        figures = list(coefficients.figures())
+    tables = [claims_table(claims), _one_photo_table(study), _more_photos_table(study), _time_table(study)]
     yield Section(
         "Against the CNR paper",
-        [f"{PAPER}, {SOURCE}.", claims_table(claims), *_tables(study), *figures],
-        tally(PAPER, claims),
+        [f"{PAPER}, {SOURCE}.", *tables, *figures],
+        summarize_verdicts(PAPER, claims),
     )

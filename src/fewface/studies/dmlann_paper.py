@@ -1,7 +1,12 @@
-"""The figures and claims of Aghazadeh and Amirmazlaghani's D-ML-ANN paper."""
+"""The report section on the D-ML-ANN paper, by Aghazadeh and Amirmazlaghani: its plots and its claims.
+
+A `Curve` is a search's results over its iteration limits, at one number of clusters K and one threshold ρ₀.
+A *cost* is one of a curve's measures: "limit", "distances" or "ms".
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,71 +18,95 @@ from fewface.reporting.plots.search_curves import Curve, brute_force, curves_of,
 from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
 from fewface.reporting.text.wording import built_in
-from fewface.studies.claims import Evidence, claims_table, finding, tally
+from fewface.studies.claims import (
+    ClaimEvidence,
+    claims_table,
+    finding_from_test,
+    sign_of_reduction,
+    summarize_verdicts,
+)
 
 PAPER = (
     "Aghazadeh and Amirmazlaghani, “A Distributed Approximate Nearest Neighbor Method for Real-Time Face "
     "Recognition”"
 )
-MARGIN = 0.5  # points under brute force that count as its accuracy
+MARGIN = 0.5  # A search matches brute force if its accuracy is at most this many percentage points lower.
+# Each plot's measures on the x and y axes, and its caption.
 FIGURES = (
-    ("limit", "distances", "Distances computed against the limit, as in the paper's Figures 4 and 5."),
-    ("limit", "accuracy", "Accuracy against the limit, as in Figure 6."),
-    ("accuracy", "distances", "The least distances for a given accuracy, as in Figures 7 and 10."),
-    ("limit", "ms", "Time of the search alone, on one thread, against the limit, as in Figures 8 and 9."),
+    (
+        "limit",
+        "distances",
+        "Distances computed against the iteration limit, as in the paper's Figures 4 and 5.",
+    ),
+    ("limit", "accuracy", "Accuracy against the iteration limit, as in Figure 6."),
+    ("accuracy", "distances", "The fewest distances for a given accuracy, as in Figures 7 and 10."),
+    ("limit", "ms", "Search time on one thread against the iteration limit, as in Figures 8 and 9."),
     ("accuracy", "ms", "The least time of the search alone for a given accuracy, as in Figure 11."),
 )
 
 
-def _is_clustered(curve: Curve) -> bool:
-    """From a random start it is ML-ANN."""
+def _is_dmlann(curve: Curve) -> bool:
+    """Return whether a curve is D-ML-ANN's. With a random start, the same estimator is plain ML-ANN."""
     return built_in(curve.sweep) == "DMLANNClassifier" and curve.params.get("start") != "random"
 
 
-def clustered(case: Case) -> list[Curve]:
-    return list(filter(_is_clustered, curves_of(case)))
+def dmlann_curves(case: Case) -> list[Curve]:
+    """Return the curves of a case that are D-ML-ANN's."""
+    return list(filter(_is_dmlann, curves_of(case)))
 
 
-def _against_one_cluster(case: Case) -> dict[Any, list[tuple[Curve, Curve]]]:
-    """For each K above 1, its curves, each with the K = 1 curve of the same ρ₀."""
-    curves = clustered(case)
-    single = {c.stop: c for c in curves if c.params.get("n_clusters") == 1}
-    pairs = defaultdict(list)
+def _one_cluster_curves(case: Case) -> list[Curve]:
+    return [curve for curve in dmlann_curves(case) if curve.params.get("n_clusters") == 1]
+
+
+def _curves_with_baselines(case: Case) -> dict[Any, list[tuple[Curve, Curve]]]:
+    """Return the curves of each K above 1, each with its baseline: the K = 1 curve of the same ρ₀."""
+    curves = dmlann_curves(case)
+    baselines = {curve.stop: curve for curve in curves if curve.params.get("n_clusters") == 1}
+    by_n_clusters = defaultdict(list)
     for curve in curves:
-        if (base := single.get(curve.stop, curve)) is not curve:
-            pairs[curve.params["n_clusters"]].append((curve, base))
-    return pairs
+        baseline = baselines.get(curve.stop)
+        if baseline is not None and baseline is not curve:
+            by_n_clusters[curve.params["n_clusters"]].append((curve, baseline))
+    return by_n_clusters
 
 
-def _gains(curve: Curve, base: Curve, measure: str) -> Iterator[NDArray[np.float64]]:
-    """Per-probe gain at each point that `base` spans. Between two of its points, `base` is their mixture."""
-    known = base.measure(measure)
-    for value, correct in zip(curve.measure(measure), curve.correct, strict=True):
-        if known.min() <= value <= known.max():
-            position = float(np.interp(value, known, np.arange(len(known))))
-            low, part = int(position), position % 1
-            yield correct - (1 - part) * base.correct[low] - part * base.correct[min(low + 1, len(known) - 1)]
+def _gains_at_equal_cost(curve: Curve, baseline: Curve, cost: str) -> Iterator[NDArray[np.float64]]:
+    """Yield each probe's gain over the baseline, at each point of a curve whose cost the baseline spans.
+
+    Between two of its points, the baseline is interpolated linearly.
+    """
+    baseline_costs = baseline.measure(cost)
+    for value, correct in zip(curve.measure(cost), curve.correct, strict=True):
+        if baseline_costs.min() <= value <= baseline_costs.max():
+            position = float(np.interp(value, baseline_costs, np.arange(len(baseline_costs))))
+            below = int(position)
+            above = min(below + 1, len(baseline_costs) - 1)
+            fraction = position % 1
+            yield correct - (1 - fraction) * baseline.correct[below] - fraction * baseline.correct[above]
 
 
-def _more_accurate(case: Case, measure: str) -> Evidence:
-    gains = {
-        k: np.mean(found, axis=0)
-        for k, pairs in _against_one_cluster(case).items()
-        if (found := [gain for curve, base in pairs for gain in _gains(curve, base, measure)])
-    }
-    tests = case.test(list(gains.values()))
-    return [finding(f"K={k}", test) for k, test in zip(gains, tests, strict=True)]
+def _clusters_are_more_accurate(case: Case, cost: str) -> ClaimEvidence:
+    """Test each K's mean gain over K = 1 at equal cost."""
+    mean_gains = {}
+    for n_clusters, pairs in _curves_with_baselines(case).items():
+        gains = [gain for curve, baseline in pairs for gain in _gains_at_equal_cost(curve, baseline, cost)]
+        if gains:
+            mean_gains[f"K={n_clusters}"] = np.mean(gains, axis=0)
+    tests = case.test_differences(list(mean_gains.values()))
+    return [finding_from_test(label, test) for label, test in zip(mean_gains, tests, strict=True)]
 
 
-def _least(case: Case, curves: list[Curve], cost: str) -> float:
-    """The least cost at which any of some curves comes within the margin of brute force, or infinity."""
+def _cost_to_match(case: Case, curves: list[Curve], cost: str) -> float:
+    """Return the least cost at which any of some curves comes within `MARGIN` of brute force, or infinity."""
     exact = brute_force(case, curves[0])
     assert exact is not None
-    return min(curve.least(cost, 100 * case.estimate(exact.headline).value - MARGIN) for curve in curves)
+    accuracy = 100 * case.estimate(exact.headline).value - MARGIN
+    return min(curve.least(cost, accuracy) for curve in curves)
 
 
-def _over_all_thresholds(case: Case) -> list[list[Curve]]:
-    """The curves that have a brute force to match, by method and K."""
+def _curves_by_method_and_k(case: Case) -> list[list[Curve]]:
+    """Return groups of curves that differ only in ρ₀. Curves without a brute-force run are left out."""
     groups = defaultdict(list)
     for curve in curves_of(case):
         if brute_force(case, curve):
@@ -85,93 +114,124 @@ def _over_all_thresholds(case: Case) -> list[list[Curve]]:
     return list(groups.values())
 
 
-def _ratio(case: Case, curves: list[Curve], cost: str) -> float | None:
-    """For D-ML-ANN with K > 1, its least cost over that of K = 1. None if neither matches brute force."""
-    single = [curve for curve in clustered(case) if curve.params.get("n_clusters") == 1]
-    if not single or not _is_clustered(curves[0]) or curves[0].params.get("n_clusters") == 1:
+def _cost_ratio(case: Case, curves: list[Curve], cost: str) -> float | None:
+    """Return the cost at which some curves match brute force, divided by the cost at which K = 1 does.
+
+    It is infinite if only K = 1 matches, and 0 if only these curves do. It is None if neither does, if K = 1
+    was not run, or if the curves are not D-ML-ANN's with K > 1.
+    """
+    baselines = _one_cluster_curves(case)
+    if not baselines or not _is_dmlann(curves[0]) or curves[0].params.get("n_clusters") == 1:
         return None
-    ratio = _least(case, curves, cost) / _least(case, single, cost)
+    ratio = _cost_to_match(case, curves, cost) / _cost_to_match(case, baselines, cost)
     return None if np.isnan(ratio) else ratio
 
 
-def _times(ratio: float | None) -> str:
+def _format_ratio(ratio: float | None) -> str:
     return f"{ratio:.2f}×" if ratio and np.isfinite(ratio) else ""
 
 
-def _cheaper(case: Case, cost: str) -> Evidence:
-    """The ratios of the cost table. Within 10% of 1 is a draw."""
+def _clusters_are_cheaper(case: Case, cost: str) -> ClaimEvidence:
+    """Return each K's `_cost_ratio` as evidence that it matches brute force more cheaply than K = 1."""
     evidence = []
-    for curves in _over_all_thresholds(case):
-        if (ratio := _ratio(case, curves, cost)) is not None:
-            text = _times(ratio) or (
-                "falls short of brute force" if ratio else "matches it, and K=1 does not"
-            )
-            evidence.append((f"{curves[0].variety} {text}", int(ratio < 0.9) - int(ratio > 1.1)))
+    for curves in _curves_by_method_and_k(case):
+        ratio = _cost_ratio(case, curves, cost)
+        if ratio is None:
+            continue
+        if ratio == 0:
+            text = "matches brute force, and K=1 does not"
+        elif np.isinf(ratio):
+            text = "falls short of brute force"
+        else:
+            text = _format_ratio(ratio)
+        evidence.append((f"{curves[0].variety} {text}", sign_of_reduction(ratio)))
     return evidence
 
 
-def _matches_brute_force(case: Case) -> Evidence:
-    curves = clustered(case)
+def _matches_with_few_distances(case: Case) -> ClaimEvidence:
+    """Return whether any grid point matches brute force with under a tenth of its distances."""
+    curves = dmlann_curves(case)
     if (exact := brute_force(case, curves[0])) is None:
         return []
-    share = _least(case, curves, "distances") / exact.results[0]["n_distances"].mean()
+    share = _cost_to_match(case, curves, "distances") / exact.results[0]["n_distances"].mean()
+    # docs/refresh.py finds this figure by the words "% of them".
     text = f"{share:.2%} of them, at the best grid point" if np.isfinite(share) else "not reached"
     return [(text, 1 if share < 0.1 else -1)]
 
 
-def _lower_threshold(case: Case) -> Evidence:
-    ends: dict[str, dict[str, NDArray[np.bool_]]] = defaultdict(dict)
-    for curve in clustered(case):
-        ends[curve.variety][curve.stop] = curve.correct[-1]
+def _lower_threshold_is_more_accurate(case: Case) -> ClaimEvidence:
+    """Test the paper's lower ρ₀ against its higher one at the largest iteration limit, averaged over K."""
+    correct_by_k: dict[str, dict[str, NDArray[np.bool_]]] = defaultdict(dict)
+    for curve in dmlann_curves(case):
+        correct_by_k[curve.variety][curve.stop] = curve.correct[-1]
     low, high = "ρ₀ = 0.083", "ρ₀ = 0.085"
-    gains = [own[low].astype(float) - own[high] for own in ends.values() if {low, high} <= own.keys()]
-    return [finding("", test) for test in case.test([np.mean(gains, axis=0)] if gains else [])]
+    gains = [
+        correct[low].astype(float) - correct[high]
+        for correct in correct_by_k.values()
+        if low in correct and high in correct
+    ]
+    if not gains:
+        return []
+    (test,) = case.test_differences([np.mean(gains, axis=0)])
+    return [finding_from_test("", test)]
 
 
-def least_cost(study: Study, cases: list[Case]) -> Table:
+def least_cost_table(study: Study, cases: list[Case]) -> Table:
+    """Return the table of the distances and the time that each method and K needs to match brute force."""
     rows = []
     for case in cases:
-        for curves in _over_all_thresholds(case):
-            exact, distances = brute_force(case, curves[0]), _least(case, curves, "distances")
+        for curves in _curves_by_method_and_k(case):
+            exact = brute_force(case, curves[0])
             assert exact is not None
+            distances = _cost_to_match(case, curves, "distances")
             row = {
                 "dataset": study.name(case.dataset),
                 "brute force %": percent(case.estimate(exact.headline).value),
                 "method": curves[0].label(study),
-                "distances a probe": "not reached",
+                "distances per probe": "not reached",
             }
             if np.isfinite(distances):
                 row |= {
-                    "distances a probe": number(distances),
+                    "distances per probe": number(distances),
                     "% of brute force's": number(100 * distances / exact.results[0]["n_distances"].mean()),
-                    "distances over K=1's": _times(_ratio(case, curves, "distances")),
-                    "ms a probe": number(_least(case, curves, "ms")),
-                    "time over K=1's": _times(_ratio(case, curves, "ms")),
+                    "distances relative to K=1": _format_ratio(_cost_ratio(case, curves, "distances")),
+                    "ms per probe": number(_cost_to_match(case, curves, "ms")),
+                    "time relative to K=1": _format_ratio(_cost_ratio(case, curves, "ms")),
                 }
             rows.append(row)
     return Table(
         "least-cost",
-        f"The least cost within {MARGIN} point of brute force, over all ρ₀ and limits: optimistic. "
-        "Times are of the search alone, without its features.",
+        f"The least cost of an accuracy within {MARGIN} point of brute force. ρ₀ and the iteration limit are "
+        "the best on the test set, so the costs are biased downwards. Times are of the search alone, without "
+        "its features.",
         rows,
         title="The cost of matching brute force",
-        least=("distances a probe", "ms a probe"),
+        least=("distances per probe", "ms per probe"),
         within=("dataset", "brute force %"),
     )
 
 
-Checks = dict[str, Callable[[Case], Evidence]]
-CHECKS: Checks = {
-    f"Within {MARGIN} point of brute force with under a tenth of the distances": _matches_brute_force,
-    "At the same iteration limit, K > 1 is more accurate than K = 1": lambda c: _more_accurate(c, "limit"),
-    "At the same number of distances, K > 1 is more accurate": lambda c: _more_accurate(c, "distances"),
-    "K > 1 needs fewer distances to match brute force": lambda c: _cheaper(c, "distances"),
+ClaimChecks = dict[str, Callable[[Case], ClaimEvidence]]
+"""Some claims, each with the function that collects its evidence from one case."""
+
+UNTIMED_CLAIMS: ClaimChecks = {
+    f"Within {MARGIN} point of brute force with under a tenth of the distances": _matches_with_few_distances,
+    "At the same iteration limit, K > 1 is more accurate than K = 1": partial(
+        _clusters_are_more_accurate, cost="limit"
+    ),
+    "At the same number of distances, K > 1 is more accurate": partial(
+        _clusters_are_more_accurate, cost="distances"
+    ),
+    "K > 1 needs fewer distances to match brute force": partial(_clusters_are_cheaper, cost="distances"),
 }
-TIMED: Checks = {"K > 1 needs less time to match brute force": lambda c: _cheaper(c, "ms")}
+TIMED_CLAIMS: ClaimChecks = {
+    "K > 1 needs less time to match brute force": partial(_clusters_are_cheaper, cost="ms")
+}
+_THRESHOLD_CLAIMS: ClaimChecks = {"ρ₀ = 0.083 is more accurate than 0.085": _lower_threshold_is_more_accurate}
 
 
-def judged(checks: Checks, cases: list[tuple[str, Case]]) -> dict[str, Evidence]:
-    """Each claim's evidence from some cases, under their names."""
+def check_claims(checks: ClaimChecks, cases: list[tuple[str, Case]]) -> dict[str, ClaimEvidence]:
+    """Return each claim's evidence from some named cases. A finding starts with the name of its case."""
     return {
         claim: [(f"{name} {text.strip()}", sign) for name, case in cases for text, sign in check(case)]
         for claim, check in checks.items()
@@ -179,22 +239,20 @@ def judged(checks: Checks, cases: list[tuple[str, Case]]) -> dict[str, Evidence]
 
 
 @section(order=20, paper="dmlann")
-def against_the_paper(study: Study) -> Iterator[Section]:
-    groups = [cases for cases in study.by_protocol() if all(map(clustered, cases))]
+def dmlann_paper_section(study: Study) -> Iterator[Section]:
+    """Yield the section with the verdicts on the paper's claims, the table of costs and the paper's plots."""
+    groups = [cases for cases in study.by_protocol() if all(map(dmlann_curves, cases))]
     cases = [case for group in groups for case in group]
-    checks = CHECKS | TIMED | {"ρ₀ = 0.083 is more accurate than 0.085": _lower_threshold}
-    claims = judged(checks, [(study.name(case.dataset), case) for case in cases])
+    checks = UNTIMED_CLAIMS | TIMED_CLAIMS | _THRESHOLD_CLAIMS
+    claims = check_claims(checks, [(study.name(case.dataset), case) for case in cases])
     blocks: list[Block] = [
         f"{PAPER}. It gives its results as plots, so there are no figures to quote.",
         claims_table(claims),
-        "Gains over K = 1 are averaged over every ρ₀ and limit, with K = 1 interpolated between its limits. "
-        "Cost ratios are those of the next table; one within 10% of 1 is a draw.",
-        least_cost(study, cases),
+        "Gains over K = 1 are averaged over every ρ₀ and iteration limit, with K = 1 interpolated between "
+        "its limits. Cost ratios are those of the next table; one within 10% of 1 counts as no difference.",
+        least_cost_table(study, cases),
     ]
-    blocks += [
-        figure
-        for group in groups
-        for x, y, caption in FIGURES
-        for figure in plot(study, group, x, y, caption)
-    ]
-    yield Section("Against the D-ML-ANN paper", blocks, tally(PAPER, claims))
+    for group in groups:
+        for x, y, caption in FIGURES:
+            blocks += plot(study, group, x, y, caption)
+    yield Section("Against the D-ML-ANN paper", blocks, summarize_verdicts(PAPER, claims))

@@ -1,7 +1,8 @@
-"""The D-ML-ANN paper's claims among thousands of different people. Its own sets have 152."""
+"""The report section that tests the D-ML-ANN paper's claims on thousands of people. Its own sets have 152."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -10,63 +11,81 @@ from fewface.reporting.document import Section, Table, number, percent, settings
 from fewface.reporting.plots.search_curves import brute_force
 from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
-from fewface.studies.claims import claims_table, tally
-from fewface.studies.dmlann_paper import CHECKS, PAPER, TIMED, clustered, judged, least_cost
+from fewface.studies.claims import claims_table, summarize_verdicts
+from fewface.studies.dmlann_paper import (
+    PAPER,
+    TIMED_CLAIMS,
+    UNTIMED_CLAIMS,
+    check_claims,
+    dmlann_curves,
+    least_cost_table,
+)
 
-MANY = 1_000
+MIN_PEOPLE = 1_000  # The section covers the cases whose `gallery_people` is at least this.
 
 
-def _searches(study: Study) -> Iterator[tuple[str, Case]]:
-    """Each sweep of D-ML-ANN's limit among `MANY` people, alone with the brute force that it should match."""
-    for case in (case for cases in study.by_protocol() for case in cases):
-        curves = clustered(case) if (case.crowd or 0) >= MANY and not case.rate and not case.cover else []
-        for name, curve in {curve.sweep.name: curve for curve in curves}.items():
+def _large_searches(study: Study) -> Iterator[tuple[str, Case]]:
+    """Yield the name of each D-ML-ANN method on a large gallery, with a case of just it and brute force.
+
+    Cases with strangers or occlusion are left out.
+    """
+    for case in chain.from_iterable(study.by_protocol()):
+        if (case.crowd or 0) < MIN_PEOPLE or case.rate or case.cover:
+            continue
+        curve_by_method = {curve.sweep.name: curve for curve in dmlann_curves(case)}
+        for name, curve in curve_by_method.items():
             if exact := brute_force(case, curve):
                 yield study.name(name), replace(case, sweeps={name: curve.sweep, exact.name: exact})
 
 
-def _at_a_tenth(name: str, case: Case) -> Iterator[dict[str, str]]:
-    sweep, exact = case.sweeps.values()
-    distances = np.array([result["n_distances"].mean() for result in sweep.results])
-    if len(cheap := np.flatnonzero(distances < exact.results[0]["n_distances"].mean() / 10)):
-        point = cheap[sweep.correct[cheap].sum(axis=1).argmax()]
-        yield {
-            "method": name,
-            "people": f"{case.crowd:,}",
-            "brute force %": percent(case.estimate(exact.headline).value),
-            "optimistic %": percent(case.estimate(sweep.correct[point]).value),
-            "brute force's answer %": percent(
-                np.mean(sweep.results[point]["answer"] == exact.results[0]["answer"])
-            ),
-            "distances a probe": number(distances[point]),
-            "setting": settings(sweep.swept[point]),
-        }
+def _tenth_of_distances_table(searches: list[tuple[str, Case]]) -> Table:
+    """Return each search's most accurate grid point with under a tenth of brute force's distances, if any."""
+    rows = []
+    for name, case in searches:
+        sweep, exact = case.sweeps.values()
+        distances = np.array([result["n_distances"].mean() for result in sweep.results])
+        cheap_points = np.flatnonzero(distances < exact.results[0]["n_distances"].mean() / 10)
+        if not len(cheap_points):
+            continue
+        point = cheap_points[sweep.correct[cheap_points].sum(axis=1).argmax()]
+        agreement = np.mean(sweep.results[point]["answer"] == exact.results[0]["answer"])
+        rows.append(
+            {
+                "method": name,
+                "people": f"{case.crowd:,}",
+                "brute force %": percent(case.estimate(exact.headline).value),
+                "best on the test set %": percent(case.estimate(sweep.correct[point]).value),
+                "same answer as brute force %": percent(agreement),
+                "distances per probe": number(distances[point]),
+                "setting": settings(sweep.swept[point]),
+            }
+        )
+    caption = (
+        "Of the settings that compute under a tenth of brute force's distances, the best on the test set, "
+        "and how often it gives the same answer as brute force."
+    )
+    return Table("a-tenth-of-the-distances", caption, rows, title="With a tenth of the distances")
 
 
 @section(order=39)
-def among_thousands(study: Study) -> Iterator[Section]:
-    if not (searches := list(_searches(study))):
+def dmlann_scale_section(study: Study) -> Iterator[Section]:
+    """Yield the section if D-ML-ANN ran on a large gallery. Times are shown only if all cases are timed."""
+    searches = list(_large_searches(study))
+    if not searches:
         return
-    timed, costs = all(case.timed for _, case in searches), least_cost(study, [case for _, case in searches])
+    cases = [case for _, case in searches]
+    timed = all(case.timed for case in cases)
+    claims = check_claims(UNTIMED_CLAIMS | TIMED_CLAIMS if timed else UNTIMED_CLAIMS, searches)
+    costs = least_cost_table(study, cases)
     costs = costs.only([name for name in costs.columns if timed or not name.startswith(("ms ", "time "))])
-    claims, people = (
-        judged(CHECKS | TIMED if timed else CHECKS, searches),
-        max(case.crowd or 0 for _, case in searches),
-    )
-    tenth = Table(
-        "a-tenth-of-the-distances",
-        "The most accurate setting that computes under a tenth of brute force's distances, picked on the "
-        "probes scored, and how often it gives the same answer as brute force.",
-        [row for name, case in searches for row in _at_a_tenth(name, case)],
-        title="With a tenth of the distances",
-    )
+    n_people = max(case.crowd or 0 for case in cases)
     yield Section(
-        f"D-ML-ANN among {people:,} people",
+        f"D-ML-ANN among {n_people:,} people",
         [
-            f"{PAPER} measures galleries of about 150 people. Here its claims are put to {people:,}.",
+            f"{PAPER} measures galleries of about 150 people. Here its claims are tested on {n_people:,}.",
             replace(claims_table(claims), name="claims-among-thousands"),
-            tenth,
+            _tenth_of_distances_table(searches),
             replace(costs, name="least-cost-among-thousands"),
         ],
-        tally(f"the D-ML-ANN paper among {people:,} people", claims, "tests"),
+        summarize_verdicts(f"the D-ML-ANN paper among {n_people:,} people", claims, "tests"),
     )

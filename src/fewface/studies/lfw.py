@@ -1,8 +1,9 @@
-"""Published accuracies on LFW's official pairs, beside the measured ones."""
+"""The report section that puts published accuracies on LFW's official pairs beside the measured ones."""
 
 from collections.abc import Iterator
+from itertools import chain
 
-from fewface.evaluation.verification.case import PairSweep
+from fewface.evaluation.verification.case import PairCase, PairSweep
 from fewface.features.dlib import Dlib
 from fewface.reporting.document import Section, Table, percent, span
 from fewface.reporting.section_registry import section
@@ -11,6 +12,7 @@ from fewface.reporting.text.verification_findings import DIGITS
 from fewface.reporting.text.wording import built_in
 
 DLIB = "dlib"
+# Each system's published accuracy (%), and where it is published.
 QUOTED = {
     DLIB: ("99.13", "dlib's face recognition example"),
     "dlib with 100 jitters": ("99.38", "the README of dlib-models"),
@@ -19,34 +21,40 @@ QUOTED = {
 }
 CAPTION = (
     "Accuracy on LFW's 6,000 official pairs, in its ten folds. The quoted figures are their authors' and "
-    "were not measured here; each comes from its own face finding and alignment. Pretrained networks have "
-    "learnt from outside photos, and a cohort uses the names of LFW's people, so neither is image-restricted."
+    "were not measured here; each comes from its own face detection and alignment. Pretrained networks have "
+    "learnt from outside photos, and background galleries use the names of LFW's people, so neither follows "
+    "LFW's image-restricted protocol."
 )
 
 
-def _system(sweep: PairSweep) -> str | None:
-    """The quoted system that a method is."""
-    one_pass = all(isinstance(own, Dlib) and not own.mirror for own in sweep.inputs)
-    return DLIB if one_pass and built_in(sweep) == "CosineClassifier" else None
+def _is_quoted_dlib(sweep: PairSweep) -> bool:
+    """Return whether a method is the quoted dlib system: the cosine of its embeddings, without mirroring."""
+    plain_embeddings = all(isinstance(features, Dlib) and not features.mirror for features in sweep.inputs)
+    return plain_embeddings and built_in(sweep) == "CosineClassifier"
 
 
-@section(order=22)
-def against_published(study: Study) -> Iterator[Section]:
-    for case in (case for cases in study.by_pairs() for case in cases):
-        if not case.official or case.cover or study.datasets[case.dataset].listing.source != "lfw-pairs":
-            continue
-        quoted = {
-            name: {"quoted %": figure, "quoted from": source} for name, (figure, source) in QUOTED.items()
-        }
-        rows = [
-            {"method": study.name(sweep.name), "measured %": percent(accuracy.value, DIGITS)}
-            | {
+def _comparison_rows(study: Study, case: PairCase) -> list[dict[str, str]]:
+    """Return a row for each measured method, and then for each quoted system that is not among them."""
+    quoted = {name: {"quoted %": figure, "quoted from": source} for name, (figure, source) in QUOTED.items()}
+    rows = []
+    for sweep in case.ranking:
+        if accuracy := sweep.headline.accuracy:
+            row = {
+                "method": study.name(sweep.name),
+                "measured %": percent(accuracy.value, DIGITS),
                 "± over folds": percent(sweep.headline.fold_error, DIGITS),
                 "95% interval": span(accuracy, DIGITS),
             }
-            | quoted.pop(_system(sweep) or "", {})
-            for sweep in case.ranking
-            if (accuracy := sweep.headline.accuracy)
-        ]
-        rows += [{"method": name} | own for name, own in quoted.items()]
-        yield Section("LFW against published figures", [Table("lfw-published", CAPTION, rows)])
+            if _is_quoted_dlib(sweep):
+                row |= quoted.pop(DLIB, {})
+            rows.append(row)
+    return rows + [{"method": name} | cells for name, cells in quoted.items()]
+
+
+@section(order=22)
+def lfw_section(study: Study) -> Iterator[Section]:
+    """Yield a section for each case of LFW's official pairs without occlusion."""
+    for case in chain.from_iterable(study.by_pairs()):
+        if case.official and not case.cover and study.datasets[case.dataset].listing.source == "lfw-pairs":
+            table = Table("lfw-published", CAPTION, _comparison_rows(study, case))
+            yield Section("LFW against published figures", [table])
