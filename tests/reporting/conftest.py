@@ -1,4 +1,4 @@
-"""A few small studies, of people and photos with names that occur nowhere else."""
+"""A few small studies. Their people and photos have names that occur nowhere else, so leaks can be found."""
 
 import csv
 import os
@@ -24,8 +24,9 @@ from fewface.reporting.study import Study
 from support import CNR, SEARCH, write_params, write_photos
 
 PEOPLE = [f"Zebedee{n}" for n in range(30)]
+# This method gives labels alone, without a confidence score.
 MUTE = {"estimator": "mute_method.py:Mute"}
-OWN = """
+MUTE_SOURCE = """
 from sklearn.base import BaseEstimator
 
 class Mute(BaseEstimator):
@@ -58,7 +59,7 @@ STUDIES = {
         "methods": {"mute": MUTE, "cnr": CNR, "crc": {"variant_of": "cnr", "params": {"locality": 0}}},
     },
     "mute": {"protocols": {"many": {"strangers": 0.6, "timed": True}}, "methods": {"mute": MUTE}},
-    "covered": {"protocols": {"p": {"occlusion": {"kind": "block", "fraction": [0, 0.3]}}}},
+    "occluded": {"protocols": {"p": {"occlusion": {"kind": "block", "fraction": [0, 0.3]}}}},
     "vectors": {
         "protocols": {"più": {"gallery_size": [1, 2]}},
         "datasets": {"mine": {"source": "rows.npz"}},
@@ -75,7 +76,9 @@ STUDIES = {
 }
 
 
-class Made(NamedTuple):
+class MadeReport(NamedTuple):
+    """A study, and the folder of its report."""
+
     study: Study
     files: Path
 
@@ -86,7 +89,7 @@ class Made(NamedTuple):
 
 @pytest.fixture(scope="session")
 def made(tmp_path_factory):
-    """Gives one of `STUDIES` by name, with its report's files. Jobs that fail are passed over."""
+    """Return a function that runs one of `STUDIES` by name, and skips the jobs that fail."""
     folder = tmp_path_factory.mktemp("studies")
     photos = write_photos(folder / "photos", PEOPLE)
     for path in list(photos.glob("*/*.png")):
@@ -97,7 +100,7 @@ def made(tmp_path_factory):
     Image.open(first).save(first.with_suffix(".bmp"))
     write_photos(photos, ["Zebedee-alone"], each=1, seed=1)
     np.savez(folder / "rows.npz", X=np.random.default_rng(0).normal(size=(90, 8)), y=PEOPLE * 3)
-    (folder / "mute_method.py").write_text(OWN)
+    (folder / "mute_method.py").write_text(MUTE_SOURCE)
 
     @cache
     def make(name):
@@ -110,11 +113,12 @@ def made(tmp_path_factory):
                 if not flow.store.manifest(job.output).exists():
                     with suppress(InputError), flow.store.writing(job.output) as out:
                         import_module(f"fewface.pipeline.steps.{job.step}").run(job, out)
-            return Made(study_of(job), (flow.store.root / flow.plan.report / "files").resolve())
+            return MadeReport(study_of(job), (flow.store.root / flow.plan.report / "files").resolve())
 
     return make
 
 
 @pytest.fixture(params=STUDIES)
 def each(request, made):
+    """Return each of `STUDIES` in turn."""
     return made(request.param)

@@ -14,7 +14,7 @@ REFRESH = runpy.run_path(str(ROOT / "docs/refresh.py"))
 def test_a_page_is_current(page):
     text = page.read_text(encoding="utf-8")
     assert REFRESH["refreshed"](text) == text
-    assert not re.search("^<!--=", text, re.MULTILINE)  # Markdown would end the paragraph there
+    assert not re.search("^<!--=", text, re.MULTILINE)  # Markdown would end the paragraph there.
     assert text.count("<!--=") == 2 * len(REFRESH["FIGURE"].findall(text))
 
 

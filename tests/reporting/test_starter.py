@@ -1,4 +1,4 @@
-"""`fewface evaluate` tests with strangers where they can give a headline."""
+"""`fewface evaluate` adds a protocol with strangers where there are enough of them for a TPIR."""
 
 from pathlib import Path
 
@@ -18,15 +18,16 @@ def protocols(people, each, role=lambda who, n: None):
 
 
 @pytest.mark.parametrize(
-    ("people", "each", "tells"), [(2, 9, 0), (6, 99, 0), (20, 2, 0), (20, 9, 1), (60, 2, 1)]
+    ("people", "each", "has_enough"), [(2, 9, 0), (6, 99, 0), (20, 2, 0), (20, 9, 1), (60, 2, 1)]
 )
-def test_strangers_are_added_if_they_are_enough(people, each, tells):
-    found = protocols(people, each)
-    assert list(found) == ["known-people", *["with-strangers"] * tells]
-    assert all(own["gallery_size"] == found["known-people"]["gallery_size"] for own in found.values())
+def test_strangers_are_added_if_they_are_enough(people, each, has_enough):
+    chosen = protocols(people, each)
+    assert list(chosen) == (["known-people", "with-strangers"] if has_enough else ["known-people"])
+    for protocol in chosen.values():
+        assert protocol["gallery_size"] == chosen["known-people"]["gallery_size"]
 
 
-def test_roles_get_strangers_unless_they_have_their_own():
+def test_roles_get_strangers_unless_they_already_include_some():
     assert (
         protocols(40, 5, lambda who, n: "probe" if n else "gallery")["with-strangers"]["gallery"] == "roles"
     )

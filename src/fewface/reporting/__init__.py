@@ -1,1 +1,1 @@
-"""Tables, plots and the HTML page."""
+"""The report of a study: its tables, plots, HTML pages and terminal summary."""

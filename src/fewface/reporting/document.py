@@ -1,6 +1,10 @@
-"""The parts of a report. All their text is plain: each output format escapes it."""
+"""The building blocks of a report (tables, figures and sections), and the formatting of its numbers.
+
+All their text is plain. Each output format escapes it.
+"""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,96 +14,114 @@ from fewface.evaluation.identification.case import Case
 from fewface.evaluation.stats.by_person import Estimate
 
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
-FIGURE = re.compile(rf"[<≈]?{NUMBER.pattern}(×| \(.*\))?")
-File = tuple[str, str | bytes]  # its name and content
-SweepKey = tuple[str, str, int, str]  # dataset, full protocol, gallery size and method
+_NUMERIC_CELL = re.compile(rf"[<≈]?{NUMBER.pattern}(×| \(.*\))?")  # Such as "<0.001" or "9.5 (9–10)".
+_LONG_CELL = 30  # A column wraps on the HTML page if a cell has more characters than this.
+_SYMBOLS = {"ridge": "λ", "locality": "σ", "n_clusters": "K", "threshold": "ρ₀"}  # As in the two papers.
+
+File = tuple[str, str | bytes]  # A relative path and the file's content.
+SweepKey = tuple[str, str, int, str]  # Dataset, full protocol name, gallery size and method.
 
 
 def sweep_key(case: Case, method: str) -> SweepKey:
+    """Return the key that identifies one method's sweep on one case."""
     return case.dataset, case.full_protocol, case.gallery_size, method
 
 
 @dataclass(frozen=True)
 class Table:
-    name: str
+    """A table of a report. Each row maps column headings to values, and may leave some out."""
+
+    name: str  # The stem of its files.
     caption: str
     rows: list[dict[str, Any]]
-    folded: bool = False  # closed at first on the page
-    title: str = ""  # a few words for the page and its contents
-    lead: str = ""  # what it shows, said above it on the page
-    best: tuple[str, ...] = ()  # the columns whose highest figure is bold
-    least: tuple[str, ...] = ()  # those whose lowest is
-    within: tuple[str, ...] = ()  # the columns that divide the rows into groups, each with its own best
+    collapsed: bool = False  # Whether the HTML page hides it until its title is clicked.
+    title: str = ""  # A short heading for the page and its table of contents.
+    introduction: str = ""  # A paragraph that the page shows above it.
+    best: tuple[str, ...] = ()  # The columns whose highest value is bold.
+    least: tuple[str, ...] = ()  # The columns whose lowest value is bold.
+    within: tuple[str, ...] = ()  # The columns that divide the rows into groups, each with its own best.
 
     @cached_property
     def columns(self) -> list[str]:
-        """Those with a value in some row."""
+        """Return the headings of the columns that have a value in some row."""
         names = dict.fromkeys(name for row in self.rows for name in row)
         return [name for name in names if any(row.get(name, "") != "" for row in self.rows)]
 
     @cached_property
     def cells(self) -> list[list[str]]:
+        """Return the text of each row's cells, in the order of `columns`."""
         return [[str(row.get(name, "")) for name in self.columns] for row in self.rows]
 
     @property
-    def numeric(self) -> list[bool]:
-        """Which columns are aligned as numbers."""
-        return [any(map(FIGURE.fullmatch, column)) for column in zip(*self.cells, strict=True)]
+    def is_numeric(self) -> list[bool]:
+        """Return whether each column holds a number, and so is aligned to the right."""
+        return [any(map(_NUMERIC_CELL.fullmatch, column)) for column in zip(*self.cells, strict=True)]
 
     @property
-    def long(self) -> list[bool]:
-        """Which columns are text that should wrap."""
-        return [max(map(len, column)) > 30 for column in zip(*self.cells, strict=True)]
+    def has_long_text(self) -> list[bool]:
+        """Return whether each column has a cell that is long enough to wrap."""
+        return [max(map(len, column)) > _LONG_CELL for column in zip(*self.cells, strict=True)]
 
     @cached_property
-    def _groups(self) -> list[tuple[Any, ...]]:
+    def _row_groups(self) -> list[tuple[Any, ...]]:
         return [tuple(map(row.get, self.within)) for row in self.rows]
 
     @property
-    def breaks(self) -> set[int]:
-        """The rows that start a further group."""
-        return {n for n in range(1, len(self.rows)) if self._groups[n] != self._groups[n - 1]}
+    def group_starts(self) -> set[int]:
+        """Return the indices of the rows that start a group, other than the first row."""
+        return {n for n in range(1, len(self.rows)) if self._row_groups[n] != self._row_groups[n - 1]}
 
     @property
-    def bold(self) -> set[tuple[int, int]]:
-        """The row and column of each best figure, where there is another to be better than."""
-        rivals: dict[tuple[Any, ...], dict[tuple[int, int], float]] = {}
+    def bold_cells(self) -> set[tuple[int, int]]:
+        """Return the (row, column) of the best values of each group. A group's only value is not bold."""
+        merits: dict[tuple[Any, ...], dict[tuple[int, int], float]] = defaultdict(dict)
         for column, name in enumerate(self.columns):
-            sign = (name in self.best) - (name in self.least)
-            for row, cells in enumerate(self.cells if sign else []):
-                if figure := NUMBER.match(cells[column]):
-                    rivals.setdefault((name, self._groups[row]), {})[row, column] = sign * float(figure[0])
-        contests = (own for own in rivals.values() if len(own) > 1)
-        return {cell for own in contests for cell, value in own.items() if value == max(own.values())}
+            if name not in self.best + self.least:
+                continue
+            sign = 1 if name in self.best else -1
+            for row, cells in enumerate(self.cells):
+                if match := NUMBER.match(cells[column]):
+                    merits[name, self._row_groups[row]][row, column] = sign * float(match[0])
+        bold = set()
+        for group in merits.values():
+            if len(group) > 1:
+                highest = max(group.values())
+                bold |= {cell for cell, merit in group.items() if merit == highest}
+        return bold
 
     def only(self, columns: list[str]) -> "Table":
+        """Return a copy that has only these columns."""
         return replace(self, rows=[{name: row.get(name, "") for name in columns} for row in self.rows])
 
 
 @dataclass(frozen=True)
 class Figure:
-    name: str
+    """A plot or a picture of a report."""
+
+    name: str  # The stem of its files.
     caption: str
     png: bytes
-    pdf: Callable[[], bytes]  # draws it a journal's column wide, without a heading
-    points: list[dict[str, Any]]  # what is plotted; a picture has none
-    title: str = ""
-    folded: bool = False
-    sweeps: tuple[SweepKey, ...] = ()  # those whose grid points it shows
+    pdf: Callable[[], bytes]  # Draws it as wide as a journal's column, without a heading.
+    points: list[dict[str, Any]]  # The plotted data, as the rows of a CSV file. A picture has none.
+    title: str = ""  # A short heading for the page and its table of contents.
+    collapsed: bool = False  # Whether the HTML page hides it until its title is clicked.
+    sweeps: tuple[SweepKey, ...] = ()  # The sweeps whose grid points it shows.
 
 
-Block = Table | Figure | str
+Block = Table | Figure | str  # A string is a paragraph.
 
 
 @dataclass(frozen=True)
 class Section:
+    """A titled part of a report."""
+
     title: str
     blocks: list[Block] = field(default_factory=list)
-    finding: str = ""  # a paragraph for the top of the report
+    finding: str = ""  # A paragraph for the top of the report.
 
 
 def slug(*parts: object) -> str:
-    """A safe file name.
+    """Join some values into a safe file name.
 
     >>> slug("My <photos>", "one/two", 5)
     'my-photos-one-two-5'
@@ -108,50 +130,66 @@ def slug(*parts: object) -> str:
 
 
 def percent(share: float | None, digits: int = 1) -> str:
+    """Format a share from 0 to 1 as a percentage, without the % sign. None gives an empty string."""
     return "" if share is None else f"{100 * share:.{digits}f}"
 
 
 def span(estimate: Estimate, digits: int = 1) -> str:
+    """Format an estimate's interval in percent, as in ``61.6–80.6``."""
     return f"{percent(estimate.low, digits)}–{percent(estimate.high, digits)}"
 
 
-def with_span(estimate: Estimate | None, digits: int = 1) -> str:
-    return f"{percent(estimate.value, digits)} ({span(estimate, digits)})" if estimate else ""
+def format_estimate(estimate: Estimate | None, digits: int = 1) -> str:
+    """Format an estimate and its interval in percent, as in ``72.3 (61.6–80.6)``, or None as empty."""
+    if estimate is None:
+        return ""
+    return f"{percent(estimate.value, digits)} ({span(estimate, digits)})"
 
 
 def points(difference: float, digits: int = 1) -> str:
+    """Format a difference between two shares as signed percentage points."""
     return f"{100 * difference:+.{digits}f}"
 
 
-def p_value(p: float) -> str:
+def format_p_value(p: float) -> str:
+    """Format a p-value for a table's cell."""
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def p_is(p: float) -> str:
+    """Format a p-value for a sentence, as in ``p = 0.117``."""
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
 def number(value: float, digits: int = 3) -> str:
-    """A few significant digits, without an exponent.
+    """Format a number to a few significant digits, or whole from 100 up, and never with an exponent.
 
-    >>> [number(x) for x in (1520.4, 4.216, 0.01234)]
+    >>> [format_number(x) for x in (1520.4, 4.216, 0.01234)]
     ['1520', '4.22', '0.0123']
     """
-    return f"{value:.0f}" if value >= 100 else f"{float(f'{value:.{digits}g}'):f}".rstrip("0").rstrip(".")
+    if value >= 100:
+        return f"{value:.0f}"
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:f}".rstrip("0").rstrip(".")
 
 
-SYMBOLS = {"ridge": "λ", "locality": "σ", "n_clusters": "K", "threshold": "ρ₀"}
+def format_time(ms: float, timed: bool) -> str:
+    """Format milliseconds to two digits, after ≈ unless the protocol was `timed` without other jobs."""
+    text = number(ms, 2)
+    return text if timed else f"≈{text}"
 
 
-def axis_label(parameter: str) -> str:
-    return f"{parameter} ({SYMBOLS[parameter]})" if parameter in SYMBOLS else parameter
+def parameter_label(parameter: str) -> str:
+    """Return a hyperparameter's name, with its symbol if the papers give it one."""
+    return f"{parameter} ({_SYMBOLS[parameter]})" if parameter in _SYMBOLS else parameter
 
 
 def settings(params: dict[str, Any]) -> str:
-    """A grid point in few characters.
+    """Format hyperparameter values compactly, with the papers' symbols.
 
-    >>> settings({"ridge": 0.1, "threshold": None, "max_iter": 5})
+    >>> format_setting({"ridge": 0.1, "threshold": None, "max_iter": 5})
     'λ=0.1, ρ₀=calibrated, max_iter=5'
     """
-    shown = params | ({"threshold": "calibrated"} if params.get("threshold", 0) is None else {})
-    return ", ".join(f"{SYMBOLS.get(name, name)}={value}" for name, value in shown.items())
+    if "threshold" in params and params["threshold"] is None:
+        params = params | {"threshold": "calibrated"}
+    return ", ".join(f"{_SYMBOLS.get(name, name)}={value}" for name, value in params.items())

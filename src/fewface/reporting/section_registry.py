@@ -1,4 +1,4 @@
-"""The contract of a report section, and how sections are found."""
+"""The `section` decorator, which adds a function's sections to reports, and the search for such functions."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -7,34 +7,40 @@ from fewface.loading import modules_of
 from fewface.reporting.document import Section, Table
 from fewface.reporting.study import Study
 
-Writer = Callable[[Study], Iterable[Section]]
+SectionFunction = Callable[[Study], Iterable[Section]]
 
 
 @dataclass(frozen=True)
-class Part:
-    """A function that gives any number of sections for any study, even one without a result.
+class SectionWriter:
+    """A function that yields sections of a report, with their place in it.
 
-    What it gives is public: it names no person and no photo, and shows only faces that `may_be_shown`.
+    The function must accept any study, even one without results. Its output is public, so it must name no
+    person and no photo, and show faces only of datasets that `may_be_shown`.
     """
 
-    write: Writer
-    order: int
-    paper: str | None
+    write: SectionFunction
+    order: int  # Lower comes earlier.
+    paper: str | None  # If set, only the reports on this paper get the sections.
 
     def __call__(self, study: Study) -> Iterator[Section]:
-        """Its sections, without the tables and sections that are empty."""
-        for whole in self.write(study) if self.paper in (None, study.paper) else ():
-            if blocks := [block for block in whole.blocks if not isinstance(block, Table) or block.rows]:
-                yield replace(whole, blocks=blocks)
+        """Yield the function's sections, leaving out empty tables and empty sections."""
+        if self.paper not in (None, study.paper):
+            return
+        for written in self.write(study):
+            blocks = [block for block in written.blocks if not isinstance(block, Table) or block.rows]
+            if blocks:
+                yield replace(written, blocks=blocks)
 
 
-def section(order: int, paper: str | None = None) -> Callable[[Writer], Part]:
-    """Put a function in every report, or in those on one `paper`. A lower `order` comes earlier."""
-    return lambda write: Part(write, order, paper)
+def section(order: int, paper: str | None = None) -> Callable[[SectionFunction], SectionWriter]:
+    """Add a function's sections to every report, or to those on one `paper`. A lower `order` is earlier."""
+    return lambda write: SectionWriter(write, order, paper)
 
 
-def parts_in(*packages: str) -> list[Part]:
-    """The general parts and those of some further packages, in order."""
-    modules = (module for name in (f"{__package__}.sections", *packages) for module in modules_of(name))
-    found = (value for module in modules for value in vars(module).values() if isinstance(value, Part))
-    return sorted(dict.fromkeys(found), key=lambda part: part.order)
+def parts_in(*packages: str) -> list[SectionWriter]:
+    """Return the writers in `fewface.reporting.sections` and in any further packages, in report order."""
+    writers = []
+    for package in (f"{__package__}.sections", *packages):
+        for module in modules_of(package):
+            writers += [value for value in vars(module).values() if isinstance(value, SectionWriter)]
+    return sorted(dict.fromkeys(writers), key=lambda writer: writer.order)

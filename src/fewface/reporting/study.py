@@ -1,4 +1,4 @@
-"""Everything that a report is made from."""
+"""The input of a report: all datasets, results and failures of one params file."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -17,46 +17,50 @@ from fewface.features.patches import Patches
 from fewface.imaging.resize import resize_images
 from fewface.text import counted, some
 
-PUBLIC_FACES = ("orl", "orl-sample")  # the only sets whose terms allow a face in a published figure
+PUBLISHABLE_DATASETS = ("orl", "orl-sample")  # Only their terms allow a face in a published figure.
 
 
-class Stack(Protocol):
-    """Images that are indexed as an array is, and may be too many to hold at once."""
+class IndexableFaces(Protocol):
+    """Face images that can be indexed like an array, but may be too many to hold in memory."""
 
-    def __getitem__(self, which: Any, /) -> NDArray[np.uint8]: ...
+    def __getitem__(self, index: Any, /) -> NDArray[np.uint8]: ...
 
 
 @dataclass(frozen=True)
 class Data:
-    """A dataset's photos, and their faces as the methods saw them."""
+    """A dataset's listing, and its faces as the methods saw them. The arrays have an entry for each photo."""
 
     listing: Listing
-    faces: Stack | None  # a dataset of vectors has none
+    faces: IndexableFaces | None  # None for a dataset of vectors.
     found: NDArray[np.bool_]
-    picture: NDArray[np.int64]
-    framing: str  # a sentence on how the faces were framed, and why
-    inputs: list[Input]  # those in use
-    found_by_fewface: bool = False  # whether the embedded detector framed the faces
-    doubts: list[Note] = field(default_factory=list)  # on labels that the faces contradict
+    picture: NDArray[np.int64]  # The index of the first photo that shows the same picture.
+    framing: str  # A sentence that says whether the faces were aligned or used uncropped, and why.
+    inputs: list[Input]  # The inputs that methods use on this dataset.
+    found_by_fewface: bool = False  # Whether fewface's own detector found the faces.
+    doubts: list[Note] = field(default_factory=list)  # On labels that the faces contradict.
 
     @property
     def patches(self) -> Patches | None:
+        """Return the first `patches` input in use, if there is one."""
         return next((spec for spec in self.inputs if isinstance(spec, Patches)), None)
 
     @property
     def people(self) -> list[str]:
+        """Return the people's names, in the order of their numbers."""
         return number_people(self.listing.records)[0]
 
     @property
     def person(self) -> NDArray[np.int64]:
+        """Return the number of each photo's person."""
         return number_people(self.listing.records)[1]
 
     @property
     def may_be_shown(self) -> bool:
-        return self.listing.builtin and self.listing.source in PUBLIC_FACES
+        """Return whether the dataset's faces may appear in the public files of a report."""
+        return self.listing.builtin and self.listing.source in PUBLISHABLE_DATASETS
 
     def virtual_gallery(self, case: Case) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-        """The first gallery of a case with its virtual samples, and their labels."""
+        """Return the gallery images of a case's first split with their virtual samples, and their labels."""
         assert self.patches is not None and self.faces is not None
         gallery = case.roles[0] == Role.GALLERY
         return self.patches.patching.extended(
@@ -64,91 +68,102 @@ class Data:
         )
 
     def notes(self) -> list[Note]:
-        """What the reader should know about the photos. Only a note's summary may be published."""
+        """Return what the reader should know about the photos. Only a note's summary may be published."""
         names = [record.name for record in self.listing.records]
         notes = [Note(self.framing), *self.listing.notes, *self.doubts]
-        if missed := [names[i] for i in np.flatnonzero(~self.found)]:
-            notes.append(
-                Note(f"No face was found in {counted(len(missed), 'photo', 'photos')}.", some(missed))
-            )
-        hashes = [record.sha256 for record in self.listing.records]  # the listing has named equal files
-        if alike := [
-            f"{names[i]} = {names[j]}" for i, j in enumerate(self.picture) if hashes[i] != hashes[j]
-        ]:
-            notes.append(Note("Some files differ, but show the same picture.", some(alike)))
-        if unused := np.sum(self.picture != np.arange(len(names))):
-            notes.append(Note(f"Each picture is used once, which leaves out {unused:,} of the files."))
+        faceless = [names[i] for i in np.flatnonzero(~self.found)]
+        if faceless:
+            summary = f"No face was found in {counted(len(faceless), 'photo', 'photos')}."
+            notes.append(Note(summary, some(faceless)))
+        # The listing's notes already name the files that are equal byte for byte.
+        hashes = [record.sha256 for record in self.listing.records]
+        copies = [f"{names[i]} = {names[j]}" for i, j in enumerate(self.picture) if hashes[i] != hashes[j]]
+        if copies:
+            notes.append(Note("Some files differ, but show the same picture.", some(copies)))
+        n_unused = np.sum(self.picture != np.arange(len(names)))
+        if n_unused:
+            notes.append(Note(f"Each picture is used once, which leaves out {n_unused:,} of the files."))
         return notes
 
 
 class Failure(NamedTuple):
-    """Results that are missing. The `reason` is in a method's own words, and so is private."""
+    """Results that are missing because a method failed."""
 
-    what: str
-    reason: str
+    what: str  # The method, the dataset and the number of results.
+    reason: str  # The method's error message. It may name people or files, so it is private.
 
     def __str__(self) -> str:
         return f"{self.what}: {self.reason}"
 
 
-C = TypeVar("C", Case, PairCase)
+AnyCase = TypeVar("AnyCase", Case, PairCase)
 
 
-def _grouped(cases: list[C]) -> list[list[C]]:
-    having = (case for case in cases if case.sweeps)
-    return [list(group) for _, group in groupby(having, lambda case: (case.dataset, case.protocol))]
+def _group_by_protocol(cases: list[AnyCase]) -> list[list[AnyCase]]:
+    """Group consecutive cases by dataset and protocol, leaving out those without results."""
+    with_results = (case for case in cases if case.sweeps)
+    return [list(group) for _, group in groupby(with_results, lambda case: (case.dataset, case.protocol))]
 
 
 @dataclass(frozen=True)
 class Study:
+    """Everything that a report is made from."""
+
     title: str
-    paper: str | None
+    paper: str | None  # The paper whose claims the report tests, from `report.paper`.
     seed: int
-    versions: dict[str, str]
+    versions: dict[str, str]  # The version of each library.
     datasets: dict[str, Data]
-    cases: list[Case]
-    not_run: dict[str, str]  # the reason for each dataset or method
+    cases: list[Case]  # The cases of identification.
+    not_run: dict[str, str]  # Why each skipped dataset or method was not run.
     failures: list[Failure]
-    names: dict[str, str] = field(default_factory=dict)  # to show for methods and datasets
-    pair_cases: list[PairCase] = field(default_factory=list)
+    names: dict[str, str] = field(default_factory=dict)  # Display names, from `report.names`.
+    pair_cases: list[PairCase] = field(default_factory=list)  # The cases of verification.
 
     def name(self, key: str) -> str:
-        """What readers see of a method or a dataset. No two look alike."""
+        """Return the display name of a method or a dataset. If another has it too, the key is appended."""
         shown = self.names.get(key, key)
         peers = self.datasets if key in self.datasets else self.methods
-        alike = shown != key and any(self.names.get(peer, peer) == shown for peer in peers if peer != key)
-        return f"{shown} ({key})" if alike else shown
+        clashes = shown != key and any(self.names.get(peer, peer) == shown for peer in peers if peer != key)
+        return f"{shown} ({key})" if clashes else shown
 
     @cached_property
     def methods(self) -> dict[str, Grid]:
-        """A sweep of each method that has a result, with the variants last."""
+        """Return one sweep of each method that has a result, with the variants last."""
         cases: list[Case | PairCase] = [*self.cases, *self.pair_cases]
         sweeps: dict[str, Grid] = {name: sweep for case in cases for name, sweep in case.sweeps.items()}
         return dict(sorted(sweeps.items(), key=lambda item: item[1].variant_of is not None))
 
     def notes(self) -> list[Note]:
+        """Return the notes on all datasets, each starting with its dataset's name."""
         return [
             replace(note, summary=f"{name}: {note.summary}")
             for name, data in self.datasets.items()
             for note in data.notes()
         ]
 
-    def left_out(self) -> list[str]:
+    def not_run_notes(self) -> list[str]:
+        """Return a line for each dataset or method that was not run, with the reason."""
         return [f"{name}: not run. {reason}" for name, reason in self.not_run.items()]
 
     def by_protocol(self) -> list[list[Case]]:
-        """The cases that have results, grouped by dataset and protocol. Of growing galleries, the largest."""
-        return [[c for c in own if c.crowd == own[-1].crowd] for own in _grouped(self.cases)]
+        """Return the identification cases that have results, grouped by dataset and protocol.
 
-    def by_crowd(self) -> list[list[Case]]:
-        """Likewise all the cases of the protocols whose galleries grow."""
-        return [own for own in _grouped(self.cases) if own[0].crowd != own[-1].crowd]
+        Where a protocol tries several numbers of enrolled people, only the cases of the largest are returned.
+        """
+        groups = _group_by_protocol(self.cases)
+        return [[case for case in group if case.crowd == group[-1].crowd] for group in groups]
+
+    def growing_galleries(self) -> list[list[Case]]:
+        """Return all cases of each dataset and protocol that tries several numbers of enrolled people."""
+        return [group for group in _group_by_protocol(self.cases) if group[0].crowd != group[-1].crowd]
 
     def by_pairs(self) -> list[list[PairCase]]:
-        """Likewise those that verify."""
-        return _grouped(self.pair_cases)
+        """Return the verification cases that have results, grouped by dataset and protocol."""
+        return _group_by_protocol(self.pair_cases)
 
     def find(self, dataset: str, protocol: str, gallery_size: int | None = None) -> list[Case]:
+        """Return the identification cases of a dataset and protocol, at one gallery size or at all."""
         return [
             case
             for case in self.cases

@@ -2,60 +2,89 @@
 
 import textwrap
 
+from fewface.evaluation.identification.case import Case
+from fewface.evaluation.verification.case import PairCase
 from fewface.reporting.document import Table
 from fewface.reporting.study import Study
 from fewface.reporting.tables import identification_tables, verification_tables
 from fewface.reporting.tables.formats import printable, to_text
 from fewface.reporting.text import verification_findings, wording
 
-LEFT_OUT = ("p against first", "± over folds")
-HELD_OUT = (
-    "Accuracy is at settings chosen on other people; optimistic is the best grid point on these probes."
+WIDTH = 110  # Characters per line.
+MAX_ROWS = 60  # The rows that all identification rankings share, so that a large study's summary stays short.
+MIN_ROWS = 3  # Each ranking may show this many methods, whatever its share is.
+REPORT_ONLY_COLUMNS = ("p-value against first", "± over folds")
+
+IDENTIFICATION_NOTE = (
+    "A probe is a photo to be identified. Results are cross-validated: each person's probes are scored at "
+    "the hyperparameters that did best on other people."
 )
-ON_PAIRS = "Accuracy on pairs weighs genuine and impostor pairs equally, at a threshold from other folds."
-MAX_ROWS = 60
+BEST_ON_TEST_NOTE = "'Best on the test set' picks them on the reported probes, so it is biased upwards."
+VERIFICATION_NOTE = (
+    "Accuracy on pairs weighs genuine pairs (one person) and impostor pairs (two people) equally, at a "
+    "cross-validated threshold. EER is the equal error rate, and AUC is the area under the ROC curve."
+)
 
 
 def summary(study: Study, finding: str) -> str:
+    """Return the finding, a ranking for each case of verification or unoccluded identification, and notes."""
+    parts = ["\n".join(_fill(paragraph, "  ") for paragraph in finding.split("\n"))]
     groups = [[case for case in cases if case.cover is None] for cases in study.by_protocol()]
-    shown = max(3, MAX_ROWS // max(sum(map(len, groups)), 1))
-    parts = ["\n".join(map(_filled, finding.split("\n")))]
+    unoccluded = [case for cases in groups for case in cases]
+    n_rows = max(MIN_ROWS, MAX_ROWS // max(len(unoccluded), 1))
     for cases in filter(None, groups):
-        for case in cases:
-            rows = [
-                identification_tables.ranking_row(study, case, sweep)
-                | identification_tables.optimistic(case, sweep)
-                for sweep in case.ranking[:shown]
-            ]
-            hidden: tuple[str, ...] = LEFT_OUT
-            if case.rate:  # These make room for the columns about strangers.
-                hidden += (
-                    "distances a probe",
-                    *(("optimistic %", "ms to find a face") if case.deployed else ()),
-                )
-            table = Table("", "", [{k: v for k, v in row.items() if k not in hidden} for row in rows])
-            title = f"{wording.where(study, case)}: {wording.probes(case)}"
-            rest = len(case.ranking) - len(rows)
-            parts.append(
-                f"{printable(title)}\n{to_text(table)}" + f"\n({rest} more in the report)" * bool(rest)
-            )
-        parts[-1] += "\n" + textwrap.fill(" ".join(wording.meaning(cases[0])), 110, break_on_hyphens=False)
-    for pairs in (case for cases in study.by_pairs() for case in cases):
-        table = verification_tables.ranking(study, pairs)
-        title = printable(f"{wording.where(study, pairs)}: {verification_findings.pairs(pairs)}")
-        said = textwrap.fill(
-            printable(" ".join(verification_findings.remarks(study, pairs))), 110, break_on_hyphens=False
-        )
-        shorter = table.only([name for name in table.columns if name not in LEFT_OUT])
-        parts.append(f"{title}\n{to_text(shorter)}\n{said}".rstrip())
-    notes = [
-        *[HELD_OUT, identification_tables.TIMES] * bool(study.cases),
-        *[ON_PAIRS] * bool(study.pair_cases),
-        *map(str, study.notes()),
-        *study.left_out(),
+        parts += [_identification_ranking(study, case, n_rows) for case in cases]
+        parts[-1] += "\n" + _fill(" ".join(wording.explain_measures(cases[0])))
+    parts += [_verification_ranking(study, case) for cases in study.by_pairs() for case in cases]
+
+    notes = []
+    if study.cases:
+        notes.append(IDENTIFICATION_NOTE)
+        if not all(case.deployed for case in unoccluded):
+            notes[-1] += f" {BEST_ON_TEST_NOTE}"
+        notes.append(wording.TIME_PER_PROBE)
+    if study.pair_cases:
+        notes.append(VERIFICATION_NOTE)
+    notes += [*map(str, study.notes()), *study.not_run_notes()]
+    parts.append("\n".join(_fill(note, "  ") for note in notes))
+    return "\n\n".join(parts)
+
+
+def _identification_ranking(study: Study, case: Case, n_rows: int) -> str:
+    """Return the title and the first `n_rows` methods of a case's ranking."""
+    rows = [
+        identification_tables.ranking_row(study, case, sweep)
+        | identification_tables.best_on_test_cell(case, sweep)
+        for sweep in case.ranking[:n_rows]
     ]
-    return "\n\n".join([*parts, "\n".join(map(_filled, notes))])
+    hidden = list(REPORT_ONLY_COLUMNS)
+    if case.rate:  # Make room for the columns about strangers.
+        hidden.append("distances per probe")
+        if case.deployed:
+            hidden += ["best on the test set %", "ms to find a face"]
+    table = Table("", "", rows)
+    lines = [
+        _fill(f"{wording.case_title(study, case)}: {wording.describe_probes(case)}", "  "),
+        to_text(table.only([name for name in table.columns if name not in hidden]), WIDTH),
+    ]
+    if len(case.ranking) > len(rows):
+        lines.append(f"({len(case.ranking) - len(rows)} more in the report)")
+    return "\n".join(lines)
 
 
-def _filled(paragraph: str) -> str:
-    return textwrap.fill(printable(paragraph), 110, subsequent_indent="  ", break_on_hyphens=False)
+def _verification_ranking(study: Study, case: PairCase) -> str:
+    """Return the title, the ranking and the caveats of a case of verification."""
+    table = verification_tables.ranking(study, case)
+    columns = [name for name in table.columns if name not in REPORT_ONLY_COLUMNS]
+    lines = [
+        _fill(f"{wording.case_title(study, case)}: {verification_findings.describe_pairs(case)}", "  "),
+        to_text(table.only(columns), WIDTH),
+        *(_fill(caveat, "  ") for caveat in verification_findings.caveats(study, case)),
+    ]
+    return "\n".join(lines)
+
+
+def _fill(paragraph: str, hanging_indent: str = "") -> str:
+    return textwrap.fill(
+        printable(paragraph), WIDTH, subsequent_indent=hanging_indent, break_on_hyphens=False
+    )

@@ -1,4 +1,4 @@
-"""Writing a report's files."""
+"""Writing all files of a report into a folder."""
 
 import json
 from collections import Counter
@@ -10,76 +10,91 @@ from typing import Any
 from fewface.reporting.document import Block, Figure, File, Section, SweepKey, Table
 from fewface.reporting.pages.private import private_files
 from fewface.reporting.pages.rendering import render
-from fewface.reporting.section_registry import Part
+from fewface.reporting.section_registry import SectionWriter
 from fewface.reporting.study import Study
 from fewface.reporting.tables import results
 from fewface.reporting.tables.formats import for_excel, to_csv, to_markdown
 from fewface.reporting.tables.latex import to_latex
 from fewface.reporting.text import findings, glossary
 
-COLUMNS = ["dataset", "protocol", "subset", "gallery_size", "method", "params", "accuracy", "n_probes"]
+# The header of a results file that has no rows.
+EMPTY_HEADER = ["dataset", "protocol", "subset", "gallery_size", "method", "params", "accuracy", "n_probes"]
 
 
 @dataclass(frozen=True)
 class Written:
-    """What a tracking server may be told of a report."""
+    """The parts of a report that may be sent to a tracking server."""
 
-    finding: str  # a paragraph a line, which names no person
-    heat_maps: dict[SweepKey, str]  # the PNG that shows each sweep, by its path within the report
+    finding: str  # One paragraph per line. It names no person.
+    heat_maps: dict[SweepKey, str]  # The PNG that shows each sweep, as a path within the report's folder.
 
 
 def write_report(
-    study: Study, folder: Path, parts: list[Part], more_files: Mapping[str, str] = {}
+    study: Study, folder: Path, writers: list[SectionWriter], more_files: Mapping[str, str] = {}
 ) -> Written:
-    """Whatever names a person or a photo, and faces that may not be published, go under ``private/``."""
-    sections = _with_distinct_names([section for part in parts for section in part(study)])
+    """Write a study's report into `folder`, together with `more_files`, which maps names to their text.
+
+    Whatever names a person or a photo, or shows a face that may not be published, goes under ``private/``.
+    """
+    sections = _with_distinct_names([section for writer in writers for section in writer(study)])
     blocks = [block for section in sections for block in section.blocks]
-    finding = [section.finding for section in sections if section.finding] + findings.of_study(study)
+    finding = [section.finding for section in sections if section.finding] + findings.study_finding(study)
     names = [_write(folder, *file) for file in _public_files(study, finding, sections, blocks)]
     names += [_write(folder, *file) for file in more_files.items()]
-    private = private_files(study) if study.datasets else ()
-    names += [_write(folder, f"private/{name}", content) for name, content in private]
+    if study.datasets:  # A comparison of score files has none.
+        names += [_write(folder, f"private/{name}", content) for name, content in private_files(study)]
     provenance = results.provenance(study) | {"files": sorted(names)}
     _write(folder, "provenance.json", json.dumps(provenance, indent=1) + "\n")
-    figures = (block for block in blocks if isinstance(block, Figure))
-    return Written("\n".join(finding), {key: f"plots/{f.name}.png" for f in figures for key in f.sweeps})
+    figures = [block for block in blocks if isinstance(block, Figure)]
+    heat_maps = {key: f"plots/{figure.name}.png" for figure in figures for key in figure.sweeps}
+    return Written("\n".join(finding), heat_maps)
 
 
 def _public_files(
     study: Study, finding: list[str], sections: list[Section], blocks: list[Block]
 ) -> Iterator[File]:
+    """Yield the results files, the HTML page, and each table and figure in all of its formats."""
     if study.datasets:
-        yield from _for_programs("results", results.result_rows(study))
+        yield from _results_files("results", results.result_rows(study))
     if study.pair_cases:
-        yield from _for_programs("verification", results.verification_rows(study))
+        yield from _results_files("verification", results.verification_rows(study))
     yield "metrics.json", json.dumps(results.metrics(study), indent=1) + "\n"
-    basics = [glossary.BASICS] * bool(study.cases) + [glossary.PAIR_BASICS] * bool(study.pair_cases)
-    words = {"title": study.title, "finding": finding, "basics": basics, "terms": _terms(blocks)}
-    yield "report.html", render("report.html", sections=sections, study=study, **words)
+    page = render(
+        "report.html",
+        study=study,
+        title=study.title,
+        finding=finding,
+        definitions=_opening_definitions(study),
+        sections=sections,
+        column_definitions=_column_definitions(blocks),
+    )
+    yield "report.html", page
     for block in blocks:
         if isinstance(block, Figure):
             yield f"plots/{block.name}.png", block.png
             yield f"figures/{block.name}.pdf", block.pdf()
             if block.points:
-                yield f"figures/{block.name}.csv", _spreadsheet(Table(block.name, "", block.points))
+                yield f"figures/{block.name}.csv", _excel_csv(Table(block.name, "", block.points))
         elif isinstance(block, Table):
-            yield f"tables/{block.name}.csv", _spreadsheet(block)
+            yield f"tables/{block.name}.csv", _excel_csv(block)
             yield f"tables/{block.name}.md", to_markdown(block)
             yield f"tables/{block.name}.tex", to_latex(block)
 
 
-def _for_programs(stem: str, rows: list[dict[str, Any]]) -> Iterator[File]:
-    text = to_csv(list(rows[0]) if rows else COLUMNS, (row.values() for row in rows))
+def _results_files(stem: str, rows: list[dict[str, Any]]) -> Iterator[File]:
+    """Yield a CSV file in plain UTF-8 for programs, and a copy for Excel if it is not pure ASCII."""
+    text = to_csv(list(rows[0]) if rows else EMPTY_HEADER, (row.values() for row in rows))
     yield f"{stem}.csv", text
-    if for_excel(text) != text:  # programs read the first as plain UTF-8
+    if for_excel(text) != text:
         yield f"tables/{stem}-for-excel.csv", for_excel(text)
 
 
-def _spreadsheet(table: Table) -> str:
+def _excel_csv(table: Table) -> str:
     return for_excel(to_csv(table.columns, table.cells))
 
 
 def _write(folder: Path, name: str, content: str | bytes) -> str:
+    """Write one file below `folder`, and return its name."""
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     (folder / name).write_bytes(
         content.encode(errors="backslashreplace") if isinstance(content, str) else content
@@ -87,17 +102,33 @@ def _write(folder: Path, name: str, content: str | bytes) -> str:
     return name
 
 
-def _terms(blocks: list[Block]) -> dict[str, dict[str, str]]:
-    """For each table, what those of its columns mean that the reader has not yet seen."""
-    unseen, terms = dict(glossary.COLUMNS), {}
-    for table in (block for block in blocks if isinstance(block, Table)):
-        meaning = unseen.__getitem__ if table.folded else unseen.pop
-        terms[table.name] = {name: meaning(name) for name in table.columns if name in unseen}
-    return terms
+def _opening_definitions(study: Study) -> list[str]:
+    """Return the paragraphs that define the terms of the finding, for the kinds of case in the study."""
+    paragraphs = []
+    if study.cases:
+        paragraphs.append(glossary.IDENTIFICATION_TERMS)
+    if any(case.rate for case in study.cases):
+        paragraphs.append(glossary.OPEN_SET_TERMS)
+    if study.pair_cases:
+        paragraphs.append(glossary.VERIFICATION_TERMS)
+    return paragraphs
+
+
+def _column_definitions(blocks: list[Block]) -> dict[str, dict[str, str]]:
+    """Return, by table name, the definitions of the columns that no earlier open table has defined."""
+    pending = dict(glossary.COLUMNS)
+    definitions = {}
+    for block in blocks:
+        if isinstance(block, Table):
+            definitions[block.name] = {name: pending[name] for name in block.columns if name in pending}
+            if not block.collapsed:  # The reader may never open a collapsed table.
+                for name in definitions[block.name]:
+                    del pending[name]
+    return definitions
 
 
 def _with_distinct_names(sections: list[Section]) -> list[Section]:
-    """Names in other scripts can give the same file name, so number any repeats."""
+    """Number the tables and figures whose file names repeat, as those from non-Latin names can."""
     seen: Counter[tuple[type, str]] = Counter()
 
     def renamed(block: Block) -> Block:

@@ -8,50 +8,61 @@ import numpy as np
 
 from fewface.evaluation.splits.roles import Role
 from fewface.reporting.pages import private
-from fewface.reporting.pages.errors import STRANGER, mistakes_in
+from fewface.reporting.pages.errors import STRANGER_ACCEPTED, identification_mistakes
 
 
 def test_the_list_has_every_failure_of_every_method(each):
     rows = each.rows("private/failures.csv")
-    found = Counter(
-        (row["dataset"], row["protocol"], int(row["gallery_size"]), row["method"], row["failure"] == STRANGER)
+    counts = Counter(
+        (
+            row["dataset"],
+            row["protocol"],
+            int(row["gallery_size"]),
+            row["method"],
+            row["failure"] == STRANGER_ACCEPTED,
+        )
         for row in rows
     )
     for case in each.study.cases:
         for name, sweep in case.sweeps.items():
             key, known = (case.dataset, case.full_protocol, case.gallery_size, name), case.probes.known
-            right = (sweep if sweep.keeps_rate else sweep.closed).headline
-            assert found[*key, False] == known.sum() - right.sum()
-            assert found[*key, True] == round((case.strangers_named(sweep) or 0) * case.probes.impostor.sum())
+            correct = (sweep if sweep.keeps_rate else sweep.closed).headline
+            assert counts[*key, False] == known.sum() - correct.sum()
+            assert counts[*key, True] == round(
+                (case.strangers_named(sweep) or 0) * case.probes.impostor.sum()
+            )
     for case in each.study.pair_cases:
         for name, sweep in case.sweeps.items():
-            assert found[case.dataset, case.protocol, 1, name, False] == np.sum(~sweep.headline.correct)
+            assert counts[case.dataset, case.protocol, 1, name, False] == np.sum(~sweep.headline.correct)
     for row in rows:
         if row["failure"].startswith("false"):
             assert (row["person"] == row["matched_person"]) == (row["failure"] == "false non-match")
             continue
-        assert (row["person"] == row["matched_person"]) == row["failure"].endswith("best match right")
-        assert (row["failure"] == STRANGER) != bool(row["own_gallery_photo"])
+        assert (row["person"] == row["matched_person"]) == row["failure"].endswith("best match correct")
+        assert (row["failure"] == STRANGER_ACCEPTED) != bool(row["own_gallery_photo"])
 
 
-def test_the_match_is_the_answered_persons_gallery_photo_that_is_nearest(made, monkeypatch):
-    monkeypatch.setattr("fewface.reporting.pages.errors._BLOCK", 40)
+def test_the_match_is_the_most_similar_gallery_photo_of_the_matched_person(made, monkeypatch):
+    monkeypatch.setattr("fewface.reporting.pages.errors._FACES_PER_BLOCK", 40)
     study = made("vectors").study
     data, case = study.datasets["mine"], study.cases[1]
     faces = np.random.default_rng(0).integers(0, 256, (90, 16, 16), np.uint8)
-    likeness = np.corrcoef(faces.reshape(90, -1))
-    (found,) = mistakes_in(replace(data, faces=faces), [case])
+    similarity = np.corrcoef(faces.reshape(90, -1))
+    (mistake_list,) = identification_mistakes(replace(data, faces=faces), [case])
     answers = dict(zip(case.probes.image, case.sweeps["cosine"].results[0]["answer"], strict=True))
-    assert len(found.all) > 20
-    for m in found.all:
-        for photo, who in ((m.match, answers[m.probe]), (m.own, data.person[m.probe])):
-            among = np.flatnonzero((case.roles[0] == Role.GALLERY) & (data.person == who))
-            assert photo == among[likeness[m.probe, among].argmax()]
+    assert len(mistake_list.mistakes) > 20
+    for mistake in mistake_list.mistakes:
+        for photo, who in (
+            (mistake.match, answers[mistake.probe]),
+            (mistake.mate, data.person[mistake.probe]),
+        ):
+            candidates = np.flatnonzero((case.roles[0] == Role.GALLERY) & (data.person == who))
+            assert photo == candidates[similarity[mistake.probe, candidates].argmax()]
 
 
 def test_pages_split_and_each_face_is_stored_once(made, monkeypatch):
-    monkeypatch.setattr(private, "PER_PAGE", 20)
-    monkeypatch.setattr(private, "PER_SHEET", 50)
+    monkeypatch.setattr(private, "MISTAKES_PER_PAGE", 20)
+    monkeypatch.setattr(private, "FACES_PER_SHEET", 50)
     files = dict(private.private_files(made("mute").study))
     pages = [text for name, text in files.items() if name.startswith("failures-")]
     assert len(pages) > 1

@@ -17,7 +17,7 @@ def project(tmp_path_factory):
         protocols={
             "closed": {"timed": True},
             "open": {"strangers": 0.5, "methods": "cnr"},
-            "covered": {"occlusion": {"kind": "block", "fraction": [0, 0.3]}, "methods": "cnr"},
+            "occluded": {"occlusion": {"kind": "block", "fraction": [0, 0.3]}, "methods": "cnr"},
         },
         methods={"cnr": CNR, r"<b>$\x$": SEARCH, "plain": {"variant_of": "cnr", "params": {"locality": 0}}},
     )
@@ -36,10 +36,10 @@ def test_the_pages_open_offline_and_names_stay_text(project):
         widths = page.evaluate("[...document.images].map(image => image.naturalWidth)")
         assert len(widths) == len(list(project.glob("reports/plots/*.png"))) >= 5
         assert min(widths) > 300
-        folded = page.locator("details", has_text="Paired sign-flip").first
-        assert not folded.locator("table").is_visible()
-        folded.locator("summary").click()
-        assert folded.locator("table").is_visible()
+        collapsed = page.locator("details", has_text="Paired sign-flip").first
+        assert not collapsed.locator("table").is_visible()
+        collapsed.locator("summary").click()
+        assert collapsed.locator("table").is_visible()
         links = page.evaluate("[...document.links].map(link => link.getAttribute('href'))")
         assert all(link.startswith("#") and page.locator(link).count() == 1 for link in links)
         page.evaluate("scrollTo(0, document.body.scrollHeight)")
@@ -81,7 +81,7 @@ def test_the_contents_work_in_a_sandboxed_frame_like_mlflows(project):
 def test_rates_beyond_the_data_are_refused_with_the_number_needed(project):
     page = (project / "reports/report.html").read_text()
     assert "1% needs 99" in page
-    assert "false positives aimed at" in page
+    assert "target FPIR %" in page
 
 
 def test_spreadsheets_get_text(project):

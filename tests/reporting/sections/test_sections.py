@@ -12,14 +12,14 @@ from fewface.reporting.document import Figure, Table, number, settings, slug
 from fewface.reporting.section_registry import parts_in
 from fewface.reporting.tables.formats import to_markdown
 from fewface.reporting.tables.latex import to_latex
-from fewface.reporting.terminal import summary
+from fewface.reporting.terminal import WIDTH, summary
 
-PARTS = parts_in("fewface.studies")
+WRITERS = parts_in("fewface.studies")
 
 
-@pytest.mark.parametrize("part", PARTS, ids=lambda part: part.write.__module__.rpartition(".")[2])
-def test_a_section_suits_any_study_and_names_nobody(part, each):
-    for section in part(replace(each.study, paper=part.paper)):
+@pytest.mark.parametrize("writer", WRITERS, ids=lambda writer: writer.write.__module__.rpartition(".")[2])
+def test_a_section_suits_any_study_and_names_nobody(writer, each):
+    for section in writer(replace(each.study, paper=writer.paper)):
         texts = [section.title]
         for block in section.blocks:
             if isinstance(block, Table):
@@ -39,13 +39,17 @@ def test_a_new_file_is_a_new_section_in_its_place(tmp_path, monkeypatch):
         "@section(order=13)\ndef extra(study): return []"
     )
     monkeypatch.setattr(sections, "__path__", [*sections.__path__, str(tmp_path)])
-    assert [part.write.__name__ for part in parts_in()][2:5] == ["leaders", "extra", "overview"]
+    assert [writer.write.__name__ for writer in parts_in()][2:5] == [
+        "leaders",
+        "extra",
+        "overview",
+    ]
 
 
 def test_each_paper_has_a_section_that_only_its_reports_get(made):
     papers = {name.removesuffix("_paper") for name in module_names("fewface.studies") if "_paper" in name}
-    assert {part.paper for part in PARTS} - {None} == papers
-    assert not [section for part in PARTS if part.paper for section in part(made("plain").study)]
+    assert {writer.paper for writer in WRITERS} - {None} == papers
+    assert not [section for writer in WRITERS if writer.paper for section in writer(made("plain").study)]
 
 
 def test_only_private_files_name_a_person_or_a_photo(each):
@@ -63,36 +67,38 @@ def test_whole_notes_and_reasons_are_private_and_their_summaries_public(made):
         assert name in summary(study, "").replace("-\n  ", "-")
     assert "cannot open photos/Zebedee3" in private
     data = study.datasets["mine"]
-    for text in ("broken on mine, 1 result.", "only one photo", data.framing, data.listing.labelled_digest):
+    for text in (
+        "broken on mine, 1 result.",
+        "only one photo",
+        data.framing,
+        data.listing.labelled_digest,
+    ):
         assert text in public
     assert json.loads((files / "provenance.json").read_text())["data"]["mine"] == data.listing.labelled_digest
 
 
-def test_with_strangers_every_output_has_the_same_headline_and_states_its_rate(made):
+def test_with_strangers_every_output_has_the_same_tpir_and_states_its_rate(made):
     study, files = made("strangers")
     metrics = json.loads((files / "metrics.json").read_text())["mine"]["many"]["gallery_1"]
     cnr, mute = made("strangers").rows("tables/mine-many-ranking.csv")
     assert 0 < metrics["cnr"]["accuracy"] < metrics["cnr"]["closed_set_accuracy"]
     columns = {
-        "accuracy": "accuracy at 5% FPR %",
-        "strangers_named": "strangers named %",
-        "closed_set_accuracy": "closed-set %",
+        "accuracy": "TPIR % at 5% FPIR",
+        "strangers_named": "measured FPIR %",
+        "closed_set_accuracy": "closed-set accuracy %",
     }
     for key, column in columns.items():
         assert cnr[column] == f"{100 * metrics['cnr'][key]:.1f}"
-    headline = cnr[columns["accuracy"]]
-    assert (
-        made("strangers")
-        .rows("tables/overview-many-1.csv")[0]["mine, accuracy at 5% FPR"]
-        .startswith(headline)
-    )
-    assert headline in summary(study, "").splitlines()[5]
-    assert mute[columns["accuracy"]] == "no confidence"
+    tpir = cnr[columns["accuracy"]]
+    assert made("strangers").rows("tables/overview-many-1.csv")[0]["mine, TPIR at 5% FPIR"].startswith(tpir)
+    first_row = next(line for line in summary(study, "").splitlines() if line.startswith("cnr "))
+    assert first_row.split()[1] == tpir
+    assert mute[columns["accuracy"]] == "no confidence score"
     assert "accuracy" not in metrics["mute"]
     for row in made("strangers").rows("results.csv"):
         assert (row["false_positive_rate"], bool(row["closed_set_accuracy"])) == ("0.05", True)
-        told = row["protocol"] == "many" and row["method"] != "mute"
-        assert bool(row["accuracy"]) == bool(row["strangers_named"]) == told
+        has_tpir = row["protocol"] == "many" and row["method"] != "mute"
+        assert bool(row["accuracy"]) == bool(row["strangers_named"]) == has_tpir
 
 
 def test_too_few_strangers_give_closed_set_figures_by_that_name(made):
@@ -102,22 +108,26 @@ def test_too_few_strangers_give_closed_set_figures_by_that_name(made):
     assert "identify --closed-set" in " ".join(summary(made("plain").study, "").split())
 
 
+def test_the_terminal_summary_fits_its_width(each):
+    assert max(map(len, summary(each.study, "").splitlines())) <= WIDTH
+
+
 def test_rankings_time_features_and_method_together(made):
     (row,) = (row for row in made("plain").rows("results.csv") if row["method"] == "nn")
-    own, features, total = (float(row[name]) for name in ("ms_per_probe", "ms_features", "ms_total"))
+    method, features, total = (float(row[name]) for name in ("ms_per_probe", "ms_features", "ms_total"))
     assert features > 0
-    assert total == pytest.approx(own + features, abs=1e-5)
+    assert total == pytest.approx(method + features, abs=1e-5)
     ranking = {row["method"]: row for row in made("plain").rows("tables/mine-p-ranking.csv")}
-    assert float(ranking["nn"]["ms a probe"]) == pytest.approx(float(number(total)), rel=0.02)
+    assert float(ranking["nn"]["ms per probe"]) == pytest.approx(float(number(total)), rel=0.02)
 
 
-def test_the_settings_behind_the_headline_stand_apart_from_the_optimistic_one(made):
+def test_the_cross_validated_settings_stand_apart_from_the_best_on_the_test_set(made):
     sweep = made("plain").study.cases[0].sweeps["cnr"]
     (row,) = (row for row in made("plain").rows("tables/mine-p-settings.csv") if row["method"] == "CNR-λ")
-    chosen = re.findall(r" ?([^;]+) \((\d) of 5 folds\)", row["chosen on other people"])
+    chosen = re.findall(r" ?([^;]+) \((\d) of 5 folds\)", row["selected by cross-validation"])
     assert {text for text, _ in chosen} == {settings(sweep.swept[point]) for point in sweep.choice}
     assert sum(int(n) for _, n in chosen) == 5
-    assert row["optimistic setting"] == settings(sweep.swept[sweep.best])
+    assert row["best setting on the test set"] == settings(sweep.swept[sweep.best])
 
 
 def test_each_gallery_size_has_its_own_ranking(made):

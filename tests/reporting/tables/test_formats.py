@@ -21,12 +21,20 @@ def test_any_text_survives_csv_and_is_no_formula(text):
 
 def test_markup_in_a_name_is_escaped():
     assert r"\<b\>a\|b \[x\](y) \_a_b\_" in to_markdown(table("<b>a|b [x](y) _a_b_"))
-    assert "\x1b" not in to_text(table("\x1b[2J"))
+    assert "\x1b" not in to_text(table("\x1b[2J"), 80)
 
 
-def test_each_group_has_its_own_best_and_a_lone_figure_is_none():
+def test_each_group_has_a_bold_best_value_unless_it_has_only_one():
     cells = [(1, "9.5 (9–10)", 3), (1, "10.0 (1–20)", 2), (1, "not run", 2), (2, "5", 9)]
     rows = [dict(zip(("size", "gain", "ms"), row, strict=True)) for row in cells]
-    own = Table("t", "", rows, best=("gain",), least=("ms",), within=("size",))
-    assert (own.bold, own.breaks) == ({(1, 1), (1, 2), (2, 2)}, {3})
-    assert "**10.0 (1–20)**" in to_markdown(own)
+    grouped = Table("t", "", rows, best=("gain",), least=("ms",), within=("size",))
+    assert (grouped.bold_cells, grouped.group_starts) == ({(1, 1), (1, 2), (2, 2)}, {3})
+    assert "**10.0 (1–20)**" in to_markdown(grouped)
+
+
+def test_terminal_headings_wrap_only_if_the_table_is_too_wide():
+    wide = Table("t", "", [{"method": "cnr", "best on the test set %": "74.0"}])
+    assert len(to_text(wide, 80).splitlines()) == 3
+    lines = to_text(wide, 26).splitlines()
+    assert max(map(len, lines)) <= 26
+    assert [line.split() for line in lines[:2]] == [["best", "on", "the"], ["method", "test", "set", "%"]]

@@ -11,78 +11,85 @@ from fewface.reporting.text import findings, glossary, tuning_disclosure
 from fewface.reporting.text.wording import explain
 
 
-def scored(study, people=30, timed=True, finding=0, **rights):
-    """The first case, with methods that are right on the first so many people and take 1, 2, ... ms."""
+def with_results(study, people=30, timed=True, detection_ms=0, **people_correct):
+    """Return a study whose methods identify the first so many people correctly, and take 1, 2, ... ms."""
     case = study.cases[0]
     person = case.probes.person % people
     probes = replace(case.probes, person=person)
     sweeps = {}
-    for ms, (name, n) in enumerate(rights.items(), 1):
+    for ms, (name, n) in enumerate(people_correct.items(), 1):
         result = {"answer": np.where(person < n, person, -1), "feature_seconds": np.zeros(1)}
         result["seconds"] = np.full(len(person), ms / 1000)
-        result["finding_seconds"] = np.full(len(person), finding / 1000)
+        result["finding_seconds"] = np.full(len(person), detection_ms / 1000)
         sweeps[name] = replace(case.sweeps["nn"], name=name, results=[result], probes=probes)
     return replace(study, cases=[replace(case, probes=probes, sweeps=sweeps, timed=timed)], failures=[])
 
 
 @pytest.mark.parametrize(
-    ("given", "said"),
+    ("given", "expected"),
     [
-        ({"a": 15, "b": 30}, "b leads with 100.0% accuracy, 50.0 points ahead of a, which is more than"),
+        ({"a": 15, "b": 30}, "b leads with 100.0% accuracy, 50.0 points ahead of a, which is statistically"),
         ({"a": 15, "b": 30}, "(corrected p < 0.001). A probe takes 2 ms with b and 1 ms with a."),
-        ({"a": 30, "b": 27}, "10.0 points ahead of b, which could be chance (corrected p = 0.2"),
+        (
+            {"a": 30, "b": 27},
+            "10.0 points ahead of b, which is not statistically significant (corrected p = 0.2",
+        ),
         ({"a": 15, "b": 15, "c": 3}, "a and b tie at 50.0% accuracy."),
         ({"a": 15}, "a gets 50.0% accuracy (95% interval"),
-        ({"a": 15, "finding": 50}, "1 ms with a, after 50 ms to find its face."),
+        ({"a": 15, "detection_ms": 50}, "1 ms with a, after 50 ms to find its face."),
         ({"a": 15, "timed": False}, "takes roughly 1 ms"),
-        ({"a": 5, "b": 0, "people": 5}, "5 people are too few to tell that from chance"),
-        ({"a": 6, "b": 0, "people": 6}, "is more than chance"),
+        ({"a": 5, "b": 0, "people": 5}, "5 people are too few for any lead to be statistically significant"),
+        ({"a": 6, "b": 0, "people": 6}, "is statistically significant"),
         ({"a": 6, "b": 0, "c": 0, "people": 6}, "6 people are too few"),
     ],
 )
-def test_the_finding_is_that_of_the_results(made, given, said):
-    (finding,) = findings.of_study(scored(made("plain").study, **given))
-    assert said in finding
+def test_the_finding_is_that_of_the_results(made, given, expected):
+    (finding,) = findings.study_finding(with_results(made("plain").study, **given))
+    assert expected in finding
 
 
 @pytest.mark.parametrize(
-    ("name", "said"),
+    ("name", "expected"),
     [
-        ("strangers", "at a false-positive rate of 5%"),
-        ("strangers", "The strangers are too few"),
-        ("mute", "none can turn strangers away"),
-        ("covered", "a synthetic block over 30%"),
+        ("strangers", "TPIR at a target FPIR of 5%"),
+        ("strangers", "There are too few strangers"),
+        ("mute", "none can reject strangers"),
+        ("occluded", "a synthetic block over 30%"),
         ("plain", "Some results failed"),
         ("failed", "No method gave a result."),
     ],
 )
-def test_the_page_opens_on_the_finding(made, name, said):
-    assert said in (made(name).files / "report.html").read_text("utf-8").partition("<nav")[0]
+def test_the_page_opens_on_the_finding(made, name, expected):
+    assert expected in (made(name).files / "report.html").read_text("utf-8").partition("<nav")[0]
 
 
 def test_a_large_study_has_a_short_finding_that_keeps_its_strangers(made):
-    study = scored(made("plain").study, a=30, b=3)
+    study = with_results(made("plain").study, a=30, b=3)
     cases = [replace(study.cases[0], protocol=f"p{n}") for n in range(9)]
-    said = findings.of_study(replace(study, cases=[*cases, made("strangers").study.cases[0]]))
-    assert len(said) == 1 + findings.MAX_TOLD
-    assert "10 comparisons: a leads in 9 of its 9 (9 by more than chance)" in said[0]
-    assert "at a false-positive rate of 5%" in said[-1]
+    paragraphs = findings.study_finding(replace(study, cases=[*cases, made("strangers").study.cases[0]]))
+    assert len(paragraphs) == 1 + findings.MAX_DESCRIBED
+    assert "10 comparisons: a leads in 9 of its 9 (9 significantly)" in paragraphs[0]
+    assert "TPIR at a target FPIR of 5%" in paragraphs[-1]
 
 
-@pytest.mark.parametrize(("source", "builtin", "seen"), [("lfw", 1, 1), ("faces94", 1, 0), ("lfw", 0, 0)])
-def test_it_is_said_where_fewface_was_developed_on_the_people_scored(made, source, builtin, seen):
-    study = scored(made("plain").study, a=30)
+@pytest.mark.parametrize(
+    ("source", "builtin", "disclosed"), [("lfw", 1, 1), ("faces94", 1, 0), ("lfw", 0, 0)]
+)
+def test_development_on_the_scored_people_is_disclosed(made, source, builtin, disclosed):
+    study = with_results(made("plain").study, a=30)
     case, data = study.cases[0], study.datasets["mine"]
     case.sweeps["a"] = replace(case.sweeps["a"], estimator="fewface.RobustCNRClassifier")
     listing = replace(data.listing, source=source, builtin=builtin)
     study = replace(study, datasets={"mine": replace(data, listing=listing, found_by_fewface=True)})
-    assert ("were used to develop a" in findings.of_study(study)[-1]) == seen
-    assert len(list(tuning_disclosure.remarks(study, [case]))) == 2 * seen
+    assert ("were used to develop a" in findings.study_finding(study)[-1]) == disclosed
+    assert len(list(tuning_disclosure.disclosures(study, [case]))) == 2 * disclosed
 
 
 def test_every_method_and_input_is_explained(made):
     assert set(glossary.ESTIMATORS) == {name for name in fewface.__all__ if name[0].isupper()} - {"Gallery"}
     assert {*glossary.INPUTS, "patches", "features", "joined"} == set(INPUTS.classes)
     sweeps = made("plain").study.methods
-    assert explain(sweeps["partly"]).startswith("The estimator mute_method.py:Mute; run on grey pixels or")
+    assert explain(sweeps["partly"]).startswith(
+        "The estimator mute_method.py:Mute. It runs on grey pixels or"
+    )
     assert explain(made("strangers").study.methods["crc"]).startswith("Collaborative representation (CRC)")

@@ -1,4 +1,7 @@
-"""Every probe or pair that a method gets wrong, and the photos to hold beside it. All of it is private."""
+"""Finding every probe or pair that a method gets wrong, and the gallery photos to show beside it.
+
+The results point to people and photos, so they go only into a report's private files.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -14,110 +17,139 @@ from fewface.evaluation.verification.case import PairCase
 from fewface.imaging.resize import resize_images
 from fewface.reporting.study import Data
 
-NONE = -1
-WRONG, STRANGER = "named wrongly", "stranger named"
-REFUSED_WRONG, REFUSED_RIGHT = "turned away, best match wrong", "turned away, best match right"
+NONE = -1  # Stands for no photo, or no person.
+
+# The kinds of mistake, as the pages and failures.csv give them.
+MISIDENTIFIED = "misidentified"
+STRANGER_ACCEPTED = "stranger accepted"
+REJECTED_CORRECT = "rejected, best match correct"
+REJECTED_WRONG = "rejected, best match wrong"
 NO_FACE = "no face found"
-FALSE_MATCH, FALSE_NON_MATCH = "false match", "false non-match"
-_BLOCK = 1000  # faces in memory at once
+FALSE_MATCH = "false match"
+FALSE_NON_MATCH = "false non-match"
+
+_FACES_PER_BLOCK = 1000  # At most this many full-size faces are in memory at once.
 
 
 class Mistake(NamedTuple):
-    """Photos are positions in the dataset's listing, or `NONE`."""
+    """One failed probe or pair. Each photo is an index into the dataset's listing, or `NONE`."""
 
-    what: str
-    split: int  # from 1
+    kind: str
+    split: int  # Counted from 1.
     probe: int
-    match: int  # of the person who was the method's best answer
-    own: int  # of the probe's own person
+    match: int  # A gallery photo of the method's best match, or the enrolled photo of a pair.
+    mate: int  # A gallery photo of the probe's true person.
+
+    @property
+    def photos(self) -> tuple[int, int, int]:
+        return self.probe, self.match, self.mate
 
 
 @dataclass(frozen=True)
-class Mistakes:
-    """Those of one method on one case, at the settings that give its headline."""
+class MistakeList:
+    """The mistakes of one method on one case, at the settings that cross-validation selected."""
 
     case: Case | PairCase
     sweep: Grid
-    all: list[Mistake]
+    mistakes: list[Mistake]
     gallery_size: int = 1
-    closed: bool = False  # every probe gets a name, though there are strangers
+    is_closed_set: bool = False  # Whether no probe was rejected although the case has strangers.
 
     def confusions(self, person: NDArray[np.int64]) -> Counter[tuple[int, int]]:
-        """How often one person's best match was another."""
-        wrong = (
-            m for m in self.all if m.match != NONE and m.what not in (REFUSED_RIGHT, FALSE_NON_MATCH, NO_FACE)
+        """Count how often each (true person, matched person) was confused. `person` is by photo."""
+        return Counter(
+            (person[mistake.probe], person[mistake.match])
+            for mistake in self.mistakes
+            if mistake.match != NONE and mistake.kind not in (REJECTED_CORRECT, FALSE_NON_MATCH, NO_FACE)
         )
-        return Counter((person[m.probe], person[m.match]) for m in wrong)
 
 
-def mistakes_in(data: Data, cases: list[Case]) -> Iterator[Mistakes]:
-    """A method that cannot turn strangers away is judged closed-set."""
-    person, looks = data.person, _looks(data)
+def identification_mistakes(data: Data, cases: list[Case]) -> Iterator[MistakeList]:
+    """Yield each method's mistakes on each case. One that cannot reject strangers is judged closed-set."""
+    person = data.person
+    descriptors = _small_faces(data)
     for case in cases:
-        probes, enrolled = case.probes, _enrolled(case, person)
-        own = _nearest(looks, probes.image, enrolled[probes.repeat, probes.person])
+        probes = case.probes
+        gallery_photos = _gallery_photos(case, person)
+        mates = _most_similar(descriptors, probes.image, gallery_photos[probes.repeat, probes.person])
         for sweep in case.sweeps.values():
             judged = sweep if sweep.keeps_rate else sweep.closed
             answers = judged.column("answer")
             assert answers is not None
-            answer, named = judged.held_out(answers), judged.held_out(judged.named)
-            let_in = probes.stranger & named & (judged.rate is not None)
-            failed = np.flatnonzero((probes.known & ~judged.headline) | let_in)
-            kinds = [~probes.found, probes.stranger, named, answer == probes.person]
-            what = np.select(kinds, [NO_FACE, STRANGER, WRONG, REFUSED_RIGHT], REFUSED_WRONG)
-            who = np.where(probes.found & np.isin(answer, person), answer, NONE).astype(int)
-            match = _nearest(looks, probes.image[failed], enrolled[probes.repeat[failed], who[failed]])
-            fields = what[failed], probes.repeat[failed] + 1, probes.image[failed], match, own[failed]
-            found = list(map(Mistake, *(field.tolist() for field in fields)))
-            yield Mistakes(
-                case, sweep, found, case.gallery_size, not sweep.keeps_rate or case.lacks_strangers
+            answer = judged.held_out(answers)
+            accepted = judged.held_out(judged.named)
+            is_mistake = probes.known & ~judged.headline
+            if judged.rate is not None:
+                is_mistake |= probes.stranger & accepted
+            failed = np.flatnonzero(is_mistake)
+            kinds = np.select(
+                [~probes.found, probes.stranger, accepted, answer == probes.person],
+                [NO_FACE, STRANGER_ACCEPTED, MISIDENTIFIED, REJECTED_CORRECT],
+                REJECTED_WRONG,
             )
+            matched_person = np.where(probes.found & np.isin(answer, person), answer, NONE).astype(int)
+            candidates = gallery_photos[probes.repeat[failed], matched_person[failed]]
+            matches = _most_similar(descriptors, probes.image[failed], candidates)
+            fields = kinds[failed], probes.repeat[failed] + 1, probes.image[failed], matches, mates[failed]
+            mistakes = list(map(Mistake, *(field.tolist() for field in fields)))
+            is_closed_set = not sweep.keeps_rate or case.lacks_strangers
+            yield MistakeList(case, sweep, mistakes, case.gallery_size, is_closed_set)
 
 
-def pair_mistakes_in(cases: list[PairCase]) -> Iterator[Mistakes]:
-    """Each kind with its worst first. A pair's enrolled photo stands as the probe's match."""
+def verification_mistakes(cases: list[PairCase]) -> Iterator[MistakeList]:
+    """Yield each method's mistakes on each case, by kind and with the worst of each kind first."""
     for case in cases:
         for sweep in case.sweeps.values():
             scored, genuine = sweep.headline, sweep.trials.genuine
-            if scored.correct is not None:
-                what = np.select([np.isnan(scored.scores), genuine], [NO_FACE, FALSE_NON_MATCH], FALSE_MATCH)
-                order = np.lexsort((np.where(genuine, scored.scores, -scored.scores), what))
-                failed = order[~scored.correct[order]]
-                pairs = zip(what[failed].tolist(), sweep.trials.photos[failed].tolist(), strict=True)
-                yield Mistakes(case, sweep, [Mistake(kind, 1, b, a, NONE) for kind, (a, b) in pairs])
+            if scored.correct is None:
+                continue
+            kinds = np.select([np.isnan(scored.scores), genuine], [NO_FACE, FALSE_NON_MATCH], FALSE_MATCH)
+            order = np.lexsort((np.where(genuine, scored.scores, -scored.scores), kinds))
+            failed = order[~scored.correct[order]]
+            pairs = zip(kinds[failed].tolist(), sweep.trials.photos[failed].tolist(), strict=True)
+            mistakes = [Mistake(kind, 1, probe, enrolled, NONE) for kind, (enrolled, probe) in pairs]
+            yield MistakeList(case, sweep, mistakes)
 
 
-def _enrolled(case: Case, person: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The gallery photos by split and person, padded with `NONE`. The last person is nobody."""
+def _gallery_photos(case: Case, person: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return the gallery's photos as an array of (splits, people + 1, photos), padded with `NONE`.
+
+    The extra last person has no photos, so that `NONE` can be used as a person's index.
+    """
     galleries = case.roles == Role.GALLERY
-    most = max(np.bincount(person[gallery]).max() for gallery in galleries)
-    table = np.full((len(galleries), person.max() + 2, most), NONE)
+    most_photos = max(np.bincount(person[gallery]).max() for gallery in galleries)
+    table = np.full((len(galleries), person.max() + 2, most_photos), NONE)
     for split, gallery in enumerate(galleries):
         photos = np.flatnonzero(gallery)[np.argsort(person[gallery], kind="stable")]
-        who = person[photos]
-        table[split, who, np.arange(len(who)) - np.searchsorted(who, who)] = photos
+        owners = person[photos]
+        table[split, owners, np.arange(len(owners)) - np.searchsorted(owners, owners)] = photos
     return table
 
 
-def _looks(data: Data) -> NDArray[np.float32]:
-    """Rows whose products are the correlations of small faces. Vectors all look alike."""
+def _small_faces(data: Data) -> NDArray[np.float32]:
+    """Return each face as 16x16 pixels in a row, scaled so that the dot product of two is their correlation.
+
+    A dataset of vectors has no faces, so its rows are all zero.
+    """
     if data.faces is None:
         return np.zeros((len(data.found), 1), np.float32)
-    looks = np.empty((len(data.found), 16 * 16), np.float32)
-    for first in range(0, len(looks), _BLOCK):
-        rows = looks[block := slice(first, first + _BLOCK)]
+    descriptors = np.empty((len(data.found), 16 * 16), np.float32)
+    for start in range(0, len(descriptors), _FACES_PER_BLOCK):
+        block = slice(start, start + _FACES_PER_BLOCK)
+        rows = descriptors[block]
         rows[:] = resize_images(data.faces[block], (16, 16)).reshape(rows.shape)
         rows -= rows.mean(axis=1, keepdims=True)
         rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-6)
-    return looks
+    return descriptors
 
 
-def _nearest(
-    looks: NDArray[np.float32], probes: NDArray[np.int64], among: NDArray[np.int64]
+def _most_similar(
+    descriptors: NDArray[np.float32], probes: NDArray[np.int64], candidates: NDArray[np.int64]
 ) -> NDArray[np.int64]:
-    """For each probe, the photo in its row of `among` that looks most like it."""
-    own = looks[probes]
-    likeness = np.array([np.einsum("ij,ij->i", own, looks[column]) for column in among.T]).T
-    return np.asarray(
-        among[np.arange(len(probes)), np.where(among == NONE, -np.inf, likeness).argmax(axis=1)]
-    )
+    """Return, for each probe, the photo in its row of `candidates` that is most like it, or `NONE`."""
+    probe_rows = descriptors[probes]
+    similarity = np.array(
+        [np.einsum("ij,ij->i", probe_rows, descriptors[column]) for column in candidates.T]
+    ).T
+    best = np.where(candidates == NONE, -np.inf, similarity).argmax(axis=1)
+    return np.asarray(candidates[np.arange(len(probes)), best])

@@ -1,4 +1,4 @@
-"""Filling in the pages' templates."""
+"""Rendering the Jinja templates of the HTML pages."""
 
 import base64
 from functools import cache
@@ -9,23 +9,25 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fewface.reporting.document import Table
 
 
-def data_url(image: bytes, kind: str = "png") -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
+def data_url(image: bytes, file_format: str = "png") -> str:
+    """Return a URL that holds an image, so that a page needs no other file."""
+    return f"data:image/{file_format};base64,{base64.b64encode(image).decode()}"
 
 
 def render(template: str, **values: Any) -> str:
-    return _pages().get_template(template).render(values)
+    """Return the HTML of a template. It escapes all values that the template does not mark as safe."""
+    return _environment().get_template(template).render(values)
 
 
 @cache
-def _pages() -> Environment:
-    pages = Environment(
+def _environment() -> Environment:
+    environment = Environment(
         loader=PackageLoader("fewface.reporting.pages"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters["data_url"] = data_url
-    pages.tests["table"] = lambda block: isinstance(block, Table)
-    return pages
+    environment.filters["data_url"] = data_url
+    environment.tests["table"] = lambda block: isinstance(block, Table)
+    return environment

@@ -1,4 +1,4 @@
-"""How a search's cost and accuracy grow with its iteration limit."""
+"""Curves of how an approximate search's cost and accuracy grow with its iteration limit."""
 
 import json
 from collections.abc import Iterator
@@ -11,132 +11,161 @@ from numpy.typing import NDArray
 from fewface.evaluation.identification.case import Case, Sweep
 from fewface.reporting.document import Figure, settings, sweep_key
 from fewface.reporting.plots.lines import Axis, Line, plot_lines
-from fewface.reporting.plots.style import style
+from fewface.reporting.plots.style import method_style
 from fewface.reporting.study import Study
-from fewface.reporting.tables.identification_tables import name_of
-from fewface.reporting.text.wording import measure, photos, title_of
+from fewface.reporting.tables.identification_tables import file_stem
+from fewface.reporting.text.wording import measure, photos, protocol_title
 
-STOPPING = ("threshold", "false_accept_rate")
-LABELS = {
-    "limit": "iteration limit (max_iter)",
-    "distances": "distances a probe",
-    "ms": "ms a probe, search alone",
+STOPPING_PARAMS = ("threshold", "false_accept_rate")  # These set ρ₀, the distance at which a search stops.
+# The quantities that can be plotted, with their names in a title and on an axis.
+QUANTITIES = {
+    "limit": "iteration limit",
+    "distances": "distances computed",
+    "accuracy": "accuracy",
+    "ms": "time",
 }
-TITLES = {"limit": "iterations", "distances": "distances", "accuracy": "accuracy", "ms": "time"}
+COST_LABELS = {
+    "limit": "iteration limit (max_iter)",
+    "distances": "distances per probe",
+    "ms": "ms per probe, search alone",
+}
 DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)), (0, (2.5, 3)), (0, (5, 1, 1, 1, 1, 1)))
-FILLS = ("full", "none", "left", "bottom", "right", "top")
+MARKER_FILLS = ("full", "none", "left", "bottom", "right", "top")
 
 
 @dataclass(frozen=True)
 class Curve:
-    """Grid points that differ in `max_iter` alone, by rising limit."""
+    """The grid points of one search method that differ only in `max_iter`."""
 
     sweep: Sweep
-    params: dict[str, Any]  # but for the limit
-    stop: str  # how ρ₀ is set
-    variety: str  # the swept settings that tell it from its method's other curves of that ρ₀
-    points: list[int]
+    params: dict[str, Any]  # The fixed and the swept hyperparameters, without a swept `max_iter`.
+    stop: str  # How ρ₀ is set, as in "ρ₀ = 0.083".
+    variety: str  # The other swept hyperparameters, as in "K=2".
+    points: list[int]  # Indices into the sweep, by rising `max_iter`.
 
     def label(self, study: Study) -> str:
+        """Return the curve's entry in a legend."""
         return f"{study.name(self.sweep.name)} {self.variety}".strip()
 
     @property
     def correct(self) -> NDArray[np.bool_]:
+        """Return which probes are identified correctly, with the shape (points, probes)."""
         return self.sweep.correct[self.points]
 
-    def measure(self, name: str) -> NDArray[np.float64]:
-        """One of `TITLES` at each point."""
+    def measure(self, quantity: str) -> NDArray[np.float64]:
+        """Return one of `QUANTITIES` at each point. Accuracy is in percent, and costs are per probe."""
         sweep = self.sweep
-        if name == "limit":
-            return np.array([_limit(sweep.swept[i]) for i in self.points], float)
-        if name == "distances":
+        if quantity == "limit":
+            return np.array([_iteration_limit(sweep.swept[i]) for i in self.points], float)
+        if quantity == "distances":
             return np.array([sweep.results[i]["n_distances"].mean() for i in self.points])
-        if name == "accuracy":
+        if quantity == "accuracy":
             return 100 * self.correct[:, sweep.probes.known].mean(axis=1)
         return sweep.ms_per_probe[self.points]
 
     def least(self, cost: str, accuracy: float) -> float:
-        """The least cost at which the curve reaches an accuracy (%), or infinity."""
-        return float(
-            np.min(self.measure(cost), where=self.measure("accuracy") >= accuracy - 1e-9, initial=np.inf)
-        )
+        """Return the least value of the quantity `cost` at which an accuracy (%) is reached, or infinity."""
+        reaches = self.measure("accuracy") >= accuracy - 1e-9
+        return float(np.min(self.measure(cost), where=reaches, initial=np.inf))
 
 
-def _limit(point: dict[str, Any]) -> float:
-    return np.inf if point["max_iter"] is None else point["max_iter"]
+def _iteration_limit(params: dict[str, Any]) -> float:
+    return np.inf if params["max_iter"] is None else params["max_iter"]
 
 
 def curves_of(case: Case) -> list[Curve]:
+    """Return the curves of the methods that count their distances and sweep `max_iter`."""
     curves: dict[str, Curve] = {}
     for sweep in case.sweeps.values():
         if sweep.column("n_distances") is None or not all("max_iter" in point for point in sweep.swept):
             continue
-        for i in sorted(range(len(sweep.swept)), key=lambda i: _limit(sweep.swept[i])):
-            swept = {k: v for k, v in sweep.swept[i].items() if k != "max_iter"}
+        for i in sorted(range(len(sweep.swept)), key=lambda i: _iteration_limit(sweep.swept[i])):
+            swept = {name: value for name, value in sweep.swept[i].items() if name != "max_iter"}
             params = sweep.fixed | swept
             if params.get("threshold") is not None:
-                stop = f"ρ₀ = {params['threshold']:g}"
+                stopping = f"ρ₀ = {params['threshold']:g}"
             else:
-                stop = f"ρ₀ calibrated at {100 * params.get('false_accept_rate', 0.01):g}%"
-            variety = settings({k: swept[k] for k in swept if k not in STOPPING})
-            curve = Curve(sweep, params, stop, variety, [])
-            curves.setdefault(json.dumps([sweep.name, swept]), curve).points.append(i)
+                stopping = f"ρ₀ calibrated at {100 * params.get('false_accept_rate', 0.01):g}%"
+            setting = settings({name: swept[name] for name in swept if name not in STOPPING_PARAMS})
+            new_curve = Curve(sweep, params, stopping, setting, [])
+            curves.setdefault(json.dumps([sweep.name, swept]), new_curve).points.append(i)
     return list(curves.values())
 
 
 def brute_force(case: Case, curve: Curve) -> Sweep | None:
-    """The grid points of an exhaustive search on the same features, if one was run."""
+    """Return the grid points of an exhaustive search on the same input as a curve, if one was run."""
+    curve_input = curve.sweep.inputs[curve.points[0]]
     for sweep in case.sweeps.values():
-        same = [i for i, own in enumerate(sweep.inputs) if own == curve.sweep.inputs[curve.points[0]]]
-        if same and sweep.estimator.endswith("BruteForceClassifier"):
-            return sweep.only(same)
+        matching = [i for i, spec in enumerate(sweep.inputs) if spec == curve_input]
+        if matching and sweep.estimator.endswith("BruteForceClassifier"):
+            return sweep.only(matching)
     return None
 
 
 def plot(study: Study, cases: list[Case], x: str, y: str, caption: str) -> Iterator[Figure]:
-    """One measure against another: a line for each K or method, a panel for each gallery size and ρ₀."""
-    drawn = [(case, curve) for case in cases for curve in curves_of(case)]
-    lines, levels = [], {}
-    for case, curve in drawn:
+    """Yield a plot of one of `QUANTITIES` against another, if the cases have any search curves.
+
+    Each ρ₀ and gallery size gets a panel. With accuracy on an axis, brute force is a reference line.
+    """
+    curves = [(case, curve) for case in cases for curve in curves_of(case)]
+    if not curves:
+        return
+    all_curves = [curve for _, curve in curves]
+    lines, reference_lines = [], {}
+    for case, curve in curves:
         panel = f"{curve.stop}, {photos(case.gallery_size)}"
         xs, ys = curve.measure(x), curve.measure(y)
-        look = style(study, curve.sweep.name) | _dashes(curve, [other for _, other in drawn])
-        if x == "accuracy":  # the least cost at which each accuracy is reached
+        style = method_style(study, curve.sweep.name) | _curve_style(curve, all_curves)
+        if x == "accuracy":  # Show the least cost at which each accuracy is reached.
             xs = np.unique(xs)
-            ys, look["drawstyle"] = np.array([curve.least(y, accuracy) for accuracy in xs]), "steps-pre"
-        lines.append(Line(panel, curve.label(study), xs, ys, look))
+            ys = np.array([curve.least(y, accuracy) for accuracy in xs])
+            style["drawstyle"] = "steps-pre"
+        lines.append(Line(panel, curve.label(study), xs, ys, style))
         if "accuracy" in (x, y) and (exact := brute_force(case, curve)):
-            inputs = settings({k: v for k, v in exact.swept[0].items() if k.partition(".")[0] == "input"})
-            level = [100 * case.estimate(exact.headline).value]
-            levels[panel, exact.keys[0]] = Line(
-                panel,
-                f"{study.name(exact.name)} (brute force) {inputs}".strip(),
-                level if x == "accuracy" else None,
-                level if y == "accuracy" else None,
-                style(study, exact.name) | {"linestyle": look["linestyle"] if inputs else "-", "zorder": 1.9},
+            reference = _brute_force_line(
+                study, case, exact, panel, style["linestyle"], vertical=x == "accuracy"
             )
-    if drawn:
-        axes = (
-            Axis(f"{measure(cases[0])} (%)", "top") if shown == "accuracy" else Axis(LABELS[shown], "log")
-            for shown in (x, y)
-        )
-        where, what = title_of(study, cases), f"{TITLES[y]} against {TITLES[x]}"
-        keys = dict.fromkeys(sweep_key(case, curve.sweep.name) for case, curve in drawn)
-        yield plot_lines(
-            [*lines, *levels.values()],
-            next(axes),
-            next(axes),
-            f"Searches on {where}",
-            name_of(cases, y, "against", x),
-            f"Searching {study.name(cases[0].dataset)}: {what}",
-            caption,
-            sweeps=tuple(keys) * ((x, y) == ("distances", "accuracy")),
-        )
+            reference_lines[panel, exact.keys[0]] = reference
+
+    def axis(quantity: str) -> Axis:
+        if quantity == "accuracy":
+            return Axis(f"{measure(cases[0])} (%)", "stretched")
+        return Axis(COST_LABELS[quantity], "log")
+
+    # This one plot stands in for the heat maps that searches do not get.
+    is_main_plot = (x, y) == ("distances", "accuracy")
+    keys = dict.fromkeys(sweep_key(case, curve.sweep.name) for case, curve in curves)
+    yield plot_lines(
+        [*lines, *reference_lines.values()],
+        axis(x),
+        axis(y),
+        heading=f"Approximate search on {protocol_title(study, cases)}",
+        name=file_stem(cases, y, "against", x),
+        title=f"Search on {study.name(cases[0].dataset)}: {QUANTITIES[y]} against {QUANTITIES[x]}",
+        caption=caption,
+        sweeps=tuple(keys) if is_main_plot else (),
+    )
 
 
-def _dashes(curve: Curve, curves: list[Curve]) -> dict[str, Any]:
-    """A method's curves share its colour and marker, and differ in their dashes and the marker's filling."""
-    varieties = list(dict.fromkeys(other.variety for other in curves if other.sweep.name == curve.sweep.name))
-    n = varieties.index(curve.variety)
-    fill = FILLS[(n + n // len(DASHES)) % len(FILLS)] if len(varieties) > 1 else "none"
+def _brute_force_line(
+    study: Study, case: Case, exact: Sweep, panel: str, curve_dashes: Any, vertical: bool
+) -> Line:
+    """Return a reference line at brute force's accuracy. With a swept input, it has its curve's dashes."""
+    swept_input = {name: value for name, value in exact.swept[0].items() if name.partition(".")[0] == "input"}
+    label = f"{study.name(exact.name)} (brute force) {settings(swept_input)}".strip()
+    style = method_style(study, exact.name) | {
+        "linestyle": curve_dashes if swept_input else "-",
+        "zorder": 1.9,
+    }
+    accuracy = [100 * case.estimate(exact.headline).value]
+    if vertical:
+        return Line(panel, label, accuracy, None, style)
+    return Line(panel, label, None, accuracy, style)
+
+
+def _curve_style(curve: Curve, curves: list[Curve]) -> dict[str, Any]:
+    """Return the dashes and the marker fill that tell a curve from the others of its method."""
+    labels = list(dict.fromkeys(other.variety for other in curves if other.sweep.name == curve.sweep.name))
+    n = labels.index(curve.variety)
+    fill = MARKER_FILLS[(n + n // len(DASHES)) % len(MARKER_FILLS)] if len(labels) > 1 else "none"
     return {"linestyle": DASHES[n % len(DASHES)], "fillstyle": fill}

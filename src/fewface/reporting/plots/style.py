@@ -1,4 +1,4 @@
-"""The look that all plots share, and their two layouts: for the page, and for a journal's column."""
+"""The style that all plots share, and their two layouts: a PNG for the page, and a PDF for a paper."""
 
 import io
 import math
@@ -17,12 +17,13 @@ from PIL import Image
 from fewface.reporting.document import Figure
 from fewface.reporting.study import Study
 
-COLUMN, TALLEST = 3.4, 8.5  # inches
+PDF_WIDTH = 3.4  # Inches: one column of a two-column journal.
+MAX_PDF_HEIGHT = 8.5  # Inches, so that a plot fits on a page.
 MARKERS = "os^DvPX<>ph"
 
 mpl.rcParams.update(
     {
-        "text.parse_math": False,  # a name with dollar signs is still a name
+        "text.parse_math": False,  # Dollar signs in users' names are plain text.
         "font.size": 7.5,
         "axes.titlesize": 7.5,
         "figure.labelsize": 7.5,
@@ -33,7 +34,7 @@ mpl.rcParams.update(
         "legend.frameon": False,
         "legend.handlelength": 3,
         "legend.columnspacing": 1,
-        "axes.titley": 1,  # which saves searching for a place
+        "axes.titley": 1,  # A fixed position saves the time of searching for one.
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.grid": True,
@@ -42,105 +43,128 @@ mpl.rcParams.update(
         "lines.linewidth": 1,
         "lines.markersize": 4,
         "lines.markeredgewidth": 0.8,
-        "pdf.fonttype": 42,  # TrueType, since publishers refuse Type 3
+        "pdf.fonttype": 42,  # TrueType, since publishers refuse Type 3 fonts.
     }
 )
 
 
-def style(study: Study, method: str) -> dict[str, Any]:
-    """A method's colour and marker, in every plot. Markers tell methods apart in grey print too."""
+def method_style(study: Study, method: str) -> dict[str, Any]:
+    """Return the colour and the marker that a method has in every plot. Markers also work in grey print."""
     n = list(study.methods).index(method)
     return {"color": f"C{n % 10}", "marker": MARKERS[n % len(MARKERS)]}
 
 
 @dataclass(frozen=True)
 class Plot:
-    """`draw` fills a panel for each of `panels`, which are their titles, once for each layout."""
+    """A plot of one or more panels, which is drawn once as a PNG and once as a PDF."""
 
-    heading: str  # on the PNG alone
-    panels: list[str]
-    draw: Callable[[list[Axes]], None]
-    x: str = ""
-    y: str = ""
-    size: tuple[float, float] = (2.5, 2.1)  # of a panel on the page, in inches
-    columns: int | None = None  # where the panels have places of their own
+    heading: str  # Only the PNG shows it.
+    panels: list[str]  # The title of each panel.
+    draw: Callable[[list[Axes]], None]  # Fills the panels.
+    x: str = ""  # The label of the x axis.
+    y: str = ""  # The label of the y axis.
+    size: tuple[float, float] = (2.5, 2.1)  # The width and height of a panel of the PNG, in inches.
+    columns: int | None = None  # The panels per row, if their arrangement has a meaning.
     sharey: bool = True
-    squeezes: bool = True  # whether a panel is legible in half a column, and at any height
+    may_shrink: bool = True  # Whether a panel stays legible in half a journal's column, and at any height.
 
     def figure(
-        self, name: str, title: str, caption: str, points: list[dict[str, Any]], **more: Any
+        self, name: str, title: str, caption: str, points: list[dict[str, Any]], **figure_fields: Any
     ) -> Figure:
-        return Figure(name, caption, self._png(), self._pdf, points, title, **more)
+        """Draw the PNG and return the report's figure. The PDF is drawn when it is needed."""
+        return Figure(name, caption, self._png(), self._pdf, points, title, **figure_fields)
 
     def _png(self) -> bytes:
+        """Draw the plot with its heading on top and its legend on the right. Sizes are in inches."""
         n = len(self.panels)
         columns = self.columns or (2 if n == 4 else min(n, 3))
-        width, height = self.size
+        panel_width, panel_height = self.size
         if n == 1:
-            width, height = 1.5 * width, 1.25 * height if self.squeezes else height
-        canvas, entries = self._drawn(columns, width, True)
-        width = width * columns + 1.4
-        canvas.suptitle(_wrapped(self.heading, width - 0.5))
-        legend = [_wrapped(label, 1.8) for label in entries]
-        if entries:
-            canvas.legend(entries.values(), legend, loc="outside right center")
-        height = max(height * math.ceil(n / columns), _height(legend)) + 0.45
-        full, small = _saved(canvas, width, height, "png", pil_kwargs={"compress_level": 0}), io.BytesIO()
-        Image.open(full).convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE).save(small, "PNG")
-        return small.getvalue()
+            panel_width *= 1.5
+            if self.may_shrink:
+                panel_height *= 1.25
+        canvas, handles = self._draw_canvas(columns, panel_width, dpi=150)
+        width = panel_width * columns + 1.4
+        canvas.suptitle(_wrap(self.heading, width - 0.5))
+        labels = [_wrap(label, 1.8) for label in handles]
+        if handles:
+            canvas.legend(handles.values(), labels, loc="outside right center")
+        height = max(panel_height * math.ceil(n / columns), _legend_height(labels)) + 0.45
+        uncompressed = _save(canvas, width, height, "png", pil_kwargs={"compress_level": 0})
+        with_palette = io.BytesIO()  # A palette makes the file, and so the page, smaller.
+        Image.open(uncompressed).convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE).save(
+            with_palette, "PNG"
+        )
+        return with_palette.getvalue()
 
     def _pdf(self) -> bytes:
+        """Draw the plot `PDF_WIDTH` wide with its legend on top. Equal plots give equal bytes."""
         n = len(self.panels)
-        columns = self.columns or (1 if n < 4 or not self.squeezes else 2 if n < 13 else 3)
-        canvas, entries = self._drawn(columns, (COLUMN - 0.4) / columns, False)
-        legend = [_wrapped(label, COLUMN - 0.6) for label in entries]
-        across = max(1, int(COLUMN / (0.42 + 0.055 * max(map(len, legend), default=0))))
-        if entries:
-            canvas.legend(entries.values(), legend, loc="outside upper center", ncols=across)
-        width, height = self.size
         if self.columns:
-            height *= min(1.3, COLUMN / columns / width * 1.25)
-        elif self.squeezes:
-            height *= 1 if n == 1 else 0.75
-        height = height * math.ceil(n / columns) + _height(legend[::across]) + 0.3
-        metadata = dict.fromkeys(("CreationDate", "Creator", "Producer"))
-        return _saved(canvas, COLUMN, min(height, TALLEST), "pdf", metadata=metadata).getvalue()
+            columns = self.columns
+        elif n < 4 or not self.may_shrink:
+            columns = 1
+        else:
+            columns = 2 if n < 13 else 3
+        canvas, handles = self._draw_canvas(columns, (PDF_WIDTH - 0.4) / columns, dpi=72)
+        labels = [_wrap(label, PDF_WIDTH - 0.6) for label in handles]
+        legend_columns = max(1, int(PDF_WIDTH / (0.42 + 0.055 * max(map(len, labels), default=0))))
+        if handles:
+            canvas.legend(handles.values(), labels, loc="outside upper center", ncols=legend_columns)
+        panel_width, panel_height = self.size
+        if self.columns:
+            panel_height *= min(1.3, PDF_WIDTH / columns / panel_width * 1.25)
+        elif self.may_shrink and n > 1:
+            panel_height *= 0.75
+        height = panel_height * math.ceil(n / columns) + _legend_height(labels[::legend_columns]) + 0.3
+        no_metadata = dict.fromkeys(("CreationDate", "Creator", "Producer"))
+        return _save(canvas, PDF_WIDTH, min(height, MAX_PDF_HEIGHT), "pdf", metadata=no_metadata).getvalue()
 
-    def _drawn(self, columns: int, width: float, on_page: bool) -> tuple[Canvas, dict[str, Any]]:
-        """The canvas, and the entries of its legend. Each axis is named once, beside the outer panels."""
-        n, canvas = len(self.panels), Canvas(dpi=150 if on_page else 72)
+    def _draw_canvas(self, columns: int, panel_width: float, dpi: int) -> tuple[Canvas, dict[str, Any]]:
+        """Draw the panels, and return the canvas and the legend's handles by label.
+
+        Only the outer panels get axis labels.
+        """
+        n = len(self.panels)
         rows = math.ceil(n / columns)
+        canvas = Canvas(dpi=dpi)
         axes = list(canvas.subplots(rows, columns, squeeze=False, sharey=self.sharey).flat)
         for unused in axes[n:]:
             unused.remove()
-        for position, (ax, title) in enumerate(zip(axes, self.panels, strict=False)):
-            ax.set_title(
-                _wrapped(title if _wrapped(title, width) == title else title.replace(", ", ",\n"), width)
-            )
+        axes = axes[:n]
+        for position, (ax, title) in enumerate(zip(axes, self.panels, strict=True)):
+            fits = _wrap(title, panel_width) == title
+            ax.set_title(title if fits else _wrap(title.replace(", ", ",\n"), panel_width))
             if position + columns >= n:
-                ax.set_xlabel(_wrapped(self.x, width))
+                ax.set_xlabel(_wrap(self.x, panel_width))
         if self.y and rows > 1:
             canvas.supylabel(self.y)
         else:
-            axes[0].set_ylabel(_wrapped(self.y, max(self.size[1], 1)))
-        self.draw(axes[:n])
-        pairs = (pair for ax in axes[:n] for pair in zip(*ax.get_legend_handles_labels(), strict=True))
-        return canvas, {label: handle for handle, label in pairs}
+            axes[0].set_ylabel(_wrap(self.y, max(self.size[1], 1)))
+        self.draw(axes)
+        handles = {}
+        for ax in axes:
+            for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
+                handles[label] = handle
+        return canvas, handles
 
 
-def _wrapped(text: str, inches: float) -> str:
+def _wrap(text: str, inches: float) -> str:
+    """Wrap text to a width, at about 17 characters per inch."""
     return "\n".join(textwrap.fill(line, max(9, int(17 * inches))) for line in text.splitlines())
 
 
-def _height(legend: list[str]) -> float:
-    return 0.15 * sum(1 + label.count("\n") for label in legend)
+def _legend_height(labels: list[str]) -> float:
+    """Return the height, in inches, of a column of legend labels."""
+    return 0.15 * sum(1 + label.count("\n") for label in labels)
 
 
-def _saved(canvas: Canvas, width: float, height: float, kind: str, **options: Any) -> io.BytesIO:
+def _save(canvas: Canvas, width: float, height: float, file_format: str, **options: Any) -> io.BytesIO:
+    """Lay a canvas out at a size in inches, and return its file."""
     canvas.set_size_inches(width, height)
     saved = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        ConstrainedLayoutEngine().execute(canvas)  # by hand, or saving would draw everything twice
-        canvas.savefig(saved, format=kind, dpi=150 if kind == "png" else 300, **options)
+        ConstrainedLayoutEngine().execute(canvas)  # If `savefig` did this, it would draw everything twice.
+        canvas.savefig(saved, format=file_format, dpi=150 if file_format == "png" else 300, **options)
     return saved

@@ -1,4 +1,4 @@
-"""ROC and DET curves, and histograms of scores."""
+"""The plots of one case of verification: ROC and DET curves, and histograms of the scores."""
 
 from collections.abc import Iterator
 
@@ -10,62 +10,90 @@ from fewface.evaluation.verification.metrics import Scored
 from fewface.evaluation.verification.roc import Roc
 from fewface.reporting.document import Figure
 from fewface.reporting.plots.lines import Axis, Line, plot_lines
-from fewface.reporting.plots.style import style
+from fewface.reporting.plots.style import method_style
 from fewface.reporting.study import Study
-from fewface.reporting.tables.verification_tables import name_of
-from fewface.reporting.text.wording import where
+from fewface.reporting.tables.verification_tables import pair_file_stem
+from fewface.reporting.text.wording import case_title
 
-N_POINTS, N_BINS = 120, 40
-_KINDS = {"impostor pairs": {"color": "C3", "linestyle": "--"}, "genuine pairs": {"color": "C0"}}
+N_CURVE_POINTS = 120  # A curve is sampled at this many log-spaced rates, which keeps its files small.
+N_HISTOGRAM_BINS = 40
+_HISTOGRAM_STYLES = {"impostor pairs": {"color": "C3", "linestyle": "--"}, "genuine pairs": {"color": "C0"}}
 
 
 def figures(study: Study, case: PairCase) -> Iterator[Figure]:
+    """Yield the ROC plot, the DET plot and the histograms, leaving out any that would be empty."""
     roc_lines, det_lines = [], []
     histograms: list[Line] = []
     for sweep in case.ranking:
-        if (roc := sweep.headline.roc) is None:
+        scored = sweep.headline
+        if scored.roc is None:
             continue
-        name, look = study.name(sweep.name), style(study, sweep.name) | {"markevery": 0.15}
-        fmr, tar = _thinned(roc, 1 / sweep.headline.impostor.sum())
-        roc_lines.append(Line("", name, fmr, tar, look))
-        if (errs := (tar < 100) & (fmr < 100)).any():
-            det_lines.append(Line("", name, fmr[errs], 100 - tar[errs], look))
-        histograms += _histograms(name, sweep.headline)
-    title = where(study, case)
+        name = study.name(sweep.name)
+        style = method_style(study, sweep.name) | {"markevery": 0.15}
+        fmr, tar = _sample_roc(scored.roc, 1 / scored.impostor.sum())
+        roc_lines.append(Line("", name, fmr, tar, style))
+        on_det_axes = (tar < 100) & (fmr < 100)
+        if on_det_axes.any():
+            det_lines.append(Line("", name, fmr[on_det_axes], 100 - tar[on_det_axes], style))
+        histograms += _histograms(name, scored)
+    title = case_title(study, case)
     if roc_lines:
-        axes = Axis("false-accept rate (%)", "log"), Axis("true-accept rate (%)")
-        caption = "ROC: genuine against impostor pairs accepted, as the threshold falls. Higher is better."
-        yield plot_lines(roc_lines, *axes, f"ROC on {title}", name_of(case, "roc"), "ROC curves", caption)
+        yield plot_lines(
+            roc_lines,
+            Axis("false-accept rate (%)", "log"),
+            Axis("true-accept rate (%)"),
+            heading=f"ROC on {title}",
+            name=pair_file_stem(case, "roc"),
+            title="ROC curves",
+            caption=(
+                "The receiver operating characteristic (ROC): the share of genuine pairs accepted against "
+                "the share of impostor pairs accepted, as the threshold falls. Higher is better."
+            ),
+        )
     if det_lines:
-        axes = Axis("false-match rate (%)", "normal"), Axis("false-non-match rate (%)", "normal")
-        caption = (
-            "DET: the two errors against each other, on normal-deviate axes. Lower is better. A curve ends "
-            "where no genuine pair is refused."
+        yield plot_lines(
+            det_lines,
+            Axis("false-match rate (%)", "normal"),
+            Axis("false-non-match rate (%)", "normal"),
+            heading=f"DET on {title}",
+            name=pair_file_stem(case, "det"),
+            title="DET curves",
+            caption=(
+                "The detection error trade-off (DET): the share of genuine pairs rejected against the share "
+                "of impostor pairs accepted, on normal-deviate axes. Lower is better. A curve ends where no "
+                "genuine pair is rejected."
+            ),
         )
-        yield plot_lines(det_lines, *axes, f"DET on {title}", name_of(case, "det"), "DET curves", caption)
     if histograms:
-        axes = Axis("score"), Axis("share of the kind's pairs (%)")
-        caption = (
-            "The scores of each kind of pair. Higher is more alike, and the outer bars hold all beyond them."
+        yield plot_lines(
+            histograms,
+            Axis("score"),
+            Axis("share of pairs (%)"),
+            heading=f"Scores on {title}",
+            name=pair_file_stem(case, "scores"),
+            title="Score histograms",
+            caption=(
+                "The scores of genuine and of impostor pairs. Each histogram sums to 100%, and its outermost "
+                "bins include all scores beyond them. A higher score means more alike."
+            ),
         )
-        yield plot_lines(histograms, *axes, f"Scores on {title}", name_of(case, "scores"), "Scores", caption)
 
 
-def _thinned(roc: Roc, least: float) -> NDArray[np.float64]:
-    """The rates (%) at some thresholds, from that of one false accept to that of all."""
-    rates = np.r_[np.geomspace(least, 1, N_POINTS), np.linspace(0, 1, N_POINTS // 4)[1:]]
+def _sample_roc(roc: Roc, lowest_fmr: float) -> NDArray[np.float64]:
+    """Return the FMR and the TAR (%) as two rows, at thresholds from that of `lowest_fmr` to that of 100%."""
+    rates = np.r_[np.geomspace(lowest_fmr, 1, N_CURVE_POINTS), np.linspace(0, 1, N_CURVE_POINTS // 4)[1:]]
     shown = np.unique([roc.at(rate) for rate in rates])
-    return 100 * np.array([np.maximum(roc.fmr[shown], least), roc.tar[shown]])
+    return 100 * np.array([np.maximum(roc.fmr[shown], lowest_fmr), roc.tar[shown]])
 
 
 def _histograms(panel: str, scored: Scored) -> Iterator[Line]:
-    kinds = [
-        scored.scores[among & ~np.isnan(scored.scores)] for among in (scored.impostor, scored.trials.genuine)
-    ]
-    ends = np.array([np.quantile(own, [0.001, 0.999]) for own in kinds if len(own)])
+    """Yield the histograms of a method's impostor and genuine scores, on the same bins."""
+    has_score = ~np.isnan(scored.scores)
+    scores_by_kind = [scored.scores[mask & has_score] for mask in (scored.impostor, scored.trials.genuine)]
+    ends = np.array([np.quantile(scores, [0.001, 0.999]) for scores in scores_by_kind if len(scores)])
     low, high = ends.min(), ends.max()
-    margin = 0 if high - low > 1e-9 * abs(high) else max(abs(high), 1) / 2
-    edges = np.linspace(low - margin, high + margin, N_BINS + 1)
-    for (label, look), own in zip(_KINDS.items(), kinds, strict=True):
-        shares = 100 * np.histogram(own.clip(edges[0], edges[-1]), edges)[0] / max(len(own), 1)
-        yield Line(panel, label, (edges[1:] + edges[:-1]) / 2, shares, look | {"drawstyle": "steps-mid"})
+    margin = 0 if high - low > 1e-9 * abs(high) else max(abs(high), 1) / 2  # Equal scores still need bins.
+    edges = np.linspace(low - margin, high + margin, N_HISTOGRAM_BINS + 1)
+    for (label, style), scores in zip(_HISTOGRAM_STYLES.items(), scores_by_kind, strict=True):
+        shares = 100 * np.histogram(scores.clip(edges[0], edges[-1]), edges)[0] / max(len(scores), 1)
+        yield Line(panel, label, (edges[1:] + edges[:-1]) / 2, shares, style | {"drawstyle": "steps-mid"})

@@ -1,1 +1,1 @@
-"""The sections of a report: one function in one file each. See `fewface.reporting.section_registry`."""
+"""The sections of a report, one function per file. `fewface.reporting.section_registry` finds them."""

@@ -1,4 +1,4 @@
-"""Identification as the gallery grows."""
+"""The section on identification as more people are enrolled."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -7,94 +7,139 @@ import numpy as np
 
 from fewface.evaluation.identification.case import Case, Sweep
 from fewface.evaluation.stats.by_person import Estimate
-from fewface.reporting.document import Block, Section, Table, number, percent, with_span
+from fewface.reporting.document import Figure, Section, Table, format_estimate, format_time, percent
 from fewface.reporting.plots.lines import Axis, Line, plot_lines
-from fewface.reporting.plots.style import style
+from fewface.reporting.plots.style import method_style
 from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
-from fewface.reporting.tables.identification_tables import name_of
+from fewface.reporting.tables.identification_tables import CASE_COLUMNS, case_cells, file_stem
 from fewface.reporting.text import wording
 
-
-def rank_1(case: Case, sweep: Sweep) -> Estimate:
-    return case.estimate(sweep.closed.headline)
-
-
-def misses(case: Case, sweep: Sweep) -> Estimate | None:
-    hits = case.accuracy(sweep) if case.rate else None
-    return hits and Estimate(1 - hits.value, 1 - hits.high, 1 - hits.low)
+MAX_DESCRIBED_METHODS = 4  # The finding gives the figures of at most this many, so that it stays short.
 
 
 @section(order=38)
 def growth(study: Study) -> Iterator[Section]:
-    for cases in study.by_crowd():
-        where, rate = f"{study.name(cases[0].dataset)}, {cases[0].protocol}", wording.rate(cases[0].rate or 0)
-        missed = f"missed at {rate} FPR"
-        n_people = len(np.unique(cases[0].probes.person[cases[0].probes.known]))
-        lead = (
-            f"Every size of gallery has the same probes, of {n_people:,} "
-            "people. Small galleries take those people in turns, and large ones are filled with distractors, "
-            "who are enrolled and never probed. Rank-1 is the share of probes whose best match is right."
-        ) + (
-            f" A probe is missed if its best match is wrong, or is under the threshold that lets {rate} of "
-            "strangers in (the false-positive rate, FPR)."
-        ) * bool(cases[0].rate)
-        rows = [
-            {"photos a person": case.gallery_size, "synthetic occluder": wording.cover(case)}
-            | {"people enrolled": case.crowd, "method": study.name(sweep.name)}
-            | {"rank-1 %": with_span(rank_1(case, sweep)), f"{missed} %": with_span(misses(case, sweep))}
-            | {"strangers named %": percent(case.strangers_named(sweep))}
-            | {"ms a probe": "≈" * (not case.timed) + number(wording.milliseconds(sweep), 2)}
-            for case in cases
-            for sweep in case.ranking
-        ]
-        table = Table(
-            name_of(cases, "growth"),
-            f"Identification on {where} as the gallery grows. In brackets, 95% intervals. {wording.HELD_OUT}",
-            rows,
-            title="Every size of gallery",
-            folded=True,
-            best=("rank-1 %",),
-            least=(f"{missed} %",),
-            within=("photos a person", "synthetic occluder", "people enrolled"),
+    """Yield a section for each dataset and protocol that tries several numbers of enrolled people."""
+    for cases in study.growing_galleries():
+        title = wording.dataset_and_protocol(study, cases[0])
+        yield Section(
+            f"As more people are enrolled: {title}",
+            [_introduction(cases[0]), *_plots(study, cases, title), _table(study, cases, title)],
+            _finding(study, cases, title),
         )
-        blocks: list[Block] = [lead]
-        for name, label, figure in (("rank-1", "rank-1", rank_1), ("misses", missed, misses)):
-            if lines := list(_lines(study, cases, figure)):
-                title = f"{label[0].upper()}{label[1:]} against gallery size"
-                axes = Axis("people in the gallery", "log"), Axis(f"{label} (%)")
-                caption = f"{title}. Bars are 95% intervals. {wording.HELD_OUT}"
-                blocks.append(
-                    plot_lines(
-                        lines, *axes, f"{title} on {where}", name_of(cases, "growth", name), title, caption
-                    )
-                )
-        yield Section(f"As the gallery grows: {where}", [*blocks, table], _finding(study, cases, where))
+
+
+def _rank_1(case: Case, sweep: Sweep) -> Estimate:
+    return case.estimate(sweep.closed.headline)
+
+
+def _miss_rate(case: Case, sweep: Sweep) -> Estimate | None:
+    """Return 1 - TPIR at the case's target FPIR, or None if there is no such TPIR."""
+    tpir = case.accuracy(sweep) if case.rate else None
+    return Estimate(1 - tpir.value, 1 - tpir.high, 1 - tpir.low) if tpir else None
+
+
+def _introduction(case: Case) -> str:
+    n_people = len(np.unique(case.probes.person[case.probes.known]))
+    text = (
+        f"The same probes, of {n_people:,} people, are used for every number of enrolled people. Small "
+        "galleries enroll those people a few at a time. Large ones are filled with distractors, who are "
+        "enrolled but have no probes. Rank-1 accuracy is the share of probes whose best match is the right "
+        "person."
+    )
+    if case.rate:
+        text += (
+            " The miss rate is 100% minus the TPIR. A probe is missed if its best match is wrong, or is "
+            f"below the threshold that accepts {wording.format_rate(case.rate)} of strangers' probes "
+            "(the FPIR)."
+        )
+    return text
+
+
+def _table(study: Study, cases: list[Case], title: str) -> Table:
+    miss_heading = f"miss rate % at {wording.format_rate(cases[0].rate or 0)} FPIR"
+    rows = [
+        {
+            **case_cells(case),
+            "people enrolled": case.crowd,
+            "method": study.name(sweep.name),
+            "rank-1 %": format_estimate(_rank_1(case, sweep)),
+            miss_heading: format_estimate(_miss_rate(case, sweep)),
+            "measured FPIR %": percent(case.strangers_named(sweep)),
+            "ms per probe": format_time(wording.selected_ms(sweep), case.timed),
+        }
+        for case in cases
+        for sweep in case.ranking
+    ]
+    caption = f"Identification on {title} as more people are enrolled. {wording.INTERVALS}"
+    if not cases[0].timed:
+        caption += f" {wording.ROUGH_TIMES}"
+    return Table(
+        file_stem(cases, "growth"),
+        f"{caption} {wording.HELD_OUT}",
+        rows,
+        title="Results at each number of people enrolled",
+        collapsed=True,
+        best=("rank-1 %",),
+        least=(miss_heading,),
+        within=(*CASE_COLUMNS, "people enrolled"),
+    )
+
+
+def _plots(study: Study, cases: list[Case], title: str) -> Iterator[Figure]:
+    """Yield the plot of rank-1 accuracy and, with enough strangers, that of the miss rate."""
+    miss_label = f"miss rate at {wording.format_rate(cases[0].rate or 0)} FPIR"
+    for suffix, label, measure in (
+        ("rank-1", "rank-1 accuracy", _rank_1),
+        ("misses", miss_label, _miss_rate),
+    ):
+        lines = list(_lines(study, cases, measure))
+        if not lines:
+            continue
+        subject = f"{label[0].upper()}{label[1:]} against people enrolled"
+        yield plot_lines(
+            lines,
+            Axis("people enrolled", "log"),
+            Axis(f"{label} (%)"),
+            heading=f"{subject} on {title}",
+            name=file_stem(cases, "growth", suffix),
+            title=subject,
+            caption=f"{subject}. Bars are 95% intervals. {wording.HELD_OUT}",
+        )
 
 
 def _lines(
-    study: Study, cases: list[Case], figure: Callable[[Case, Sweep], Estimate | None]
+    study: Study, cases: list[Case], measure: Callable[[Case, Sweep], Estimate | None]
 ) -> Iterator[Line]:
+    """Yield a line for each method, in a panel for each gallery size and occlusion."""
     curves = defaultdict(list)
     for case in cases:
-        panel = ", ".join(filter(None, [wording.photos(case.gallery_size), wording.cover(case)]))
+        panel = wording.photos(case.gallery_size)
+        if case.cover:
+            panel += f", {wording.occlusion_label(case)}"
         for sweep in case.ranking:
-            if own := figure(case, sweep):
-                curves[panel, sweep.name].append([case.crowd, *(100 * np.array(own))])
+            if estimate := measure(case, sweep):
+                curves[panel, sweep.name].append([case.crowd, *(100 * np.array(estimate))])
     for (panel, method), curve in curves.items():
         people, value, low, high = np.array(curve).T
-        yield Line(panel, study.name(method), people, value, style(study, method), (low, high))
+        yield Line(panel, study.name(method), people, value, method_style(study, method), (low, high))
 
 
-def _finding(study: Study, cases: list[Case], where: str) -> str:
-    small, *_, large = [
-        c for c in cases if (c.gallery_size, c.cover) == (cases[0].gallery_size, cases[0].cover)
-    ] * 2
+def _finding(study: Study, cases: list[Case], title: str) -> str:
+    """Say how rank-1 accuracy changes from the fewest people to the most, in the first case's conditions."""
+    smallest = cases[0]
+    comparable = [c for c in cases if (c.gallery_size, c.cover) == (smallest.gallery_size, smallest.cover)]
+    largest = comparable[-1]
     changes = [
-        f"from {percent(rank_1(small, small.sweeps[sweep.name]).value)}% "
-        f"to {percent(rank_1(large, sweep).value)}% for {study.name(sweep.name)}"
-        for sweep in large.ranking
-        if sweep.name in small.sweeps
+        f"from {percent(_rank_1(smallest, smallest.sweeps[sweep.name]).value)}% "
+        f"to {percent(_rank_1(largest, sweep).value)}% for {study.name(sweep.name)}"
+        for sweep in largest.ranking
+        if sweep.name in smallest.sweeps
     ]
-    growing = f"On {where}, as the gallery grows from {small.crowd:,} to {large.crowd:,} people"
-    return f"{growing}, rank-1 accuracy goes {wording.listed(changes[:4])}." if changes else ""
+    if not changes:
+        return ""
+    return (
+        f"On {title}, as the gallery grows from {smallest.crowd:,} to {largest.crowd:,} people, rank-1 "
+        f"accuracy goes {wording.listed(changes[:MAX_DESCRIBED_METHODS])}."
+    )

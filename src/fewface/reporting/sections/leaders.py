@@ -1,34 +1,50 @@
-"""The leader of every comparison, where the opening finding tells only of some."""
+"""The section that lists the leader of every comparison, when the opening finding describes only some."""
 
 from collections.abc import Iterator
 
-from fewface.reporting.document import Section, Table, number, p_value, percent, points
+from fewface.evaluation.identification.case import Case
+from fewface.reporting.document import (
+    Section,
+    Table,
+    format_p_value,
+    format_time,
+    percent,
+    points,
+)
 from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
 from fewface.reporting.text import findings, wording
 
+CAPTION = (
+    "The best method of each comparison, with its lead over the second in percentage points and the "
+    "corrected p-value of that lead. Where a comparison names a measure in brackets, the accuracy column "
+    f"holds that measure. {wording.ROUGH_TIMES} {wording.HELD_OUT}"
+)
+
 
 @section(order=12)
 def leaders(study: Study) -> Iterator[Section]:
-    cases, rows = findings.comparisons(study), []
-    for case in (case for case in cases if case.ranked and len(cases) > findings.MAX_TOLD):
-        first = case.ranked[0]
-        row = {
-            "comparison": wording.where(study, case) + f" ({wording.ranked_by(case)})" * bool(case.rate),
-            "first": study.name(first.name),
-            "accuracy %": percent(case.estimate(case.ranked_hits(first)).value),
-            "ms a probe": "≈" * (not case.timed) + number(wording.milliseconds(first), 2),
-        }
-        for second in case.ranked[1:2]:
-            test = case.compare(first.name, second.name)
-            row |= {
-                "second": study.name(second.name),
-                "points": points(test.difference),
-                "p": p_value(test.p),
-            }
-        rows.append(row)
-    caption = (
-        "The first method of each comparison, its lead over the second, and the corrected p of that lead. "
-        f"Times with ≈ were taken beside other jobs. {wording.HELD_OUT}"
-    )
-    yield Section("Who leads where", [Table("leaders", caption, rows)])
+    """Yield the table of leaders, if there are more comparisons than the finding describes."""
+    cases = findings.comparisons(study)
+    if len(cases) > findings.MAX_DESCRIBED:
+        rows = [_row(study, case) for case in cases if case.ranked]
+        yield Section("The best method of each comparison", [Table("leaders", CAPTION, rows)])
+
+
+def _row(study: Study, case: Case) -> dict[str, str]:
+    first, *others = case.ranked
+    comparison = wording.case_title(study, case)
+    if case.rate:
+        comparison += f" ({wording.ranking_measure(case)})"
+    row = {
+        "comparison": comparison,
+        "best method": study.name(first.name),
+        "accuracy %": percent(case.estimate(case.ranked_hits(first)).value),
+        "ms per probe": format_time(wording.selected_ms(first), case.timed),
+    }
+    if others:
+        test = case.compare(first.name, others[0].name)
+        row["second"] = study.name(others[0].name)
+        row["lead"] = points(test.difference)
+        row["p-value"] = format_p_value(test.p)
+    return row

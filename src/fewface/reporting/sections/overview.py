@@ -1,4 +1,4 @@
-"""Methods across the datasets that share a protocol."""
+"""The section that compares the methods across the datasets that share a protocol."""
 
 import textwrap
 from collections import defaultdict
@@ -8,8 +8,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fewface.evaluation.identification.case import Case
-from fewface.reporting.document import Block, Section, Table, percent, slug, with_span
-from fewface.reporting.plots.style import Plot, style
+from fewface.evaluation.stats.by_person import Estimate
+from fewface.reporting.document import Block, Figure, Section, Table, format_estimate, percent, slug
+from fewface.reporting.plots.style import Plot, method_style
 from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
 from fewface.reporting.text.wording import HELD_OUT, measure, photos
@@ -17,53 +18,83 @@ from fewface.reporting.text.wording import HELD_OUT, measure, photos
 
 @section(order=30)
 def overview(study: Study) -> Iterator[Section]:
+    """Yield a table and a plot for each unoccluded protocol and gallery size that has several datasets."""
     groups: dict[tuple[str, int], list[Case]] = defaultdict(list)
     for cases in study.by_protocol():
-        if not any(case.cover for case in cases):
-            for case in (case for case in cases if case.ranked):
+        if any(case.cover for case in cases):
+            continue
+        for case in cases:
+            if case.ranked:
                 groups[case.protocol, case.gallery_size].append(case)
     blocks: list[Block] = []
     for (protocol, size), cases in groups.items():
         if len(cases) > 1:
-            blocks += _across(study, cases, slug("overview", protocol, size), f"{protocol}, {photos(size)}")
+            title = f"Protocol {protocol}, {photos(size)}"
+            comparison = _AcrossDatasets(study, cases, slug("overview", protocol, size), title)
+            blocks += [comparison.table(), comparison.figure()]
     yield Section("Across datasets", blocks)
 
 
-def _across(study: Study, cases: list[Case], name: str, title: str) -> Iterator[Block]:
-    found = [{sweep.name: case.estimate(sweep.headline) for sweep in case.ranked} for case in cases]
-    methods = list(dict.fromkeys(method for own in found for method in own))
-    methods.sort(key=lambda method: -np.mean([own[method].value for own in found if method in own]))
-    rows, points = [{"method": study.name(method)} for method in methods], []
-    panels = [study.name(case.dataset) + f", {measure(case)}" * bool(case.rate) for case in cases]
-    for panel, case, own in zip(panels, cases, found, strict=True):
-        for row, method in zip(rows, methods, strict=True):
-            if estimate := own.get(method):
-                row[panel] = with_span(estimate)
-                named = case.strangers_named(case.sweeps[method])
-                row[f"{study.name(case.dataset)}, strangers named"] = percent(named)
-                figures = zip(("accuracy (%)", "low", "high"), estimate, strict=True)
-                points.append(
-                    {"panel": panel, "series": row["method"]} | {k: f"{100 * v:.6g}" for k, v in figures}
-                )
+class _AcrossDatasets:
+    """The accuracy of each method on some cases, which differ only in their dataset."""
 
-    def draw(axes: list[Axes]) -> None:
-        for ax, own in zip(axes, found, strict=True):
-            for method, estimate in own.items():
-                (value, low, high), position, look = (
-                    100 * np.array(estimate),
-                    methods.index(method),
-                    style(study, method),
-                )
-                ax.hlines(position, low, high, look["color"], linewidth=1.2)
-                ax.plot(value, position, markersize=5, **look)
-                ax.text(
-                    1.02, position, f"{value:.1f}", va="center", size=7, transform=ax.get_yaxis_transform()
-                )
-            ax.set_yticks(range(len(methods)), [textwrap.fill(row["method"], 24) for row in rows])
-            ax.set_ylim(len(methods) - 0.5, -0.5)
+    def __init__(self, study: Study, cases: list[Case], name: str, title: str) -> None:
+        self._study, self._cases, self._name, self._title = study, cases, name, title
+        self._caption = f"{title}: accuracy (%) with its 95% interval. {HELD_OUT}"
+        self._labels = [self._label(case) for case in cases]
+        # For each case, the estimate of each of its methods.
+        self._estimates: list[dict[str, Estimate]] = [
+            {sweep.name: case.estimate(sweep.headline) for sweep in case.ranked} for case in cases
+        ]
+        methods = dict.fromkeys(method for estimates in self._estimates for method in estimates)
+        self._methods = sorted(methods, key=lambda method: -self._mean_accuracy(method))
 
-    caption = f"Accuracy (%) with its 95% interval: {title}. {HELD_OUT}"
-    yield Table(name, caption, rows, title=title, best=tuple(panels))
-    size = (2.1, 0.55 + 0.17 * len(methods))
-    plot = Plot(f"Accuracy: {title}", panels, draw, x="accuracy (%)", size=size, squeezes=False)
-    yield plot.figure(name, "", f"{caption} Each panel has its own range.", points)
+    def _label(self, case: Case) -> str:
+        dataset = self._study.name(case.dataset)
+        return f"{dataset}, {measure(case)}" if case.rate else dataset
+
+    def _mean_accuracy(self, method: str) -> float:
+        return float(
+            np.mean([estimates[method].value for estimates in self._estimates if method in estimates])
+        )
+
+    def table(self) -> Table:
+        """Return a table with a row for each method and a column for each dataset."""
+        rows = []
+        for method in self._methods:
+            row = {"method": self._study.name(method)}
+            for label, case, estimates in zip(self._labels, self._cases, self._estimates, strict=True):
+                if method in estimates:
+                    row[label] = format_estimate(estimates[method])
+                    fpir = case.strangers_named(case.sweeps[method])
+                    row[f"{self._study.name(case.dataset)}, measured FPIR"] = percent(fpir)
+            rows.append(row)
+        return Table(self._name, self._caption, rows, title=self._title, best=tuple(self._labels))
+
+    def figure(self) -> Figure:
+        """Return a plot with a panel for each dataset, and in it a dot and an interval for each method."""
+        plotted = []
+        for label, estimates in zip(self._labels, self._estimates, strict=True):
+            for method in self._methods:
+                if method in estimates:
+                    value, low, high = (f"{100 * share:.6g}" for share in estimates[method])
+                    series = self._study.name(method)
+                    plotted.append(
+                        {"panel": label, "series": series, "accuracy (%)": value, "low": low, "high": high}
+                    )
+        size = (2.1, 0.55 + 0.17 * len(self._methods))
+        plot = Plot(self._title, self._labels, self._draw, x="accuracy (%)", size=size, may_shrink=False)
+        return plot.figure(self._name, "", f"{self._caption} Each panel has its own range.", plotted)
+
+    def _draw(self, axes: list[Axes]) -> None:
+        names = [textwrap.fill(self._study.name(method), 24) for method in self._methods]
+        for ax, estimates in zip(axes, self._estimates, strict=True):
+            for method, estimate in estimates.items():
+                value, low, high = 100 * np.array(estimate)
+                y = self._methods.index(method)
+                style = method_style(self._study, method)
+                ax.hlines(y, low, high, style["color"], linewidth=1.2)
+                ax.plot(value, y, markersize=5, **style)
+                ax.text(1.02, y, f"{value:.1f}", va="center", size=7, transform=ax.get_yaxis_transform())
+            ax.set_yticks(range(len(names)), names)
+            ax.set_ylim(len(names) - 0.5, -0.5)

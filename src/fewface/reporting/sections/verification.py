@@ -1,4 +1,4 @@
-"""The results of each dataset under each protocol with pairs."""
+"""The sections with the verification results of each dataset under each protocol with pairs."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,21 +13,22 @@ from fewface.reporting.text import findings, verification_findings, wording
 
 @section(order=35)
 def verification(study: Study) -> Iterator[Section]:
-    for n, case in enumerate(case for cases in study.by_pairs() for case in cases):
-        where, said = wording.where(study, case), verification_findings.finding(study, case)
+    """Yield a section for each case of verification. The first few add their finding to the report's top."""
+    cases = [case for group in study.by_pairs() for case in group]
+    for n, case in enumerate(cases):
+        title = f"Verification on {wording.case_title(study, case)}"
+        pairs = verification_findings.describe_pairs(case)
+        finding = verification_findings.case_finding(study, case)
+        notes = [*verification_findings.describe_procedure(case), *verification_findings.caveats(study, case)]
         blocks: list[Block] = [
-            " ".join([*verification_findings.method(case), *verification_findings.remarks(study, case)]),
-            replace(
-                verification_tables.ranking(study, case),
-                lead=f"With {verification_findings.pairs(case)}: {said}",
-            ),
-            verification_tables.true_accepts(study, case),
+            " ".join(notes),
+            replace(verification_tables.ranking(study, case), introduction=f"With {pairs}: {finding}"),
+            verification_tables.true_accept_rates(study, case),
             *verification_plots.figures(study, case),
-            *verification_tables.groups(study, case),
-            verification_tables.chosen_settings(study, case),
-            verification_tables.paired(study, case),
+            *verification_tables.group_tables(study, case),
+            verification_tables.selected_settings(study, case),
+            verification_tables.paired_tests_table(study, case),
         ]
-        finding = f"Verification on {where}, with {verification_findings.pairs(case)}: {said}" * (
-            n < findings.MAX_TOLD
+        yield Section(
+            title, blocks, f"{title}, with {pairs}: {finding}" if n < findings.MAX_DESCRIBED else ""
         )
-        yield Section(f"Verification on {where}", blocks, finding)

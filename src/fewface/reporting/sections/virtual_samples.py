@@ -1,4 +1,4 @@
-"""CNR's dictionary, for the sets whose faces may be published."""
+"""The section that shows CNR's virtual samples, for the datasets whose faces may be published."""
 
 from collections.abc import Iterator
 
@@ -10,4 +10,6 @@ from fewface.reporting.study import Study
 
 @section(order=50)
 def virtual_samples(study: Study) -> Iterator[Section]:
-    yield Section("The mirrored and blended faces", [*cnr_dictionary.virtual_samples(study, public=True)])
+    """Yield a picture of the virtual samples for each publishable dataset that is used as patches."""
+    figures = cnr_dictionary.virtual_samples(study, public=True)
+    yield Section("Virtual samples: mirrored and blended faces", list(figures))

@@ -1,207 +1,258 @@
-"""The tables of one dataset under one protocol."""
+"""The tables of identification. Each takes the cases of one dataset under one protocol."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
 
 from fewface.evaluation.identification.case import Case, Sweep
-from fewface.reporting.document import Table, number, p_value, percent, points, settings, slug, span
+from fewface.reporting.document import (
+    Table,
+    format_p_value,
+    number,
+    percent,
+    points,
+    settings,
+    slug,
+    span,
+)
 from fewface.reporting.study import Study
 from fewface.reporting.tables.results import deployed_measures
 from fewface.reporting.text.wording import (
     HELD_OUT,
     NO_CONFIDENCE,
-    cover,
+    TIME_PER_PROBE,
     measure,
-    milliseconds,
+    measure_heading,
+    occlusion_label,
     photos,
-    ranked_by,
-    title_of,
+    protocol_title,
+    ranking_measure,
+    selected_ms,
 )
 
-TIMES = "A probe's time is that of features and method together; finding its face comes on top."
-WHICH = ("photos a person", "synthetic occluder")
+CASE_COLUMNS = ("photos per person", "synthetic occluder")  # These tell one protocol's cases apart.
 
 
-def name_of(cases: list[Case], *what: object) -> str:
-    return slug(cases[0].dataset, cases[0].protocol, *what)
+def file_stem(cases: list[Case], *suffixes: object) -> str:
+    """Return the file name, without an extension, of a table or a plot of one dataset and protocol."""
+    return slug(cases[0].dataset, cases[0].protocol, *suffixes)
 
 
-def _which(case: Case) -> dict[str, Any]:
-    return dict(zip(WHICH, (case.gallery_size, cover(case)), strict=True))
+def case_cells(case: Case) -> dict[str, Any]:
+    """Return a case's cells under `CASE_COLUMNS`."""
+    return {"photos per person": case.gallery_size, "synthetic occluder": occlusion_label(case)}
 
 
-def _is_covered(cases: list[Case]) -> bool:
+def _has_occlusion(cases: list[Case]) -> bool:
     return any(case.cover for case in cases)
 
 
-def ranking_row(study: Study, case: Case, sweep: Sweep) -> dict[str, Any]:
-    accuracy, distances = case.estimate(sweep.headline), sweep.column("n_distances")
-    top, ranked = case.ranking[0], sweep.keeps_rate
-    finding = sweep.ms_face_finding[sweep.choice].mean()
-    figures = deployed_measures(case, sweep.name)
-    deployed = {
-        "deployed TPIR %": percent(figures["deployed_tpir"]),
-        "deployed FPIR %": percent(figures["deployed_fpir"]),
-    }
-    return {
-        "method": study.name(sweep.name),
-        **(deployed if case.ranks_deployed else {}),
-        f"{measure(case)} %": percent(accuracy.value) if ranked else NO_CONFIDENCE,
-        "95% interval": span(accuracy) * ranked,
-        "strangers named %": percent(case.strangers_named(sweep)),
-        **deployed,
-        "closed-set %": percent(case.estimate(sweep.closed.headline).value) if sweep.rate else "",
-        "p against first": p_value(case.compare(top.name, sweep.name).p)
-        if ranked and sweep is not top
-        else "",
-        "distances a probe": "" if distances is None else number(sweep.held_out(distances).mean()),
-        "ms a probe": number(milliseconds(sweep)),
-        "ms to find a face": number(finding) if finding else "",
-    }
+def ranking(study: Study, cases: list[Case], size_in_name: bool) -> Table:
+    """Return the ranking of the methods on the cases of one gallery size.
 
-
-def optimistic(case: Case, sweep: Sweep) -> dict[str, str]:
-    return {"optimistic %": percent(case.estimate(sweep.correct[sweep.best]).value) * sweep.keeps_rate}
-
-
-def ranking(study: Study, cases: list[Case], numbered: bool) -> Table:
-    """Of the cases of one gallery size. Its name is `numbered` by that size if there are others."""
+    With `size_in_name`, the file name ends in that size, to tell it from the protocol's other rankings.
+    """
     size = cases[0].gallery_size
-    timing = "each method running alone" if cases[0].timed else "with other jobs running, so only rough"
+    timing = "each method ran alone" if cases[0].timed else "are rough because other jobs were running"
     return Table(
-        name_of(cases, "ranking", *[size] * numbered),
-        f"The methods on {title_of(study, cases)}, with {photos(size)}. {HELD_OUT} "
-        f"{TIMES} Times are for one thread, {timing}.",
+        file_stem(cases, "ranking", size) if size_in_name else file_stem(cases, "ranking"),
+        f"Identification on {protocol_title(study, cases)}, with {photos(size)}. "
+        f"{HELD_OUT} {TIME_PER_PROBE} Times are for one thread, and {timing}.",
         [
-            {"synthetic occluder": cover(case)} | ranking_row(study, case, sweep)
+            {"synthetic occluder": occlusion_label(case)} | ranking_row(study, case, sweep)
             for case in cases
             for sweep in case.ranking
         ],
         title=f"Ranking with {photos(size)}",
-        folded=_is_covered(cases),
-        best=(f"{measure(cases[0])} %", "deployed TPIR %", "closed-set %"),
-        within=WHICH,
+        collapsed=_has_occlusion(cases),
+        best=(measure_heading(cases[0]), "deployed TPIR %", "closed-set accuracy %"),
+        within=CASE_COLUMNS,
     )
 
 
-def _chosen(sweep: Sweep) -> str:
-    """The grid points behind the headline, each with the number of folds that chose it."""
-    firsts = np.unique(sweep.probes.fold, return_index=True)[1]
-    counts = Counter(sweep.choice[firsts].tolist()).most_common()
-    return "; ".join(f"{settings(sweep.swept[point])} ({n} of {len(firsts)} folds)" for point, n in counts)
+def ranking_row(study: Study, case: Case, sweep: Sweep) -> dict[str, Any]:
+    """Return a method's row of a ranking. A cell that does not apply to the method is empty."""
+    deployed = deployed_measures(case, sweep.name)
+    deployed_cells = {
+        "deployed TPIR %": percent(deployed["deployed_tpir"]),
+        "deployed FPIR %": percent(deployed["deployed_fpir"]),
+    }
+    row = {"method": study.name(sweep.name)}
+    if case.ranks_deployed:  # The measure that ranks the methods comes first.
+        row |= deployed_cells
+
+    estimate = case.estimate(sweep.headline)
+    row[measure_heading(case)] = percent(estimate.value) if sweep.keeps_rate else NO_CONFIDENCE
+    row["95% interval"] = span(estimate) if sweep.keeps_rate else ""
+    row["measured FPIR %"] = percent(case.strangers_named(sweep))
+    row |= deployed_cells
+    if sweep.rate:
+        row["closed-set accuracy %"] = percent(case.estimate(sweep.closed.headline).value)
+
+    first = case.ranking[0]
+    is_tested = sweep.keeps_rate and sweep is not first
+    row["p-value against first"] = format_p_value(case.compare(first.name, sweep.name).p) if is_tested else ""
+
+    distances = sweep.column("n_distances")
+    detection_ms = sweep.ms_face_finding[sweep.choice].mean()
+    row["distances per probe"] = "" if distances is None else number(sweep.held_out(distances).mean())
+    row["ms per probe"] = number(selected_ms(sweep))
+    row["ms to find a face"] = number(detection_ms) if detection_ms else ""
+    return row
 
 
-def chosen_settings(study: Study, cases: list[Case]) -> Table:
+def best_on_test_cell(case: Case, sweep: Sweep) -> dict[str, str]:
+    """Return the cell that holds the result of a method's best grid point on the test set."""
+    value = case.estimate(sweep.correct[sweep.best]).value if sweep.keeps_rate else None
+    return {"best on the test set %": percent(value)}
+
+
+def selected_settings(study: Study, cases: list[Case]) -> Table:
+    """Return the cross-validated and the best-on-test settings of each method that has more than one."""
+    rows = []
+    for case in cases:
+        variants = [case.sweeps[variant] for variant, _ in case.ablations]
+        for sweep in [*case.ranked, *variants]:
+            if len(sweep.swept) > 1:
+                cross_validated = percent(case.estimate(sweep.headline).value)
+                rows.append(
+                    {
+                        **case_cells(case),
+                        "method": study.name(sweep.name),
+                        f"cross-validated {measure_heading(case)}": cross_validated,
+                        "selected by cross-validation": _describe_choices(sweep),
+                        **best_on_test_cell(case, sweep),
+                        "best setting on the test set": settings(sweep.swept[sweep.best]),
+                    }
+                )
     return Table(
-        name_of(cases, "settings"),
-        f"The settings on {title_of(study, cases)}: those behind the {measure(cases[0])}, and apart from "
-        "them the best on the probes scored, which is optimistic.",
+        file_stem(cases, "settings"),
+        f"The hyperparameter settings on {protocol_title(study, cases)}: those that cross-validation over "
+        "people selected, and the one that is best on the test set, whose result is biased upwards.",
+        rows,
+        title="Selected hyperparameters",
+        collapsed=_has_occlusion(cases),
+        within=CASE_COLUMNS,
+    )
+
+
+def _describe_choices(sweep: Sweep) -> str:
+    """List the grid points that cross-validation selected, each with its number of folds."""
+    _, first_probes = np.unique(sweep.probes.fold, return_index=True)
+    return "; ".join(
+        f"{settings(sweep.swept[point])} ({count} of {len(first_probes)} folds)"
+        for point, count in Counter(sweep.choice[first_probes].tolist()).most_common()
+    )
+
+
+def paired_tests_table(study: Study, cases: list[Case]) -> Table:
+    """Return the difference between every two ranked methods, with its p-value."""
+    return Table(
+        file_stem(cases, "paired-tests"),
+        f"Paired sign-flip tests by person of the {ranking_measure(cases[0])} on "
+        f"{protocol_title(study, cases)}. Differences are in percentage points, and p-values have Holm's "
+        "correction for all pairs of methods on the same probes.",
         [
-            _which(case)
-            | {
-                "method": study.name(sweep.name),
-                f"{measure(case)} %": percent(case.estimate(sweep.headline).value),
-                "chosen on other people": _chosen(sweep),
+            {
+                **case_cells(case),
+                "method": study.name(a),
+                "against": study.name(b),
+                "difference": points(test.difference),
+                "p-value": format_p_value(test.p),
             }
-            | optimistic(case, sweep)
-            | {"optimistic setting": settings(sweep.swept[sweep.best])}
-            for case in cases
-            for sweep in [*case.ranked, *(case.sweeps[variant] for variant, _ in case.ablations)]
-            if len(sweep.swept) > 1
-        ],
-        title="Settings chosen",
-        folded=_is_covered(cases),
-        within=WHICH,
-    )
-
-
-def paired(study: Study, cases: list[Case]) -> Table:
-    return Table(
-        name_of(cases, "paired-tests"),
-        f"Paired sign-flip tests of {ranked_by(cases[0])} by person on {title_of(study, cases)}, "
-        "with Holm's correction over all pairs on the same probes.",
-        [
-            _which(case)
-            | {"method": study.name(a), "against": study.name(b)}
-            | {"points": points(test.difference), "p": p_value(test.p)}
             for case in cases
             for (a, b), test in case.pairs.items()
         ],
-        title="Every pair of methods",
-        folded=True,
-        within=WHICH,
+        title="Tests between every two methods",
+        collapsed=True,
+        within=CASE_COLUMNS,
     )
 
 
 def ablation(study: Study, cases: list[Case]) -> Table:
+    """Return each variant's result, and its difference from its base method."""
+    rows = []
+    for case in cases:
+        heading = "deployed TPIR %" if case.ranks_deployed else measure_heading(case)
+        for (variant, base), test in case.ablations.items():
+            rows.append(
+                {
+                    **case_cells(case),
+                    "variant": study.name(variant),
+                    heading: percent(case.estimate(case.ranked_hits(case.sweeps[variant])).value),
+                    "base method": study.name(base),
+                    "difference": points(test.difference),
+                    "p-value": format_p_value(test.p),
+                }
+            )
     return Table(
-        name_of(cases, "ablation"),
-        f"Each variant against the method it varies, on {title_of(study, cases)}; "
-        f"paired tests with Holm's correction. {HELD_OUT}",
-        [
-            _which(case)
-            | {
-                "variant": study.name(variant),
-                f"{ranked_by(case)} %": percent(case.estimate(case.ranked_hits(case.sweeps[variant])).value),
-                "of": study.name(base),
-                "points": points(test.difference),
-                "p": p_value(test.p),
-            }
-            for case in cases
-            for (variant, base), test in case.ablations.items()
-        ],
-        title="What each part is worth",
-        within=WHICH,
+        file_stem(cases, "ablation"),
+        f"Each variant against its base method on {protocol_title(study, cases)}. A difference is the "
+        "variant minus the base, in percentage points. The p-values are from paired tests with Holm's "
+        f"correction. {HELD_OUT}",
+        rows,
+        title="Ablation: variants against their base method",
+        within=CASE_COLUMNS,
     )
 
 
 def subsets(study: Study, cases: list[Case]) -> Table:
+    """Return each method's result on each subset of the probes. The table is empty without subsets."""
+    subject = f"The {measure(cases[0])} (%) on subsets of the probes of {protocol_title(study, cases)}."
     return Table(
-        name_of(cases, "subsets"),
-        f"The {measure(cases[0])} (%) on subsets of the probes of {title_of(study, cases)}. {HELD_OUT}",
+        file_stem(cases, "subsets"),
+        f"{subject} {HELD_OUT}",
         [
-            _which(case)
+            case_cells(case)
             | {"method": study.name(sweep.name)}
-            | {name: percent(sweep.headline[among].mean()) for name, among in case.subsets.items()}
-            | {"strangers named %": percent(case.strangers_named(sweep))}
+            | {name: percent(sweep.headline[mask].mean()) for name, mask in case.subsets.items()}
+            | {"measured FPIR %": percent(case.strangers_named(sweep))}
             for case in cases
             if len(case.subsets) > 1
             for sweep in case.ranked
         ],
-        title="By kind of probe",
-        folded=_is_covered(cases),
+        title="Results by subset of the probes",
+        collapsed=_has_occlusion(cases),
         best=tuple(name for case in cases for name in case.subsets),
-        within=WHICH,
+        within=CASE_COLUMNS,
     )
 
 
 def occlusion_curves(cases: list[Case]) -> dict[tuple[int, str, str], dict[float, float]]:
-    """Accuracy by fraction covered, for each gallery size, occluder and method."""
-    curves: dict[tuple[int, str, str], dict[float, float]] = {}
-    kinds = dict.fromkeys(case.cover[0] for case in cases if case.cover)
-    for kind in kinds:
-        for case in sorted(cases, key=lambda case: case.cover[1] if case.cover else 0):
-            if case.cover is None or case.cover[0] == kind:
-                for sweep in (sweep for sweep in case.sweeps.values() if sweep.keeps_rate):
-                    curve = curves.setdefault((case.gallery_size, kind, sweep.name), {})
-                    curve[case.cover[1] if case.cover else 0] = case.estimate(sweep.headline).value
-    return curves
+    """Return the accuracy by occluded fraction, for each (gallery size, occluder, method).
+
+    A case without occlusion is the point at 0 of every occluder's curve.
+    """
+
+    def fraction(case: Case) -> float:
+        return case.cover[1] if case.cover else 0
+
+    curves: dict[tuple[int, str, str], dict[float, float]] = defaultdict(dict)
+    for occluder in dict.fromkeys(case.cover[0] for case in cases if case.cover):
+        for case in sorted(cases, key=fraction):
+            if case.cover and case.cover[0] != occluder:
+                continue
+            for sweep in case.sweeps.values():
+                if sweep.keeps_rate:
+                    curve = curves[case.gallery_size, occluder, sweep.name]
+                    curve[fraction(case)] = case.estimate(sweep.headline).value
+    return dict(curves)
 
 
 def occlusion(study: Study, cases: list[Case]) -> Table:
+    """Return the `occlusion_curves` as a table, with a column for each occluded fraction."""
     rows = [
-        {"photos a person": size, "synthetic occluder": kind, "method": study.name(method)}
-        | {f"{100 * part:g}%": percent(accuracy) for part, accuracy in curve.items()}
-        for (size, kind, method), curve in occlusion_curves(cases).items()
+        {"photos per person": size, "synthetic occluder": occluder, "method": study.name(method)}
+        | {f"{100 * fraction:g}%": percent(accuracy) for fraction, accuracy in curve.items()}
+        for (size, occluder, method), curve in occlusion_curves(cases).items()
     ]
     return Table(
-        name_of(cases, "occlusion"),
-        f"The {measure(cases[0])} (%) on {title_of(study, cases)}, by the share of the probe that a "
-        f"synthetic occluder covers. {HELD_OUT}",
+        file_stem(cases, "occlusion"),
+        f"The {measure(cases[0])} (%) on {protocol_title(study, cases)}. Each column is a share of the "
+        f"probe that a synthetic occluder hides. {HELD_OUT}",
         rows,
-        title="As more of the face is covered",
-        best=tuple(name for row in rows for name in row if name.endswith("%")),
-        within=WHICH,
+        title="Results under occlusion",
+        best=tuple(heading for row in rows for heading in row if heading.endswith("%")),
+        within=CASE_COLUMNS,
     )

@@ -1,68 +1,93 @@
-"""Identification at several false-positive rates, when some probes are strangers."""
+"""The table and the plot of TPIR against FPIR, for protocols with strangers."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from fewface.evaluation.identification.case import Case
+from fewface.evaluation.identification.case import Case, Sweep
 from fewface.evaluation.identification.open_set import evidence, strangers_needed
-from fewface.reporting.document import Block, Table, percent, span
+from fewface.reporting.document import Block, Figure, Table, percent, span
 from fewface.reporting.plots.lines import Axis, Line, plot_lines
-from fewface.reporting.plots.style import style
+from fewface.reporting.plots.style import method_style
 from fewface.reporting.study import Study
-from fewface.reporting.tables.identification_tables import name_of
-from fewface.reporting.text.wording import photos, shortage, title_of
+from fewface.reporting.tables.identification_tables import file_stem
+from fewface.reporting.text.wording import explain_stranger_shortage, photos, protocol_title
 
-USUAL_RATES = (0.001, 0.01, 0.05, 0.1, 0.2, 0.5)
-CAPTION = "Thresholds and settings are chosen for each rate, on other people than those scored."
+USUAL_RATES = (0.001, 0.01, 0.05, 0.1, 0.2, 0.5)  # The table's target FPIRs, if the protocol states none.
+MIN_PLOTTED_RATE = 0.2  # The plot is left out unless the strangers support an FPIR at least this low.
+DEFINITIONS = (
+    "TPIR is the share of enrolled people's probes that are accepted and identified correctly, and FPIR is "
+    "the share of strangers' probes that are accepted. Thresholds and hyperparameters are selected for each "
+    "target FPIR by cross-validation over people."
+)
 
 
 def blocks(study: Study, cases: list[Case]) -> Iterator[Block]:
-    """Identification rate against false-positive rate, at the rates that the strangers can support."""
+    """Yield the table and the plot of one dataset and protocol, at the rates that its strangers support."""
     cases = [case for case in cases if case.rate]
     if not cases:
         return
     poorest = min(cases, key=lambda case: evidence(case.probes))
-    available = evidence(poorest.probes)
+    n_independent = evidence(poorest.probes)
     rates = cases[0].rates or USUAL_RATES
-    if refused := [rate for rate in rates if strangers_needed(rate) > available]:
-        yield f"Some rates are left out. {shortage(poorest, refused)}"
-    able = [[sweep for sweep in case.ranking if sweep.has_confidence] for case in cases]
+    unsupported = [rate for rate in rates if strangers_needed(rate) > n_independent]
+    if unsupported:
+        yield f"Some target FPIRs are left out. {explain_stranger_shortage(poorest, unsupported)}"
+    yield _table(study, cases, [rate for rate in rates if rate not in unsupported])
+    if any(map(_with_confidence, cases)) and n_independent >= strangers_needed(MIN_PLOTTED_RATE):
+        yield _plot(study, cases, lowest_rate=1 / n_independent)
+
+
+def _with_confidence(case: Case) -> list[Sweep]:
+    """Return the methods that give a confidence score, and so can reject strangers."""
+    return [sweep for sweep in case.ranking if sweep.has_confidence]
+
+
+def _table(study: Study, cases: list[Case], rates: list[float]) -> Table:
     rows = []
-    for case, sweeps in zip(cases, able, strict=True):
-        for sweep, rate in ((s.at(rate), rate) for rate in rates for s in sweeps if rate not in refused):
-            named = case.estimate(sweep.headline)
-            rows.append(
-                {
-                    "photos a person": case.gallery_size,
-                    "false positives aimed at %": f"{100 * rate:g}",
-                    "method": study.name(sweep.name),
-                    "measured %": percent(case.strangers_named(sweep)),
-                    "identified %": percent(named.value),
-                    "95% interval": span(named),
-                }
-            )
-    name, where = name_of(cases, "open-set"), title_of(study, cases)
-    yield Table(
-        name,
-        f"Known people named rightly (identified), and strangers named at all (measured), on {where}. "
-        f"{CAPTION}",
-        rows,
-        title="At other false-positive rates",
-        best=("identified %",),
-        within=("photos a person", "false positives aimed at %"),
-    )
-    if any(able) and available >= strangers_needed(0.2):
-        lines = []
-        for case, sweeps in zip(cases, able, strict=True):
-            for sweep in sweeps:
-                along = map(sweep.at, np.geomspace(1 / available, 0.5, 8))
-                curve = [(case.strangers_named(s), s.headline[case.probes.known].mean()) for s in along]
-                false, right = 100 * np.array(curve).T
-                shown = false[false > 0], right[false > 0]
-                lines.append(
-                    Line(photos(case.gallery_size), study.name(sweep.name), *shown, style(study, sweep.name))
+    for case in cases:
+        for rate in rates:
+            for sweep in _with_confidence(case):
+                at_rate = sweep.at(rate)
+                tpir = case.estimate(at_rate.headline)
+                rows.append(
+                    {
+                        "photos per person": case.gallery_size,
+                        "target FPIR %": f"{100 * rate:g}",
+                        "method": study.name(sweep.name),
+                        "measured FPIR %": percent(case.strangers_named(at_rate)),
+                        "TPIR %": percent(tpir.value),
+                        "95% interval": span(tpir),
+                    }
                 )
-        axes = Axis("false-positive rate (%)", "log"), Axis("identification rate (%)")
-        caption = f"Known people named rightly, against strangers named at all. {CAPTION}"
-        yield plot_lines(lines, *axes, f"Open set on {where}", name, "", caption)
+    return Table(
+        file_stem(cases, "open-set"),
+        f"Open-set identification on {protocol_title(study, cases)}. {DEFINITIONS}",
+        rows,
+        title="TPIR at each target FPIR",
+        best=("TPIR %",),
+        within=("photos per person", "target FPIR %"),
+    )
+
+
+def _plot(study: Study, cases: list[Case], lowest_rate: float) -> Figure:
+    lines = []
+    for case in cases:
+        panel = photos(case.gallery_size)
+        for sweep in _with_confidence(case):
+            curve = [
+                (case.strangers_named(at_rate), at_rate.headline[case.probes.known].mean())
+                for at_rate in map(sweep.at, np.geomspace(lowest_rate, 0.5, 8))
+            ]
+            fpir, tpir = 100 * np.array(curve).T
+            shown = fpir > 0  # The axis is logarithmic.
+            style = method_style(study, sweep.name)
+            lines.append(Line(panel, study.name(sweep.name), fpir[shown], tpir[shown], style))
+    return plot_lines(
+        lines,
+        Axis("measured FPIR (%)", "log"),
+        Axis("TPIR (%)"),
+        heading=f"Open-set identification on {protocol_title(study, cases)}",
+        name=file_stem(cases, "open-set"),
+        caption=f"TPIR against FPIR. {DEFINITIONS}",
+    )

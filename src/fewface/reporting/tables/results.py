@@ -1,4 +1,4 @@
-"""The machine-readable results: rows for results.csv, verification.csv and metrics.json."""
+"""The machine-readable results: results.csv, verification.csv, metrics.json and provenance.json."""
 
 import json
 from collections.abc import Iterator
@@ -14,59 +14,11 @@ from fewface.evaluation.verification.metrics import Scored
 from fewface.reporting.study import Study
 
 
-def measures(case: Case, sweep: Sweep, point: int, subset: str) -> dict[str, Any]:
-    among, result = case.subsets[subset], sweep.results[point]
-    accuracy = case.accuracy(sweep, point, among)
-    times = {
-        "ms_per_probe": sweep.ms_per_probe[point],
-        "ms_features": sweep.ms_features[point],
-        "ms_total": sweep.ms_total[point],
-        "ms_face_finding": sweep.ms_face_finding[point],
-        "ms_decoding": sweep.ms_decoding[point],
-        "fit_seconds": result["fit_seconds"].mean(),
-    }
-    found = {
-        "accuracy": accuracy and accuracy.value,
-        "n_probes": int(among.sum()),
-        "accuracy_low": accuracy and accuracy.low,
-        "accuracy_high": accuracy and accuracy.high,
-        "false_positive_rate": case.rate,
-        "strangers_named": case.strangers_named(sweep, point),
-        **deployed_measures(case, sweep.name, subset, point),
-        "closed_set_accuracy": sweep.closed.correct[point, among].mean(),
-        "n_no_face": int(np.sum(among & ~case.probes.found)),
-        "distances_per_probe": result["n_distances"][among].mean() if "n_distances" in result else None,
-        "threshold_used": result["threshold"].mean() if "threshold" in result else None,
-    }
-    return _rounded(found | (times if subset == "all" else dict.fromkeys(times)))
-
-
-def deployed_measures(
-    case: Case, method: str, subset: str = "all", point: int | None = None
-) -> dict[str, Any]:
-    """Return what a method's gallery gave. Only the selected grid point has these figures."""
-    deployed = case.deployed.get(method)
-    if deployed is None or point not in (None, deployed.point):
-        return dict.fromkeys(("deployed_tpir", "deployed_fpir", "deployed_threshold"))
-    threshold = deployed.thresholds.mean()
-    return {
-        "deployed_tpir": case.deployed_hits(method)[case.subsets[subset]].mean(),
-        "deployed_fpir": case.deployed_fpir(method) if case.probes.impostor.any() else None,
-        "deployed_threshold": None if np.isinf(threshold) else f"{threshold:.9g}",
-    }
-
-
-def _rounded(figures: dict[str, Any]) -> dict[str, Any]:
-    return {k: round(float(v), 6) if isinstance(v, float | np.floating) else v for k, v in figures.items()}
-
-
-def names(case: Case, subset: str, sweep: Sweep) -> dict[str, Any]:
-    which = {"dataset": case.dataset, "protocol": case.full_protocol, "subset": subset}
-    return which | {"gallery_size": case.gallery_size, "method": sweep.name}
-
-
 def result_rows(study: Study) -> list[dict[str, Any]]:
-    """A row for each case, subset, method and grid point. What a method cannot tell is None, never 0."""
+    """Return the rows of results.csv: one for each case, subset, method and grid point.
+
+    A value that a method cannot give is None, never 0.
+    """
     return [
         names(case, subset, sweep)
         | {"params": json.dumps(sweep.fixed | swept, ensure_ascii=False)}
@@ -79,32 +31,63 @@ def result_rows(study: Study) -> list[dict[str, Any]]:
     ]
 
 
-def _spread(figures: dict[str, Estimate | None]) -> dict[str, Any]:
-    """A column for each figure, and then for the ends of its interval."""
-    found: dict[str, Any] = {name: own and own.value for name, own in figures.items()}
-    for name, own in figures.items():
-        found |= {f"{name}_low": own and own.low, f"{name}_high": own and own.high}
-    return found
-
-
-def pair_measures(case: PairCase, scored: Scored) -> dict[str, Any]:
-    figures = {"accuracy": scored.accuracy, "eer": scored.eer, "auc": scored.auc}
-    figures |= {f"tar_at_far_{np.format_float_positional(rate)}": scored.tar(rate) for rate in case.rates}
-    kinds = {
-        "genuine": scored.trials.genuine,
-        "impostor": ~scored.trials.genuine,
-        "no_face": np.isnan(scored.scores),
+def names(case: Case, subset: str, sweep: Sweep) -> dict[str, Any]:
+    """Return the columns of results.csv that identify a case, a subset and a method."""
+    return {
+        "dataset": case.dataset,
+        "protocol": case.full_protocol,
+        "subset": subset,
+        "gallery_size": case.gallery_size,
+        "method": sweep.name,
     }
-    counts = {f"n_{name}": int(among.sum()) for name, among in kinds.items()}
-    return _rounded(_spread(figures) | {"accuracy_fold_error": scored.fold_error} | counts)
 
 
-def pair_names(case: PairCase, subset: str, sweep: PairSweep) -> dict[str, Any]:
-    return {"dataset": case.dataset, "protocol": case.full_protocol, "subset": subset, "method": sweep.name}
+def measures(case: Case, sweep: Sweep, point: int, subset: str) -> dict[str, Any]:
+    """Return the measured columns of results.csv for one grid point. Only the subset "all" has times."""
+    in_subset = case.subsets[subset]
+    result = sweep.results[point]
+    accuracy, low, high = case.accuracy(sweep, point, in_subset) or (None, None, None)
+    values = {
+        "accuracy": accuracy,
+        "n_probes": int(in_subset.sum()),
+        "accuracy_low": low,
+        "accuracy_high": high,
+        "false_positive_rate": case.rate,
+        "strangers_named": case.strangers_named(sweep, point),
+        **deployed_measures(case, sweep.name, subset, point),
+        "closed_set_accuracy": sweep.closed.correct[point, in_subset].mean(),
+        "n_no_face": int(np.sum(in_subset & ~case.probes.found)),
+        "distances_per_probe": result["n_distances"][in_subset].mean() if "n_distances" in result else None,
+        "threshold_used": result["threshold"].mean() if "threshold" in result else None,
+    }
+    times = {
+        "ms_per_probe": sweep.ms_per_probe[point],
+        "ms_features": sweep.ms_features[point],
+        "ms_total": sweep.ms_total[point],
+        "ms_face_finding": sweep.ms_face_finding[point],
+        "ms_decoding": sweep.ms_decoding[point],
+        "fit_seconds": result["fit_seconds"].mean(),
+    }
+    return _rounded(values | (times if subset == "all" else dict.fromkeys(times)))
+
+
+def deployed_measures(
+    case: Case, method: str, subset: str = "all", point: int | None = None
+) -> dict[str, Any]:
+    """Return the rates and the threshold of a method's real galleries. Only its selected point has them."""
+    deployed = case.deployed.get(method)
+    if deployed is None or point not in (None, deployed.point):
+        return dict.fromkeys(("deployed_tpir", "deployed_fpir", "deployed_threshold"))
+    threshold = deployed.thresholds.mean()
+    return {
+        "deployed_tpir": case.deployed_hits(method)[case.subsets[subset]].mean(),
+        "deployed_fpir": case.deployed_fpir(method) if case.probes.impostor.any() else None,
+        "deployed_threshold": None if np.isinf(threshold) else f"{threshold:.9g}",
+    }
 
 
 def verification_rows(study: Study) -> list[dict[str, Any]]:
-    """Like `result_rows`, for the protocols with pairs."""
+    """Return the rows of verification.csv: one for each case, method, grid point and subset."""
     rows = [
         row
         for case in study.pair_cases
@@ -112,56 +95,92 @@ def verification_rows(study: Study) -> list[dict[str, Any]]:
         for point in range(len(sweep.swept))
         for row in _pair_rows(case, sweep, point)
     ]
-    columns = dict.fromkeys(name for row in rows for name in row)
-    return [columns | row for row in rows]
+    empty_row = dict.fromkeys(name for row in rows for name in row)
+    return [empty_row | row for row in rows]
+
+
+def pair_names(case: PairCase, subset: str, sweep: PairSweep) -> dict[str, Any]:
+    """Return the columns of verification.csv that identify a case, a subset and a method."""
+    return {"dataset": case.dataset, "protocol": case.full_protocol, "subset": subset, "method": sweep.name}
+
+
+def pair_measures(case: PairCase, scored: Scored) -> dict[str, Any]:
+    """Return the accuracy, EER, AUC and true-accept rates of some scored pairs, with intervals and counts."""
+    estimates = {"accuracy": scored.accuracy, "eer": scored.eer, "auc": scored.auc}
+    estimates |= {f"tar_at_far_{np.format_float_positional(rate)}": scored.tar(rate) for rate in case.rates}
+    others = {
+        "accuracy_fold_error": scored.fold_error,
+        "n_genuine": int(scored.trials.genuine.sum()),
+        "n_impostor": int((~scored.trials.genuine).sum()),
+        "n_no_face": int(np.isnan(scored.scores).sum()),
+    }
+    return _rounded(_estimate_columns(estimates) | others)
 
 
 def _pair_rows(case: PairCase, sweep: PairSweep, point: int) -> Iterator[dict[str, Any]]:
-    scored, params = sweep.scored(point), json.dumps(sweep.fixed | sweep.swept[point], ensure_ascii=False)
-    groups = scored.roc and Groups(scored, shared_rate(case))
-    for subset, among in sweep.trials.subsets.items():
-        more: dict[str, Any] = {"cohort": case.cohort}
+    """Yield a row for each subset at one grid point."""
+    scored = sweep.scored(point)
+    params = json.dumps(sweep.fixed | sweep.swept[point], ensure_ascii=False)
+    groups = Groups(scored, shared_rate(case)) if scored.roc else None
+    for subset, in_subset in sweep.trials.subsets.items():
+        extra: dict[str, Any] = {"cohort": case.cohort}
         if groups:
-            more |= {"threshold": f"{groups.threshold:.9g}"} | _spread(groups.rates[subset]._asdict())
+            extra["threshold"] = f"{groups.threshold:.9g}"
+            extra |= _estimate_columns(groups.rates[subset]._asdict())
         if subset == "all":
-            more |= {"ms_total": sweep.ms_a_pair(point)} | (
-                _spread({"rank_1": sweep.rank_1}) if sweep.rank_1 else {}
-            )
-        figures = pair_measures(case, scored.only(among)) | _rounded(more)
-        yield pair_names(case, subset, sweep) | {"params": params} | figures
+            extra["ms_total"] = sweep.ms_a_pair(point)
+            if sweep.rank_1:
+                extra |= _estimate_columns({"rank_1": sweep.rank_1})
+        values = pair_measures(case, scored.only(in_subset)) | _rounded(extra)
+        yield pair_names(case, subset, sweep) | {"params": params} | values
+
+
+def _estimate_columns(estimates: dict[str, Estimate | None]) -> dict[str, Any]:
+    """Return a column for each estimate, followed by the `_low` and `_high` columns of their intervals."""
+    values: dict[str, float | None] = {}
+    bounds: dict[str, float | None] = {}
+    for name, estimate in estimates.items():
+        values[name], bounds[f"{name}_low"], bounds[f"{name}_high"] = estimate or (None, None, None)
+    return values | bounds
 
 
 def metrics(study: Study) -> dict[str, Any]:
-    """The headline figures, nested for DVC. Times are left out, so equal runs give equal files."""
+    """Return the main results, nested for DVC. Times are left out, so that equal runs give equal files."""
     tree: dict[str, Any] = {}
     for case in study.cases:
         branch = tree.setdefault(case.dataset, {}).setdefault(case.full_protocol, {})
         branch[f"gallery_{case.gallery_size}"] = {
-            name: _headline(case, sweep) for name, sweep in case.sweeps.items()
+            name: _identification_metrics(case, sweep) for name, sweep in case.sweeps.items()
         }
-    for pairs in study.pair_cases:
-        branch = tree.setdefault(pairs.dataset, {}).setdefault(pairs.full_protocol, {})
+    for pair_case in study.pair_cases:
+        branch = tree.setdefault(pair_case.dataset, {}).setdefault(pair_case.full_protocol, {})
         branch = branch.setdefault("pairs", {})
-        for name, sweep in pairs.sweeps.items():
-            figures = pair_measures(pairs, sweep.headline).items()
-            branch[name] = {k: v for k, v in figures if v is not None and not k.endswith(("_low", "_high"))}
+        for name, sweep in pair_case.sweeps.items():
+            branch[name] = {
+                key: value
+                for key, value in pair_measures(pair_case, sweep.headline).items()
+                if value is not None and not key.endswith(("_low", "_high"))
+            }
     return tree
 
 
-def _headline(case: Case, sweep: Sweep) -> dict[str, float]:
-    accuracy, optimistic = case.accuracy(sweep), case.accuracy(sweep, sweep.best)
-    figures = {
-        "accuracy": accuracy and accuracy.value,
-        "optimistic": optimistic and optimistic.value,
+def _identification_metrics(case: Case, sweep: Sweep) -> dict[str, float]:
+    cross_validated, best_on_test = case.accuracy(sweep), case.accuracy(sweep, sweep.best)
+    deployed = deployed_measures(case, sweep.name)
+    values = {
+        "accuracy": cross_validated.value if cross_validated else None,
+        "optimistic": best_on_test.value if best_on_test else None,
         "false_positive_rate": case.rate,
         "strangers_named": case.strangers_named(sweep),
-        **{k: v for k, v in deployed_measures(case, sweep.name).items() if k != "deployed_threshold"},
-        "closed_set_accuracy": case.rate and case.estimate(sweep.closed.headline).value,
+        "deployed_tpir": deployed["deployed_tpir"],
+        "deployed_fpir": deployed["deployed_fpir"],
+        "closed_set_accuracy": case.estimate(sweep.closed.headline).value if case.rate else None,
     }
-    return {name: value for name, value in _rounded(figures).items() if value is not None}
+    return {name: value for name, value in _rounded(values).items() if value is not None}
 
 
 def provenance(study: Study) -> dict[str, Any]:
+    """Return the seed, the library versions, and the digests of the data and of each method's code."""
     listings = {name: data.listing for name, data in study.datasets.items()}
     return {
         "seed": study.seed,
@@ -170,3 +189,7 @@ def provenance(study: Study) -> dict[str, Any]:
         "content": {name: listing.digest for name, listing in listings.items() if listing.builtin},
         "code": {name: sweep.code for name, sweep in study.methods.items()},
     }
+
+
+def _rounded(values: dict[str, Any]) -> dict[str, Any]:
+    return {k: round(float(v), 6) if isinstance(v, float | np.floating) else v for k, v in values.items()}

@@ -8,140 +8,178 @@ from fewface.evaluation.verification.case import PairCase, PairSweep
 from fewface.evaluation.verification.groups import Groups, shared_rate
 from fewface.reporting.document import (
     Table,
-    number,
-    p_value,
+    format_estimate,
+    format_p_value,
+    format_time,
     percent,
     points,
     settings,
     slug,
     span,
-    with_span,
 )
 from fewface.reporting.study import Study
 from fewface.reporting.text.verification_findings import DIGITS
-from fewface.reporting.text.wording import rate, where
+from fewface.reporting.text.wording import INTERVALS, ROUGH_TIMES, case_title, format_rate
 
-RATES = {"fmr": "false matches", "fnmr": "false non-matches", "no_face": "no face"}
-INTERVALS = "In brackets, 95% intervals."
-
-
-def name_of(case: PairCase, what: str) -> str:
-    return slug(case.dataset, case.full_protocol, what)
+RATE_NAMES = {"fmr": "false matches", "fnmr": "false non-matches", "no_face": "no face"}
 
 
-def ranking_row(study: Study, case: PairCase, sweep: PairSweep) -> dict[str, Any]:
-    scored, ms = sweep.headline, sweep.ms_a_pair()
-    test = case.accuracy_tests.get((case.ranking[0].name, sweep.name))
-    return {
-        "method": study.name(sweep.name),
-        "accuracy %": percent(scored.accuracy.value if scored.accuracy else None, DIGITS),
-        "95% interval": span(scored.accuracy, DIGITS) if scored.accuracy else "",
-        "± over folds": percent(scored.fold_error, DIGITS),
-        "p against first": p_value(test.p) if test else "",
-        "EER %": with_span(scored.eer, DIGITS),
-        "AUC %": with_span(scored.auc, DIGITS),
-        "rank-1 %": with_span(sweep.rank_1),
-        "pairs": "" if case.same_pairs else f"{len(scored.scores):,}",
-        "ms a pair": "" if ms is None else "≈" * (not case.timed) + number(ms, 2),
-    }
+def pair_file_stem(case: PairCase, suffix: str) -> str:
+    """Return the file name, without an extension, of one of a case's tables or plots."""
+    return slug(case.dataset, case.full_protocol, suffix)
 
 
 def ranking(study: Study, case: PairCase) -> Table:
-    rough = " Times with ≈ were taken beside other jobs." * (case.cohort is not None and not case.timed)
+    """Return the table of all methods, most accurate first."""
+    caption = f"Verification on {case_title(study, case)}. {INTERVALS}"
+    if case.cohort is not None and not case.timed:  # Score files have neither a background gallery nor times.
+        caption += f" {ROUGH_TIMES}"
     return Table(
-        name_of(case, "verification"),
-        f"Verification on {where(study, case)}. {INTERVALS}{rough}",
-        [ranking_row(study, case, sweep) for sweep in case.ranking],
+        pair_file_stem(case, "verification"),
+        caption,
+        [_ranking_row(study, case, sweep) for sweep in case.ranking],
         title="Ranking on pairs",
         best=("accuracy %", "AUC %"),
         least=("EER %",),
     )
 
 
-def true_accepts(study: Study, case: PairCase) -> Table:
-    columns = {f"at {rate(own)} FAR": own for own in case.rates}
-    return Table(
-        name_of(case, "true-accepts"),
-        f"The true-accept rate (%), or share of genuine pairs accepted, on {where(study, case)}, at each "
-        f"false-accept rate (FAR) that the pairs support. These are points of the ROC curve. {INTERVALS}",
-        [
-            {"method": study.name(sweep.name)}
-            | {column: with_span(sweep.headline.tar(own), DIGITS) for column, own in columns.items()}
-            for sweep in case.ranking
-            if columns
-        ],
-        title="True accepts at each false-accept rate",
-        best=tuple(columns),
-    )
+def _ranking_row(study: Study, case: PairCase, sweep: PairSweep) -> dict[str, Any]:
+    scored = sweep.headline
+    ms = sweep.ms_a_pair()
+    test = case.accuracy_tests.get((case.ranking[0].name, sweep.name))
+    return {
+        "method": study.name(sweep.name),
+        "accuracy %": percent(scored.accuracy.value, DIGITS) if scored.accuracy else "",
+        "95% interval": span(scored.accuracy, DIGITS) if scored.accuracy else "",
+        "± over folds": percent(scored.fold_error, DIGITS),
+        "p-value against first": format_p_value(test.p) if test else "",
+        "EER %": format_estimate(scored.eer, DIGITS),
+        "AUC %": format_estimate(scored.auc, DIGITS),
+        "rank-1 %": format_estimate(sweep.rank_1),
+        "pairs": "" if case.same_pairs else f"{len(scored.scores):,}",
+        "ms per pair": "" if ms is None else format_time(ms, case.timed),
+    }
 
 
-def chosen_settings(study: Study, case: PairCase) -> Table:
-    def chosen(sweep: PairSweep) -> str:
-        counts, n = Counter(sweep.choices).most_common(), len(sweep.choices)
-        return "; ".join(f"{settings(sweep.swept[point])} ({own} of {n})" for point, own in counts)
-
-    return Table(
-        name_of(case, "settings"),
-        f"The settings on {where(study, case)}, and how many of the folds or pairs of folds chose each.",
-        [
-            {"method": study.name(s.name), "chosen on other folds": chosen(s)}
-            for s in case.ranking
-            if s.swept[1:]
-        ],
-        title="Settings chosen",
-    )
-
-
-def paired(study: Study, case: PairCase) -> Table:
+def true_accept_rates(study: Study, case: PairCase) -> Table:
+    """Return each method's TAR at each FAR that the pairs support. The table is empty if there is none."""
+    rates = {f"TAR % at {format_rate(rate)} FAR": rate for rate in case.rates}
     rows = []
-    for (a, b), auc in case.auc_tests.items():
-        rows.append({"method": study.name(a), "against": study.name(b)})
-        rows[-1]["shared pairs"] = "" if case.same_pairs else f"{len(case.matched[a, b][0].scores):,}"
-        for name, test in {"accuracy": case.accuracy_tests.get((a, b)), "AUC": auc}.items():
+    if rates:
+        for sweep in case.ranking:
+            row = {"method": study.name(sweep.name)}
+            for heading, rate in rates.items():
+                row[heading] = format_estimate(sweep.headline.tar(rate), DIGITS)
+            rows.append(row)
+    return Table(
+        pair_file_stem(case, "true-accepts"),
+        f"Points of the ROC curve on {case_title(study, case)}. The true-accept rate (TAR) is the share of "
+        "genuine pairs accepted, and the false-accept rate (FAR) is the share of impostor pairs accepted. A "
+        f"FAR is shown only if there are enough pairs to measure it. {INTERVALS}",
+        rows,
+        title="True-accept rate at each false-accept rate",
+        best=tuple(rates),
+    )
+
+
+def selected_settings(study: Study, case: PairCase) -> Table:
+    """Return the settings that cross-validation selected, for each method that has more than one."""
+
+    def describe_choices(sweep: PairSweep) -> str:
+        return "; ".join(
+            f"{settings(sweep.swept[point])} ({count} of {len(sweep.choices)})"
+            for point, count in Counter(sweep.choices).most_common()
+        )
+
+    return Table(
+        pair_file_stem(case, "settings"),
+        f"The hyperparameter settings that cross-validation selected on {case_title(study, case)}. Brackets "
+        "say for how many of the folds, or pairs of folds, each was selected.",
+        [
+            {"method": study.name(sweep.name), "selected by cross-validation": describe_choices(sweep)}
+            for sweep in case.ranking
+            if len(sweep.swept) > 1
+        ],
+        title="Selected hyperparameters",
+    )
+
+
+def paired_tests_table(study: Study, case: PairCase) -> Table:
+    """Return the differences in accuracy and in AUC between every two methods, with their p-values."""
+    rows = []
+    for (a, b), auc_test in case.auc_tests.items():
+        row = {
+            "method": study.name(a),
+            "against": study.name(b),
+            "shared pairs": "" if case.same_pairs else f"{len(case.matched[a, b][0].scores):,}",
+        }
+        for measure, test in {"accuracy": case.accuracy_tests.get((a, b)), "AUC": auc_test}.items():
             if test:
-                rows[-1] |= {
-                    f"{name}, points": points(test.difference, DIGITS),
-                    f"{name}, p": p_value(test.p),
-                }
-    caption = f"Paired t-tests on {where(study, case)}, with Holm's correction over all pairs of methods."
-    return Table(name_of(case, "paired-tests"), caption, rows, title="Every pair of methods", folded=True)
-
-
-def groups(study: Study, case: PairCase) -> Iterator[Table]:
-    able, shared = (
-        [sweep for sweep in case.ranking if sweep.headline.roc and sweep.trials.tags],
-        shared_rate(case),
+                row[f"{measure} difference"] = points(test.difference, DIGITS)
+                row[f"{measure} p-value"] = format_p_value(test.p)
+        rows.append(row)
+    return Table(
+        pair_file_stem(case, "paired-tests"),
+        f"Paired t-tests on {case_title(study, case)}. Differences are in percentage points, and p-values "
+        "have Holm's correction for all pairs of methods.",
+        rows,
+        title="Tests between every two methods",
+        collapsed=True,
     )
-    found = {study.name(sweep.name): Groups(sweep.headline, shared) for sweep in able}
-    at = f"a false-match rate of at most {rate(shared)}" if shared else "equal error rates"
-    which = "both photos have" if all(sweep.trials.both_tagged for sweep in able) else "either photo has"
+
+
+def group_tables(study: Study, case: PairCase) -> Iterator[Table]:
+    """Yield the error rates of each tag's group, and the largest gaps. Both are empty without tags."""
+    sweeps = [sweep for sweep in case.ranking if sweep.headline.roc and sweep.trials.tags]
+    fmr = shared_rate(case)
+    by_method = {study.name(sweep.name): Groups(sweep.headline, fmr) for sweep in sweeps}
+    operating_point = f"a false-match rate of at most {format_rate(fmr)}" if fmr else "the equal error rate"
+    tagged = "both photos have" if all(sweep.trials.both_tagged for sweep in sweeps) else "either photo has"
     yield Table(
-        name_of(case, "groups"),
-        f"Errors by tag on {where(study, case)}. Each method has one threshold, which gives {at} over all "
-        f"pairs. A pair is in a group if {which} the tag. "
+        pair_file_stem(case, "groups"),
+        f"Error rates by group on {case_title(study, case)}. Each method has one threshold, which gives "
+        f"{operating_point} over all pairs. A pair is in a group if {tagged} the group's tag. "
         f"The tags are given with the data: none is inferred from a face. {INTERVALS}",
-        [
-            {"method": method, "threshold": f"{own.threshold:.4g}", "group": tag}
-            | dict(zip(("genuine pairs", "impostor pairs"), own.counts(tag), strict=True))
-            | {f"{RATES[name]} %": with_span(value, DIGITS) for name, value in rates._asdict().items()}
-            for method, own in found.items()
-            for tag, rates in own.rates.items()
-        ],
-        title="Groups at one threshold",
+        [row for method, groups in by_method.items() for row in _group_rows(method, groups)],
+        title="Error rates by group",
         within=("method",),
     )
     yield Table(
-        name_of(case, "group-gaps"),
-        f"The largest gap between two groups in each rate, on {where(study, case)}. Its interval is "
-        "widened for having picked the largest, so a gap whose interval is above 0 is more than chance.",
-        [
-            {"method": method, "rate": RATES[gap.rate], "highest": gap.highest, "lowest": gap.lowest}
-            | {"gap, points": percent(gap.size.value, DIGITS)}
-            | {"from": points(gap.size.low, DIGITS), "to": points(gap.size.high, DIGITS)}
-            for method, own in found.items()
-            for gap in own.gaps()
-            if gap.size.value
-        ],
-        title="The largest gaps",
+        pair_file_stem(case, "group-gaps"),
+        f"The largest gap between two groups in each error rate on {case_title(study, case)}, in percentage "
+        "points. Its 95% interval is widened because the largest of several gaps was picked, so a gap whose "
+        "interval is above 0 is statistically significant.",
+        [row for method, groups in by_method.items() for row in _gap_rows(method, groups)],
+        title="The largest gaps between groups",
         within=("method",),
     )
+
+
+def _group_rows(method: str, groups: Groups) -> Iterator[dict[str, Any]]:
+    for tag, rates in groups.rates.items():
+        n_genuine, n_impostor = groups.counts(tag)
+        row = {
+            "method": method,
+            "threshold": f"{groups.threshold:.4g}",
+            "group": tag,
+            "genuine pairs": n_genuine,
+            "impostor pairs": n_impostor,
+        }
+        for name, estimate in rates._asdict().items():
+            row[f"{RATE_NAMES[name]} %"] = format_estimate(estimate, DIGITS)
+        yield row
+
+
+def _gap_rows(method: str, groups: Groups) -> Iterator[dict[str, Any]]:
+    for gap in groups.gaps():
+        if gap.size.value:
+            yield {
+                "method": method,
+                "rate": RATE_NAMES[gap.rate],
+                "highest group": gap.highest,
+                "lowest group": gap.lowest,
+                "gap": percent(gap.size.value, DIGITS),
+                "interval from": points(gap.size.low, DIGITS),
+                "interval to": points(gap.size.high, DIGITS),
+            }

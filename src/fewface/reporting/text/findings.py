@@ -1,4 +1,4 @@
-"""What the results say, in plain words that name no person."""
+"""The sentences that sum up the results of identification. They name no person."""
 
 from collections import Counter
 
@@ -8,135 +8,165 @@ from fewface.evaluation.identification.case import Case, Sweep
 from fewface.evaluation.stats.by_person import ALPHA
 from fewface.reporting.document import number, p_is, percent, span
 from fewface.reporting.study import Study
-from fewface.reporting.text.tuning_disclosure import developed_on
-from fewface.reporting.text.wording import conditions, listed, milliseconds, rate
+from fewface.reporting.text.tuning_disclosure import was_developed_on
+from fewface.reporting.text.wording import describe_conditions, format_rate, listed, selected_ms
 from fewface.text import counted
 
-MAX_TOLD = 4
+MAX_DESCRIBED = 4  # The opening finding describes at most this many comparisons, so that it stays short.
 
 
-def leaders(case: Case) -> list[Sweep]:
-    """The most accurate method, and any that get exactly as many probes right."""
-    return [
-        sweep
-        for sweep in case.ranked
-        if case.ranked_hits(sweep).sum() == case.ranked_hits(case.ranked[0]).sum()
+def study_finding(study: Study) -> list[str]:
+    """Return the paragraphs that open the report. They are few and short, however large the study is."""
+    cases, described = comparisons(study), _cases_to_describe(study)
+    paragraphs = []
+    if len(cases) > MAX_DESCRIBED:
+        paragraphs.append(_count_of_wins(study, cases))
+    paragraphs += [
+        f"On {describe_conditions(study, [case])}, {case_finding(study, case)}" for case in described
     ]
+    if disclosure := _development_disclosure(study, described):
+        paragraphs.append(disclosure)
+    if not cases and not study.by_pairs():
+        paragraphs.append("No method gave a result.")
+    elif study.failures:
+        paragraphs.append("Some results failed, and are left out of this finding.")
+    if study.not_run:
+        paragraphs.append(f"Not run: {listed([study.name(name) for name in study.not_run])}.")
+    return paragraphs
 
 
-def is_clear(case: Case) -> bool:
-    """Whether the first method beats every other by more than chance."""
+def case_finding(study: Study, case: Case) -> str:
+    """Say which method leads on a case, by how much, whether that is significant, and how long it takes."""
+    if not case.ranked:
+        first = case.ranking[0]
+        accuracy = percent(case.estimate(first.closed.headline).value)
+        return (
+            f"{study.name(first.name)} gets {accuracy}% closed-set accuracy, but no method gives a "
+            "confidence score, so none can reject strangers."
+        )
+    sentences = [_lead_sentence(study, case), _time_sentence(study, case)]
+    if case.rate and case.lacks_strangers:
+        sentences.append(f"There are too few strangers to set a threshold for {format_rate(case.rate)} FPIR.")
+    return " ".join(sentences)
+
+
+def comparisons(study: Study) -> list[Case]:
+    """Return the cases that count as the study's comparisons of methods."""
+    return [case for cases in study.by_protocol() for case in occlusion_extremes(cases)]
+
+
+def occlusion_extremes(cases: list[Case]) -> list[Case]:
+    """Return those of one protocol's cases that have no occlusion, or the largest occluded fraction."""
+    largest = max(case.cover[1] if case.cover else 0 for case in cases)
+    return [case for case in cases if case.cover is None or case.cover[1] == largest]
+
+
+def _cases_to_describe(study: Study) -> list[Case]:
+    """Return up to `MAX_DESCRIBED` comparisons, as varied as possible, in the study's order.
+
+    A case's kind is its dataset, whether it is open-set, and whether it is occluded. One open-set case is
+    always taken. Then come the first case of each kind, the second, and so on, unoccluded ones first.
+    """
+    cases = comparisons(study)
+    is_open_set = [bool(case.rate) and not case.lacks_strangers for case in cases]
+    kinds = [(case.dataset, is_open_set[i], bool(case.cover)) for i, case in enumerate(cases)]
+    by_priority = sorted(range(len(cases)), key=lambda i: (kinds[:i].count(kinds[i]), bool(cases[i].cover)))
+    first_open_set = [i for i in by_priority if is_open_set[i]][:1]
+    chosen = list(dict.fromkeys(first_open_set + by_priority))[:MAX_DESCRIBED]
+    return [cases[i] for i in sorted(chosen)]
+
+
+def _leaders(case: Case) -> list[Sweep]:
+    """Return the first-ranked method, and any that identify exactly as many probes correctly."""
+    most_hits = case.ranked_hits(case.ranked[0]).sum()
+    return [sweep for sweep in case.ranked if case.ranked_hits(sweep).sum() == most_hits]
+
+
+def _leads_significantly(case: Case) -> bool:
+    """Return whether the first-ranked method is significantly better than every other."""
     first, *others = case.ranked
     return bool(others) and all(case.compare(first.name, other.name).sign > 0 for other in others)
 
 
-def _chance(study: Study, case: Case) -> str:
-    first, second, *rest = case.ranked
-    people = len(np.unique(case.probes.person[case.probes.known]))
-    if len(case.pairs) * 2.0 ** (1 - people) >= ALPHA:  # the least p that flipping signs can give
-        return f"but {counted(people, 'person is', 'people are')} too few to tell that from chance"
-    test = case.compare(first.name, second.name)
-    if test.sign <= 0:
-        return f"which could be chance (corrected {p_is(test.p)})"
-    close = [study.name(other.name) for other in rest if case.compare(first.name, other.name).sign <= 0]
-    but = f", though its lead over {listed(close)} is not" if close else ""
-    return f"which is more than chance (corrected {p_is(test.p)}){but}"
-
-
-def _standing(study: Study, case: Case) -> str:
-    first, tied = case.ranked[0], [study.name(sweep.name) for sweep in leaders(case)]
+def _lead_sentence(study: Study, case: Case) -> str:
+    first = case.ranked[0]
+    leaders = [study.name(sweep.name) for sweep in _leaders(case)]
     estimate = case.estimate(case.ranked_hits(first))
-    measure = (
-        "deployed TPIR"
-        if case.ranks_deployed
-        else "closed-set accuracy"
-        if case.lacks_strangers
-        else "accuracy"
-    )
-    score = f"{percent(estimate.value)}% {measure}"
     if first.rate:
-        score += f" at a false-positive rate of {rate(first.rate)}"
+        tpir = "deployed TPIR" if case.ranks_deployed else "TPIR"
+        measure = f"{tpir} at a target FPIR of {format_rate(first.rate)}"
+    elif case.lacks_strangers:
+        measure = "closed-set accuracy"
+    else:
+        measure = "accuracy"
+    result = f"{percent(estimate.value)}% {measure}"
     if len(case.ranked) == 1:
-        return f"{tied[0]} gets {score} (95% interval {span(estimate)}), with no other method to rank."
-    if len(tied) > 1:
-        return f"{listed(tied)} tie at {score}."
+        interval = span(estimate)
+        return f"{leaders[0]} gets {result} (95% interval {interval}), with no other method to rank."
+    if len(leaders) > 1:
+        return f"{listed(leaders)} tie at {result}."
     second = case.ranked[1]
     gap = 100 * case.compare(first.name, second.name).difference
-    lead = f"{gap:.1f} points" if gap >= 0.05 else "under 0.1 point"
-    return f"{tied[0]} leads with {score}, {lead} ahead of {study.name(second.name)}, {_chance(study, case)}."
+    margin = f"{gap:.1f} points" if gap >= 0.05 else "under 0.1 point"
+    significance = _significance_clause(study, case)
+    return f"{leaders[0]} leads with {result}, {margin} ahead of {study.name(second.name)}, {significance}."
 
 
-def _cost(study: Study, case: Case) -> str:
-    shown = sorted(leaders(case), key=milliseconds)[:2] if len(leaders(case)) > 1 else case.ranked[:2]
-    times = [f"{number(milliseconds(sweep), 2)} ms with {study.name(sweep.name)}" for sweep in shown]
-    finding = shown[0].ms_face_finding[shown[0].choice].mean()
-    on_top = f", after {number(finding, 2)} ms to find its face" if finding else ""
-    return f"A probe takes {'' if case.timed else 'roughly '}{listed(times)}{on_top}."
+def _significance_clause(study: Study, case: Case) -> str:
+    """Return the end of a sentence, which says whether the first method's lead is significant."""
+    first, second, *rest = case.ranked
+    n_people = len(np.unique(case.probes.person[case.probes.known]))
+    least_possible_p = len(case.pairs) * 2.0 ** (1 - n_people)  # Of a sign-flip test, after the correction.
+    if least_possible_p >= ALPHA:
+        people = counted(n_people, "person is", "people are")
+        return f"but {people} too few for any lead to be statistically significant"
+    test = case.compare(first.name, second.name)
+    if test.sign <= 0:
+        return f"which is not statistically significant (corrected {p_is(test.p)})"
+    clause = f"which is statistically significant (corrected {p_is(test.p)})"
+    close = [study.name(other.name) for other in rest if case.compare(first.name, other.name).sign <= 0]
+    if close:
+        clause += f", though its lead over {listed(close)} is not"
+    return clause
 
 
-def of_case(study: Study, case: Case) -> str:
-    """Who leads, by how much, whether that is more than chance, and what it costs."""
-    if not case.ranked:
-        first = case.ranking[0]
-        closed = percent(case.estimate(first.closed.headline).value)
-        return (
-            f"{study.name(first.name)} gets {closed}% closed-set accuracy, but no method gives a confidence, "
-            "so none can turn strangers away."
-        )
-    said = [_standing(study, case), _cost(study, case)]
-    if case.rate and case.lacks_strangers:
-        said.append(f"The strangers are too few for a false-positive rate of {rate(case.rate)}.")
-    return " ".join(said)
+def _time_sentence(study: Study, case: Case) -> str:
+    """Give the time per probe of the first two methods or, in a tie, of the two fastest leaders."""
+    leaders = _leaders(case)
+    shown = sorted(leaders, key=selected_ms)[:2] if len(leaders) > 1 else case.ranked[:2]
+    times = [f"{number(selected_ms(sweep), 2)} ms with {study.name(sweep.name)}" for sweep in shown]
+    takes = "takes" if case.timed else "takes roughly"
+    sentence = f"A probe {takes} {listed(times)}"
+    detection_ms = shown[0].ms_face_finding[shown[0].choice].mean()
+    if detection_ms:
+        sentence += f", after {number(detection_ms, 2)} ms to find its face"
+    return f"{sentence}."
 
 
-def telling(cases: list[Case]) -> list[Case]:
-    """Of one protocol's cases, those without an occluder or with the most of one."""
-    most = max(case.cover[1] if case.cover else 0 for case in cases)
-    return [case for case in cases if case.cover is None or case.cover[1] == most]
-
-
-def comparisons(study: Study) -> list[Case]:
-    return [case for cases in study.by_protocol() for case in telling(cases)]
-
-
-def told(study: Study) -> list[Case]:
-    """The few cases that the opening finding spells out: each dataset's first, and those with strangers."""
-    cases = comparisons(study)
-    kinds = [(case.dataset, bool(case.rate) and not case.lacks_strangers, bool(case.cover)) for case in cases]
-    order = sorted(range(len(cases)), key=lambda i: (kinds[:i].count(kinds[i]), kinds[i][2]))
-    with_strangers = [i for i in order if kinds[i][1]]
-    chosen = list(dict.fromkeys(with_strangers[:1] + order))[:MAX_TOLD]
-    return [cases[i] for i in sorted(chosen)]
-
-
-def _tally(study: Study, cases: list[Case]) -> str:
+def _count_of_wins(study: Study, cases: list[Case]) -> str:
+    """Say how many comparisons there are, and how many of them the two most frequent winners lead."""
     contests = [case for case in cases if len(case.ranked) > 1]
-    won = [case for case in contests if len(leaders(case)) == 1]
-    counts = []
-    for name, n in Counter(case.ranked[0].name for case in won).most_common(2):
-        entered = sum(name in case.sweeps for case in contests)
-        clear = sum(case.ranked[0].name == name and is_clear(case) for case in won) or "none"
-        counts.append(f"{study.name(name)} leads in {n} of its {entered} ({clear} by more than chance)")
-    tally = f": {listed(counts)}" if counts else ""
-    return f"There are {len(cases)} comparisons{tally}. Here are {MAX_TOLD} of them."
+    untied = [case for case in contests if len(_leaders(case)) == 1]
+    clauses = []
+    for name, n_won in Counter(case.ranked[0].name for case in untied).most_common(2):
+        n_entered = sum(name in case.sweeps for case in contests)
+        n_significant = sum(case.ranked[0].name == name and _leads_significantly(case) for case in untied)
+        how_many = f"{n_won} of its {n_entered} ({n_significant or 'none'} significantly)"
+        clauses.append(f"{study.name(name)} leads in {how_many}")
+    wins = f": {listed(clauses)}" if clauses else ""
+    return f"There are {len(cases)} comparisons{wins}. Here are {MAX_DESCRIBED} of them."
 
 
-def of_study(study: Study) -> list[str]:
-    """A few short paragraphs, however large the study."""
-    cases = comparisons(study)
-    said = [_tally(study, cases)] if len(cases) > MAX_TOLD else []
-    shown = told(study)
-    said += [f"On {conditions(study, [case])}, {of_case(study, case)}" for case in shown]
-    seen = [(c.dataset, s.name) for c in shown for s in c.ranked[:2] if developed_on(study, c, s)]
-    if seen:
-        datasets, methods = (
-            listed([*map(study.name, dict.fromkeys(own))]) for own in zip(*seen, strict=True)
-        )
-        said.append(f"Half of the people of {datasets} were used to develop {methods}, which flatters it.")
-    if not cases and not study.by_pairs():
-        said.append("No method gave a result.")
-    elif study.failures:
-        said.append("Some results failed, and are left out of this finding.")
-    if study.not_run:
-        said.append(f"Not run: {listed([study.name(name) for name in study.not_run])}.")
-    return said
+def _development_disclosure(study: Study, cases: list[Case]) -> str:
+    """Warn if one of a case's first two methods was developed on its people. Otherwise return ""."""
+    affected = [
+        (case, sweep) for case in cases for sweep in case.ranked[:2] if was_developed_on(study, case, sweep)
+    ]
+    if not affected:
+        return ""
+    datasets = list(dict.fromkeys(study.name(case.dataset) for case, _ in affected))
+    methods = list(dict.fromkeys(study.name(sweep.name) for _, sweep in affected))
+    return (
+        f"Half of the people of {listed(datasets)} were used to develop {listed(methods)}, "
+        "so those results are biased upwards."
+    )

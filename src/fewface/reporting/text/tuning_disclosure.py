@@ -1,4 +1,4 @@
-"""Which figures are flattered, because fewface was developed on the people scored."""
+"""Warnings that a result is biased upwards, because fewface was developed on the people who are scored."""
 
 from collections.abc import Iterator
 
@@ -7,26 +7,37 @@ from fewface.reporting.document import percent
 from fewface.reporting.study import Data, Study
 from fewface.reporting.text.wording import built_in
 
-TUNED_ON = ("orl", "orl-sample", "yaleb", "faces96", "lfw")
-DEVELOPED = ("RobustCNRClassifier", "FusionClassifier")
+# These estimators were designed on half of the people of these datasets. See "How it was developed" in
+# docs/robust.md.
+TUNED_ESTIMATORS = ("RobustCNRClassifier", "FusionClassifier")
+DEVELOPMENT_DATASETS = ("orl", "orl-sample", "yaleb", "faces96", "lfw")
 
 
-def _was_seen(data: Data) -> bool:
-    return data.listing.builtin and data.listing.source in TUNED_ON
+def _is_development_dataset(data: Data) -> bool:
+    return data.listing.builtin and data.listing.source in DEVELOPMENT_DATASETS
 
 
-def developed_on(study: Study, case: Case, sweep: Sweep) -> bool:
-    return built_in(sweep) in DEVELOPED and _was_seen(study.datasets[case.dataset])
+def was_developed_on(study: Study, case: Case, sweep: Sweep) -> bool:
+    """Return whether a method was developed on some of the people of a case's dataset."""
+    data = study.datasets[case.dataset]
+    return built_in(sweep) in TUNED_ESTIMATORS and _is_development_dataset(data)
 
 
-def remarks(study: Study, cases: list[Case]) -> Iterator[str]:
-    """For one dataset under one protocol."""
-    case, data = cases[0], study.datasets[cases[0].dataset]
-    for sweep in (sweep for sweep in case.ranked if developed_on(study, case, sweep)):
-        text = f"{study.name(sweep.name)} was developed on half of this set's people, which flatters it."
-        if (other := case.subsets.get("other-half")) is not None and len(cases) == 1:
-            yield f"{text} On the other half it gets {percent(sweep.headline[other].mean())}%."
+def disclosures(study: Study, cases: list[Case]) -> Iterator[str]:
+    """Yield the warnings that apply to the cases of one dataset and protocol."""
+    case = cases[0]
+    other_half = case.subsets.get("other-half")
+    for sweep in case.ranked:
+        if not was_developed_on(study, case, sweep):
+            continue
+        warning = (
+            f"{study.name(sweep.name)} was developed on half of this dataset's people, so its results are "
+            "biased upwards."
+        )
+        if other_half is not None and len(cases) == 1:
+            yield f"{warning} On the other half it gets {percent(sweep.headline[other_half].mean())}%."
         else:
-            yield f"{text} The subset other-half, which `report.halves` adds, is free of that."
-    if data.found_by_fewface and _was_seen(data):
-        yield "Face finding was tuned on this set's photos, which flatters every method a little."
+            yield f"{warning} The subset other-half, which `report.halves` adds, does not have that bias."
+    data = study.datasets[case.dataset]
+    if data.found_by_fewface and _is_development_dataset(data):
+        yield "The face detector was tuned on this dataset's photos, which raises all results a little."

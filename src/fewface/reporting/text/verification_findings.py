@@ -1,4 +1,4 @@
-"""What the results on pairs say, in plain words that name no person."""
+"""The sentences that sum up and qualify the results of verification. They name no person."""
 
 from collections.abc import Iterator
 
@@ -8,97 +8,129 @@ from fewface.evaluation.verification.case import PairCase
 from fewface.evaluation.verification.pairs import Trials
 from fewface.reporting.document import p_is, percent, span
 from fewface.reporting.study import Study
-from fewface.reporting.text.wording import listed, rate
+from fewface.reporting.text.wording import format_rate, listed
 from fewface.text import counted
 
-DIGITS = 2  # as the field reports them
+DIGITS = 2  # The decimals of a percentage, as is usual for results of verification.
 
 
-def pairs(case: PairCase) -> str:
+def describe_pairs(case: PairCase) -> str:
+    """Return a phrase that counts a case's pairs and people."""
     if not case.same_pairs:
-        return "pairs that are not known to be the same for all"
+        return "pairs that may differ between the methods"
     trials = case.ranking[0].trials
-    n = int(trials.genuine.sum())
-    people = f" of {trials.dyads.n_people:,} people" * trials.people_known
-    return f"{n:,} genuine and {len(trials.genuine) - n:,} impostor pairs{people}"
+    n_genuine = int(trials.genuine.sum())
+    text = f"{n_genuine:,} genuine and {len(trials.genuine) - n_genuine:,} impostor pairs"
+    if trials.people_known:
+        text += f" of {trials.dyads.n_people:,} people"
+    return text
 
 
-def finding(study: Study, case: PairCase) -> str:
-    """Who leads, by how much, and whether that is more than chance."""
+def case_finding(study: Study, case: PairCase) -> str:
+    """Say which method leads on a case, by how much, and whether that is significant."""
     first, *others = case.ranking
-    name, accuracy, eer = study.name(first.name), first.headline.accuracy, first.headline.eer
+    name = study.name(first.name)
+    accuracy, eer = first.headline.accuracy, first.headline.eer
     if eer is None:
-        return "no figure can be given, since no impostor pair has a score."
-    errors = f"an equal error rate of {percent(eer.value, DIGITS)}%"
+        return "no result can be given, since no impostor pair has a score."
+    error_rate = f"an equal error rate of {percent(eer.value, DIGITS)}%"
     if accuracy is None:
-        return f"{name} has {errors} (95% interval {span(eer, DIGITS)}). The folds are too small for more."
-    score = (
-        f"{percent(accuracy.value, DIGITS)}% accuracy (95% interval {span(accuracy, DIGITS)}) and {errors}"
-    )
-    if not others or (rival := others[0].headline.accuracy) is None:
-        return f"{name} gets {score}."
-    second = study.name(others[0].name)
-    if (test := case.accuracy_tests.get((first.name, others[0].name))) is None:
         return (
-            f"{name} gets {score}, and {second} {percent(rival.value, DIGITS)}%. No paired test can be made."
+            f"{name} has {error_rate} (95% interval {span(eer, DIGITS)}). The folds are too "
+            "small to cross-validate a threshold, so there is no accuracy."
+        )
+    result = (
+        f"{percent(accuracy.value, DIGITS)}% accuracy "
+        f"(95% interval {span(accuracy, DIGITS)}) and {error_rate}"
+    )
+    second_accuracy = others[0].headline.accuracy if others else None
+    if second_accuracy is None:
+        return f"{name} gets {result}."
+    second = study.name(others[0].name)
+    test = case.accuracy_tests.get((first.name, others[0].name))
+    if test is None:
+        return (
+            f"{name} gets {result}, and {second} gets {percent(second_accuracy.value, DIGITS)}% "
+            "accuracy. No paired test can be made."
         )
     if abs(test.difference) < 1e-12:
-        return f"{name} gets {score}, and {second} is as accurate."
-    chance = "is more than chance" if test.sign else "could be chance"
+        return f"{name} gets {result}, and {second} is as accurate."
     side = "ahead of" if test.difference > 0 else "behind"
-    lead = f"{percent(abs(test.difference), DIGITS)} points {side} {second}"
-    lead += " on the pairs that both have" * (not case.same_pairs)
-    return f"{name} leads with {score}. It is {lead}, which {chance} (corrected {p_is(test.p)})."
+    margin = f"{percent(abs(test.difference), DIGITS)} points {side} {second}"
+    if not case.same_pairs:
+        margin += " on the pairs that both have"
+    significance = "statistically significant" if test.sign else "not statistically significant"
+    p_clause = p_is(test.p)
+    return f"{name} leads with {result}. It is {margin}, which is {significance} (corrected {p_clause})."
 
 
-def _folds(trials: Trials) -> str:
-    n = len(np.unique(trials.folds))
+def _describe_folds(trials: Trials) -> str:
+    n_folds = len(np.unique(trials.folds))
     if trials.folds_listed:
-        return f"The pairs are in {n} folds. A fold's threshold and settings are the best on the others."
+        return (
+            f"The pairs are in {n_folds} folds. Each fold is scored with the threshold and the setting that "
+            "did best on the other folds."
+        )
     return (
-        f"The people are dealt into {n} folds. A pair's threshold and settings are the best on the pairs "
-        "that have nobody from the folds of its own people."
+        f"The people are divided into {n_folds} folds. Each pair is scored with the threshold and the "
+        "setting that did best on the pairs that have nobody from the folds of its people."
     )
 
 
-def method(case: PairCase) -> Iterator[str]:
-    """How the figures come about."""
-    yield from dict.fromkeys(_folds(sweep.trials) for sweep in case.ranking)
+def describe_procedure(case: PairCase) -> Iterator[str]:
+    """Yield sentences on how a case's scores, thresholds and intervals are obtained."""
+    yield from dict.fromkeys(_describe_folds(sweep.trials) for sweep in case.ranking)
     if all(sweep.trials.people_known for sweep in case.ranking):
-        yield "Intervals and tests allow for the pairs that share a person."
+        yield "Intervals and tests allow for the dependence between pairs that share a person."
     if case.cohort is not None:
         others = counted(case.cohort, "other person", "other people")
         yield (
-            f"A pair's first photo is enrolled with a cohort of {others}, and its second is the probe. "
-            "Nearest neighbour gives the same score with any cohort."
+            f"A pair's first photo is enrolled in a background gallery of {others}, and its second photo is "
+            "the probe. The score of a nearest-neighbour method does not depend on that gallery."
         )
     if any(len(set(sweep.choices)) > 1 for sweep in case.sweeps.values()):
-        yield "Where folds chose different settings, scores are in standard deviations of the impostors'."
-
-
-def remarks(study: Study, case: PairCase) -> Iterator[str]:
-    """What the reader must know of these pairs."""
-    if turned := [
-        study.name(s.name) for s in case.ranking if not s.inputs and s.fixed["scores"] == "distances"
-    ]:
-        yield f"Read as distances, and negated so that higher is more alike: {listed(turned)}."
-    if blind := [study.name(sweep.name) for sweep in case.ranking if not sweep.trials.people_known]:
         yield (
-            f"The scores of {listed(blind)} name no people, so their pairs are taken to be independent. If "
-            "people recur, the intervals are too narrow and the p-values too small."
+            "Where the folds selected different settings, scores are standardized by the mean and the "
+            "standard deviation of the impostor scores."
+        )
+
+
+def caveats(study: Study, case: PairCase) -> Iterator[str]:
+    """Yield what the reader must know to interpret a case's results."""
+    negated = [
+        study.name(sweep.name)
+        for sweep in case.ranking
+        if not sweep.inputs and sweep.fixed["scores"] == "distances"
+    ]
+    if negated:
+        yield f"Read as distances, and negated so that higher is more alike: {listed(negated)}."
+    anonymous = [study.name(sweep.name) for sweep in case.ranking if not sweep.trials.people_known]
+    if anonymous:
+        yield (
+            f"The score files of {listed(anonymous)} name no people, so their pairs are assumed to be "
+            "independent. If a person is in several pairs, the intervals are too narrow and the p-values are "
+            "too small."
         )
     if not case.same_pairs:
-        yield "Each method's figures are for its own pairs, and each paired test for those that both have."
-    if refused := [own for own in case.stated_rates if own not in case.rates]:
-        needs = listed([f"{rate(own)} needs {round(1 / own):,}" for own in refused])
-        n = max(sweep.trials.dyads.n_impostors for sweep in case.ranking)
-        yield f"Some false-accept rates are left out: there are {n:,} different pairs of people, and {needs}."
-    missing = {study.name(s.name): int(np.isnan(s.headline.scores).sum()) for s in case.ranking}
-    if any(missing.values()):
-        counts = listed([f"{n:,} for {name}" for name, n in missing.items() if n])
-        if len(set(missing.values())) == 1:
-            counts = f"{max(missing.values()):,}"
+        yield "Each method is scored on its own pairs. A paired test uses the pairs that both methods have."
+    unsupported = [rate for rate in case.stated_rates if rate not in case.rates]
+    if unsupported:
+        needs = listed([f"{format_rate(rate)} needs {round(1 / rate):,}" for rate in unsupported])
+        n_available = max(sweep.trials.dyads.n_impostors for sweep in case.ranking)
         yield (
-            f"Pairs that lack a face, and so a score: {counts}. All count as errors in the accuracy. The "
-            "genuine ones are false non-matches, and the others are left out of the false-match rate."
+            f"Some false-accept rates are left out: the impostor pairs hold {n_available:,} different pairs "
+            f"of people, and {needs}."
+        )
+    n_unscored = {
+        study.name(sweep.name): int(np.isnan(sweep.headline.scores).sum()) for sweep in case.ranking
+    }
+    if any(n_unscored.values()):
+        if len(set(n_unscored.values())) == 1:
+            counts = f"{max(n_unscored.values()):,}"
+        else:
+            counts = listed([f"{n:,} for {name}" for name, n in n_unscored.items() if n])
+        yield (
+            f"Pairs without a score, because no face was found in a photo: {counts}. All count as errors in "
+            "the accuracy. The genuine ones are false non-matches, and the impostor ones are left out of the "
+            "false-match rate."
         )

@@ -1,4 +1,4 @@
-"""The words for a case and its headline, which pages, plots and the terminal share."""
+"""The phrases for cases, methods and measures that the pages, the plots and the terminal summary share."""
 
 import re
 from collections.abc import Iterator
@@ -16,152 +16,219 @@ from fewface.reporting.study import Study
 from fewface.reporting.text import glossary
 from fewface.text import counted
 
-HELD_OUT = "Settings are chosen on other people than those scored."
-NO_CONFIDENCE = "no confidence"
-
-
-def title_of(study: Study, cases: list[Case]) -> str:
-    crowd = f", {cases[0].crowd:,} people" if cases[0].crowd else ""
-    return f"{study.name(cases[0].dataset)}, {cases[0].protocol}{crowd}"
-
-
-def photos(size: int) -> str:
-    return f"{size} photo{'s' * (size != 1)} a person"
-
-
-def cover(case: Case | PairCase) -> str:
-    return f"{case.cover[0]} {100 * case.cover[1]:g}%" if case.cover else ""
-
-
-def where(study: Study, case: Case | PairCase) -> str:
-    """What tells a case from all others."""
-    if isinstance(case, PairCase):
-        parts = [study.name(case.dataset), case.protocol]
-    else:
-        parts = [title_of(study, [case]), photos(case.gallery_size)]
-    return ", ".join(filter(None, [*parts, cover(case)]))
-
-
-def conditions(study: Study, cases: list[Case]) -> str:
-    """One or all of a protocol's cases, in a reader's words."""
-    *fewer, most = sizes = sorted({case.gallery_size for case in cases})
-    what = [f"{sizes[0]} {'or' if len(sizes) == 2 else 'to'} " * bool(fewer) + photos(most)]
-    what += [f"{cases[0].crowd:,} people enrolled"] if cases[0].crowd else []
-    what += [f"probes of {size} photos" for size in cases[0].probes.pool.shape[1:] if size > 1]
-    what += ["strangers"] * bool(cases[0].rate)
-    if any(case.cover for case in cases):
-        what.append(
-            "covered faces" if len(cases) > 1 else f"a synthetic {cover(cases[0]).replace(' ', ' over ')}"
-        )
-    return f"{study.name(cases[0].dataset)} with {listed(what)} ({cases[0].protocol})"
+HELD_OUT = "Hyperparameters are selected by cross-validation over people."
+TIME_PER_PROBE = "The time per probe covers feature extraction and the method, but not finding the face."
+ROUGH_TIMES = "Times with ≈ are rough, because other jobs were running."
+INTERVALS = "Brackets hold 95% intervals."
+NO_CONFIDENCE = "no confidence score"
 
 
 def listed(items: list[str], most: int = 4) -> str:
-    """
-    >>> listed(["a"]), listed(list("abc")), listed(list("abcdef"))
+    """Join items as in a sentence. A list of more than `most` is cut short.
+
+    >>> join_with_and(["a"]), join_with_and(list("abc")), join_with_and(list("abcdef"))
     ('a', 'a, b and c', 'a, b, c and 3 others')
     """
-    *head, last = items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1} others"]
+    if len(items) > most:
+        items = [*items[: most - 1], f"{len(items) - most + 1} others"]
+    *head, last = items
     return f"{', '.join(head)} and {last}" if head else last
 
 
-def milliseconds(sweep: Sweep) -> float:
-    """The time a probe of features and method, at the settings that give the headline."""
+def format_rate(share: float) -> str:
+    """Format a stated rate, such as 0.05, as a percentage with its sign."""
+    return f"{100 * share:g}%"
+
+
+def photos(gallery_size: int) -> str:
+    """Return a phrase such as "2 photos per person"."""
+    return "1 photo per person" if gallery_size == 1 else f"{gallery_size} photos per person"
+
+
+def occlusion_label(case: Case | PairCase) -> str:
+    """Return the occluder and the share of the face that it hides, as in "scarf 40%", or ""."""
+    return f"{case.cover[0]} {format_rate(case.cover[1])}" if case.cover else ""
+
+
+def dataset_and_protocol(study: Study, case: Case | PairCase) -> str:
+    """Return a phrase such as "orl, protocol one-photo"."""
+    if case.dataset not in study.datasets:  # Score files were not divided by a protocol.
+        return case.dataset
+    return f"{study.name(case.dataset)}, protocol {case.protocol}"
+
+
+def protocol_title(study: Study, cases: list[Case]) -> str:
+    """Return the dataset and the protocol that some cases share, with any stated number of people."""
+    title = dataset_and_protocol(study, cases[0])
+    if cases[0].crowd:
+        title += f", {cases[0].crowd:,} people"
+    return title
+
+
+def case_title(study: Study, case: Case | PairCase) -> str:
+    """Return a title that tells a case from all others of the study."""
+    if isinstance(case, PairCase):
+        parts = [dataset_and_protocol(study, case)]
+    else:
+        parts = [protocol_title(study, [case]), photos(case.gallery_size)]
+    return ", ".join(filter(None, [*parts, occlusion_label(case)]))
+
+
+def describe_conditions(study: Study, cases: list[Case]) -> str:
+    """Describe one or all of a protocol's cases, as in "orl with 1 or 5 photos per person (protocol p)"."""
+    first = cases[0]
+    sizes = sorted({case.gallery_size for case in cases})
+    gallery = photos(sizes[-1])
+    if len(sizes) == 2:
+        gallery = f"{sizes[0]} or {gallery}"
+    elif len(sizes) > 2:
+        gallery = f"{sizes[0]} to {gallery}"
+    conditions = [gallery]
+    if first.crowd:
+        conditions.append(f"{first.crowd:,} people enrolled")
+    conditions += [f"probes of {size} photos" for size in first.probes.pool.shape[1:] if size > 1]
+    if first.rate:
+        conditions.append("strangers")
+    if len(cases) == 1 and first.cover:
+        occluder, fraction = first.cover
+        conditions.append(f"a synthetic {occluder} over {format_rate(fraction)} of the face")
+    elif any(case.cover for case in cases):
+        conditions.append("synthetic occlusion")
+    return f"{study.name(first.dataset)} with {listed(conditions)} (protocol {first.protocol})"
+
+
+def describe_probes(case: Case) -> str:
+    """Count a case's probes, people and strangers, and the probes in which no face was found."""
+    probes = case.probes
+    text = f"{probes.known.sum():,} probes of {len(np.unique(probes.person[probes.known])):,} enrolled people"
+    if len(case.roles) > 1:
+        text += f" over {len(case.roles)} splits"
+    if probes.stranger.any():
+        strangers = counted(len(np.unique(probes.person[probes.stranger])), "stranger", "strangers")
+        text += f", and {probes.stranger.sum():,} probes of {strangers}"
+    if n_faceless := int(np.sum(probes.known & ~probes.found)):
+        text += f"; {n_faceless:,} with no face found count as errors"
+    if n_faceless_strangers := int(np.sum(probes.stranger & ~probes.found)):
+        text += f"; {n_faceless_strangers:,} probes of strangers with no face found are left out"
+    return text
+
+
+def selected_ms(sweep: Sweep) -> float:
+    """Return the ms per probe of features and method, at the settings that cross-validation selected."""
     return float(sweep.ms_total[sweep.choice].mean())
 
 
 def built_in(sweep: Grid) -> str | None:
-    """The class of a method whose estimator is fewface's."""
-    package, name = sweep.estimator.partition(".")[0], re.split("[.:]", sweep.estimator)[-1]
+    """Return the class name of a method's estimator if it is one of fewface's, and otherwise None."""
+    package = sweep.estimator.partition(".")[0]
+    name = re.split("[.:]", sweep.estimator)[-1]
     return name if package == "fewface" and name in glossary.ESTIMATORS else None
 
 
 def explain(sweep: Grid) -> str:
-    """One sentence on what a method is."""
+    """Say what a method is, and what it runs on."""
     if not sweep.inputs:
         return f"Scores from a file, read as {sweep.fixed['scores']}."
     name = built_in(sweep)
-    what = glossary.ESTIMATORS[name] if name else f"The estimator {sweep.estimator}"
-    if name == "CNRClassifier" and sweep.fixed.get("locality") == 0:
-        what = glossary.CRC
-    return f"{what}; {set_up(sweep)}."
+    if name is None:
+        description = f"The estimator {sweep.estimator}"
+    elif name == "CNRClassifier" and sweep.fixed.get("locality") == 0:
+        description = glossary.CRC
+    else:
+        description = glossary.ESTIMATORS[name]
+    return f"{description}. {describe_setup(sweep)}"
 
 
-def set_up(sweep: Grid) -> str:
-    """A method's input and fixed settings."""
+def describe_setup(sweep: Grid) -> str:
+    """Return a sentence that gives a method's inputs and its fixed hyperparameters."""
+    inputs = " or ".join(dict.fromkeys(map(_describe_input, sweep.inputs)))
     fixed = f", with {settings(sweep.fixed)}" if sweep.fixed else ""
-    return f"run on {' or '.join(dict.fromkeys(map(_input, sweep.inputs)))}{fixed}"
+    return f"It runs on {inputs}{fixed}."
 
 
-def _input(spec: Input) -> str:
+def _describe_input(spec: Input) -> str:
     if isinstance(spec, Joined):
-        return " and ".join(map(_input, spec.inputs))
+        return " and ".join(map(_describe_input, spec.inputs))
     if isinstance(spec, Patches):
-        what = "whole faces" if spec.grid == (1, 1) else "{}×{} patches".format(*spec.grid)
-        what += " as z-scores" * (spec.normalize == "zscore")
-        virtual = ["mirrored"] * spec.symmetric + ["blended"] * bool(spec.blends)
-        return f"{what} of a gallery with {listed(virtual)} faces added" if virtual else what
+        return _describe_patches(spec)
     return glossary.INPUTS.get(spec.kind) or f"the features of {', '.join(spec.code) or spec.kind}"
 
 
-def rate(share: float) -> str:
-    return f"{100 * share:g}%"
+def _describe_patches(spec: Patches) -> str:
+    text = "whole faces" if spec.grid == (1, 1) else "{}×{} patches".format(*spec.grid)
+    if spec.normalize == "zscore":
+        text += " as z-scores"
+    virtual_samples = []
+    if spec.symmetric:
+        virtual_samples.append("mirrored")
+    if spec.blends:
+        virtual_samples.append("blended")
+    if virtual_samples:
+        text += f" of a gallery with {listed(virtual_samples)} faces added"
+    return text
 
 
 def measure(case: Case) -> str:
-    """The name of a case's accuracy. FPR is the false-positive rate."""
+    """Return the name of a case's main measure: its accuracy or, with enough strangers, its TPIR."""
     if case.rate is None:
         return "accuracy"
-    return "closed-set accuracy" if case.lacks_strangers else f"accuracy at {rate(case.rate)} FPR"
+    return "closed-set accuracy" if case.lacks_strangers else f"TPIR at {format_rate(case.rate)} FPIR"
 
 
-def ranked_by(case: Case) -> str:
+def measure_heading(case: Case) -> str:
+    """Return the heading of the column that holds a case's main measure in percent."""
+    if case.rate is None or case.lacks_strangers:
+        return f"{measure(case)} %"
+    return f"TPIR % at {format_rate(case.rate)} FPIR"
+
+
+def ranking_measure(case: Case) -> str:
+    """Return the name of the measure by which a case's methods are ranked and tested."""
     return "deployed TPIR" if case.ranks_deployed else measure(case)
 
 
-def probes(case: Case) -> str:
-    own, repeats = case.probes, len(case.roles)
-    text = f"{own.known.sum():,} probes of {len(np.unique(own.person[own.known])):,} people"
-    text += f" over {repeats} splits" * (repeats > 1)
-    if own.stranger.any():
-        strangers = counted(len(np.unique(own.person[own.stranger])), "stranger", "strangers")
-        text += f", and {own.stranger.sum():,} of {strangers}"
-    missed, unseen = (int(np.sum(among & ~own.found)) for among in (own.known, own.stranger))
-    text += f"; {missed:,} with no face found count as misses" * bool(missed)
-    return text + f"; {unseen:,} of strangers with no face found are left out" * bool(unseen)
-
-
-def meaning(case: Case) -> Iterator[str]:
-    """What the figures of a case say about use, and what they cannot."""
-    closed = "every probe gets a name, as with `fewface identify --closed-set`."
+def explain_measures(case: Case) -> Iterator[str]:
+    """Yield sentences that define a case's measures, and relate them to what `fewface identify` does."""
+    closed_set = "no probe is rejected, as with `fewface identify --closed-set`."
+    by_default = (
+        "Without that option, `fewface identify` rejects weak matches, and so identifies fewer probes."
+    )
     if case.rate is None:
-        yield f"No strangers: {closed} Plain `fewface identify` turns strangers away, and so names fewer."
-    elif case.lacks_strangers:
-        yield f"There is no accuracy at a false-positive rate of {rate(case.rate)}, for want of strangers."
-        yield shortage(case, [case.rate])
-        yield "Add strangers, since new people count for more than new photos, or state a higher rate."
-        yield f"The figures are closed-set: {closed} Plain `fewface identify` names fewer."
-    else:
+        yield f"This test is closed-set: every probe is of an enrolled person, and {closed_set} {by_default}"
+        return
+    target = format_rate(case.rate)
+    if case.lacks_strangers:
         yield (
-            f"Accuracy is the share of known people's probes named rightly at a false-positive rate (FPR) of "
-            f"{rate(case.rate)}, with a threshold set on real strangers. Closed-set, {closed}"
+            "There are too few strangers (people who are not enrolled) to set a threshold for a "
+            f"false-positive identification rate (FPIR) of {target}."
         )
-        if case.deployed:
-            yield (
-                "The deployed figures are what `fewface enroll` and `identify` give on the same splits, "
-                "where the gallery sets its own threshold without seeing any stranger. They are for the "
-                "setting in selected.yaml, which was selected on these probes."
-            )
-        if case.ranks_deployed:
-            yield "The methods are ranked by their deployed TPIR."
-        if not all(sweep.keeps_rate for sweep in case.sweeps.values()):
-            yield f"A method with {NO_CONFIDENCE} would name every stranger, so it is not ranked."
+        yield explain_stranger_shortage(case, [case.rate])
+        yield "Add strangers, where new people count for more than new photos, or state a higher rate."
+        yield f"The results are therefore closed-set: {closed_set} {by_default}"
+        return
+    yield (
+        "TPIR is the share of enrolled people's probes that are accepted and identified correctly. FPIR is "
+        "the share of probes of strangers (people who are not enrolled) that are accepted. The threshold "
+        f"aims at {target} FPIR, and is set on other strangers than those scored. For the closed-set "
+        f"accuracy, {closed_set}"
+    )
+    if case.deployed:
+        yield (
+            "The deployed rates are what `fewface enroll` and `identify` give on the same splits, "
+            "where the gallery sets its own threshold without seeing any stranger. They are for the "
+            "setting in selected.yaml, which was selected on these probes."
+        )
+    if case.ranks_deployed:
+        yield "The methods are ranked by their deployed TPIR."
+    if not all(sweep.keeps_rate for sweep in case.sweeps.values()):
+        yield f"A method with {NO_CONFIDENCE} would accept every stranger, so it is not ranked."
 
 
-def shortage(case: Case, rates: list[float]) -> str:
-    """Why some false-positive rates cannot be had."""
-    needs = ", ".join(f"{rate(share)} needs {open_set.strangers_needed(share)}" for share in rates)
+def explain_stranger_shortage(case: Case, rates: list[float]) -> str:
+    """Say how many strangers a case has to set a threshold on, and how many each of some FPIRs needs."""
+    needs = ", ".join(f"{format_rate(rate)} needs {open_set.strangers_needed(rate)}" for rate in rates)
     return (
-        f"A threshold rests on as few as {open_set.calibration_size(case.probes):,} probes of strangers, "
-        f"which are worth {open_set.evidence(case.probes):,} of different people: {needs}."
+        f"A threshold would be set on as few as {open_set.calibration_size(case.probes):,} probes of "
+        f"strangers. Photos of one person are correlated, so these count as "
+        f"{open_set.evidence(case.probes):,} independent probes, and an FPIR of {needs}."
     )
