@@ -1,4 +1,4 @@
-"""Compare face identification methods. `--config params=FILE` runs another file than params.yaml."""
+"""Compare face identification methods. `--config params=FILE` runs FILE in place of params.yaml."""
 
 import sys
 from pathlib import Path
@@ -7,18 +7,19 @@ from pathlib import Path
 if Path(workflow.basedir, "src", "fewface").is_dir():
     sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
-from fewface.pipeline.execution.invocation import params_path, require_plain_folder
-from fewface.pipeline.execution.progress import Progress
-from fewface.pipeline.workflow import Workflow, exiting
+from fewface.pipeline.execution.invocation import params_path, require_shell_safe_folder
+from fewface.pipeline.execution.progress import ProgressFilter
+from fewface.pipeline.workflow import Workflow, exit_on_error
 
+# `workflow` is Snakemake's object. `flow` is fewface's, which holds the plan that the rules look jobs up in.
 flow = Workflow(on_node=workflow.remote_exec)
 if not workflow.remote_exec:
-    given = workflow.config_settings
-    with exiting():
-        path = params_path(config, given.config, given.configfiles, Path(workflow.main_snakefile))
+    options = workflow.config_settings
+    with exit_on_error():
+        path = params_path(config, options.config, options.configfiles, Path(workflow.main_snakefile))
         flow.start(path)
     if not workflow.output_settings.verbose:
-        logger.addFilter(Progress(flow.label))
+        logger.addFilter(ProgressFilter(flow.label))
 
 
 include: "rules/common.smk"
@@ -32,7 +33,7 @@ include: "rules/report.smk"
 onstart:
     flow.stop_jobs_on_signals()
     if workflow.local_exec:
-        flow.warm_up(len(list(workflow.dag.needrun_jobs())))
+        flow.start_fork_server_for(len(list(workflow.dag.needrun_jobs())))
 
 
 onerror:
@@ -40,11 +41,11 @@ onerror:
 
 
 rule all:
-    """Copy the report to reports/ and mirror it to MLflow. With no output, it always runs."""
+    """Copy the report to reports/ and mirror it to MLflow. The rule has no output, so it always runs."""
     default_target: True
     localrule: True
     input:
-        report=the_report,
+        report=report_input,
     params:
         file=lambda _: str(flow.params),
     shell:

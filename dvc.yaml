@@ -29,7 +29,7 @@ stages:
     outs:
       - reports/results.csv:
           persist: true
-      - reports/.fewface.json:  # which files are fewface's to replace
+      - reports/.fewface.json:  # It lists the files that fewface wrote, and so may replace.
           cache: false
           persist: true
     metrics:

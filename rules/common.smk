@@ -1,5 +1,5 @@
-# A job is named by its key, a hash of all that its result depends on. The plan has written its spec, and
-# these functions look things up in it.
+# The functions that all rules share. A job's only wildcard is its key, a hash of all that its result depends
+# on. The planner has saved the job's spec under that key, and these functions look things up in it.
 from fewface.pipeline.specs import SPECS
 from fewface.pipeline.cache.store import KEY_PATTERN
 
@@ -11,17 +11,22 @@ wildcard_constraints:
 
 
 def output_of(step):
-    """The manifest of work/<step>/<key>/, which a job writes last."""
+    """Return the path of the manifest of work/<step>/<key>/, which a job writes last."""
     return str(flow.store.manifest(step + "/{key}"))
 
 
 def log_of(step):
-    return str(flow.store.log(step + "/{key}"))
+    return str(flow.store.log_file(step + "/{key}"))
 
 
-def upstream(name):
-    """The outputs that a field of the spec names. One that exists is right, whatever its age."""
-    return lambda wildcards: list(map(ancient, flow.manifests(flow.job(wildcards.key).spec.outputs(name))))
+def ancient_manifests(outputs):
+    """Return the outputs' manifests, marked so that their age is ignored: one that exists is up to date."""
+    return [ancient(manifest) for manifest in flow.manifests(outputs)]
+
+
+def upstream(field):
+    """Return an input function that gives the outputs which one field of the job's spec names."""
+    return lambda wildcards: ancient_manifests(flow.job(wildcards.key).spec.upstream_outputs(field))
 
 
 def memory(wildcards):
@@ -33,25 +38,33 @@ def gpus(wildcards):
 
 
 def minutes(default):
+    """Return a function that gives the job's runtime from the params file, or else `default`."""
     return lambda wildcards: flow.job(wildcards.key).runtime or default
 
 
 def cores(wildcards):
-    """A timed job takes all the cores, to run alone. So does one for a GPU, unless something shares GPUs out."""
+    """Return the cores to reserve for a job. Reserving all of them makes it run alone.
+
+    A timed job runs alone. So does a local job that needs a GPU, unless `--resources gpu=N` shares them out.
+    """
     job = flow.job(wildcards.key)
     unshared_gpu = job.gpu and workflow.local_exec and "gpu" not in workflow.resource_settings.resources
-    return workflow.cores if job.alone or unshared_gpu else job.threads
+    return workflow.cores if job.exclusive or unshared_gpu else job.threads
 
 
-def the_report(_):
-    """The input of rule `all`. Snakemake asks for it first, once its own options are known."""
+def report_input(_):
+    """Return the input of rule `all`, after applying what depends on Snakemake's options.
+
+    Snakemake calls this before any other input function, and only once it knows its options.
+    """
     if workflow.execution_settings:
-        workflow.execution_settings.keep_going = True  # one method's failure does not stop the others
+        workflow.execution_settings.keep_going = True  # One method's failure must not stop the others.
     if not workflow.local_exec:
-        with exiting():
-            require_plain_folder()
-    elif workflow.scheduling_settings:  # the limit is for queues, and its timer delays the end by a second
+        with exit_on_error():
+            require_shell_safe_folder()
+    elif workflow.scheduling_settings:
+        # This limit protects a cluster's queue, and its timer would delay the end of a local run by a second.
         workflow.scheduling_settings.max_jobs_per_timespan = None
-    asked = workflow.dag_settings
-    flow.force(SPECS if asked.forceall else asked.forcerun, workflow.dryrun)
-    return list(map(ancient, flow.manifests([flow.plan.report])))
+    forced_rules = SPECS if workflow.dag_settings.forceall else workflow.dag_settings.forcerun
+    flow.force(forced_rules, workflow.dryrun)
+    return ancient_manifests([flow.plan.report])

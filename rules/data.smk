@@ -1,5 +1,5 @@
 rule fetch:
-    """Fix a dataset's list of photos, and copy a built-in set's usable files."""
+    """Store a dataset's listing and, for a built-in dataset, a snapshot of its usable files."""
     output:
         output_of("fetch"),
     log:
@@ -12,7 +12,7 @@ rule fetch:
 
 
 rule find:
-    """Decode one shard of a large set's photos, and find and align their faces."""
+    """Decode one shard of a large dataset's photos, and detect and align their faces."""
     input:
         photos=upstream("photos"),
     output:
@@ -27,7 +27,7 @@ rule find:
 
 
 rule crop:
-    """Find the faces that no shard has, decide the set's framing, and put its faces into one array."""
+    """Preprocess the photos that no shard has, choose whether to align them, and stack the faces."""
     input:
         photos=upstream("photos"),
         shards=upstream("shards"),
@@ -45,7 +45,7 @@ rule crop:
 
 
 rule occlude:
-    """Cover part of each face, for the probes of an occlusion test."""
+    """Hide part of each face behind an occluder, for the probes of an occlusion test."""
     input:
         faces=upstream("faces"),
     output:
@@ -78,7 +78,7 @@ rule split:
 
 
 rule pair:
-    """Choose the pairs to verify, and the cohort that each is scored with."""
+    """Choose the pairs to verify, and the background gallery in which each is scored."""
     input:
         photos=upstream("photos"),
         faces=upstream("faces"),
@@ -94,9 +94,9 @@ rule pair:
 
 
 rule data:
-    """DVC's data stage: put the built-in sets in use into data/snapshots/."""
+    """Copy the built-in datasets in use to data/snapshots/, for DVC's data stage."""
     localrule: True
     input:
-        datasets=ancient(flow.manifests(flow.plan.snapshots)),
+        datasets=ancient_manifests(flow.plan.builtin_fetches),
     shell:
         flow.command("publishing.snapshots") + " {input.datasets:q}"

@@ -2,7 +2,7 @@ rule evaluate:
     """Fit a method on each gallery and identify the probes, at some or all of its grid points."""
     input:
         split=upstream("split"),
-        rows=upstream("rows"),
+        features=upstream("features"),
         virtual=upstream("virtual"),
         distractors=upstream("distractors"),
         generic=upstream("generic"),
@@ -46,7 +46,7 @@ rule verify:
     """Score each pair with a method, at some or all of its grid points."""
     input:
         pairs=upstream("split"),
-        rows=upstream("rows"),
+        features=upstream("features"),
         faces=upstream("faces"),
         probes=upstream("probes"),
     output:

@@ -1,5 +1,5 @@
 rule embed:
-    """Run a face network, or the user's function, on one shard of a large set's faces."""
+    """Run a face model, or a user's function, on one shard of a large dataset's faces."""
     input:
         faces=upstream("faces"),
     output:
@@ -16,7 +16,7 @@ rule embed:
 
 
 rule features:
-    """Resize each face and turn it into a row: pixels, patches, HOG, an embedding or the user's own."""
+    """Turn each face into a feature vector: pixels, patches, HOG, an embedding or a user's own."""
     input:
         faces=upstream("faces"),
         shards=upstream("shards"),
@@ -34,7 +34,7 @@ rule features:
 
 
 rule join:
-    """Put the rows of several inputs side by side, for a method that joins others."""
+    """Concatenate the feature vectors of several inputs, for a fusion."""
     input:
         parts=upstream("parts"),
     output:
@@ -49,11 +49,11 @@ rule join:
 
 
 rule check_labels:
-    """Look for photos under the wrong name, and for people under two."""
+    """Look for photos under the wrong name, and for people under two names."""
     input:
         photos=upstream("photos"),
         faces=upstream("faces"),
-        rows=upstream("rows"),
+        features=upstream("features"),
     output:
         output_of("check_labels"),
     log:
@@ -66,7 +66,7 @@ rule check_labels:
 
 
 rule virtual:
-    """Add symmetric and blended samples to each gallery, and make their rows."""
+    """Add mirrored and blended virtual samples to each gallery, and compute its feature vectors."""
     input:
         faces=upstream("faces"),
         split=upstream("split"),

@@ -2,7 +2,7 @@ rule distances:
     """Compute each gallery's distance matrix, once for all of D-ML-ANN's and DEM's settings."""
     input:
         split=upstream("split"),
-        rows=upstream("rows"),
+        features=upstream("features"),
         virtual=upstream("virtual"),
         distractors=upstream("distractors"),
     output:
@@ -17,10 +17,10 @@ rule distances:
 
 
 rule clusters:
-    """Cluster each gallery, once for each of D-ML-ANN's K."""
+    """Cluster each gallery, once for each number of clusters that D-ML-ANN is given."""
     input:
         split=upstream("split"),
-        rows=upstream("rows"),
+        features=upstream("features"),
         virtual=upstream("virtual"),
         distractors=upstream("distractors"),
     output:

@@ -1,8 +1,8 @@
 rule report:
-    """Derive every table, plot and page from the per-probe answers."""
+    """Derive every table, plot and page from the per-probe results."""
     input:
         faces=upstream("faces"),
-        mixups=upstream("mixups"),
+        label_checks=upstream("label_checks"),
         splits=upstream("splits"),
         results=upstream("results"),
     output:

@@ -1,4 +1,4 @@
-"""Small projects for the tests of the workflow."""
+"""Helpers that write small projects, run them, and read their results."""
 
 import csv
 import os
@@ -12,7 +12,6 @@ import textwrap
 import time
 import urllib.request
 from contextlib import chdir, closing, contextmanager, suppress
-from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from unittest import mock
@@ -44,7 +43,7 @@ SEARCH = {
 
 
 def write_photos(folder, people=("ann", "bob", "cy", "dee", "eve", "fay"), each=4, seed=0):
-    """Patterns, not faces: one a person, under enough noise that methods make mistakes."""
+    """Write a random pattern per person in place of a face, with enough noise that methods make mistakes."""
     rng = np.random.default_rng(seed)
     for person in people:
         pattern = rng.uniform(0, 255, (8, 8))
@@ -56,20 +55,20 @@ def write_photos(folder, people=("ann", "bob", "cy", "dee", "eve", "fay"), each=
 
 
 def write_orl(folder, names, photos=range(4), first=1):
-    """Real faces, from the sample that is installed with the project: a person for each name."""
+    """Write real faces from `orl-sample`: a person for each name, starting at subject number `first`."""
     cache = folder.parent / "orl-cache"
     listing = list_dataset("orl-sample", folder.parent, cache)
     images = load_faces(listing, "none", cache).images
     for number, name in enumerate(names, first):
-        own = images[[record.person == f"s{number}" for record in listing.records]]
+        person_images = images[[record.person == f"s{number}" for record in listing.records]]
         (folder / name).mkdir(parents=True, exist_ok=True)
         for n in photos:
-            Image.fromarray(own[n]).save(folder / name / f"{n}.png")
+            Image.fromarray(person_images[n]).save(folder / name / f"{n}.png")
     return folder
 
 
 def write_portraits(folder, names, photos=range(4), first=1):
-    """Like `write_orl`, with each head on a larger background."""
+    """Write the photos of `write_orl`, with each head on a larger background."""
     write_orl(folder, names, photos, first)
     for path in (folder / name / f"{n}.png" for name in names for n in photos):
         page = Image.new("L", (260, 220), 60)
@@ -88,7 +87,7 @@ def release_source(commit, folder):
 
 
 def write_params(folder, name="params.yaml", **sections):
-    """By default, CNR on the patterns in ./photos."""
+    """Write a params file, which by default runs CNR on the patterns in ./photos."""
     defaults = {
         "datasets": {"mine": {"source": "photos", "crop": "none", "check_labels": False}},
         "methods": {"cnr": CNR},
@@ -98,7 +97,7 @@ def write_params(folder, name="params.yaml", **sections):
 
 
 def save_model(path, shape=(1, 3, 112, 112), axes=(2, 3), gains=None):
-    """An ONNX model that answers with the mean of each channel. `gains` scale them, from a file beside it."""
+    """Write an ONNX model that gives each channel's mean, times any `gains`, which go into another file."""
     import onnx
     from onnx import TensorProto, helper, numpy_helper
 
@@ -124,35 +123,35 @@ def dlib_weights():
 
 
 def write_code(folder, **files):
-    """Python files by their stems."""
+    """Write a Python file for each keyword, with its value as the source."""
     for stem, source in files.items():
         (folder / f"{stem}.py").write_text(textwrap.dedent(source))
 
 
 def plan_of(folder, name="params.yaml"):
+    """Return the plan of a params file in a project's folder."""
     with chdir(folder):
         return make_plan(ParamsFile(Path(name)), Project.here())
 
 
 def run_here(folder, name="params.yaml"):
-    """Run the planned jobs in this process, which is quicker than Snakemake. Gives the steps that ran."""
+    """Run the planned jobs in this process, which is quicker than Snakemake. Return the steps that ran."""
     ran = []
     with chdir(folder), mock.patch.dict(os.environ), threadpool_limits(1):
         flow = Workflow()
         with lock(flow.project):
             flow.prepare(ParamsFile(Path(name)))
-        for planned in flow.plan.jobs.values():  # each was added after its inputs
+        for planned in flow.plan.jobs.values():  # Each comes after its inputs.
             if not flow.store.manifest(planned.output).exists():
                 job = Job.load(flow.store, planned.key)
-                with flow.store.writing(job.output) as out:
-                    import_module(f"fewface.pipeline.steps.{job.step}").run(job, out)
+                job.run()
                 ran.append(job.step)
         copy_report(flow.store.root / flow.plan.report / "files", Path(name))
     return ran
 
 
 def environment(**changes):
-    """That of a user who has activated the virtual environment, and set nothing else."""
+    """Return the environment of a user who has activated the virtual environment, and set nothing else."""
     kept = {
         k: v
         for k, v in os.environ.items()
@@ -164,7 +163,7 @@ def environment(**changes):
 
 
 def sh(folder, command, fails=False, **variables):
-    """Run a shell command, check its status, and give all that it printed."""
+    """Run a shell command, check its status, and return all that it printed."""
     done = subprocess.run(
         ["bash", "-ec", command],
         cwd=folder,
@@ -180,21 +179,24 @@ def sh(folder, command, fails=False, **variables):
 
 
 def steps_run(output):
+    """Return the rules, other than `all`, that have a progress line in a run's output."""
     return sorted(set(re.findall(r"^\[ *\d+/\d+\] (\w+)", output, re.MULTILINE)) - {"all"})
 
 
 def results(folder, report="reports"):
+    """Return the rows of a report's results.csv."""
     with (folder / report / "results.csv").open(encoding="utf-8") as file:
         return list(csv.DictReader(file))
 
 
 def accuracies(folder, report="reports"):
+    """Return the accuracy in each row of results.csv, by the columns that identify the row."""
     names = ("dataset", "protocol", "subset", "gallery_size", "method", "params", "n_probes")
     return {tuple(row[name] for name in names): row["accuracy"] for row in results(folder, report)}
 
 
 def tracked(database):
-    """The key, status and accuracy of each live grid point in MLflow, read without MLflow."""
+    """Return the key, status and accuracy of each active grid point in an MLflow database."""
     query = """select t.value, r.status, (select group_concat(value) from metrics m
                    where m.run_uuid = r.run_uuid and m.key = 'accuracy')
                from runs r left join tags t on t.run_uuid = r.run_uuid and t.key = 'fewface.key'
@@ -206,7 +208,7 @@ def tracked(database):
 
 
 def copy_checkout(folder):
-    """The files that a clone has, less the committed results."""
+    """Copy the files that a clone needs to run, without the committed results."""
     for name in (
         "Snakefile",
         "params.yaml",
@@ -220,7 +222,7 @@ def copy_checkout(folder):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, folder / name)
     for name in ("src", "rules", "profiles"):
-        shutil.copytree(ROOT / name, folder / name)  # with compiled code, which saves compiling it again
+        shutil.copytree(ROOT / name, folder / name)  # This includes the compiled code, to save time.
     return folder
 
 
@@ -232,7 +234,7 @@ def free_port():
 
 @contextmanager
 def mlflow_server(folder, command, port, **variables):
-    """`mlflow ui` or `mlflow server` on loopback."""
+    """Run `mlflow ui` or `mlflow server` on loopback, and yield its address."""
     quiet = {
         "MLFLOW_DISABLE_TELEMETRY": "true",
         "MLFLOW_MODEL_CATALOG_URI": "",
@@ -262,7 +264,7 @@ def mlflow_server(folder, command, port, **variables):
 
 @contextmanager
 def browser_page():
-    """A page in headless Chromium that can reach loopback alone."""
+    """Yield a page in headless Chromium that can reach loopback alone."""
     from playwright.sync_api import sync_playwright
 
     program = shutil.which("chromium") or shutil.which("google-chrome")

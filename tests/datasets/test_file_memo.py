@@ -7,19 +7,19 @@ from fewface.datasets import file_memo
 
 @pytest.fixture
 def recall(tmp_path):
-    """Remember one file's text; `reads` counts how often it is really read."""
+    """Return a function that gives one file's text through a memo. Its `reads` counts the real reads."""
     path = tmp_path / "file"
     path.write_text("old")
 
-    def learn(path):
-        ask.reads += 1
+    def read(path):
+        recall_text.reads += 1
         return path.read_text()
 
-    def ask():
-        return file_memo.remembered(learn, [path], tmp_path, tmp_path / "cache")[0]
+    def recall_text():
+        return file_memo.remembered(read, [path], tmp_path, tmp_path / "cache")[0]
 
-    ask.reads, ask.path = 0, path
-    return ask
+    recall_text.reads, recall_text.path = 0, path
+    return recall_text
 
 
 @pytest.fixture

@@ -28,10 +28,10 @@ def test_slurm_spreads_shards_over_two_nodes_and_gives_the_same_results(tmp_path
     for name in ("local", "cluster"):
         write_photos(tmp_path / name / "photos", each=100)
         (tmp_path / name / "mine.py").write_text("def detect(rgb): return [(2, 2, 28, 28)]")
-        mine = {"source": "photos", "crop": "detect", "detector": "mine.py:detect", "check_labels": False}
+        dataset = {"source": "photos", "crop": "detect", "detector": "mine.py:detect", "check_labels": False}
         write_params(
             tmp_path / name,
-            datasets={"mine": mine},
+            datasets={"mine": dataset},
             methods={"cosine": {"estimator": "fewface.CosineClassifier"}},
         )
     sh(tmp_path / "local", "fewface run")

@@ -46,7 +46,7 @@ def guard(tmp_path_factory):
         True,
         PYTHONPATH=str(folder),
     )
-    (folder / "attempts").unlink()  # so the guard works
+    (folder / "attempts").unlink()  # That the file exists shows that the guard works.
     return folder
 
 
@@ -90,7 +90,7 @@ def test_a_rerun_computes_and_logs_nothing(project):
     assert sorted(float(accuracy) for *_, accuracy in before) == sorted(
         map(float, accuracies(project).values())
     )
-    (project / "mlflow.db").touch()  # so that MLflow itself is asked
+    (project / "mlflow.db").touch()  # This invalidates the stamp, so MLflow itself is asked.
     assert steps_run(sh(project, "snakemake --cores 1")) == []
     assert tracked(project / "mlflow.db") == before
 

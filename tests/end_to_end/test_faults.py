@@ -77,7 +77,7 @@ def recovers(clean, folder):
 
 @contextmanager
 def running(folder, **variables):
-    """A run that gets `kill -9`, with all its jobs, when the block ends."""
+    """Start a run, and kill it with all its jobs when the block ends."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     process = subprocess.Popen(
         RUN.split(), cwd=folder, env=environment(**variables), start_new_session=True, **quiet
@@ -237,11 +237,11 @@ def test_a_tracking_server_that_is_down_and_then_up(clean, tmp_path):
 def test_a_method_that_raises_or_crashes_leaves_the_others_and_is_tried_again(clean, tmp_path):
     folder = copy(clean, tmp_path / "p", "reports")
     (folder / "broken.py").write_text(BROKEN)
-    own = {
+    broken_methods = {
         name: {"estimator": "broken.py:Broken", "params": {"strategy": name}}
         for name in ("prior", "uniform", "stratified")
     }
-    write_params(folder, methods={"cnr": CNR} | own)
+    write_params(folder, methods={"cnr": CNR} | broken_methods)
     output = sh(folder, RUN, fails=True, FAULT="1")
     assert "prior on mine, 1 result" in (folder / "reports/report.html").read_text()
     for text in (output, (folder / "reports/private/faces.html").read_text()):
@@ -251,7 +251,7 @@ def test_a_method_that_raises_or_crashes_leaves_the_others_and_is_tried_again(cl
     assert output.count("Error in rule evaluate") >= 3
     assert {key[4] for key in accuracies(folder)} == {"cnr"}
     assert "3 to compute" in sh(folder, RUN)
-    assert {key[4] for key in accuracies(folder)} == {"cnr", *own}
+    assert {key[4] for key in accuracies(folder)} == {"cnr", *broken_methods}
 
 
 def test_unreadable_photos_are_named_together(clean, tmp_path):

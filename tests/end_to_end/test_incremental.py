@@ -16,7 +16,7 @@ CHOICES = {
     "grid": [1, 4],
     "blends": [0, 2],
     "cell": [8, 16],
-    "covered": [0, 0.4],
+    "occlusion": [0, 0.4],
 }
 EDIT = st.lists(
     st.sampled_from([(name, value) for name, values in CHOICES.items() for value in values]),
@@ -25,20 +25,26 @@ EDIT = st.lists(
 )
 
 
-def run(folder, s):
-    protocol = {"gallery": "random", "occlusion": {"kind": "block", "fraction": s["covered"]}}
+def run(folder, choices):
+    protocol = {"gallery": "random", "occlusion": {"kind": "block", "fraction": choices["occlusion"]}}
     write_params(
         folder,
-        seed=s["seed"],
-        protocols={"p": protocol | {"gallery_size": s["gallery_size"], "repeats": s["repeats"]}},
+        seed=choices["seed"],
+        protocols={"p": protocol | {"gallery_size": choices["gallery_size"], "repeats": choices["repeats"]}},
         inputs={
-            "patches": {"grid": s["grid"], "blends": s["blends"]},
-            "hog": {"size": 32, "cell": s["cell"]},
+            "patches": {"grid": choices["grid"], "blends": choices["blends"]},
+            "hog": {"size": 32, "cell": choices["cell"]},
         },
         methods={
-            "cnr": CNR | {"grid": {"ridge": s["ridge"]}},
+            "cnr": CNR | {"grid": {"ridge": choices["ridge"]}},
             "ann": SEARCH
-            | {"grid": {"threshold": s["threshold"], "n_clusters": s["n_clusters"], "max_iter": 1}},
+            | {
+                "grid": {
+                    "threshold": choices["threshold"],
+                    "n_clusters": choices["n_clusters"],
+                    "max_iter": 1,
+                }
+            },
         },
     )
     return run_here(folder)

@@ -67,7 +67,7 @@ def test_the_rule_graph_is_the_real_one(project):
     methods["deep"] = {"estimator": "fewface.CosineClassifier", "input": "onnx"}
     methods["both"] = {"joins": ["deep", "cnr"]}
     protocols, inputs = {"p": protocol, "v": {"pairs": "all"}}, {"onnx": {"path": "m.onnx"}}
-    write_photos(project / "photos", ["many"], each=500)  # enough for shards
+    write_photos(project / "photos", ["many"], each=500)  # These are enough for shards.
     write_params(project, datasets=["photos"], protocols=protocols, inputs=inputs, methods=methods)
     dot = sh(project, "fewface run --rulegraph")
     rules = dict(re.findall(r'(\d+)\[label = "(\w+)"', dot))

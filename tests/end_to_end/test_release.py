@@ -19,7 +19,7 @@ RUN_RELEASED = """
     run_here(Path())
     sys.exit(publish.main(Path("work", plan_of(Path()).report), Path("reports")))
 """
-MINE = """
+USER_CODE = """
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import FunctionTransformer
     from fewface import CNRClassifier
@@ -35,13 +35,13 @@ def test_its_params_snakefile_report_and_database_carry_over(tmp_path):
     (released := tmp_path / "released").mkdir()
     subprocess.run(["tar", "-x", "src", "tests"], cwd=released, input=archive.stdout, check=True)
     (project := tmp_path / "project").mkdir()
-    write_code(project, old=RUN_RELEASED, mine=MINE)
-    cover = {"kind": "block", "fraction": [0, 0.3]}
+    write_code(project, old=RUN_RELEASED, mine=USER_CODE)
+    occlusion = {"kind": "block", "fraction": [0, 0.3]}
     write_params(
         project,
         datasets=["orl-sample"],
         protocols={
-            "p": {"gallery": "first+random", "gallery_size": 2, "generic_people": 25, "occlusion": cover}
+            "p": {"gallery": "first+random", "gallery_size": 2, "generic_people": 25, "occlusion": occlusion}
         },
         methods={
             "cnr": CNR,
@@ -57,4 +57,4 @@ def test_its_params_snakefile_report_and_database_carry_over(tmp_path):
     assert len(set(expected.values())) > 5
     assert set(runs) < set(tracked(project / "mlflow.db"))
     sh(project, "fewface clean")
-    assert not list(project.glob("work/resize/*/*"))  # crops in a place that only the release used
+    assert not list(project.glob("work/resize/*/*"))  # Only the release kept crops there.

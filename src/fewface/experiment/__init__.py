@@ -1,1 +1,1 @@
-"""What the Snakefile of a user's project imports."""
+"""The import path by which the Snakefile of a user's project finds fewface's rules."""

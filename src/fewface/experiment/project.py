@@ -1,7 +1,8 @@
-"""Where the installed workflow lies. The Snakefile that `fewface init` writes includes it from here."""
+"""The location of the installed workflow, from which the Snakefile that `fewface init` writes includes it."""
 
 from pathlib import Path
 
-PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries the Snakefile and its companions inside the package; a checkout has them at its root.
+PACKAGE = Path(__file__).resolve().parents[1]  # The folder of the `fewface` package.
+# The folder with the Snakefile, rules and profiles. It is inside the package in a wheel, and is the root of a
+# checkout.
 WORKFLOW = PACKAGE / "workflow" if (PACKAGE / "workflow").is_dir() else PACKAGE.parents[1]

@@ -1,1 +1,1 @@
-"""The plan, its keys and cache, the steps that the rules run, and tracking."""
+"""The workflow behind the Snakefile: planning jobs, running and caching them, and publishing the results."""

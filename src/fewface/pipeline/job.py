@@ -2,10 +2,13 @@
 
 import json
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Generic, TypeVar
 
 from fewface.files.atomic import write_if_changed
+from fewface.pipeline.cache.code_digest import require_unedited_code
 from fewface.pipeline.cache.store import Store
 from fewface.pipeline.specs import SPECS, Output, Spec
 
@@ -14,19 +17,19 @@ S = TypeVar("S", bound=Spec, covariant=True)
 
 @dataclass
 class Job(Generic[S]):
-    """Its arithmetic runs on `threads`, or on as many as it is granted if that is None."""
+    """A spec with its cache key, and the resources that computing it needs."""
 
     key: str
-    label: str
+    label: str  # How progress lines and errors describe the job.
     spec: S
     store: Store
     mem_mb: int
-    threads: int | None = 1
+    threads: int | None = 1  # For its arithmetic. None means as many as Snakemake grants.
     gpu: int = 0
-    runtime: int | None = None
-    alone: bool = False  # it is timed, so no other job may run beside it
-    is_plain: bool = False  # it runs only fewface's code, and on no GPU, so it may start in a fork
-    status: str = ""  # what it is doing, which a long job shows
+    runtime: int | None = None  # In minutes. None means the rule's default.
+    exclusive: bool = False  # Whether it is timed, so that no other job may run beside it.
+    can_fork: bool = False  # Whether the fork server may run it: it uses only fewface's code, and no GPU.
+    status: str = ""  # What it is doing at the moment, which a long job prints.
 
     @property
     def step(self) -> str:
@@ -37,15 +40,26 @@ class Job(Generic[S]):
         return f"{self.step}/{self.key}"
 
     def path(self, name: str) -> Path:
-        """The folder of an upstream job, or another place in the cache."""
+        """Return the path of another job's output folder, or of any other name in the cache."""
         return self.store.root / name
 
+    def import_step(self) -> ModuleType:
+        return import_module(f"fewface.pipeline.steps.{self.step}")
+
+    def run(self) -> None:
+        """Compute the job's output in this process, and store it unless source was edited meanwhile."""
+        with self.store.writing(self.output) as out:
+            self.import_step().run(self, out)
+            require_unedited_code(self.store)
+
     def save(self) -> None:
+        """Write the job to ``work/jobs/``, from where a worker can load it without a plan."""
         fields = vars(self) | {"step": self.step, "spec": self.spec.model_dump(), "store": None}
         write_if_changed(self.store.spec(self.key), json.dumps(fields, default=str))
 
     @staticmethod
     def load(store: Store, key: str) -> "Job[Spec]":
+        """Read the job that was saved under a key."""
         fields = json.loads(store.spec(key).read_text())
         spec = SPECS[fields.pop("step")].model_validate(fields["spec"])
         return Job(**fields | {"spec": spec, "store": store})

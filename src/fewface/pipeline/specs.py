@@ -1,4 +1,13 @@
-"""What each rule is asked to do: the typed records that pass from the plan to the steps."""
+"""Specs: the typed records in which the planner tells each job what to compute.
+
+Some fields recur:
+
+- Fields of type `Output` name the jobs whose files are read. `photos` is a dataset's fetch job, `faces` a
+  crop or occlude job, `features` a features or join job, and `split` a split or pair job.
+- `trace` is the trace of the user's code that the job runs, or None if it runs only fewface's.
+- `folder` is where the relative paths of the params file start.
+- `detector` and `weights` are the face detector's name and the location of its model.
+"""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -21,49 +30,60 @@ Output = str
 
 
 class Spec(Message):
-    """A subclass is run by the module of `steps` that has its name, as `FetchSpec` is by `fetch`."""
+    """The base of all specs. Each is run by the module of `steps` with its name: `FetchSpec` by `fetch`."""
 
     upstream: ClassVar[tuple[str, ...]] = ()
     """The fields that name other jobs' outputs. They are the rule's inputs."""
 
     unkeyed: ClassVar[tuple[str, ...]] = ()
-    """The fields that only say where things lie today, or that another field stands for."""
+    """The fields that the key leaves out, since they only locate files, or something else stands for them."""
 
     any_threads: ClassVar[bool] = False
-    """Whether its result is the same on any number of threads."""
+    """Whether the result is the same on any number of threads."""
 
     @classmethod
     def step(cls) -> str:
+        """Return the name of the rule, which is also that of its module in `steps`."""
         return to_snake(cls.__name__.removesuffix("Spec"))
 
-    def outputs(self, *fields: str) -> Iterator[Output]:
-        """The outputs that some of the upstream fields name; by default all."""
-        for value in (getattr(self, field) for field in fields or self.upstream):
-            yield from [value] if isinstance(value, str) else value or []
+    def upstream_outputs(self, *fields: str) -> Iterator[Output]:
+        """Yield the outputs that the given fields name, or that all the upstream fields do."""
+        for field in fields or self.upstream:
+            value = getattr(self, field)
+            if isinstance(value, str):
+                yield value
+            elif value is not None:
+                yield from value
 
     def result_keys(self) -> Iterable[str]:
-        """The keys of the results that the job makes or shows."""
+        """Return the keys of the results that the job computes or reports."""
         return ()
 
     def traces(self) -> Iterable[str]:
-        """The traces of the users' code that the job runs."""
-        return filter(None, [getattr(self, "trace", None)])
+        """Return the traces of the user's code that the job runs."""
+        trace = getattr(self, "trace", None)
+        return [trace] if trace else []
 
 
 class FetchSpec(Spec):
+    """Store a dataset's listing."""
+
     unkeyed = ("listing", "pattern")
+
     listing: Listing
-    pattern: str | None
-    content: str
+    pattern: str | None  # The dataset's `pattern`, with which `fewface clean` lists it again.
+    content_digest: str  # It stands for the listing in the key, so that a dataset may be moved.
 
 
 class FindSpec(Spec):
-    """It fills the `cache` for a crop job. Its key holds only its own photos."""
+    """Fill a crop job's `cache` for one shard. The key covers no photo outside the shard."""
 
-    upstream, unkeyed = ("photos",), ("photos", "shard", "weights", "folder")
+    upstream = ("photos",)
+    unkeyed = ("photos", "shard", "weights", "folder")
+
     photos: Output
     shard: Listing
-    content: str
+    content_digest: str  # It stands for the shard in the key.
     depth: Depth
     detector: str
     weights: str | None
@@ -73,24 +93,32 @@ class FindSpec(Spec):
 
 
 class CropSpec(Spec):
-    upstream, unkeyed = ("photos", "shards", "after"), ("shards", "location", "weights", "folder")
+    """Preprocess a dataset's photos into one array of face images."""
+
+    upstream = ("photos", "shards", "after")
+    unkeyed = ("shards", "location", "weights", "folder")
     any_threads = True
+
     photos: Output
-    shards: list[Output]
-    after: Output | None  # the job of the grey faces, whose search of each photo this one finds in the cache
+    shards: list[Output]  # The find jobs of a large dataset.
+    after: Output | None  # The crop job of the grey faces, whose cached detections this one reuses.
     view: View
     crop: Literal["auto", "none", "detect"]
     detector: str
     weights: str | None
     trace: str | None
-    cache: str  # the folder of each photo's crops
-    fixed_size: bool  # whether uncropped images have the size at which a gallery keeps them
-    location: Path
+    cache: str  # The folder in which each photo's crops are cached.
+    fixed_size: bool  # Whether uncropped images get the size at which a gallery stores them.
+    location: Path  # Where the dataset is at present.
     folder: Path
 
 
 class OccludeSpec(Spec):
-    upstream, unkeyed = ("faces",), ("weights", "folder")
+    """Hide a `fraction` of every face behind an occluder of some `kind`."""
+
+    upstream = ("faces",)
+    unkeyed = ("weights", "folder")
+
     faces: Output
     view: View
     kind: Occluder
@@ -104,195 +132,249 @@ class OccludeSpec(Spec):
 
 
 class SplitSpec(Spec):
-    upstream, unkeyed = ("photos", "faces", "distractors", "generic"), ("protocol",)
+    """Give each photo its role in every repeat of a protocol."""
+
+    upstream = ("photos", "faces", "distractors", "generic")
+    unkeyed = ("protocol",)
+
     photos: Output
     faces: Output
-    distractors: Output | None  # the fetch job of another dataset
-    generic: list[Output]  # the fetch job and the faces of another dataset, or nothing
+    distractors: Output | None  # The fetch job of the distractors' dataset.
+    generic: list[Output]  # The fetch and crop jobs of another dataset that gives the generic people, if any.
     protocol: AnyProtocol
-    settings: dict[str, Any]
-    size: int
-    crowd: int | None
+    settings: dict[str, Any]  # The protocol's settings that affect the split. They stand for it in the key.
+    gallery_size: int  # In photos per person.
+    gallery_people: int | None  # How many people are enrolled. None means all.
     seed: int
 
 
 class PairSpec(Spec):
-    upstream, unkeyed = ("photos", "faces"), ("protocol",)
+    """Choose the pairs to verify, and their background galleries."""
+
+    upstream = ("photos", "faces")
+    unkeyed = ("protocol",)
+
     photos: Output
     faces: Output
     protocol: Pairs
-    settings: dict[str, Any]
-    listed: list[tuple[int, int, int]]  # the photos and fold of each pair of a file
+    settings: dict[str, Any]  # The protocol's settings that affect the pairs. They stand for it in the key.
+    listed_pairs: list[tuple[int, int, int]]  # The two photos and the fold of each pair in a pairs file.
     seed: int
 
 
-class Extracting(Spec):
+class ExtractionSpec(Spec):
+    """The fields of the jobs that compute an input's feature vectors."""
+
     faces: Output
     input: AnyInput
     trace: str | None
-    cache: str  # the folder of each photo's row, named by all that the input's rows depend on
+    cache: str  # The folder of each photo's vector. Its name is a key, which stands for the input.
     folder: Path
 
 
-class EmbedSpec(Extracting):
-    """It fills the `cache` for a features job, with the rows of the faces from `first` to before `stop`."""
+class EmbedSpec(ExtractionSpec):
+    """Fill a features job's `cache` for one shard: the faces in ``range(start, stop)``."""
 
-    upstream, unkeyed = ("faces",), ("input", "folder")
-    first: int
+    upstream = ("faces",)
+    unkeyed = ("input", "folder")
+
+    start: int
     stop: int
 
 
-class FeaturesSpec(Extracting):
-    upstream, unkeyed = ("faces", "shards"), ("shards", "input", "folder")
-    shards: list[Output]
+class FeaturesSpec(ExtractionSpec):
+    """Compute the feature vectors of all faces, as one array."""
+
+    upstream = ("faces", "shards")
+    unkeyed = ("shards", "input", "folder")
+
+    shards: list[Output]  # The embed jobs of a large dataset.
 
 
 class JoinSpec(Spec):
-    """Its output serves wherever that of a features job does."""
+    """Concatenate the vectors of several features jobs. The output serves wherever one of theirs does."""
 
     upstream = ("parts",)
+
     parts: list[Output]
 
 
 class CheckLabelsSpec(Spec):
-    """It judges by a face model's `rows` if there are any, and else by the `faces`."""
+    """Look for label errors, by a face model's `features` if there are any, and else by the `faces`."""
 
-    upstream, unkeyed = ("photos", "faces", "rows"), ("input", "folder")
+    upstream = ("photos", "faces", "features")
+    unkeyed = ("input", "folder")
+
     photos: Output
     faces: Output
-    rows: Output | None
-    input: AnyInput | None
+    features: Output | None
+    input: AnyInput | None  # The face model.
     folder: Path
 
 
 class VirtualSpec(Spec):
-    upstream, unkeyed = ("faces", "split", "distractors"), ("input",)
+    """Compute the feature vectors of each repeat's gallery, with its virtual samples."""
+
+    upstream = ("faces", "split", "distractors")
+    unkeyed = ("input",)
+
     faces: Output
-    distractors: Output | None  # the faces of another dataset
+    distractors: Output | None  # The crop job of the distractors' dataset.
     split: Output
     input: AnyInput
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # The input's settings, which stand for it in the key.
 
 
-class OnGalleries(Spec):
-    """A job that reads each repeat's gallery: from `virtual` if there is one, and else from `rows`."""
+class GalleryJobSpec(Spec):
+    """The fields of the jobs that read each gallery, from `virtual` if set and else from `features`."""
 
-    upstream: ClassVar[tuple[str, ...]] = ("split", "rows", "virtual", "distractors")
+    upstream: ClassVar[tuple[str, ...]] = ("split", "features", "virtual", "distractors")
+
     split: Output
-    rows: Output
-    distractors: Output | None  # the rows of another dataset
+    features: Output
+    distractors: Output | None  # The features job of the distractors' dataset.
     virtual: Output | None
 
 
-class DistancesSpec(OnGalleries):
+class DistancesSpec(GalleryJobSpec):
+    """Compute each gallery's distance matrix, with `settings` as keyword arguments."""
+
     settings: dict[str, Any]
 
 
-class ClustersSpec(OnGalleries):
+class ClustersSpec(GalleryJobSpec):
+    """Cluster each gallery, with `settings` as keyword arguments."""
+
     settings: dict[str, Any]
 
 
-class Trial(Message):
-    """A grid point, and the key of its result for each features job that holds probes."""
+class FitPoint(Message):
+    """A grid point that a job is to compute."""
 
     recipe: Recipe
-    results: dict[Output, str]
+    results: dict[Output, str]  # The key of its result for each features job that holds probes.
     trace: str | None
 
 
-class Fit(Message):
-    """The grid points that one fit serves, and the job behind each ready-made argument of ``fit``."""
+class SharedFit(Message):
+    """The grid points that need only one fit, since they differ only in settings that apply to queries."""
 
-    trials: list[Trial]
-    ready: dict[str, Output]
+    points: list[FitPoint]
+    precomputed: dict[str, Output]  # The job behind each precomputed argument of ``fit``.
 
 
-class Fitting(Spec):
-    """A job that tries some grid points of one method, and stores the results of each alone."""
+class FittingSpec(Spec):
+    """The fields of the jobs that run some grid points of one method, and store each result separately."""
 
     split: Output
-    rows: Output
-    probes: list[Output]
-    fits: list[Fit]
+    features: Output
+    probes: list[Output]  # A features job for each occlusion of the protocol, including none.
+    fits: list[SharedFit]
     input: AnyInput
     seed: int
-    warm_up: bool
+    warm_up: bool  # Whether an untimed fit comes first, to load compiled code.
     folder: Path
 
     def result_keys(self) -> Iterable[str]:
-        return (key for fit in self.fits for trial in fit.trials for key in trial.results.values())
+        return (key for fit in self.fits for point in fit.points for key in point.results.values())
 
     def traces(self) -> Iterable[str]:
-        return (trial.trace for fit in self.fits for trial in fit.trials if trial.trace)
+        return (point.trace for fit in self.fits for point in fit.points if point.trace)
 
 
-class EvaluateSpec(Fitting, OnGalleries):
-    upstream, unkeyed = (*OnGalleries.upstream, "probes", "precomputed", "generic"), ("folder", "input")
-    precomputed: list[Output]
-    generic: Output | None  # the rows that hold the generic people, if the method gets any
+class EvaluateSpec(FittingSpec, GalleryJobSpec):
+    """Fit a method on each gallery, and identify the probes."""
+
+    upstream = (*GalleryJobSpec.upstream, "probes", "precomputed", "generic")
+    unkeyed = ("folder", "input")
+
+    precomputed: list[Output]  # The distances and clusters jobs of all its fits.
+    generic: Output | None  # The features job that holds the generic people, if the method gets any.
 
 
-class VerifySpec(Fitting):
-    """Its galleries are many and small, so it makes their virtual samples itself."""
+class VerifySpec(FittingSpec):
+    """Score pairs with a method. The galleries are many and small, so the job makes their virtual samples."""
 
-    upstream, unkeyed = ("split", "rows", "faces", "probes"), ("folder", "input")
+    upstream = ("split", "features", "faces", "probes")
+    unkeyed = ("folder", "input")
+
     faces: Output
-    samples: str | None  # a key for how virtual samples are made, if any are
+    virtual_key: str | None  # A key for how virtual samples are made, or None if the input makes none.
 
 
 class PointSpec(Message):
-    swept: dict[str, Any]
+    """Where to find the result of one grid point on one case."""
+
+    swept: dict[str, Any]  # The values of the swept hyperparameters.
     input: AnyInput
-    result: str
-    job: Output
+    result: str  # The result's key.
+    job: Output  # The job that computes it.
 
 
 class SweepSpec(Message):
+    """One method's grid points on one case."""
+
     name: str
     variant_of: str | None
     estimator: str
-    fixed: dict[str, Any]
-    code: str
+    fixed: dict[str, Any]  # The hyperparameters that are not swept.
+    code: str  # The code digest of the method, its inputs and the step.
     traces: list[str]
     points: list[PointSpec]
 
 
 class CaseSpec(Message):
+    """One case of identification, with a sweep for each method."""
+
     dataset: str
     protocol_name: str
     protocol: AnyProtocol
-    gallery_size: int
-    crowd: int | None
-    cover: Cover
+    gallery_size: int  # In photos per person.
+    gallery_people: int | None  # How many people are enrolled. None means all.
+    occlusion: Cover
     split: Output
     sweeps: list[SweepSpec]
+    # The deploy job of each method that has one.
     deployments: dict[str, Output] = {}  # noqa: RUF012 (pydantic copies it)
 
 
+class PairCaseSpec(Message):
+    """One case of verification, with a sweep for each method."""
+
+    dataset: str
+    protocol_name: str
+    protocol: Pairs
+    occlusion: Cover
+    split: Output
+    sweeps: list[SweepSpec]
+
+
 class DeploySetting(Message):
-    """A grid point, and for each part of its input the job that holds the samples."""
+    """A grid point that a deploy job may select. Each inner list has a job per part of the point's input."""
 
     swept: dict[str, Any]
     recipe: Recipe
     input: AnyInput
     trace: str | None
-    gallery: list[list[Output]]  # The jobs of the dataset, and then those of any distractors.
-    probes: list[list[Output]]  # The jobs for each occluder of the protocol.
+    gallery: list[list[Output]]  # The jobs with the dataset's samples, and then those of any distractors.
+    probes: list[list[Output]]  # The jobs with the probes' samples, for each occlusion of the protocol.
 
 
 class DeploySpec(Spec):
-    """It reads a method's results on `cases` to select one of `settings`, and enrolls galleries with that."""
+    """Select one of `settings` by a method's results on `cases`, and measure galleries enrolled with it."""
 
-    upstream, unkeyed = ("split", "photos", "faces", "samples", "results"), ("folder",)
+    upstream = ("split", "photos", "faces", "samples", "results")
+    unkeyed = ("folder",)
+
     method: str
     split: Output
     photos: list[Output]  # The fetch job of the dataset, and then that of any distractors.
     faces: list[Output]  # Their crop jobs.
-    samples: list[Output]
-    results: list[Output]
+    samples: list[Output]  # All the jobs that `settings` name.
+    results: list[Output]  # The method's evaluate jobs on `cases`.
     cases: list[CaseSpec]
     settings: list[DeploySetting]
-    rate: float
+    false_positive_rate: float
     seed: int
     folder: Path
 
@@ -300,61 +382,64 @@ class DeploySpec(Spec):
         return (setting.trace for setting in self.settings if setting.trace)
 
 
-class PairCaseSpec(Message):
-    dataset: str
-    protocol_name: str
-    protocol: Pairs
-    cover: Cover
-    split: Output
-    sweeps: list[SweepSpec]
+class DatasetSpec(Message):
+    """A dataset as the report needs it."""
 
-
-class DataSpec(Message):
-    listing: Listing
+    listing: Listing  # Without its location.
     faces: Output
-    mixups: Output | None
+    label_check: Output | None  # Its check_labels job.
 
 
 class ReportSpec(Spec):
-    upstream = ("faces", "mixups", "splits", "results")
-    mixups: list[Output]
+    """Write the report. The upstream fields list the jobs that `datasets` and the cases refer to."""
+
+    upstream = ("faces", "label_checks", "splits", "results")
+
+    label_checks: list[Output]
     faces: list[Output]
     splits: list[Output]
-    results: list[Output]
+    results: list[Output]  # The evaluate, verify and deploy jobs.
     settings: ReportSettings
     seed: int
-    datasets: dict[str, DataSpec]
+    datasets: dict[str, DatasetSpec]
     cases: list[CaseSpec]
     pair_cases: list[PairCaseSpec]
-    not_run: dict[str, str]
-    versions: dict[str, str]
+    not_run: dict[str, str]  # Each dataset, protocol or method that was left out, with the reason.
+    versions: dict[str, str]  # Those of fewface, Python and the libraries.
     template: str  # The settings from which selected.yaml is made, as JSON.
 
     def result_keys(self) -> Iterable[str]:
         return (point.result for point in self.points())
 
     def points(self, dataset: str | None = None) -> Iterator[PointSpec]:
+        """Yield the grid points of every case, or of one dataset's cases."""
         cases: list[CaseSpec | PairCaseSpec] = [*self.cases, *self.pair_cases]
-        sweeps = (sweep for case in cases if dataset in (None, case.dataset) for sweep in case.sweeps)
-        return (point for sweep in sweeps for point in sweep.points)
+        for case in cases:
+            if dataset in (None, case.dataset):
+                for sweep in case.sweeps:
+                    yield from sweep.points
 
 
+# The spec of each step, by the step's name.
 SPECS: dict[str, type[Spec]] = {
     spec.step(): spec
     for spec in (
-        *(
-            FetchSpec,
-            FindSpec,
-            CropSpec,
-            OccludeSpec,
-            SplitSpec,
-            PairSpec,
-            EmbedSpec,
-            FeaturesSpec,
-            JoinSpec,
-            CheckLabelsSpec,
-            VirtualSpec,
-        ),
-        *(DistancesSpec, ClustersSpec, EvaluateSpec, DeploySpec, VerifySpec, ReportSpec),
+        FetchSpec,
+        FindSpec,
+        CropSpec,
+        OccludeSpec,
+        SplitSpec,
+        PairSpec,
+        EmbedSpec,
+        FeaturesSpec,
+        JoinSpec,
+        CheckLabelsSpec,
+        VirtualSpec,
+        DistancesSpec,
+        ClustersSpec,
+        EvaluateSpec,
+        DeploySpec,
+        VerifySpec,
+        ReportSpec,
     )
 }

@@ -1,4 +1,4 @@
-"""What the Snakefile needs: the plan, turned into paths and commands."""
+"""The Snakefile's interface to fewface: it makes the plan, and turns it into paths and commands."""
 
 import os
 import shlex
@@ -16,7 +16,7 @@ from fewface.errors import InputError
 from fewface.experiment.project import PACKAGE
 from fewface.files.gitignore import keep_from_git
 from fewface.pipeline.cache.store import digest
-from fewface.pipeline.cache.tracing import content_of
+from fewface.pipeline.cache.tracing import traced_files_digest
 from fewface.pipeline.execution import fork_server, supervision
 from fewface.pipeline.execution.environment import prepare_environment
 from fewface.pipeline.execution.project_lock import lock
@@ -24,14 +24,15 @@ from fewface.pipeline.execution.worker import THREAD_LIMITS
 from fewface.pipeline.job import Job
 from fewface.pipeline.plan.planner import Plan, make_plan
 from fewface.pipeline.project import Project
-from fewface.pipeline.specs import CropSpec, FeaturesSpec, Fitting, Output, Spec
+from fewface.pipeline.specs import CropSpec, FeaturesSpec, FittingSpec, Output, Spec
 
-_FEW_JOBS = 3
+# A run of at most this many jobs, counting the report and rule `all`, does not start the fork server.
+_MAX_JOBS_WITHOUT_FORK_SERVER = 3
 
 
 @contextmanager
-def exiting() -> Iterator[None]:
-    """End with a message on bad input. Snakemake would add a traceback to any exception."""
+def exit_on_error() -> Iterator[None]:
+    """Print an `InputError` or `OSError` from the block, and exit. Snakemake would add a traceback to it."""
     try:
         yield
     except (InputError, OSError) as error:
@@ -40,139 +41,172 @@ def exiting() -> Iterator[None]:
 
 
 class Workflow:
-    """Rules know a job by its key alone. On a cluster's node there is no plan, only the job's spec."""
+    """The state of one Snakemake process. Rules know only a job's key, and look the rest up here.
+
+    On a cluster's node (`on_node`) the plan stays empty, and the job is loaded from the cache.
+    """
 
     def __init__(self, on_node: bool = False) -> None:
         prepare_environment()
-        os.environ.pop(fork_server.ADDRESS, None)  # that of another run, which has other source perhaps
-        supervision.mark_run(submitted=on_node)
-        if (PACKAGE.parents[1] / "pyproject.toml").is_file():  # jobs run the same copy of the source as this
+        # An inherited fork server belongs to another run, which may have other source.
+        os.environ.pop(fork_server.ADDRESS_VARIABLE, None)
+        supervision.register_run(on_node)
+        if (PACKAGE.parents[1] / "pyproject.toml").is_file():  # Jobs must import this same checkout.
             paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         if not on_node:
             keep_from_git(Path(".snakemake"))
         self.project = Project.here()
         self.store = self.project.store
-        self.params, self.plan = Path(), Plan({}, "", [])
-        self._jobs: dict[str, Job[Spec]] = {}
-        self._stopped = self._forced = False
-        self._warm: subprocess.Popen[bytes] | None = None
+        self.params = Path()
+        self.plan = Plan(jobs={}, report="", builtin_fetches=[])
+        self._jobs_by_key: dict[str, Job[Spec]] = {}
+        self._was_interrupted = False
+        self._has_forced = False
+        self._fork_server: subprocess.Popen[bytes] | None = None
 
     def start(self, params: Path) -> None:
-        """Lock the project, and prepare the run."""
+        """Lock the project, and prepare the run of a params file."""
         file = ParamsFile(params)
         self._lock = lock(self.project)
-        # A first plan takes as long as the jobs' imports, and is sure to have work for them.
-        self.prepare(file, download=True, meanwhile=None if self.store.planned.exists() else self._warm_up)
+        # A project's first plan is sure to have jobs, and takes as long as the fork server's imports.
+        is_first_run = not self.store.plan_stamp.exists()
+        self.prepare(file, download=True, before_planning=self._start_fork_server if is_first_run else None)
         if "DVC_ROOT" in os.environ and "${" in file.params.model_dump_json():
             print(f"Note: `dvc exp run -S` cannot read ${{NAME}} in {params}. Write $NAME.", file=sys.stderr)
 
     def prepare(
-        self, file: ParamsFile, download: bool = False, meanwhile: Callable[[], None] | None = None
+        self, file: ParamsFile, download: bool = False, before_planning: Callable[[], None] | None = None
     ) -> None:
-        """Write the jobs' specs, and drop the outputs that are damaged or lack a result."""
+        """Make the plan, save its jobs, and mark the outputs that must be computed again.
+
+        `before_planning` is called once the plan's time is stamped, so `require_unedited_code` covers any
+        source that it loads.
+        """
         store = self.store
-        store.planned.touch()
-        if meanwhile:
-            meanwhile()
-        self.params, self.plan = file.path, make_plan(file, self.project, download)
-        jobs, results = self.plan.jobs, self.plan.results
-        self._jobs = {job.key: job for job in jobs.values()}
-        for area in {job.step for job in jobs.values()} | {"jobs", "logs", "results", "photos", "traces"}:
-            store.area(area)
-        store.remember_params(file.path, self.plan.report)
-        missing = {key for key in results if not store.has_result(key)}
-        for key in missing | self._jobs.keys():
-            store.failure(key).unlink(missing_ok=True)
-        for output, job in jobs.items():
+        store.plan_stamp.touch()
+        if before_planning:
+            before_planning()
+        self.params = file.path
+        self.plan = make_plan(file, self.project, download)
+        jobs = self.plan.jobs.values()
+        self._jobs_by_key = {job.key: job for job in jobs}
+        for area in {job.step for job in jobs} | {"jobs", "logs", "results", "photos", "traces"}:
+            store.make_area(area)
+        store.record_run(file.path, self.plan.report)
+        for job in jobs:
             job.save()
-            if missing.intersection(job.spec.result_keys()) or not store.is_whole(output):
+        results = self.plan.results
+        missing = {key for key in results if not store.has_result(key)}
+        for key in missing | self._jobs_by_key.keys():
+            store.failure_file(key).unlink(missing_ok=True)
+        self._invalidate_outputs(results, missing)
+        print(f"{file.path}: {len(results):,} results, {len(missing):,} to compute.", file=sys.stderr)
+
+    def _invalidate_outputs(self, results: set[str], missing: set[str]) -> None:
+        """Delete the manifests of the outputs that are damaged or lack a result, so that they are rerun."""
+        store = self.store
+        for output, job in self.plan.jobs.items():
+            if missing.intersection(job.spec.result_keys()) or not store.is_complete(output):
                 store.manifest(output).unlink(missing_ok=True)
         report = store.manifest(self.plan.report)
-        if report.exists() and any(
-            store.result(key).stat().st_mtime > report.stat().st_mtime for key in results
-        ):
-            report.unlink()  # another params file has computed them again, with new times
-        counts = f"{len(results):,} results, {len(missing):,} to compute"
-        print(f"{file.path}: {counts}.", file=sys.stderr)
+        if report.exists():
+            report_time = report.stat().st_mtime
+            if any(store.result_file(key).stat().st_mtime > report_time for key in results):
+                report.unlink()  # Another params file's run has computed a result again, with new timings.
 
     def force(self, rules: Collection[str], dry_run: bool) -> None:
-        """Forget all that these rules and the ones after them have cached, so that they compute it again."""
+        """Delete what these rules and all later ones have cached, for ``--forcerun`` and ``--forceall``.
+
+        Snakemake alone would rerun the jobs, which would then find their results and photos in the cache.
+        """
         forced: set[Output] = set()
-        keys: set[str] = set()
+        result_keys: set[str] = set()
         for output, job in self.plan.jobs.items():
-            if job.step in rules or forced.intersection(job.spec.outputs()):
+            if job.step in rules or forced.intersection(job.spec.upstream_outputs()):
                 forced.add(output)
-                keys.update(job.spec.result_keys() if isinstance(job.spec, Fitting) else ())
-        if forced and not self._forced:
-            self._forced = True
-            print(f"Forced: {len(keys):,} results to compute again.", file=sys.stderr)
-            for output in () if dry_run else forced:
-                self.store.manifest(output).unlink(missing_ok=True)
-                if isinstance(spec := self.plan.jobs[output].spec, CropSpec | FeaturesSpec):
-                    shutil.rmtree(self.store.root / spec.cache, ignore_errors=True)
-                    for shard in spec.shards:
-                        self.store.manifest(shard).unlink(missing_ok=True)
-            for key in () if dry_run else keys:
-                self.store.result(key).unlink(missing_ok=True)
+                if isinstance(job.spec, FittingSpec):
+                    result_keys.update(job.spec.result_keys())
+        if not forced or self._has_forced:
+            return
+        self._has_forced = True
+        print(f"Forced: {len(result_keys):,} results to compute again.", file=sys.stderr)
+        if dry_run:
+            return
+        for output in forced:
+            self.store.manifest(output).unlink(missing_ok=True)
+            spec = self.plan.jobs[output].spec
+            if isinstance(spec, CropSpec | FeaturesSpec):
+                shutil.rmtree(self.store.root / spec.cache, ignore_errors=True)
+                for shard in spec.shards:
+                    self.store.manifest(shard).unlink(missing_ok=True)
+        for key in result_keys:
+            self.store.result_file(key).unlink(missing_ok=True)
 
     def job(self, key: str) -> Job[Spec]:
-        if key not in self._jobs:
-            self._jobs[key] = Job.load(self.store, key)
-        return self._jobs[key]
+        """Return the job with this key, from the plan or else from the cache."""
+        if key not in self._jobs_by_key:
+            self._jobs_by_key[key] = Job.load(self.store, key)
+        return self._jobs_by_key[key]
 
     def label(self, rule: str, key: str) -> str:
+        """Return a job's description for its progress line, or nothing if the plan does not have the job."""
         job = self.plan.jobs.get(f"{rule}/{key}")
         return job.label if job else ""
 
     def manifests(self, outputs: Iterable[Output]) -> list[str]:
+        """Return the paths by which Snakemake knows these outputs, each once."""
         return [str(self.store.manifest(output)) for output in dict.fromkeys(outputs) if output]
 
     def fingerprints(self) -> dict[str, str]:
-        """Digests by which DVC sees a change. Until a user's code has run, what it reads is unknown."""
+        """Return, for the DVC stages ``data`` and ``evaluate``, a digest of all that the stage depends on."""
         traces = [self.store.root / trace for trace in self.plan.traces]
-        read = content_of(traces) if all(map(Path.exists, traces)) else uuid.uuid4().hex
-        return {"data": digest(self.plan.snapshots), "evaluate": digest(self.plan.report, read)}
+        # Until a user's code has run, the files that it reads are unknown, so the stage counts as changed.
+        user_files = traced_files_digest(traces) if all(map(Path.exists, traces)) else uuid.uuid4().hex
+        return {"data": digest(self.plan.builtin_fetches), "evaluate": digest(self.plan.report, user_files)}
 
     def command(self, module: str) -> str:
-        """A shell command that runs one of our modules, with braces left for Snakemake to fill."""
-        return shlex.join(_python(module)).replace("{", "{{").replace("}", "}}")
+        """Return a shell command for a module of `fewface.pipeline`, with braces escaped for Snakemake."""
+        return shlex.join(_python_command(module)).replace("{", "{{").replace("}", "}}")
 
-    def warm_up(self, n_jobs: int) -> None:
-        """Have the libraries imported once for all the jobs on this machine, unless they are only a few."""
-        if n_jobs > _FEW_JOBS:
-            self._warm_up()
+    def start_fork_server_for(self, n_jobs: int) -> None:
+        """Start the fork server, unless the run has too few jobs to gain from it."""
+        if n_jobs > _MAX_JOBS_WITHOUT_FORK_SERVER:
+            self._start_fork_server()
 
-    def _warm_up(self) -> None:
-        self._warm = self._warm or fork_server.start(
-            _python("execution.worker"), dict.fromkeys(THREAD_LIMITS, "1")
-        )
+    def _start_fork_server(self) -> None:
+        if self._fork_server is None:
+            one_thread = dict.fromkeys(THREAD_LIMITS, "1")
+            self._fork_server = fork_server.start(_python_command("execution.worker"), one_thread)
 
     def stop_jobs_on_signals(self) -> None:
-        """Snakemake would let running jobs go on, for hours perhaps."""
+        """Make SIGINT and SIGTERM kill the running jobs, which Snakemake would otherwise let go on."""
 
         def stop(*_: object) -> None:
-            self._stopped = True
-            supervision.stop_children()
+            self._was_interrupted = True
+            supervision.kill_descendants()
             raise KeyboardInterrupt
 
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, stop)
 
     def after_failure(self, report_wanted: bool) -> None:
-        """Say what the failed jobs had to say and, if some methods failed, report on the others."""
-        if self._stopped:
+        """Print why jobs failed. If the data is ready and methods failed, publish a report on the others."""
+        if self._was_interrupted:
             return
-        store, report = self.store, self.plan.jobs[self.plan.report]
+        store = self.store
         for job in self.plan.jobs.values():
-            if store.failure(job.key).is_file():
-                print(f"\nError: {job.label}: {store.failure(job.key).read_text('utf-8')}", file=sys.stderr)
-        has_data = all(map(store.is_whole, report.spec.outputs("faces", "splits")))
-        if report_wanted and has_data and not all(map(store.is_whole, report.spec.outputs("results"))):
-            manifest = store.manifest(report.output)
-            if not subprocess.call(_python("execution.worker", manifest, store.log(report.output), 1)):
-                subprocess.call(_python("publishing.publish", manifest, self.params))
+            failure = store.failure_file(job.key)
+            if failure.is_file():
+                print(f"\nError: {job.label}: {failure.read_text('utf-8')}", file=sys.stderr)
+        report = self.plan.jobs[self.plan.report]
+        has_data = all(map(store.is_complete, report.spec.upstream_outputs("faces", "splits")))
+        has_all_results = all(map(store.is_complete, report.spec.upstream_outputs("results")))
+        if report_wanted and has_data and not has_all_results:
+            manifest, log = store.manifest(report.output), store.log_file(report.output)
+            if subprocess.call(_python_command("execution.worker", manifest, log, 1)) == 0:
+                subprocess.call(_python_command("publishing.publish", manifest, self.params))
 
 
-def _python(module: str, *arguments: object) -> list[str]:
+def _python_command(module: str, *arguments: object) -> list[str]:
     return [sys.executable, "-P", "-m", f"fewface.pipeline.{module}", *map(str, arguments)]

@@ -11,6 +11,7 @@ from support import CNR, ROOT, SEARCH, save_model, sh, write_params, write_photo
 SCRIPT = """
 import json, sys
 from pathlib import Path
+from fewface.pipeline.project import Project
 from support import plan_of
 
 def keys():
@@ -18,14 +19,17 @@ def keys():
     return {job.output: " ".join([job.step, *job.label.split(": ")[1:]]) for job in jobs}
 
 before, renewed = keys(), {}
+memos_before, renews_memos = Project.here().listing_memos(), []
 for name, old, new in json.loads(Path("edits.json").read_text()):
     path = Path("src/fewface", name)
     source = path.read_text() if path.exists() else ""
     assert old in source, name
     path.write_text(source.replace(old, new) if old else source + new)
     renewed[name] = sorted({what for output, what in keys().items() if output not in before})
+    if Project.here().listing_memos() != memos_before:
+        renews_memos.append(name)
     path.write_text(source)
-Path("renewed.json").write_text(json.dumps(renewed))
+Path("renewed.json").write_text(json.dumps(renewed | {"memos": renews_memos}))
 """
 LINE = ("", "\nADDED = 1\n")
 HOG = {"features hog", "distances", "clusters", "evaluate ann"}
@@ -34,6 +38,9 @@ EDITS = {
     "errors.py": (LINE, set()),
     "config/schema.py": (LINE, set()),
     "datasets/catalog.py": (LINE, set()),
+    "datasets/readers/archives.py": (LINE, set()),
+    "datasets/readers/matlab.py": (LINE, set()),
+    "files/atomic.py": (LINE, set()),
     "datasets/builtin/orl.py": (("Free to use", "Anyone may use it"), set()),
     "features/brand_new.py": (LINE, set()),
     "features/dlib.py": (LINE, set()),
@@ -72,6 +79,11 @@ def renewed(tmp_path_factory):
 @pytest.mark.parametrize("name", EDITS)
 def test_an_edit_renews_just_the_jobs_that_run_that_code(renewed, name):
     assert set(renewed[name]) - {"report"} == EDITS[name][1]
+
+
+def test_the_memos_of_listings_follow_all_the_code_that_reads_datasets_and_no_other(renewed):
+    reading_code = {name for name in EDITS if name.startswith(("datasets/", "files/", "errors"))}
+    assert set(renewed["memos"]) == reading_code
 
 
 def test_the_report_follows_its_own_code_alone(renewed):

@@ -23,7 +23,7 @@ from support import (
     write_photos,
 )
 
-MINE = """
+USER_CODE = """
     import time
     import numpy as np
     from sklearn.neighbors import KNeighborsClassifier
@@ -45,11 +45,11 @@ MINE = """
             return super().fit(X, y)
 """
 COSINE = {"estimator": "fewface.CosineClassifier"}
-OWN = {"kind": "features", "function": "mine.py:thumbnails", "size": 8}
+USER_INPUT = {"kind": "features", "function": "mine.py:thumbnails", "size": 8}
 
 
 def calls():
-    """Those since it was last asked."""
+    """Return the calls that the user's code has recorded since this was last called."""
     made, sys.modules["mine"].calls = sys.modules["mine"].calls, []
     return made
 
@@ -59,11 +59,11 @@ def add_a_photo(project):
 
 
 def test_a_feature_function_sees_each_photo_once_whatever_the_splits_and_the_grid(project):
-    write_code(project, mine=MINE)
+    write_code(project, mine=USER_CODE)
     write_params(
         project,
         protocols={"p": {"gallery": "random", "repeats": 3, "gallery_size": [1, 2], "timed": True}},
-        inputs={"own": OWN | {"params": {"pause": 0.002}}},
+        inputs={"own": USER_INPUT | {"params": {"pause": 0.002}}},
         methods={"cnr": CNR | {"input": "own"}, "cosine": COSINE | {"input": "own"}},
     )
     run_here(project)
@@ -71,20 +71,19 @@ def test_a_feature_function_sees_each_photo_once_whatever_the_splits_and_the_gri
     add_a_photo(project)
     run_here(project)
     assert calls() == [(1, 8, 8)]
-    for row in results(
-        project
-    ):  # a sleep takes at least as long as asked, also for the rows that were cached
+    # A sleep takes at least as long as asked, and a cached vector keeps its time.
+    for row in results(project):
         assert float(row["ms_total"]) >= float(row["ms_per_probe"]) + 1.99
         assert float(row["accuracy"]) > 0.5
 
 
-def test_a_colour_function_gets_prepared_crops_whole_and_in_colour(project):
+def test_a_colour_function_gets_uncropped_images_in_colour(project):
     for path in project.glob("photos/*/*.png"):
         grey = Image.open(path)
         Image.merge("RGB", (grey, grey.rotate(90), grey.rotate(180))).save(path)
-    write_code(project, mine=MINE)
-    own = OWN | {"colour": True, "size": 32}
-    write_params(project, inputs={"own": own}, methods={"cosine": COSINE | {"input": "own"}})
+    write_code(project, mine=USER_CODE)
+    colour_input = USER_INPUT | {"colour": True, "size": 32}
+    write_params(project, inputs={"own": colour_input}, methods={"cosine": COSINE | {"input": "own"}})
     run_here(project)
     (rows,) = project.glob("work/features/*/rows.npy")
     assert (np.load(rows)[0] + 128 == np.ravel(Image.open(project / "photos/ann/0.png"))).all()
@@ -104,7 +103,7 @@ def test_a_deep_input_embeds_only_a_new_photo_and_follows_its_external_weights(p
 
 
 def test_a_detector_sees_each_photo_once(project):
-    write_code(project, mine=MINE)
+    write_code(project, mine=USER_CODE)
     write_params(project, datasets={"mine": {"source": "photos", "detector": "mine.py:whole"}})
     run_here(project)
     assert len(calls()) == 24
@@ -128,28 +127,30 @@ def test_a_detector_sees_each_photo_once(project):
 )
 def test_a_faulty_function_is_named(project, body, message):
     write_code(project, mine=body)
-    write_params(project, inputs={"own": OWN}, methods={"cosine": COSINE | {"input": "own"}})
+    write_params(project, inputs={"own": USER_INPUT}, methods={"cosine": COSINE | {"input": "own"}})
     with pytest.raises(InputError, match=message):
         run_here(project)
 
 
 def test_inputs_and_their_settings_are_swept_like_any_parameter(project):
-    write_code(project, mine=MINE)
+    write_code(project, mine=USER_CODE)
     grid = [
         {"input": ["pixels", "hog"], "input.size": [20, 40]},
         {"input": "own", "input.params.step": [1, 8]},
     ]
     fixed = {f"{name}-20": COSINE | {"input": f"{name}-20"} for name in ("pixels", "hog")}
-    inputs = {"own": OWN} | {name: {"kind": name[:-3], "size": 20} for name in fixed}
+    inputs = {"own": USER_INPUT} | {name: {"kind": name[:-3], "size": 20} for name in fixed}
     write_params(project, inputs=inputs, methods={"swept": COSINE | {"grid": grid}} | fixed)
     run_here(project)
-    found = {
+    accuracy_of = {
         (row["method"], *json.loads(row["params"]).values()): float(row["accuracy"])
         for row in results(project)
     }
-    assert len(found) == 8
-    assert [found["swept", name, 20] for name in ("pixels", "hog")] == [found[name,] for name in fixed]
-    assert found["swept", "own", 8] < 0.4 < found["swept", "own", 1]
+    assert len(accuracy_of) == 8
+    assert [accuracy_of["swept", name, 20] for name in ("pixels", "hog")] == [
+        accuracy_of[name,] for name in fixed
+    ]
+    assert accuracy_of["swept", "own", 8] < 0.4 < accuracy_of["swept", "own", 1]
     swept = json.loads((project / "reports/metrics.json").read_text())["mine"]["one-photo"]["gallery_1"][
         "swept"
     ]
@@ -157,7 +158,7 @@ def test_inputs_and_their_settings_are_swept_like_any_parameter(project):
         0.4
         < swept["accuracy"]
         <= swept["optimistic"]
-        == max(v for key, v in found.items() if key[0] == "swept")
+        == max(v for key, v in accuracy_of.items() if key[0] == "swept")
     )
 
 
@@ -170,16 +171,16 @@ def test_vectors_are_used_as_they_are_beside_photos(project):
     run_here(project)
     unit, probes = rows / np.linalg.norm(rows, axis=1, keepdims=True), np.arange(32) % 4 > 0
     expected = np.mean((unit[probes] @ unit[::4].T).argmax(axis=1) == people[probes])
-    found = {(row["dataset"], row["method"]): float(row["accuracy"]) for row in results(project)}
-    assert found.keys() == {("mine", "cnr"), ("rows", "cosine")}
-    assert found["rows", "cosine"] == pytest.approx(expected, abs=1e-6)
+    accuracy_of = {(row["dataset"], row["method"]): float(row["accuracy"]) for row in results(project)}
+    assert accuracy_of.keys() == {("mine", "cnr"), ("rows", "cosine")}
+    assert accuracy_of["rows", "cosine"] == pytest.approx(expected, abs=1e-6)
     write_params(project, datasets={"rows": datasets["rows"]})
     with pytest.raises(InputError, match="Set `input: vectors`"):
         plan_of(project)
 
 
 def test_a_method_is_fitted_once_for_all_its_probes(project):
-    write_code(project, mine=MINE)
+    write_code(project, mine=USER_CODE)
     protocol = {"timed": True, "occlusion": {"kind": "scarf", "fraction": [0, 0.2, 0.4]}}
     write_params(project, protocols={"p": protocol}, methods={"m": {"estimator": "mine.py:Counted"}})
     run_here(project)
@@ -271,7 +272,7 @@ def test_results_follow_all_that_the_code_reads_and_nothing_else(tmp_path, use):
     assert {name: renewed(name, content) for name, content in edits.items()} == dict.fromkeys(edits, 1)
     harmless = {"lib/helper.py": b"x = 1  # one", "calls.log": b"", "notes.txt": b""}
     assert not any(renewed(name, content) for name, content in harmless.items())
-    del sys.modules["mine"]  # the copy is planned as by a new process
+    del sys.modules["mine"]  # The copy is planned as if by a new process.
     sys.path.remove(str(project))
     assert renewed("shift.txt", b"2", shutil.copytree(project, tmp_path / "copy")) == 1
     assert plan_of(project.rename(tmp_path / "moved")).results == before

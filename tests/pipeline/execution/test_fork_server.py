@@ -25,19 +25,20 @@ def run(arguments):
     time.sleep(600 * (arguments == ["wait"]))
     return 3
 
-fork_server._MODULES = ()
+fork_server._PRELOADED_MODULES = ()
 fork_server.serve(run)
 """
 COMMAND = [
     sys.executable,
     "-c",
-    "import sys; from fewface.pipeline.execution import fork_server; sys.exit(fork_server.delegate(sys.argv[1:]))",
+    "import sys; from fewface.pipeline.execution import fork_server; "
+    "sys.exit(fork_server.delegate(sys.argv[1:]))",
 ]
 
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setenv(fork_server.ADDRESS, "")
+    monkeypatch.setenv(fork_server.ADDRESS_VARIABLE, "")
     with fork_server.start([sys.executable, "-c", SERVER], {"MARK": "the server's"}) as process:
         monkeypatch.setenv("MARK", "the command's")
         yield process
@@ -66,18 +67,18 @@ def test_a_fork_does_not_outlive_its_command(server):
 
 
 def test_only_its_user_can_reach_it_and_once_it_is_gone_commands_do_their_own_work(server):
-    folder = Path(os.environ[fork_server.ADDRESS]).parent
+    folder = Path(os.environ[fork_server.ADDRESS_VARIABLE]).parent
     assert folder.stat().st_mode & 0o777 == 0o700
     server.communicate()
     assert not folder.exists()
     assert fork_server.delegate([]) is None
 
 
-def test_a_users_code_starts_afresh(project):
+def test_a_users_code_does_not_run_in_a_fork(project):
     write_code(project, mine="from fewface import CosineClassifier as Mine")
     write_params(
         project,
         methods={"ours": {"estimator": "fewface.CosineClassifier"}, "mine": {"estimator": "mine.py:Mine"}},
     )
-    cold = [job.label for job in plan_of(project).jobs.values() if not job.is_plain]
-    assert [label.rpartition(": ")[2] for label in cold] == ["mine"]
+    unforked = [job.label for job in plan_of(project).jobs.values() if not job.can_fork]
+    assert [label.rpartition(": ")[2] for label in unforked] == ["mine"]

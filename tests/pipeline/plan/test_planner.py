@@ -3,8 +3,11 @@ import sys
 
 import pytest
 
+from fewface.datasets import file_memo
 from fewface.errors import InputError
+from fewface.pipeline.cache import cleaning
 from fewface.pipeline.cache.code_digest import CodeIndex
+from fewface.pipeline.project import Project
 from fewface.search import memory_limit
 
 from support import CNR, SEARCH, plan_of, write_params, write_photos
@@ -84,6 +87,21 @@ def test_a_digest_follows_imports_and_library_versions_but_not_comments(tmp_path
     assert digest("import dependency\nx = 1\n") != first
 
 
+def test_memos_are_kept_under_the_code_digest_and_clean_drops_those_of_any_code(project, monkeypatch):
+    monkeypatch.setattr(file_memo, "SETTLE_NS", 0)
+    monkeypatch.chdir(project)
+    plan = plan_of(project)
+    assert "h5py" not in plan.jobs[plan.report].spec.versions  # Only the readers use it.
+    here = Project.here()
+    (memo,) = here.store.root.glob("**/memo/*.json")
+    assert memo.is_relative_to(here.listing_memos())
+    for older in (here.store.memos("0" * 20), here.store.sources):
+        shutil.copytree(memo.parent, older / "memo")
+    for path in list(cleaning.unused(here.store, cleaning.needed(here, []))):
+        cleaning.delete(path)
+    assert not list(here.store.root.glob("**/memo/*.json"))
+
+
 def test_a_matrix_that_cannot_fit_is_refused_before_any_job(project, monkeypatch):
     monkeypatch.setattr(
         "fewface.pipeline.plan.method_jobs.check_matrix_fits",
@@ -96,11 +114,11 @@ def test_a_matrix_that_cannot_fit_is_refused_before_any_job(project, monkeypatch
 
 def test_a_missing_set_stops_the_run_unless_it_is_optional(project, monkeypatch):
     monkeypatch.delenv("FEWFACE_DATA", raising=False)
-    mine = {"mine": {"source": "photos", "crop": "none"}}
-    write_params(project, datasets=mine | {"ar": {}})
+    datasets = {"mine": {"source": "photos", "crop": "none"}}
+    write_params(project, datasets=datasets | {"ar": {}})
     with pytest.raises(InputError, match=r"datasets.ar: .*FEWFACE_DATA"):
         plan_of(project)
-    write_params(project, datasets=mine | {"ar": {"optional": True}})
+    write_params(project, datasets=datasets | {"ar": {"optional": True}})
     plan = plan_of(project)
     assert list(plan.jobs[plan.report].spec.not_run) == ["ar"]
 
@@ -114,10 +132,10 @@ def test_a_slow_methods_grid_points_are_jobs_of_their_own_with_its_resources(pro
     write_params(project, methods={"svm": svm})
     assert [len(job.spec.fits) for job in evaluations(project)] == [2] * 4 + [1] * 4
     before = plan_of(project).results
-    asked = {"mem_mb": 9000, "gpu": 1, "runtime": 5}
-    write_params(project, methods={"svm": svm | {"resources": asked}})
+    resources = {"mem_mb": 9000, "gpu": 1, "runtime": 5}
+    write_params(project, methods={"svm": svm | {"resources": resources}})
     assert [(job.mem_mb, job.gpu, job.runtime) for job in evaluations(project)] == [(9000, 1, 5)] * 12
     assert plan_of(project).results == before
     write_params(project, methods={"svm": svm | {"resources": {"threads": 3}}})
     assert {job.threads for job in evaluations(project)} == {3}
-    assert not plan_of(project).results & before  # sums may differ with the threads
+    assert not plan_of(project).results & before  # Sums may differ with the number of threads.

@@ -42,7 +42,7 @@ def write(folder, files):
 
 @pytest.fixture
 def put(tmp_path, tmp_path_factory, monkeypatch):
-    """Publish a made-up report for a params file, and give its folder."""
+    """Publish a made-up report for a params file, and return its folder."""
     monkeypatch.chdir(tmp_path)
 
     def put(params, *more):
@@ -88,11 +88,11 @@ def test_git_gets_no_name_database_or_log_and_no_ignore_file_changes(tmp_path):
     write_photos(tmp_path / "photos", ["Ottoline", "Barnaby"])
     write_photos(tmp_path / "photos", ["Zebedee"], each=1, seed=5)
     project = tmp_path / 'Zoë\'s "project"'
-    own = {
+    user_files = {
         f"{folder}.gitignore": "*.bak\r\n"
         for folder in ("", "work/", "work/logs/", "work/jobs/", "reports/private/")
     }
-    write(project, own | {"work/logs/mine.log": "mine"})
+    write(project, user_files | {"work/logs/mine.log": "mine"})
     write_params(project, datasets={"mine": {"source": "../photos", "crop": "none"}})
     sh(project, "git init -q; fewface run --dry-run")
     run_here(project)
@@ -100,8 +100,8 @@ def test_git_gets_no_name_database_or_log_and_no_ignore_file_changes(tmp_path):
     with chdir(project):
         publish.main(project / "work" / report, project / "params.yaml")
     assert len(tracked(project / "mlflow.db")) == 2
-    assert {name: (project / name).read_bytes().decode() for name in own} == own
-    staged = set(sh(project, "git add -A; git ls-files").splitlines()) - own.keys()
+    assert {name: (project / name).read_bytes().decode() for name in user_files} == user_files
+    staged = set(sh(project, "git add -A; git ls-files").splitlines()) - user_files.keys()
     assert {name for name in staged if not name.startswith("reports/")} == {
         "params.yaml",
         "work/logs/mine.log",
@@ -118,9 +118,9 @@ def traces_of(project, person, hashes):
 @pytest.mark.parametrize("gone", ["Zebedee", "all but one", "the folder", "the params file too"])
 def test_deleting_photos_and_cleaning_leaves_nothing_of_them(tmp_path, gone):
     photos = write_photos(tmp_path / "faces", ["ann", "bob", "Zebedee"])
-    shutil.copy(photos / "Zebedee/0.png", photos / "Zebedee/copy.png")  # which the private page notes
+    shutil.copy(photos / "Zebedee/0.png", photos / "Zebedee/copy.png")  # The private page names copies.
     project, others = tmp_path / "project", write_photos(tmp_path / "others", seed=3)
-    write(project, {"params.yaml": "train: {epochs: 3}"})  # someone else's
+    write(project, {"params.yaml": "train: {epochs: 3}"})  # It is another tool's.
     datasets = {"a": {"source": str(photos), "crop": "none"}, "b": {"source": str(others), "crop": "none"}}
     write_params(project, "mine.yaml", datasets=datasets)
     run_here(project, "mine.yaml")
@@ -147,8 +147,13 @@ def test_clean_keeps_what_any_params_file_needs_and_all_else_of_the_users(projec
     run_here(project, "other.yaml"), run_here(project)
     (project / "photos/ann/3.png").unlink()
     run_here(project, "other.yaml"), run_here(project)
-    own = ("work/notes.txt", "work/report/mine.txt", "work/sources/downloads/orl", f"work/mine/{'0' * 20}")
-    write(project, dict.fromkeys([*own, "people.gallery"], "mine"))
+    user_files = (
+        "work/notes.txt",
+        "work/report/mine.txt",
+        "work/sources/downloads/orl",
+        f"work/mine/{'0' * 20}",
+    )
+    write(project, dict.fromkeys([*user_files, "people.gallery"], "mine"))
     others = {path for path in project.rglob("*") if not path.is_relative_to(project / "work")}
     expected = accuracies(project)
     assert "Would remove" in clean(project, "-n")
@@ -157,7 +162,7 @@ def test_clean_keeps_what_any_params_file_needs_and_all_else_of_the_users(projec
     assert len(list(project.glob("work/results/*.npz"))) == 3
     assert len(list(project.glob("work/photos/*/*/*.npz"))) == 23
     assert all(path.exists() for path in others)
-    assert {(project / name).read_text() for name in own} == {"mine"}
+    assert {(project / name).read_text() for name in user_files} == {"mine"}
 
     text = (project / "other.yaml").read_text()
     write(project, {"other.yaml": "methods: [", "never-run.yaml": "methods: ["})
@@ -191,6 +196,6 @@ def test_a_report_drops_the_plots_of_methods_that_are_gone(project):
 def test_a_set_that_left_the_params_leaves_dvcs_folder_and_is_not_lost(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write(tmp_path, {"data/snapshots/ar.zip": "licensed", "data/snapshots/notes.txt": "mine"})
-    snapshots.export([])
+    snapshots.export_snapshots([])
     assert [path.name for path in tmp_path.glob("data/snapshots/*")] == ["notes.txt"]
     assert (tmp_path / "work/sources/downloads/ar").read_text() == "licensed"

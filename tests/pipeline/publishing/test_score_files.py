@@ -15,7 +15,7 @@ from fewface import CosineClassifier
 from fewface.cli import main
 from fewface.errors import InputError
 from fewface.pipeline.plan import case_jobs
-from fewface.pipeline.tracking.outcome import Outcome
+from fewface.pipeline.tracking.outcome import ReportOutcome
 from fewface.reporting.plots.style import Plot
 
 from support import CNR, plan_of, results, run_here, sh, write_code, write_params, write_photos
@@ -72,8 +72,8 @@ def rows_of(path):
 
 
 def compared(run, out, *arguments):
-    said = fewface(run, "compare", *arguments, "--out", out)
-    return said, {row["method"]: row for row in rows_of(out / "verification.csv") if row["subset"] == "all"}
+    output = fewface(run, "compare", *arguments, "--out", out)
+    return output, {row["method"]: row for row in rows_of(out / "verification.csv") if row["subset"] == "all"}
 
 
 def rewrite(source, target, change):
@@ -100,8 +100,8 @@ def test_a_run_reports_every_grid_point_and_group_and_is_tracked(run):
     assert all(0.6 < float(row["auc"]) < 1 and float(row["eer"]) >= 4 / 160 for row in rows[::3])
     assert [float(row["no_face"]) for row in rows[:3]] == [1 / 80, 0, 1 / 40]
     assert "search on v: not run" in (run / "reports/report.html").read_text("utf-8")
-    execution = Outcome.load(run / "work" / plan_of(run).report).execution
-    tracked = {own.params["method"]: own for own in execution.children if "task" in own.params}
+    execution = ReportOutcome.load(run / "work" / plan_of(run).report).execution
+    tracked = {child.params["method"]: child for child in execution.children if "task" in child.params}
     assert tracked["cosine"].metrics["eer"] == float(rows[-3]["eer"])
     assert len(tracked["cnr"].children) == 6
     assert "zebedee" not in execution.model_dump_json().lower()
@@ -109,22 +109,22 @@ def test_a_run_reports_every_grid_point_and_group_and_is_tracked(run):
 
 def test_exporting_and_comparing_gives_the_figures_of_the_run(run, tmp_path):
     compared(run, tmp_path, "scores/mine-v")
-    metrics = [json.loads((own / "metrics.json").read_text()) for own in (run / "reports", tmp_path)]
+    metrics = [json.loads((folder / "metrics.json").read_text()) for folder in (run / "reports", tmp_path)]
     assert metrics[0]["mine"]["v"] == metrics[1]["score files"]["pairs"]
     for table in ("true-accepts", "groups", "group-gaps", "paired-tests"):
-        ours = rows_of(run / f"reports/tables/mine-v-{table}.csv")
-        assert ours == rows_of(tmp_path / f"tables/score-files-pairs-{table}.csv")
+        reported = rows_of(run / f"reports/tables/mine-v-{table}.csv")
+        assert reported == rows_of(tmp_path / f"tables/score-files-pairs-{table}.csv")
     assert not [path for path in tmp_path.rglob("*.*") if b"zebedee" in path.read_bytes().lower()]
 
 
 def test_pyeer_reads_the_lists_to_the_same_figures(run, tmp_path):
     lists = [run / f"scores/mine-v/cosine-{kind}.txt" for kind in ("genuine", "impostor")]
-    ours = rows_of(run / "reports/verification.csv")[-3]
+    reported = rows_of(run / "reports/verification.csv")[-3]
     _, fmr, fnmr = eer_stats.calculate_roc(*map(np.loadtxt, lists))
-    assert eer_stats.get_eer_values(fmr, fnmr)[3] == pytest.approx(float(ours["eer"]), abs=1 / 160)
-    said, found = compared(run, tmp_path, *lists)
-    assert [found["cosine"][name] for name in ("eer", "auc")] == [ours["eer"], ours["auc"]]
-    assert "name no people" in said
+    assert eer_stats.get_eer_values(fmr, fnmr)[3] == pytest.approx(float(reported["eer"]), abs=1 / 160)
+    output, by_method = compared(run, tmp_path, *lists)
+    assert [by_method["cosine"][name] for name in ("eer", "auc")] == [reported["eer"], reported["auc"]]
+    assert "name no people" in output
     both = sorted((run / "scores/mine-v").glob("*.txt"))
     assert "No paired test" in compared(run, tmp_path, *both)[0]
     assert "corrected p" in compared(run, tmp_path, *both, "--same-order")[0]
@@ -133,10 +133,10 @@ def test_pyeer_reads_the_lists_to_the_same_figures(run, tmp_path):
 
 def test_identification_is_exported_with_its_distractors_and_its_rank_1(run, tmp_path):
     metrics = json.loads((run / "reports/metrics.json").read_text())["mine"]
-    for crowd in (4, 20):
-        _, found = compared(run, tmp_path, f"scores/mine-grow-{crowd}-people-gallery-1")
-        for method, figures in metrics[f"grow/{crowd}-people"]["gallery_1"].items():
-            assert float(found[method]["rank_1"]) == figures["accuracy"]
+    for n_people in (4, 20):
+        _, by_method = compared(run, tmp_path, f"scores/mine-grow-{n_people}-people-gallery-1")
+        for method, figures in metrics[f"grow/{n_people}-people"]["gallery_1"].items():
+            assert float(by_method[method]["rank_1"]) == figures["accuracy"]
     rows = rows_of(run / "scores/mine-grow-20-people-gallery-1/cnr.csv")
     assert len(rows) == 16 * 2 * 20
     assert sum("other" in row["bio_ref_subject_id"] for row in rows) == 16 * 2 * 4
@@ -154,9 +154,11 @@ def test_shuffled_distances_and_a_part_of_the_pairs_are_still_paired(run, tmp_pa
         rewrite(source, tmp_path / "far.csv", far),
         rewrite(source, tmp_path / "part.csv", lambda rows: rows[::2]),
     )
-    said, found = compared(run, tmp_path / "out", source, *files)
-    assert "Read as distances, and negated so that higher is more alike: far." in said
-    assert [found["far"][name] == found["cosine"][name] for name in ("accuracy", "eer", "auc")] == [True] * 3
+    output, by_method = compared(run, tmp_path / "out", source, *files)
+    assert "Read as distances, and negated so that higher is more alike: far." in output
+    assert [by_method["far"][name] == by_method["cosine"][name] for name in ("accuracy", "eer", "auc")] == [
+        True
+    ] * 3
     tests = rows_of(tmp_path / "out/tables/score-files-pairs-paired-tests.csv")
     assert sorted((row["shared pairs"], row["AUC, p"]) for row in tests) == [
         *[("1,580", "1.000")] * 2,
@@ -171,11 +173,11 @@ def test_bobs_own_columns_are_enough_and_any_other_makes_groups(run, tmp_path):
         return [{name: row[name] for name in names} | {"probe_camera": row["probe_key"][-5]} for row in rows]
 
     source = run / "scores/mine-v/cosine.csv"
-    said, found = compared(
+    output, by_method = compared(
         run, tmp_path, source, rewrite(source, tmp_path / "bob.csv", bare), "--by", "camera"
     )
-    assert found["bob"]["eer"] == found["cosine"]["eer"]
-    assert "3,000 impostor pairs of 16 people" in said
+    assert by_method["bob"]["eer"] == by_method["cosine"]["eer"]
+    assert "3,000 impostor pairs of 16 people" in output
     assert "camera:3" in {row["subset"] for row in rows_of(tmp_path / "verification.csv")}
     assert "No file has a column probe_age" in fewface(run, "compare", source, "--by", "age", fails=True)
 
@@ -210,9 +212,9 @@ def test_a_listed_pairs_score_is_the_methods_own_and_edits_to_the_list_are_seen(
         (tmp_path / "pairs.csv").write_text("".join(f"{names[a]},{names[b]}\n" for a, b in pairs))
         assert run_here(tmp_path) == ["pair", "verify", "report"]
         fewface(tmp_path, "export")
-        own = [CosineClassifier().fit(rows[[a]], [0]).class_scores(rows[[b]])[0, 0] for a, b in pairs]
-        found = [float(row["score"]) for row in rows_of(tmp_path / "scores/mine-v/cosine.csv")]
-        assert found == pytest.approx(own, abs=1e-6)
+        expected = [CosineClassifier().fit(rows[[a]], [0]).class_scores(rows[[b]])[0, 0] for a, b in pairs]
+        exported = [float(row["score"]) for row in rows_of(tmp_path / "scores/mine-v/cosine.csv")]
+        assert exported == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -98,17 +98,17 @@ def test_enroll_uses_a_finished_run_of_the_same_settings_and_says_so(run, tmp_pa
     folder, _ = run
     photos = {path.parent.name: path for path in folder.glob("enrolled/*/4.png")}
 
-    def said(params, **options):
+    def notes(params, **options):
         return "\n".join(Gallery().enroll(photos, params=params, **options))
 
     best = next(iter(ParamsFile(folder / "reports/selected.yaml").params.methods))
     with chdir(folder):
-        assert f"Method: {best}, as selected in {Path('reports/selected.yaml')}." in said("params.yaml")
-    assert "Setting: ridge=0.01," in said(folder / "params.yaml", method="cnr")
+        assert f"Method: {best}, as selected in {Path('reports/selected.yaml')}." in notes("params.yaml")
+    assert "Setting: ridge=0.01," in notes(folder / "params.yaml", method="cnr")
     edited = write_params(folder, "edited.yaml", methods={"cnr": CNR})
     assert (
         "the first of 2 settings, since nobody has a second photo to compare them on.\nSetting: ridge=1000,"
-        in said(edited)
+        in notes(edited)
     )
 
 
@@ -131,5 +131,5 @@ def test_enroll_passes_over_a_runs_winner_that_cannot_reject_strangers(project):
     write_params(project, methods={"blind": METHODS["blind"], "cnr": CNR | {"grid": {"ridge": [1e9]}}})
     run_here(project)
     assert list(ParamsFile(project / "reports/selected.yaml").params.methods) == ["blind", "cnr"]
-    said = Gallery().enroll(project / "photos", params=project / "params.yaml")
-    assert any(line.startswith("Method: cnr, as selected in") for line in said)
+    lines = Gallery().enroll(project / "photos", params=project / "params.yaml")
+    assert any(line.startswith("Method: cnr, as selected in") for line in lines)

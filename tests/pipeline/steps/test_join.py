@@ -1,4 +1,4 @@
-"""Methods that join others, and generic people from another dataset."""
+"""Fusions, and generic people from another dataset."""
 
 import json
 import shutil
@@ -26,7 +26,7 @@ def test_a_fusion_sweeps_its_members_grids_and_costs_their_features(project):
     methods = {"both": {"joins": ["cnr", "lbp"]}, "cnr": CNR, "lbp": LBP}
     write_params(project, methods=methods, protocols={"p": {}, "v": {"pairs": "all", "methods": "both"}})
     ran = run_here(project)
-    assert (ran.count("join"), ran.count("features")) == (1, 2)  # the pixels serve both members
+    assert (ran.count("join"), ran.count("features")) == (1, 2)  # The pixels serve both members.
     rows = [row for row in results(project) if row["method"] == "both" and row["subset"] == "all"]
     assert sorted(json.loads(row["params"])["cnr.ridge"] for row in rows) == [0.01, 1]
     assert all(float(row["accuracy"]) > 0.5 and row["ms_total"] != row["ms_per_probe"] for row in rows)
@@ -42,7 +42,8 @@ def test_with_three_people_a_fusion_gives_its_first_members_answers(tmp_path):
     write_params(tmp_path, methods={"both": {"joins": ["cnr", "lbp"]}, "cnr": CNR, "lbp": LBP})
     run_here(tmp_path)
     both, cnr = (
-        [row["accuracy"] for row in results(tmp_path) if row["method"] == own] for own in ("both", "cnr")
+        [row["accuracy"] for row in results(tmp_path) if row["method"] == method]
+        for method in ("both", "cnr")
     )
     assert both == cnr
 
@@ -74,7 +75,7 @@ def test_a_fusion_is_not_run_where_a_member_is_not_set_up(project):
     assert plan.jobs[plan.report].spec.not_run.keys() == {"both", "deep"}
 
 
-def borrowing(project, **protocol):
+def write_project_with_generic_people(project, **protocol):
     write_photos(project / "others", ["Ann", "x", "y", "z"], each=3, seed=1)
     write_photos(project / "others", ["once"], each=1, seed=2)
     shutil.copy(project / "photos/bob/0.png", project / "others/x/copy.png")
@@ -93,7 +94,7 @@ def borrowing(project, **protocol):
 
 @pytest.mark.parametrize(("n", "counts"), [(0, [1, 3, 3]), (2, [3, 3])])
 def test_generic_people_from_another_set_are_none_of_the_gallerys(project, n, counts):
-    borrowing(project, generic_people=n)
+    write_project_with_generic_people(project, generic_people=n)
     run_here(project)
     labels, seen = np.unique(np.load(project / "learner.npy"), return_counts=True)
     assert (sorted(seen), labels.min() >= 6, len(np.load(project / "denied.npy"))) == (counts, True, 0)
@@ -101,6 +102,6 @@ def test_generic_people_from_another_set_are_none_of_the_gallerys(project, n, co
 
 
 def test_too_few_generic_people_are_refused(project):
-    borrowing(project, generic_people=4)
+    write_project_with_generic_people(project, generic_people=4)
     with pytest.raises(InputError, match="generic_from: only 3 generic people are left"):
         plan_of(project)

@@ -12,7 +12,7 @@ from fewface.pipeline.specs import CropSpec, FeaturesSpec
 
 from support import accuracies, plan_of, run_here, write_code, write_params, write_photos
 
-MINE = """
+USER_CODE = """
     import os
 
     def note(what, count=1):
@@ -30,7 +30,7 @@ MINE = """
 
 @pytest.fixture
 def calls(tmp_path, monkeypatch):
-    """Gives how often the user's code has been called since it was last asked."""
+    """Yield a function that counts the calls of the user's code since it was last called."""
     with (tmp_path / "calls").open("a+") as file:
         monkeypatch.setenv("CALLS", str(file.fileno()))
 
@@ -45,10 +45,10 @@ def calls(tmp_path, monkeypatch):
 
 @pytest.fixture
 def large(tmp_path, monkeypatch, calls):
-    """A project whose 24 photos count as many."""
-    monkeypatch.setattr("fewface.pipeline.plan.data_jobs.SHARD", 8)
+    """Return a project whose 24 photos are enough for shards."""
+    monkeypatch.setattr("fewface.pipeline.plan.data_jobs.SHARD_SIZE", 8)
     write_photos((folder := tmp_path / "large") / "photos")
-    write_code(folder, mine=MINE)
+    write_code(folder, mine=USER_CODE)
     write_params(
         folder,
         datasets={
@@ -78,11 +78,11 @@ def test_shards_share_the_work_and_give_the_same_results(large, calls, monkeypat
 
     for name in ("work", "reports"):
         shutil.rmtree(large / name)
-    monkeypatch.setattr("fewface.pipeline.plan.data_jobs.SHARD", 500)
+    monkeypatch.setattr("fewface.pipeline.plan.data_jobs.SHARD_SIZE", 500)
     monkeypatch.setattr("fewface.pipeline.steps.shared.arrays._BLOCK_BYTES", 50_000)
     assert not {"find", "embed"} & set(run_here(large))
-    for ours, theirs in zip(sharded, arrays_of(large), strict=True):
-        np.testing.assert_array_equal(ours, theirs)
+    for first_array, second_array in zip(sharded, arrays_of(large), strict=True):
+        np.testing.assert_array_equal(first_array, second_array)
     assert accuracies(large) == figures
 
 
@@ -104,8 +104,8 @@ def test_what_a_shard_left_may_be_lost_or_damaged(large):
     for step in ("crop", "features"):
         shutil.rmtree(large / "work" / step)
     assert not {"find", "embed"} & set(run_here(large))
-    for ours, theirs in zip(expected, arrays_of(large), strict=True):
-        np.testing.assert_array_equal(ours, theirs)
+    for first_array, second_array in zip(expected, arrays_of(large), strict=True):
+        np.testing.assert_array_equal(first_array, second_array)
 
 
 def test_unreadable_files_of_all_shards_are_named_in_one_error(large):

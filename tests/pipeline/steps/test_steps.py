@@ -25,7 +25,7 @@ def stored(project, method):
     return [dict(np.load(project / "work/results" / f"{point.result}.npz")) for point in sweep.points]
 
 
-def test_the_rules_the_estimators_and_enrolment_give_the_same_answers(tmp_path):
+def test_the_rules_the_estimators_and_enrollment_give_the_same_answers(tmp_path):
     svm = {
         "estimator": "sklearn.svm.SVC",
         "transformers": {"pca": {"estimator": "sklearn.decomposition.PCA"}},
@@ -105,7 +105,7 @@ def test_a_transformer_alone_is_followed_by_cosine_nearest_neighbour(project):
 
 def test_a_probe_with_no_face_is_a_counted_miss(project):
     write_params(project, datasets={"mine": {"source": "photos", "crop": "detect"}})
-    for path in (project / "photos").glob("*/*.png"):  # too wide to pass as a tight crop
+    for path in (project / "photos").glob("*/*.png"):  # They become too wide to pass as tight crops.
         Image.open(path).resize((150, 50)).save(path)
     run_here(project)
     assert {(row["n_probes"], row["n_no_face"], row["accuracy"]) for row in results(project)} == {

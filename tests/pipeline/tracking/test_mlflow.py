@@ -10,7 +10,7 @@ import pytest
 from fewface.pipeline.project import Project
 from fewface.pipeline.publishing import publish
 from fewface.pipeline.tracking.mlflow_store import mirror
-from fewface.pipeline.tracking.outcome import Outcome, Run
+from fewface.pipeline.tracking.outcome import ReportOutcome, TrackedRun
 
 from support import CNR, plan_of, results, run_here, write_params, write_photos
 
@@ -35,14 +35,16 @@ def runs_in(server, name):
 
 @pytest.fixture
 def log(server, tmp_path, monkeypatch, request):
-    """Mirror grid points from one of several projects, and give all that the experiment then has."""
+    """Mirror grid points from one of several projects, and return all that the experiment then has."""
     monkeypatch.setenv("MLFLOW_TRACKING_URI", server.tracking_uri)
 
     def log(project, **points):
         (tmp_path / project / "work/locks").mkdir(parents=True, exist_ok=True)
         plain = {"description": "", "seconds": 1}
-        children = [Run(level="grid point", key=k, name=k, metrics=m, **plain) for k, m in points.items()]
-        tree = Run(level="execution", key=str(points), name="all", children=children, **plain)
+        children = [
+            TrackedRun(level="grid point", key=k, name=k, metrics=m, **plain) for k, m in points.items()
+        ]
+        tree = TrackedRun(level="execution", key=str(points), name="all", children=children, **plain)
         with chdir(tmp_path / project):
             Project.here().store.planned.touch()
             mirror(tree, {}, request.node.name, Project.here())
@@ -76,7 +78,7 @@ def test_subsets_stay_apart_whatever_their_names(log):
 def test_relabelled_data_has_another_digest(project):
     def digest():
         run_here(project)
-        return Outcome.load(project / "work" / plan_of(project).report).execution.data[0].digest
+        return ReportOutcome.load(project / "work" / plan_of(project).report).execution.datasets[0].digest
 
     write_params(project, methods={"cosine": COSINE})
     before = digest()
@@ -90,9 +92,8 @@ def published(server, tmp_path_factory):
     project = write_photos(
         tmp_path_factory.mktemp("tree") / "photos", ["Ottoline", "bob", "cy", "dee"]
     ).parent
-    shutil.copy(
-        project / "photos/Ottoline/0.png", project / "photos/Ottoline/copy.png"
-    )  # so that a note names her
+    # A note in the report will name her, for having a copied photo.
+    shutil.copy(project / "photos/Ottoline/0.png", project / "photos/Ottoline/copy.png")
     variables = {"MLFLOW_TRACKING_URI": server.tracking_uri, "MLFLOW_EXPERIMENT_NAME": "chosen"}
     for methods in ({}, {"cosine": COSINE}, {"cosine": COSINE}):
         write_params(project, methods={"cnr": CNR | {"grid": GRID}} | methods)
@@ -111,12 +112,12 @@ def test_an_execution_holds_its_methods_and_they_their_grid_points(published):
     def under(parent):
         return [run for run in runs if run.data.tags.get("mlflow.parentRunId") == parent.info.run_id]
 
-    headlines = json.loads((project / "reports/metrics.json").read_text())["mine"]["one-photo"]["gallery_1"]
+    reported = json.loads((project / "reports/metrics.json").read_text())["mine"]["one-photo"]["gallery_1"]
     methods = {run.data.params["method"]: run for run in under(level(runs, "execution")[0])}
-    assert methods.keys() == headlines.keys()
+    assert methods.keys() == reported.keys()
     for name, method in methods.items():
         figures, rows = method.data.metrics, [row for row in results(project) if row["method"] == name]
-        assert figures["accuracy_low"] < figures["headline_accuracy"] == headlines[name]["accuracy"]
+        assert figures["accuracy_low"] < figures["headline_accuracy"] == reported[name]["accuracy"]
         points = under(method)
         assert sorted(run.data.metrics["ms_total"] for run in points) == sorted(
             float(r["ms_total"]) for r in rows

@@ -1,4 +1,10 @@
-"""Digests of the code that a job runs: source files, followed through their imports, and library versions."""
+"""The cache's answer to "has the code changed?".
+
+A code digest covers the syntax trees of some modules and of all that they import, and the versions of the
+libraries among those imports. It is part of every job's key, and names the folders of file memos. For a
+user's code, `tracing` adds the files that it read while it ran. Digests are taken when a run is planned, so
+`require_unedited_code` keeps a result out of the cache if its source was edited after that.
+"""
 
 import ast
 import hashlib
@@ -14,15 +20,16 @@ from importlib import metadata
 from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import fewface
+from fewface.errors import InputError
 from fewface.files.atomic import sha256_of, write_if_changed
-from fewface.pipeline.cache.store import digest
+from fewface.pipeline.cache.store import Store, digest
 
-# No result depends on these, nor on what they import.
+# The modules and packages that jobs' keys leave out. No result depends on them, or on what they import.
 UNKEYED = (
-    # Messages, checks and plumbing.
+    # Error messages, checks and infrastructure.
     "fewface.errors",
     "fewface.files",
     "fewface.loading",
@@ -47,116 +54,162 @@ UNKEYED = (
 
 
 def is_keyed(name: str) -> bool:
+    """Return whether the code behind a dotted name counts towards jobs' keys."""
     return not any(f"{name}.".startswith(f"{prefix}.") for prefix in UNKEYED)
 
 
 def source_digest(file: Path) -> str:
-    """A digest of a Python file, blind to comments, docstrings, layout and the words of errors."""
+    """Return a digest of one Python file that ignores comments, docstrings, layout and error messages."""
     source = file.read_bytes()
-    return (_analyse(source, "") or [hashlib.sha256(source).hexdigest()])[0]
+    analysis = _analyse(source, package="")
+    return analysis[0] if analysis else hashlib.sha256(source).hexdigest()
+
+
+def require_unedited_code(store: Store) -> None:
+    """Raise `InputError` if the source of a loaded module has changed since the run was planned.
+
+    Call it before storing a result, which would otherwise get the key of other code than computed it.
+    Installed libraries are not checked.
+    """
+    planned_ns = store.plan_stamp.stat().st_ctime_ns
+    for module in list(sys.modules.values()):
+        file = getattr(module, "__dict__", {}).get("__file__") or ""
+        if file.endswith(".py") and "-packages" not in file:
+            with suppress(OSError):
+                # There are hundreds of files, and making a Path for each would be slow.
+                if os.stat(file).st_ctime_ns > planned_ns:  # noqa: PTH116
+                    raise InputError(f"{file} changed during the run. Run again.")
+
+
+class _ImportedCode(NamedTuple):
+    """What importing one name runs directly: either source files or a library."""
+
+    digests: dict[str, str]  # The digest of each source file, or the version of each library.
+    imports: list[str]  # The names that the source files import in turn.
+    libraries: dict[str, str]  # The library's own distributions with their versions, without requirements.
 
 
 class CodeIndex:
-    """Finds what modules depend on without importing them, and remembers it in the file `memo`."""
+    """Computes code digests by following import statements, without importing anything.
 
-    def __init__(self, memo: Path, search_path: Sequence[str] = tuple(sys.path)) -> None:
-        """`search_path` is as it was before any code of the user's could add to it."""
-        self._path, self._search_path = memo, list(search_path)
-        self._known: dict[str, Any] = {}
-        self._used: dict[str, Any] = {}
+    The analysis of each source file is cached in `cache_file`. `search_path` is `sys.path` as it was before a
+    user's code could add to it. `libraries` collects the versions of the libraries that keyed code imports.
+    """
+
+    def __init__(self, cache_file: Path, search_path: Sequence[str] = tuple(sys.path)) -> None:
+        self._cache_file = cache_file
+        self._search_path = list(search_path)
+        self._stored: dict[str, Any] = {}  # The entries that were read from the file.
+        self._used: dict[str, Any] = {}  # The entries that `save` will write.
         with suppress(OSError, ValueError):
-            self._known = json.loads(memo.read_text())
+            self._stored = json.loads(cache_file.read_text())
+        installed = sorted(path.name for folder in search_path for path in Path(folder).glob("*.dist-info"))
+        self._environment_key = digest(installed)
+        self._analyser_hash = sha256_of(Path(__file__))
         self._closures: dict[tuple[str, tuple[Path, ...]], dict[str, str]] = {}
-        installed = sorted(p.name for folder in search_path for p in Path(folder).glob("*.dist-info"))
-        self._environment, self._analyser = digest(installed), sha256_of(Path(__file__))
-        self._direct, self._spec, self._file = cache(self._look_up), cache(self._find), cache(self._read)
-        self._listed = cache(_names_in)
+        self._imported_code = cache(self._find_imported_code)
+        self._module_spec = cache(self._find_module_spec)
+        self._file_analysis = cache(self._analyse_file)
+        self._stems_in = cache(_stems_in)
         self.libraries = {"python": platform.python_version()}
 
     def digest(self, *modules: str, folders: tuple[Path, ...] = ()) -> str:
-        """A key for these modules and all that they import, looked for first in `folders`."""
+        """Return a digest of these modules and all that they import, which are sought in `folders` first."""
         for module in modules:
             if (module, folders) not in self._closures:
-                self._closures[module, folders] = self._closure([module], folders)
+                self._closures[module, folders] = self._import_closure([module], folders)
         return digest(sys.version_info[:2], [self._closures[module, folders] for module in modules])
 
-    def package(self, name: str) -> str:
-        """A key for all the modules and templates of one of our packages, and all that they import."""
+    def package_digest(self, name: str, include_unkeyed: bool = False) -> str:
+        """Return a digest of the modules and templates of a subpackage of fewface, and all that they import.
+
+        With `include_unkeyed`, the modules in `UNKEYED` count too, and nothing is added to `libraries`.
+        """
         root = Path(fewface.__file__).parent
-        files = sorted(
-            path.relative_to(root) for path in (root / name).rglob("*") if path.suffix in (".py", ".html")
-        )
-        modules = (
+        files = sorted(path.relative_to(root) for path in (root / name).rglob("*"))
+        modules = [
             ".".join(("fewface", *path.with_suffix("").parts)) for path in files if path.suffix == ".py"
-        )
-        return digest(
-            self._closure(modules, ()), [sha256_of(root / path) for path in files if path.suffix != ".py"]
-        )
+        ]
+        templates = [sha256_of(root / path) for path in files if path.suffix == ".html"]
+        return digest(self._import_closure(modules, (), include_unkeyed), templates)
 
     def save(self) -> None:
-        write_if_changed(self._path, json.dumps(self._used, sort_keys=True))
+        """Write the analyses that were used to the cache file, and drop the others."""
+        write_if_changed(self._cache_file, json.dumps(self._used, sort_keys=True))
 
-    def _remembered(self, key: str, compute: Any) -> Any:
+    def _cached(self, key: str, compute: Callable[[], Any]) -> Any:
         if key not in self._used:
-            self._used[key] = self._known[key] if key in self._known else compute()
+            self._used[key] = self._stored[key] if key in self._stored else compute()
         return self._used[key]
 
-    def _closure(self, modules: Iterable[str], folders: tuple[Path, ...]) -> dict[str, str]:
-        found: dict[str, str] = {}
-        pending, seen = list(modules), set()
+    def _import_closure(
+        self, modules: Iterable[str], folders: tuple[Path, ...], include_unkeyed: bool = False
+    ) -> dict[str, str]:
+        """Return the digest of each source file, and the version of each library, that modules lead to."""
+        digests: dict[str, str] = {}
+        pending = list(modules)
+        seen = set()
         while pending:
             name = pending.pop()
-            if name not in seen:
-                seen.add(name)
-                digests, imports = self._direct(name, folders)
-                found |= digests
-                pending += imports
-        return found
+            if name in seen:
+                continue
+            seen.add(name)
+            if include_unkeyed or is_keyed(name):
+                code = self._imported_code(name, folders)
+                digests |= code.digests
+                pending += code.imports
+                if not include_unkeyed:
+                    self.libraries |= code.libraries
+        return digests
 
-    def _look_up(self, name: str, folders: tuple[Path, ...]) -> tuple[dict[str, str], list[str]]:
-        """The digests of the files or libraries that importing a name runs, and what those files import."""
-        if not is_keyed(name):
-            return {}, []
+    def _find_imported_code(self, name: str, folders: tuple[Path, ...]) -> _ImportedCode:
         name = _defining_module(name)
-        top = name.partition(".")[0]
-        spec = self._spec(top, folders)
+        top_level = name.partition(".")[0]
+        spec = self._module_spec(top_level, folders)
         if spec is None:
-            return {}, []
-        place = Path(spec.origin or next(iter(spec.submodule_search_locations or [""])))
-        if top != "fewface" and {"site-packages", "dist-packages"} & set(place.parts):
-            return self._versions(top), []
-        files = dict(reversed(_files_along(spec, name, self._listed)))
-        is_registry = top == "fewface"  # our packages' own files only list their contents
-        read = {
-            part: self._file(file, part)
-            for part, file in files.items()
-            if not (is_registry and file.stem == "__init__")
-        }
-        return {part: key for part, (key, _) in read.items()}, [
-            name for _, names in read.values() for name in names
-        ]
+            return _ImportedCode({}, [], {})
+        location = Path(spec.origin or next(iter(spec.submodule_search_locations or [""])))
+        if top_level != "fewface" and {"site-packages", "dist-packages"} & set(location.parts):
+            return self._library(top_level)
+        digests, imports = {}, []
+        # The list is reversed so that, of several files for one module, the first is kept.
+        for module, file in dict(reversed(_files_run_by(spec, name, self._stems_in))).items():
+            if top_level == "fewface" and file.stem == "__init__":
+                continue  # These files only list the contents of their packages.
+            digests[module], imported_names = self._file_analysis(file, module)
+            imports += imported_names
+        return _ImportedCode(digests, imports, {})
 
-    def _find(self, top: str, folders: tuple[Path, ...]) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(top, list(map(str, folders))) if top != "fewface" else None
-        if spec is not None and spec.origin is not None:
-            return spec
-        return None if top in (*sys.stdlib_module_names, "__main__") else self._installed(top) or spec
+    def _find_module_spec(self, top_level: str, folders: tuple[Path, ...]) -> ModuleSpec | None:
+        """Locate a top-level module. Return None if it is missing, or is in the standard library."""
+        local = PathFinder.find_spec(top_level, list(map(str, folders))) if top_level != "fewface" else None
+        if local is not None and local.origin is not None:
+            return local
+        if top_level in sys.stdlib_module_names or top_level == "__main__":
+            return None
+        for finder in sys.meta_path:
+            if installed := finder.find_spec(top_level, self._search_path if finder is PathFinder else None):
+                return installed
+        return local  # A folder without __init__.py counts only if nothing is installed under its name.
 
-    def _installed(self, top: str) -> ModuleSpec | None:
-        specs = (f.find_spec(top, self._search_path if f is PathFinder else None) for f in sys.meta_path)
-        return next(filter(None, specs), None)
-
-    def _read(self, file: Path, module: str) -> tuple[str, list[str]]:
+    def _analyse_file(self, file: Path, module: str) -> tuple[str, list[str]]:
+        """Return a file's digest and the names that it imports. A compiled file counts by its bytes."""
         source = file.read_bytes()
-        key = digest(module, hashlib.sha256(source).hexdigest(), sys.version, self._analyser)
+        key = digest(module, hashlib.sha256(source).hexdigest(), sys.version, self._analyser_hash)
         package = module if file.stem == "__init__" else module.rpartition(".")[0]
-        return tuple(self._remembered(key, lambda: _analyse(source, package) or (key, [])))
+        return tuple(self._cached(key, lambda: _analyse(source, package) or (key, [])))
 
-    def _versions(self, top: str) -> dict[str, str]:
-        owners = self._remembered(self._environment, metadata.packages_distributions).get(top, [])
-        versions = self._remembered(digest(self._environment, top), lambda: _with_requirements(owners))
-        self.libraries |= {name: versions[name] for name in map(_canonical, owners)}
-        return {f"{name} (library)": version for name, version in versions.items()}
+    def _library(self, top_level: str) -> _ImportedCode:
+        """Return the versions of the distributions that provide a module, and of all that they require."""
+        providers = self._cached(self._environment_key, metadata.packages_distributions).get(top_level, [])
+        versions = self._cached(
+            digest(self._environment_key, top_level), lambda: _versions_with_requirements(providers)
+        )
+        return _ImportedCode(
+            digests={f"{name} (library)": version for name, version in versions.items()},
+            imports=[],
+            libraries={name: versions[name] for name in map(_canonical_name, providers)},
+        )
 
 
 def _defining_module(name: str) -> str:
@@ -167,31 +220,36 @@ def _defining_module(name: str) -> str:
     return name
 
 
-def _names_in(folder: Path) -> set[str]:
-    """Without their endings."""
+def _stems_in(folder: Path) -> set[str]:
+    """Return the names of a folder's entries, each up to its first dot."""
     with suppress(OSError):
         return {entry.name.partition(".")[0] for entry in os.scandir(folder)}
     return set()
 
 
-def _files_along(spec: ModuleSpec, name: str, names_in: Callable[[Path], set[str]]) -> list[tuple[str, Path]]:
-    """The files that importing a dotted name runs. Its tail may be an attribute, which has none."""
-    top, *rest = name.split(".")
-    files = [(top, Path(spec.origin))] if spec.origin and spec.has_location else []
+def _files_run_by(
+    spec: ModuleSpec, name: str, stems_in: Callable[[Path], set[str]]
+) -> list[tuple[str, Path]]:
+    """Return each module along a dotted name, with its file. A last part that is an attribute has none."""
+    module, *parts = name.split(".")
+    files = [(module, Path(spec.origin))] if spec.origin and spec.has_location else []
     folders = [Path(folder) for folder in spec.submodule_search_locations or []]
-    for part in rest:
-        top += f".{part}"
-        folders = [folder for folder in folders if part in names_in(folder)]
+    for part in parts:
+        module += f".{part}"
+        folders = [folder for folder in folders if part in stems_in(folder)]
         for folder in folders:
             compiled = (folder / f"{part}{suffix}" for suffix in EXTENSION_SUFFIXES)
             candidates = (folder / part / "__init__.py", folder / f"{part}.py", *compiled)
-            files += [(top, file) for file in candidates if file.is_file()]
+            files += [(module, file) for file in candidates if file.is_file()]
         folders = [folder / part for folder in folders]
     return files
 
 
 def _analyse(source: bytes, package: str) -> tuple[str, list[str]] | None:
-    """`source_digest` of some source, and the names that it imports."""
+    """Return a digest of some source's syntax tree and the names that it imports, or None if it is no Python.
+
+    Docstrings and the messages of ``raise`` statements are left out. Relative imports start at `package`.
+    """
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
@@ -204,28 +262,29 @@ def _analyse(source: bytes, package: str) -> tuple[str, list[str]] | None:
             base = resolve_name("." * node.level + (node.module or ""), package)
             imports += [f"{base}.{alias.name}" for alias in node.names]
         elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
-            imports += [f"fewface.{node.attr}"] * (node.attr in fewface.MODULES)
+            if node.attr in fewface.MODULES:  # Using ``fewface.Name`` imports that name's module.
+                imports.append(f"fewface.{node.attr}")
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
             del node.body[0]
         elif isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
-            node.exc.args = [part for part in node.exc.args if not _is_text(part)]
+            node.exc.args = [argument for argument in node.exc.args if not _is_string(argument)]
     return digest(ast.dump(tree)), imports
 
 
-def _is_text(node: ast.AST) -> bool:
+def _is_string(node: ast.AST) -> bool:
     return isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str))
 
 
-def _canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+def _canonical_name(distribution: str) -> str:
+    return re.sub(r"[-_.]+", "-", distribution).lower()
 
 
-def _with_requirements(names: list[str]) -> dict[str, str]:
-    """The versions of some installed distributions and of all that they require."""
+def _versions_with_requirements(names: list[str]) -> dict[str, str]:
+    """Return the versions of some installed distributions and of all that they require, without extras."""
     versions: dict[str, str] = {}
     pending = list(names)
     while pending:
-        name = _canonical(pending.pop())
+        name = _canonical_name(pending.pop())
         if name not in versions:
             with suppress(metadata.PackageNotFoundError):
                 distribution = metadata.distribution(name)

@@ -1,9 +1,7 @@
-"""The content-addressed cache, ``work/<step>/<key>``."""
+"""The layout of ``work/``, the cache in which every output is named by a hash of what it depends on."""
 
 import hashlib
 import json
-import os
-import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -12,55 +10,77 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fewface.errors import InputError
 from fewface.files.atomic import write_if_changed
 from fewface.files.gitignore import keep_from_git
 
-MANIFEST = "done.json"
-PARTIAL = "partial"  # a file that marks an output as good for this run only
-KEY_PATTERN = "[0-9a-f]{20}"
+MANIFEST = "done.json"  # The file that a job writes last. It holds the size of each of its other files.
+PARTIAL = "partial"  # An output with a file of this name serves the current run, and the next one redoes it.
+KEY_LENGTH = 20  # In hexadecimal digits.
+KEY_PATTERN = f"[0-9a-f]{{{KEY_LENGTH}}}"
 
 
 def digest(*parts: Any) -> str:
-    """A key for anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:20]
+    """Return a key for any values that JSON can hold. Other values count by their `str`."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:KEY_LENGTH]
+
+
+def key_of(output: str) -> str:
+    """Return the key in an output's name, ``<step>/<key>``."""
+    return output.partition("/")[2]
 
 
 @dataclass(frozen=True)
 class Store:
-    """Job outputs are named ``<step>/<key>``, and hold files and, written last, their manifest."""
+    """The paths of the cache. A job's output is the folder ``<step>/<key>``, with files and a manifest."""
 
     root: Path
 
-    def area(self, name: str) -> Path:
-        """A folder that Git ignores. It may be the user's too, so all that we put in it starts with a key."""
-        key = "[0-9a-f]" * 20
-        return keep_from_git(self.root / name, f"{key}*", f".{key}*")
+    def make_area(self, name: str) -> Path:
+        """Make a top-level folder of the cache, keep its entries from Git, and return it.
 
-    def note(self, *subject: Any) -> Path:
-        """A file in which to remember something that is slow to find out."""
+        The user may have files in a folder of the same name, so every entry of fewface's starts with a key.
+        """
+        key_glob = "[0-9a-f]" * KEY_LENGTH
+        return keep_from_git(self.root / name, f"{key_glob}*", f".{key_glob}*")
+
+    def check_file(self, *subject: Any) -> Path:
+        """Return the file that caches the outcome of a slow check, which `subject` identifies."""
         return self.root / "checks" / digest(*subject)
 
-    def lock(self, name: str) -> Path:
+    @property
+    def code_analyses(self) -> Path:
+        """Return the file in which a `CodeIndex` caches its analysis of each source file."""
+        return self.check_file("code")
+
+    def lock_file(self, name: str) -> Path:
         return self.root / "locks" / f"{digest(name)}.{name}"
 
     @property
+    def plan_stamp(self) -> Path:
+        """Return an empty file whose time is when the current run began to plan."""
+        return self.lock_file("planned")
+
+    @property
     def sources(self) -> Path:
-        """Where datasets keep their downloads, and what they remember of files."""
-        for name in ("memo", "downloads"):
-            keep_from_git(self.root / "sources" / name)
+        """Return the folder into whose ``downloads/`` the built-in datasets are downloaded."""
+        keep_from_git(self.root / "sources" / "downloads")
         return self.root / "sources"
+
+    def memos(self, code_digest: str) -> Path:
+        """Return the folder for what the code with this digest has computed from files, such as hashes."""
+        return self.root / "memos" / code_digest
 
     def manifest(self, output: str) -> Path:
         return self.root / output / MANIFEST
 
-    def files(self, output: str) -> dict[str, int]:
-        """The size of each file of a finished output."""
+    def file_sizes(self, output: str) -> dict[str, int]:
+        """Return the size in bytes of each file of a finished output, according to its manifest."""
         return dict(json.loads(self.manifest(output).read_text()))
 
-    def is_whole(self, output: str) -> bool:
+    def is_complete(self, output: str) -> bool:
+        """Return whether an output is finished, is not partial, and has all its files at their full size."""
         try:
-            sizes = self.files(output)
+            sizes = self.file_sizes(output)
             intact = all((self.root / output / name).stat().st_size == size for name, size in sizes.items())
             return intact and PARTIAL not in sizes
         except (OSError, ValueError):
@@ -68,10 +88,10 @@ class Store:
 
     @contextmanager
     def writing(self, output: str) -> Iterator[Path]:
-        """Give an empty folder, whose files become the output if the block succeeds."""
-        with tempfile.TemporaryDirectory(prefix=f"{digest(output)}.", dir=self.area("tmp")) as name:
-            yield (scratch := Path(name))
-            self.require_planned_code()
+        """Yield an empty folder, whose files become the output if the block succeeds."""
+        with tempfile.TemporaryDirectory(prefix=f"{digest(output)}.", dir=self.make_area("tmp")) as name:
+            scratch = Path(name)
+            yield scratch
             sizes = {}
             for file in sorted(path for path in scratch.rglob("*") if path.is_file()):
                 relative = file.relative_to(scratch).as_posix()
@@ -80,48 +100,37 @@ class Store:
                 file.replace(self.root / output / relative)
         write_if_changed(self.manifest(output), json.dumps(sizes))
 
-    def result(self, key: str) -> Path:
-        """The per-probe results of one grid point, which any number of sweeps may share."""
+    def result_file(self, key: str) -> Path:
+        """Return the file of one grid point's per-probe results, which any number of sweeps may share."""
         return self.root / "results" / f"{key}.npz"
 
     def has_result(self, key: str) -> bool:
-        return zipfile.is_zipfile(self.result(key))
+        """Return whether a result's file exists and is not truncated."""
+        return zipfile.is_zipfile(self.result_file(key))
 
-    def failure(self, key: str) -> Path:
-        """Why the job or result with this key could not be computed."""
+    def failure_file(self, key: str) -> Path:
+        """Return the file that says why the job or result with this key could not be computed."""
         return self.root / "logs" / f"{key}.txt"
 
-    def log(self, output: str) -> Path:
+    def log_file(self, output: str) -> Path:
         step, key = output.split("/")
         return self.root / "logs" / f"{key}.{step}.log"
 
     def spec(self, key: str) -> Path:
+        """Return the file in which the job with this key is saved."""
         return self.root / "jobs" / f"{key}.json"
 
-    @property
-    def planned(self) -> Path:
-        """A file as old as the current run's plan."""
-        return self.lock("planned")
+    def last_run_file(self, params: Path) -> Path:
+        return self.root / "params" / digest(str(params))
 
-    def require_planned_code(self) -> None:
-        """Refuse to store what was computed by source that has been edited since its key was made."""
-        planned = self.planned.stat().st_ctime_ns
-        for module in list(sys.modules.values()):
-            file = getattr(module, "__dict__", {}).get("__file__") or ""
-            with suppress(OSError):
-                if file.endswith(".py") and "-packages" not in file and os.stat(file).st_ctime_ns > planned:  # noqa: PTH116 (there are hundreds, and a Path is slow to make)
-                    raise InputError(f"{file} changed during the run. Run again.")
+    def record_run(self, params: Path, report: str) -> None:
+        """Record that a params file uses this cache, and the output of its report job, for `clean`."""
+        self.make_area("params")
+        write_if_changed(self.last_run_file(params), json.dumps([str(params), report]))
 
-    def params_note(self, path: Path) -> Path:
-        return self.root / "params" / digest(str(path))
-
-    def remember_params(self, path: Path, report: str) -> None:
-        """Note that a params file uses this cache, and the report that it last asked for."""
-        self.area("params")
-        write_if_changed(self.params_note(path), json.dumps([str(path), report]))
-
-    def remembered_params(self) -> Iterator[tuple[Path, str]]:
-        for note in sorted((self.root / "params").glob("[0-9a-f]*")):
+    def last_runs(self) -> Iterator[tuple[Path, str]]:
+        """Yield each params file that has been run here, with the report output of its last run."""
+        for file in sorted((self.root / "params").glob("[0-9a-f]*")):
             with suppress(ValueError):
-                path, report = json.loads(note.read_bytes())
-                yield Path(path), report
+                params, report = json.loads(file.read_bytes())
+                yield Path(params), report

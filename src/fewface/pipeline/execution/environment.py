@@ -1,10 +1,10 @@
-"""Settings that keep the libraries off the network, out of the terminal, and quick to start."""
+"""Process settings that stop the libraries' telemetry and chatter, and make them quick to import."""
 
 import atexit
 import gc
 import os
 
-DEFAULTS = {
+_DEFAULT_VARIABLES = {
     "DVC_NO_ANALYTICS": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -14,12 +14,13 @@ DEFAULTS = {
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
-_OBJECTS = 100_000  # new ones between collections. At Python's 700, imports take a fifth longer
+# The number of new objects between garbage collections. At Python's default of 700, imports take 20% longer.
+_GC_THRESHOLD = 100_000
 
 
 def prepare_environment() -> None:
-    """Apply the settings that the user has not made, to this process and its children."""
-    gc.set_threshold(_OBJECTS)
-    atexit.register(gc.freeze)  # the system frees the libraries' objects faster than a last collection does
-    for name, value in DEFAULTS.items():
+    """Make garbage collection rare, and set the environment variables that the user has left unset."""
+    gc.set_threshold(_GC_THRESHOLD)
+    atexit.register(gc.freeze)  # At exit, the system frees memory faster than a last collection does.
+    for name, value in _DEFAULT_VARIABLES.items():
         os.environ.setdefault(name, value)

@@ -1,36 +1,45 @@
-"""One line a job, in place of Snakemake's dozen."""
+"""Printing one line per job, in place of Snakemake's dozen."""
 
 import logging
 from collections.abc import Callable
 from typing import Any
 
-ROUTINE_EVENTS = {"job_started", "job_finished", "progress", "resources_info"}
+from fewface.text import counted
+
+_ROUTINE_EVENTS = {"job_started", "job_finished", "progress", "resources_info"}
+_RULE_WIDTH = len("check_labels")  # The longest name of a rule.
 
 
-class Progress(logging.Filter):
-    """A filter for Snakemake's logger. It drops only the scheduler's routine notes, and never a warning."""
+class ProgressFilter(logging.Filter):
+    """A filter for Snakemake's logger. It shortens or drops routine messages, and never drops a warning.
 
-    def __init__(self, label: Callable[[str, str], str]) -> None:
-        """`label` describes a job, given its rule and its key."""
+    `label_of` returns a job's description, given its rule and its key.
+    """
+
+    def __init__(self, label_of: Callable[[str, str], str]) -> None:
         super().__init__()
-        self._label, self._started, self._total = label, 0, 0
+        self._label_of = label_of
+        self._n_started = 0
+        self._n_jobs = 0
 
     def filter(self, record: Any) -> bool:
         event = getattr(record, "event", None)
         if event == "run_info" and hasattr(record, "stats"):
-            self._total = record.stats["total"]
-            return _say(record, f"{self._total:,} job{'s' * (self._total != 1)} to run.")
+            self._n_jobs = record.stats["total"]
+            _replace_message(record, f"{counted(self._n_jobs, 'job', 'jobs')} to run.")
+            return True
         if event == "job_info":
-            self._started += 1
-            label = self._label(record.rule_name, dict(record.wildcards).get("key", ""))
-            width = len(str(self._total))
-            return _say(
-                record, f"[{self._started:>{width}}/{self._total}] {record.rule_name:<10}{label}".rstrip()
-            )
-        is_routine = event in ROUTINE_EVENTS or record.module == "job_scheduler"
+            self._n_started += 1
+            counter = f"[{self._n_started:>{len(str(self._n_jobs))}}/{self._n_jobs}]"
+            label = self._label_of(record.rule_name, dict(record.wildcards).get("key", ""))
+            _replace_message(record, f"{counter} {record.rule_name:<{_RULE_WIDTH}} {label}".rstrip())
+            return True
+        is_routine = event in _ROUTINE_EVENTS or record.module == "job_scheduler"
         return record.levelno >= logging.WARNING or not is_routine
 
 
-def _say(record: Any, text: str) -> bool:
-    record.event, record.msg, record.args = None, text, ()
-    return True
+def _replace_message(record: Any, text: str) -> None:
+    """Make a log record plain text. Without its event, Snakemake applies no format of its own."""
+    record.event = None
+    record.msg = text
+    record.args = ()

@@ -1,4 +1,4 @@
-"""One run at a time in a project."""
+"""The lock that lets only one run at a time use a project."""
 
 import sys
 
@@ -9,19 +9,19 @@ from fewface.pipeline.project import Project
 
 
 def lock(project: Project) -> BaseFileLock:
-    """Take the project's lock. The system frees it when its holder ends, however that happens.
+    """Take the project's lock and return it. The system frees it when its holder ends, however that happens.
 
-    Queued DVC experiments share one project, so they wait their turn.
+    Raise `InputError` if another run holds it. DVC experiments share one lock, so they wait instead.
     """
-    project.store.area("locks")
-    held = FileLock(project.store.lock("run"), thread_local=False)
+    project.store.make_area("locks")
+    file_lock = FileLock(project.store.lock_file("run"), thread_local=False)
     try:
-        held.acquire(blocking=False)
+        file_lock.acquire(blocking=False)
     except Timeout:
-        if not project.is_experiment:
+        if not project.is_dvc_experiment:
             raise InputError(
                 f"Another run is using {project.home.resolve()}. Wait for it to end, or stop it."
             ) from None
         print("Waiting for another run to end.", file=sys.stderr)
-        held.acquire()
-    return held
+        file_lock.acquire()
+    return file_lock

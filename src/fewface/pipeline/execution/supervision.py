@@ -1,4 +1,4 @@
-"""Tying a job to the run that started it: a long one shows progress, and none outlives the run."""
+"""Tying jobs to the run that started them: a long job prints its status, and no job outlives the run."""
 
 import os
 import sys
@@ -9,38 +9,51 @@ from contextlib import suppress
 
 import psutil
 
-RUN = "FEWFACE_RUN"  # a Snakemake process on this machine: its id, and when it began
-FIRST_SECONDS, EVERY_SECONDS = 10, 30
+# The environment variable with the id and start time of the Snakemake process that jobs must not outlive.
+_RUN_VARIABLE = "FEWFACE_RUN"
+_FIRST_STATUS_SECONDS = 10  # A job that ends sooner prints no status.
+_STATUS_INTERVAL_SECONDS = 30
+_POLL_SECONDS = 0.5  # How often a job checks that its run is alive.
 
 
-def mark_run(submitted: bool) -> None:
-    """Make this process the one that jobs follow, unless it was `submitted` by a run on this machine."""
+def register_run(on_node: bool) -> None:
+    """Make this process the one that its jobs must not outlive.
+
+    A process that a cluster executor has started (`on_node`) leaves that role to the submitting run, if the
+    run is on the same machine.
+    """
     with suppress(KeyError, psutil.Error):
-        pid, began = os.environ[RUN].split()
-        if submitted and str(psutil.Process(int(pid)).create_time()) == began:
+        pid, start_time = os.environ[_RUN_VARIABLE].split()
+        if on_node and str(psutil.Process(int(pid)).create_time()) == start_time:
             return
-    os.environ[RUN] = f"{os.getpid()} {psutil.Process().create_time()}"
+    os.environ[_RUN_VARIABLE] = f"{os.getpid()} {psutil.Process().create_time()}"
 
 
-def watch(status: Callable[[], str]) -> None:
-    threading.Thread(target=_watch, args=(status,), daemon=True).start()
+def start_watchdog(status: Callable[[], str]) -> None:
+    """Start a thread that prints `status` now and then, and ends this process when the run has ended."""
+    threading.Thread(target=_watch_run, args=(status,), daemon=True).start()
 
 
-def _watch(status: Callable[[], str]) -> None:
-    start, due = time.monotonic(), FIRST_SECONDS
+def _watch_run(status: Callable[[], str]) -> None:
+    start = time.monotonic()
+    next_status = _FIRST_STATUS_SECONDS
+    run_pid = int(os.environ[_RUN_VARIABLE].split()[0]) if _RUN_VARIABLE in os.environ else os.getppid()
     with suppress(psutil.NoSuchProcess):
-        run = psutil.Process(int(os.environ[RUN].split()[0]) if RUN in os.environ else os.getppid())
+        run = psutil.Process(run_pid)
         while run.status() != psutil.STATUS_ZOMBIE:
-            time.sleep(0.5)
-            if (seconds := int(time.monotonic() - start)) >= due:
-                due += EVERY_SECONDS
-                with suppress(OSError):  # nobody is reading
-                    print(f"  {seconds // 60}:{seconds % 60:02} into {status()}", file=sys.stderr, flush=True)
-    stop_children()
+            time.sleep(_POLL_SECONDS)
+            seconds = int(time.monotonic() - start)
+            if seconds >= next_status:
+                next_status += _STATUS_INTERVAL_SECONDS
+                line = f"  Still running after {seconds // 60}:{seconds % 60:02}: {status()}"
+                with suppress(OSError):  # The stream's reader may be gone.
+                    print(line, file=sys.stderr, flush=True)
+    kill_descendants()
     os._exit(1)
 
 
-def stop_children() -> None:
+def kill_descendants() -> None:
+    """Kill this process's children, and theirs."""
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             child.kill()

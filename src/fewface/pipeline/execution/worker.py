@@ -1,6 +1,7 @@
-"""Running one job: ``python -m fewface.pipeline.execution.worker MANIFEST LOG THREADS``.
+"""The command that runs one job: ``python -m fewface.pipeline.execution.worker MANIFEST LOG THREADS``.
 
-Without arguments it waits, `warm`, for other such commands to hand their jobs over.
+Without arguments, the command is the fork server, to which the others hand their jobs. A command that does so
+must start quickly, so the modules that a job needs are imported late.
 """
 
 import gc
@@ -10,15 +11,15 @@ import os
 import signal
 import sys
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from fewface.errors import InputError, described
 from fewface.files.atomic import write_if_changed
 from fewface.pipeline.cache.store import Store
 from fewface.pipeline.execution import fork_server
-from fewface.pipeline.execution.supervision import watch
+from fewface.pipeline.execution.supervision import start_watchdog
 
+# The environment variables from which the numerical libraries read their thread counts when imported.
 THREAD_LIMITS = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -29,46 +30,54 @@ THREAD_LIMITS = (
 )
 
 
-def main(arguments: list[str], is_warm: bool = False) -> int:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C needs no traceback
+def main(arguments: list[str], in_fork: bool = False) -> int:
+    """Run the job whose manifest is the first argument, by the fork server if possible. Return the status."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C needs no traceback.
     manifest, log = map(Path, arguments[:2])
-    store, key = Store(manifest.parents[2]), manifest.parent.name
-    # Sums can differ with the number of threads, so it is the plan's and not the machine's. Libraries read it
-    # when they are imported.
-    planned = json.loads(store.spec(key).read_text())
-    threads, is_plain = planned["threads"] or int(arguments[2]), planned["is_plain"]
-    del planned
-    if is_plain and threads == 1 and not is_warm and (status := fork_server.delegate(arguments)) is not None:
-        return status
+    store = Store(manifest.parents[2])
+    key = manifest.parent.name
+    planned_threads, can_fork = _read_start_options(store, key)
+    # Sums can differ with the number of threads, so the plan's number comes before Snakemake's.
+    threads = planned_threads or int(arguments[2])
+    if can_fork and threads == 1 and not in_fork:
+        status = fork_server.delegate(arguments)
+        if status is not None:
+            return status
     os.environ.update(dict.fromkeys(THREAD_LIMITS, str(threads)))
     logging.basicConfig(filename=log, filemode="w", encoding="utf-8", format="%(message)s")
     logging.captureWarnings(True)
-    logging.raiseExceptions = False  # on a full disk, the log cannot be written either
-    gc.disable()  # imports are most of a short job, and collecting their objects finds nothing
+    logging.raiseExceptions = False  # On a full disk, the log cannot be written either.
+    return _run_job(store, key, log)
+
+
+def _read_start_options(store: Store, key: str) -> tuple[int | None, bool]:
+    """Return a saved job's `threads` and `can_fork`, without the imports that `Job.load` needs."""
+    fields = json.loads(store.spec(key).read_text())
+    return fields["threads"], fields["can_fork"]
+
+
+def _run_job(store: Store, key: str, log: Path) -> int:
+    """Run a job in this process and return its exit status. The reason for a failure goes into the cache."""
+    gc.disable()  # Imports are most of a short job, and they leave no garbage to collect.
     from fewface.pipeline.job import Job
 
     job = Job.load(store, key)
-    watch(lambda: f"{job.label}{': ' * bool(job.status)}{job.status}")
+    start_watchdog(lambda: f"{job.label}: {job.status}" if job.status else job.label)
     try:
-        step = import_module(f"fewface.pipeline.steps.{job.step}")
+        job.import_step()
         gc.freeze()
         gc.enable()
-        with store.writing(job.output) as out:
-            step.run(job, out)
+        job.run()
     except (Exception, SystemExit) as error:
         logging.exception("The job failed.")
-        if isinstance(error, OSError) and str(error).endswith(" written"):  # NumPy's words
-            problem = "the disk is full"
+        if isinstance(error, InputError | OSError):
+            reason = str(error)
         else:
-            problem = (
-                str(error)
-                if isinstance(error, InputError | OSError)
-                else f"{described(error)} (details in {log})"
-            )
+            reason = f"{described(error)} (details in {log})"
         try:
-            write_if_changed(store.failure(key), problem)
-        except OSError:  # the disk is full
-            print(f"Error: {job.label}: {problem}", file=sys.stderr)
+            write_if_changed(store.failure_file(key), reason)
+        except OSError:  # The disk may be full.
+            print(f"Error: {job.label}: {reason}", file=sys.stderr)
         return 1
     return 0
 
@@ -76,4 +85,4 @@ def main(arguments: list[str], is_warm: bool = False) -> int:
 if __name__ == "__main__":
     if sys.argv[1:]:
         sys.exit(main(sys.argv[1:]))
-    fork_server.serve(partial(main, is_warm=True))
+    fork_server.serve(partial(main, in_fork=True))

@@ -1,4 +1,4 @@
-"""The jobs of each case: one set of probes or of pairs, on which methods are compared."""
+"""Planning the cases: each dataset under each of its protocols, at every gallery size and occlusion."""
 
 from itertools import product
 
@@ -19,159 +19,219 @@ from fewface.evaluation.splits.generic_people import generic_photos
 from fewface.evaluation.splits.roles import Role, number_people
 from fewface.evaluation.verification.background_galleries import cohort_size
 from fewface.pipeline.plan.data_jobs import DatasetJobs
-from fewface.pipeline.plan.method_jobs import Galleries, MethodJobs
+from fewface.pipeline.plan.method_jobs import MethodJobs, PlannedSplit
 from fewface.pipeline.specs import CaseSpec, PairCaseSpec
+from fewface.text import counted
 
-NO_SCORES = "It gives no score for a person other than its answer, and a pair needs one."
+_CANNOT_VERIFY = "It does not score every enrolled person, which verifying a pair needs."
 
 
 class CaseJobs:
-    """Adds the jobs of every dataset under its protocols. Refuses a protocol that the data cannot support."""
+    """Adds the jobs of every case to the graph, and refuses a protocol that the data cannot support.
 
-    def __init__(self, file: ParamsFile, methods: dict[str, MethodJobs], found: list[DatasetJobs]) -> None:
-        self._file, self._seed, self._datasets = file, file.params.seed, {data.name: data for data in found}
-        self._methods, self._n_scores = methods, 0
-        self.identifying: list[CaseSpec] = []
-        self.verifying: list[PairCaseSpec] = []
+    `identification` and `verification` describe the cases. `not_run` has what was left out, with the reason.
+    """
+
+    def __init__(self, file: ParamsFile, methods: dict[str, MethodJobs], datasets: list[DatasetJobs]) -> None:
+        self._file = file
+        self._seed = file.params.seed
+        self._datasets = {dataset.name: dataset for dataset in datasets}
+        self._methods = methods
+        self._n_pair_scores = 0
+        self._open_set_splits: list[tuple[PlannedSplit, list[CaseSpec]]] = []
+        self.identification: list[CaseSpec] = []
+        self.verification: list[PairCaseSpec] = []
         self.not_run: dict[str, str] = {}
-        self._with_strangers: list[tuple[Galleries, list[CaseSpec]]] = []
-        for data in found:
-            for name, protocol in file.protocols_of(data.name).items():
+        for dataset in datasets:
+            for protocol_name, protocol in file.protocols_of(dataset.name).items():
                 if isinstance(protocol, Protocol):
-                    self._identify(data, name, protocol)
+                    self._add_identification(dataset, protocol_name, protocol)
                 elif isinstance(protocol, Pairs):
-                    self._verify(data, name, protocol)
-        self._deploy()
+                    self._add_verification(dataset, protocol_name, protocol)
+        self._add_deployments()
 
     @property
     def all(self) -> list[CaseSpec | PairCaseSpec]:
-        return [*self.identifying, *self.verifying]
+        return [*self.identification, *self.verification]
 
-    def _deploy(self) -> None:
-        """Add a job for each method and split with strangers. A gallery takes no pooled probes."""
-        deciding = [case for _, cases in self._with_strangers for case in cases]
-        for on, cases in self._with_strangers:
+    def _add_deployments(self) -> None:
+        """Add a deploy job for each method on each split that has strangers."""
+        open_set_cases = [case for _, cases in self._open_set_splits for case in cases]
+        for split, cases in self._open_set_splits:
             protocol = cases[0].protocol
+            if protocol.probe_size > 1:  # A gallery takes no pooled probes.
+                continue
             rate = (protocol.false_positive_rates or [DEFAULT_RATE])[0]
-            for sweep in cases[0].sweeps if protocol.probe_size == 1 else ():
-                if job := self._methods[sweep.name].deploy(on, rate, deciding):
+            for sweep in cases[0].sweeps:
+                if job := self._methods[sweep.name].deploy(split, rate, open_set_cases):
                     for case in cases:
                         case.deployments[sweep.name] = job
 
-    def _suited(self, data: DatasetJobs, name: str, protocol: Conditions) -> list[MethodJobs]:
-        methods = [self._methods[own] for own in dict.fromkeys(protocol.methods or self._methods)]
-        inputs = (checked.point.input for method in methods for checked in method.points_for(data))
-        if any(part.view == "rows" for spec in inputs for part in spec.parts) and any(protocol.covers):
-            problem = f"the vectors of {data.name} cannot be covered. Leave out the methods that take them."
-            raise self._file.error(("protocols", name, "occlusion"), problem)
-        return [method for method in methods if method.points_for(data)]
+    def _methods_for(
+        self, dataset: DatasetJobs, protocol_name: str, protocol: Conditions
+    ) -> list[MethodJobs]:
+        """Return the protocol's methods that can run on a dataset. Refuse to occlude a dataset's vectors."""
+        methods = [self._methods[name] for name in dict.fromkeys(protocol.methods or self._methods)]
+        inputs = (point.input.spec for method in methods for point in method.points_for(dataset))
+        if any(protocol.covers) and any(part.view == "rows" for spec in inputs for part in spec.parts):
+            problem = (
+                f"the vectors of {dataset.name} cannot be occluded. Leave out the methods that take them."
+            )
+            raise self._file.error(("protocols", protocol_name, "occlusion"), problem)
+        return [method for method in methods if method.points_for(dataset)]
 
-    def _identify(self, data: DatasetJobs, name: str, protocol: Protocol) -> None:
-        methods = self._suited(data, name, protocol)
-        for key, people in (("distractors", "distractors"), ("generic_from", "generic people")):
-            if (lender := getattr(protocol, key)) and lender not in self._datasets:
-                self.not_run[f"{name} on {data.name}"] = f"Its {people}, {lender}, are missing."
-                return
-            for method in methods if lender else []:
-                if not all(self._datasets[lender].serves(own.point.input) for own in method.points_for(data)):
-                    problem = f"{method.name} cannot use {lender}: one set holds vectors, and one photos."
-                    raise self._file.error(("protocols", name, key), problem)
-        others, generic = (
-            self._datasets.get(own or "") for own in (protocol.distractors, protocol.generic_from)
-        )
-        others = None if others is data else others
-        if generic:
-            lent, own = (
-                generic.listing.records,
-                data.listing.records + (others.listing.records if others else ()),
+    def _add_identification(self, dataset: DatasetJobs, protocol_name: str, protocol: Protocol) -> None:
+        methods = self._methods_for(dataset, protocol_name, protocol)
+        if not self._check_other_datasets(dataset, protocol_name, protocol, methods):
+            return
+        distractors = self._datasets.get(protocol.distractors or "")
+        if distractors is dataset:
+            distractors = None
+        generic_from = self._datasets.get(protocol.generic_from or "")
+        if generic_from:
+            self._check_generic_people(dataset, protocol_name, protocol, distractors, generic_from)
+        generic = generic_from or (dataset if protocol.generic_people else None)
+        for size, n_people in product(protocol.sizes, protocol.crowds):
+            photo_counts, has_strangers = self._try_split(
+                dataset, protocol_name, protocol, size, n_people, distractors
             )
-            with self._file.at("protocols", name, "generic_from"):
-                generic_photos(lent, np.ones(len(lent), bool), own, protocol.generic_people, self._seed)
-        lender = generic or (data if protocol.generic_people else None)
-        for size, crowd in product(protocol.sizes, protocol.crowds):
-            per_person, has_strangers = self._try_split(data, name, protocol, size, crowd, others)
-            label = f"{data.name}, {name}, {per_person.max()} a person" + (
-                f", {crowd} people" if crowd else ""
+            most_photos = int(photo_counts.max())
+            label = f"{dataset.name}, {protocol_name}, {counted(most_photos, 'photo', 'photos')} per person"
+            if n_people:
+                label += f", {n_people:,} people"
+            output = dataset.split(protocol, size, n_people, distractors, generic_from, label)
+            split = PlannedSplit(
+                dataset, protocol, output, label, int(photo_counts.sum()), distractors, generic
             )
-            split = data.split(protocol, size, crowd, others, generic, label)
-            on = Galleries(data, protocol, split, label, int(per_person.sum()), others, lender)
-            sweeps = [method.sweep(on) for method in methods]
+            sweeps = [method.sweep(split) for method in methods]
             cases = [
                 CaseSpec(
-                    dataset=data.name,
-                    protocol_name=name,
+                    dataset=dataset.name,
+                    protocol_name=protocol_name,
                     protocol=protocol,
-                    gallery_size=protocol.size_shown(size, int(per_person.max())),
-                    crowd=crowd,
-                    cover=cover,
-                    split=split,
-                    sweeps=[sweep[cover] for sweep in sweeps],
+                    gallery_size=protocol.size_shown(size, most_photos),
+                    gallery_people=n_people,
+                    occlusion=occlusion,
+                    split=output,
+                    sweeps=[by_occlusion[occlusion] for by_occlusion in sweeps],
                 )
-                for cover in protocol.covers
+                for occlusion in protocol.covers
             ]
-            self.identifying += cases
+            self.identification += cases
             if has_strangers:
-                self._with_strangers.append((on, cases))
+                self._open_set_splits.append((split, cases))
+
+    def _check_other_datasets(
+        self, dataset: DatasetJobs, protocol_name: str, protocol: Protocol, methods: list[MethodJobs]
+    ) -> bool:
+        """Return whether the datasets of a protocol's distractors and generic people are present.
+
+        Raise `InputError` if one of them cannot give a method its input.
+        """
+        for key, people in (("distractors", "distractors"), ("generic_from", "generic people")):
+            other = getattr(protocol, key)
+            if not other:
+                continue
+            if other not in self._datasets:
+                reason = f"The dataset of its {people}, {other}, is missing."
+                self.not_run[f"{protocol_name} on {dataset.name}"] = reason
+                return False
+            for method in methods:
+                inputs = (point.input.spec for point in method.points_for(dataset))
+                if not all(map(self._datasets[other].can_provide, inputs)):
+                    problem = f"{method.name} cannot use {other}: one dataset holds vectors, and one photos."
+                    raise self._file.error(("protocols", protocol_name, key), problem)
+        return True
+
+    def _check_generic_people(
+        self,
+        dataset: DatasetJobs,
+        protocol_name: str,
+        protocol: Protocol,
+        distractors: DatasetJobs | None,
+        generic_from: DatasetJobs,
+    ) -> None:
+        """Raise `InputError` if another dataset has too few generic people for the protocol."""
+        candidates = generic_from.listing.records
+        in_use = dataset.listing.records + (distractors.listing.records if distractors else ())
+        has_face = np.ones(len(candidates), bool)
+        with self._file.at("protocols", protocol_name, "generic_from"):
+            generic_photos(candidates, has_face, in_use, protocol.generic_people, self._seed)
 
     def _try_split(
         self,
-        data: DatasetJobs,
-        name: str,
+        dataset: DatasetJobs,
+        protocol_name: str,
         protocol: Protocol,
         size: int,
-        crowd: int | None,
-        others: DatasetJobs | None,
+        n_people: int | None,
+        distractors: DatasetJobs | None,
     ) -> tuple[NDArray[np.int64], bool]:
-        """Return each person's number of gallery images, and whether any probe is a stranger."""
-        records, outside = data.listing.records, others.listing.records if others else ()
-        place: tuple[str, ...] = ("protocols", name)
+        """Split the listing without reading any photo, so that an impossible protocol fails before any job.
+
+        Return each person's number of gallery photos in the first repeat, and whether there are strangers.
+        """
+        listing = dataset.listing
+        distractor_records = distractors.listing.records if distractors else ()
+        place: tuple[str, ...] = ("protocols", protocol_name)
         try:
             roles, person = splits_of(
-                protocol, records, _copies(data.listing), size, crowd, outside, self._seed
+                protocol, listing.records, _file_ids(listing), size, n_people, distractor_records, self._seed
             )
             place += ("false_positive_rates",)
             probes = Probes.of(roles, person, np.ones(len(person), bool), self._seed)
             for rate in protocol.false_positive_rates or []:
                 require_strangers(calibration_size(probes), rate)
         except InputError as error:
-            raise self._file.error(place, f"on {data.name}, {error}") from None
+            raise self._file.error(place, f"on {dataset.name}, {error}") from None
         return np.bincount(person[roles[0] == Role.GALLERY]), bool(probes.stranger.any())
 
-    def _verify(self, data: DatasetJobs, name: str, protocol: Pairs) -> None:
-        methods, listing = self._suited(data, name, protocol), data.listing
+    def _add_verification(self, dataset: DatasetJobs, protocol_name: str, protocol: Pairs) -> None:
+        methods = self._methods_for(dataset, protocol_name, protocol)
+        listing = dataset.listing
         try:
             listed = [] if protocol.pairs == "all" else read_pairs(protocol.pairs, self._file.folder, listing)
-            pairs = protocol.choose(listing.records, _copies(listing), listed, self._seed)
-            n_people = len(np.unique(number_people(listing.records)[1][pairs[:, :2]]))
-            n_photos = 1 + cohort_size(protocol.cohort, n_people)
+            pairs = protocol.choose(listing.records, _file_ids(listing), listed, self._seed)
+            person = number_people(listing.records)[1]
+            n_photos = 1 + cohort_size(protocol.cohort, len(np.unique(person[pairs[:, :2]])))
         except InputError as error:
-            raise self._file.error(("protocols", name, "pairs"), f"on {data.name}, {error}") from None
-        able = [method for method in methods if method.points_for(data, verifying=True)]
-        self.not_run |= {f"{method.name} on {name}": NO_SCORES for method in methods if method not in able}
-        self._n_scores += len(pairs) * protocol.n_cases * sum(len(m.points_for(data, True)) for m in able)
-        if self._n_scores > MAX_SCORES:
+            place = ("protocols", protocol_name, "pairs")
+            raise self._file.error(place, f"on {dataset.name}, {error}") from None
+        verifiers = []
+        for method in methods:
+            if points := method.points_for(dataset, verifying=True):
+                verifiers.append(method)
+                self._n_pair_scores += len(pairs) * protocol.n_cases * len(points)
+            else:
+                self.not_run[f"{method.name} on {protocol_name}"] = _CANNOT_VERIFY
+        if self._n_pair_scores > MAX_SCORES:
             raise self._file.error(
-                ("protocols", name),
-                f"the file asks to keep {self._n_scores:,} scores or more, and the limit is {MAX_SCORES:,}. "
+                ("protocols", protocol_name),
+                f"the file asks to keep {self._n_pair_scores:,} scores or more, "
+                f"and the limit is {MAX_SCORES:,}. "
                 "Lower 'max_pairs', sweep fewer values, or divide the work among several files.",
             )
-        if able:
-            label = f"{data.name}, {name}, {len(pairs):,} pairs"
-            on = Galleries(data, protocol, data.pairs(protocol, list(listed), label), label, n_photos)
-            sweeps = [method.sweep(on) for method in able]
-            self.verifying += [
-                PairCaseSpec(
-                    dataset=data.name,
-                    protocol_name=name,
-                    protocol=protocol,
-                    cover=cover,
-                    split=on.split,
-                    sweeps=[sweep[cover] for sweep in sweeps],
-                )
-                for cover in protocol.covers
-            ]
+        if not verifiers:
+            return
+        label = f"{dataset.name}, {protocol_name}, {len(pairs):,} pairs"
+        split = PlannedSplit(dataset, protocol, dataset.pairs(protocol, list(listed), label), label, n_photos)
+        sweeps = [method.sweep(split) for method in verifiers]
+        self.verification += [
+            PairCaseSpec(
+                dataset=dataset.name,
+                protocol_name=protocol_name,
+                protocol=protocol,
+                occlusion=occlusion,
+                split=split.output,
+                sweeps=[by_occlusion[occlusion] for by_occlusion in sweeps],
+            )
+            for occlusion in protocol.covers
+        ]
 
 
-def _copies(listing: Listing) -> NDArray[np.int64]:
-    """A number that equal files share. The jobs will also know the pictures that only look the same."""
+def _file_ids(listing: Listing) -> NDArray[np.int64]:
+    """Return a number for each photo, which identical files share.
+
+    The jobs use a stricter test for copies, which also finds different files of one picture.
+    """
     return np.unique([record.sha256 for record in listing.records], return_inverse=True)[1]

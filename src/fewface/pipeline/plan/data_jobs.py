@@ -1,5 +1,6 @@
-"""The jobs that lead from a dataset to the rows that a method is given."""
+"""Planning the jobs that lead from a dataset's photos to its splits and feature vectors."""
 
+import math
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +19,7 @@ from fewface.features.base import Input, View
 from fewface.features.network import Network
 from fewface.files.atomic import sha256_of
 from fewface.pipeline.cache.store import digest
-from fewface.pipeline.plan.graph import Code, Graph
+from fewface.pipeline.plan.graph import CodeVersion, JobGraph
 from fewface.pipeline.specs import (
     CheckLabelsSpec,
     CropSpec,
@@ -35,231 +36,279 @@ from fewface.pipeline.specs import (
 )
 from fewface.recognition.preprocessing.photo_cache import Depth, depth_for, is_cached
 
-FACE_BYTES = 250 * 250 * 3  # about the largest crop
-SHARD = 500  # photos for a job that searches or embeds them: a minute's work, against two seconds to start it
-_ONLY_DECODED = 10  # times as many
-_HELD = 5000  # faces or rows; of a larger set, a job holds only a part
+FACE_BYTES = 250 * 250 * 3  # About the size of the largest crop, for estimates of memory.
+# The photos per job that detects or embeds faces. They are about a minute's work, against two seconds to
+# start the job.
+SHARD_SIZE = 500
+_DECODE_ONLY_FACTOR = 10  # A shard whose photos are only decoded is this many times as large.
+# Estimates of memory count at most this many photos, since a job holds only part of a larger dataset at once.
+_MAX_PHOTOS_IN_MEMORY = 5000
 
 
-class Prepared(NamedTuple):
-    """An input that is set up, with a key for all that a photo's row depends on."""
+class PlannedInput(NamedTuple):
+    """An input whose code and model files have been found."""
 
     name: str
     spec: Input
-    code: Code
-    key: str
-    joined: tuple["Prepared", ...] = ()  # its parts, if it has several
+    code: CodeVersion
+    key: str  # A digest of all that a face's feature vector depends on, other than the face.
+    joined: tuple["PlannedInput", ...] = ()  # Its parts, if it is the input of a fusion.
 
     @property
-    def parts(self) -> tuple["Prepared", ...]:
+    def parts(self) -> tuple["PlannedInput", ...]:
         return self.joined or (self,)
 
 
 class DatasetJobs:
-    """Adds the jobs of one dataset to a graph, as they are asked for."""
+    """Adds one dataset's jobs to the graph on demand.
 
-    def __init__(self, graph: Graph, name: str, listing: Listing, file: ParamsFile) -> None:
-        self.graph, self.name, self.listing = graph, name, listing
-        self._seed, self._dataset = file.params.seed, file.params.datasets[name]
-        self._crop = crop_of(self._dataset, listing)
-        finder = finder_of(self._dataset, inputs_of(file), file.folder)
+    `fetch` is the output of its fetch job. A method that adds a job also adds those that it needs.
+    """
+
+    def __init__(self, graph: JobGraph, name: str, listing: Listing, file: ParamsFile) -> None:
+        self.graph = graph
+        self.name = name
+        self.listing = listing
+        self._seed = file.params.seed
+        self._settings = file.params.datasets[name]
+        self._crop = crop_of(self._settings, listing)
+        self._n_in_memory = min(len(listing.records), _MAX_PHOTOS_IN_MEMORY)
+        self._detector = finder_of(self._settings, inputs_of(file), file.folder)
         with file.at("datasets", name, "detector"):
-            self._finding = finder, self._code_of(finder)
-        content = digest(replace(self.portable, notes=(), credit="").to_json())
-        self._shards: dict[Depth, list[Output]] = {}
-        self.fetch = graph.add(
-            FetchSpec(listing=listing, pattern=self._dataset.pattern, content=content), name
-        )
+            self._detector_code = self._check_detector()
+        self._find_jobs: dict[Depth, list[Output]] = {}
+        content_digest = digest(replace(self.portable_listing, notes=(), credit="").to_json())
+        spec = FetchSpec(listing=listing, pattern=self._settings.pattern, content_digest=content_digest)
+        self.fetch = graph.add(spec, name)
 
-    def _code_of(self, finder: Finder) -> Code:
-        graph, (detector, weights) = self.graph, finder
-        if detector in builtin_detectors():
-            files = detector_files(detector, graph.folder, weights)
-            source = graph.index.digest(f"fewface.detectors.builtin.{detector}")
-            return Code(digest(source, list(map(sha256_of, files))), None)
-        code = graph.code([detector])
-        graph.once([detector, code], lambda: bool(load_detector(detector, graph.folder)))
+    def _check_detector(self) -> CodeVersion:
+        """Check that the detector is available, and return the version of its code and model files."""
+        graph = self.graph
+        name, weights = self._detector
+        if name in builtin_detectors():
+            files = detector_files(name, graph.folder, weights)
+            code_digest = graph.index.digest(f"fewface.detectors.builtin.{name}")
+            return CodeVersion(digest(code_digest, list(map(sha256_of, files))), None)
+        code = graph.code_version([name])
+        graph.cached_check([name, code], lambda: bool(load_detector(name, graph.folder)))
         return code
 
     @property
-    def portable(self) -> Listing:
-        """The listing, without where the photos lie."""
-        return replace(
-            self.listing, location=Path(), source=self.listing.source if self.listing.builtin else "photos"
-        )
+    def portable_listing(self) -> Listing:
+        """Return the listing without the photos' location, so that moving them changes no key."""
+        source = self.listing.source if self.listing.builtin else "photos"
+        return replace(self.listing, location=Path(), source=source)
 
-    def serves(self, spec: Input) -> bool:
-        """Whether it holds what the input is made from."""
+    def can_provide(self, spec: Input) -> bool:
+        """Return whether the dataset holds the photos or vectors that an input is made from."""
         listing = self.listing
         return all(listing.has_rows if part.view == "rows" else listing.has_pictures for part in spec.parts)
 
-    def faces(self, view: View | None = None, cover: Cover = None, fixed_size: bool = False) -> Output:
-        """The job with every photo in one view; by default the one that splits and reports go by."""
+    def faces(self, view: View | None = None, occlusion: Cover = None, fixed_size: bool = False) -> Output:
+        """Add the crop or occlude job that holds every photo in one view, and return its output.
+
+        The default view is the one that splits and reports use. With `fixed_size`, uncropped images get the
+        size at which a gallery stores them.
+        """
         view = view or ("grey" if self.listing.has_pictures else "rows")
-        label, n = self.name + f", {view}" * (view != "grey"), len(self.listing.records)
-        if (
-            fixed_size := fixed_size and view != "head" and self._crop != "detect"
-        ):  # Aligned faces have it already.
-            label += ", at a gallery's size"
-        n_bytes = min(n, _HELD) * FACE_BYTES
-        searched = self._crop != "none" or view == "head"  # else a new model must not rerun anything
-        finder, code = self._finding if searched else (Finder(), Code("", None))
+        if view == "head" or self._crop == "detect":  # Aligned faces have a fixed size anyway.
+            fixed_size = False
+        if self._crop != "none" or view == "head":
+            detector, code = self._detector, self._detector_code
+        else:  # No detector runs, so setting up a new one must not change the key.
+            detector, code = Finder(), CodeVersion("", None)
+        label = self.name
+        if view != "grey":
+            label += ", vectors" if view == "rows" else f", {view} images"
+        if fixed_size:
+            label += ", at a gallery's image size"
         spec: CropSpec | OccludeSpec
-        if cover:
-            label += f", {cover[0]} {cover[1]:.0%}"
+        if occlusion:
             spec = OccludeSpec(
                 faces=self.faces(fixed_size=fixed_size),
                 view=view,
-                kind=cover[0],
-                fraction=cover[1],
-                eye_level=self._dataset.eye_level,
+                kind=occlusion[0],
+                fraction=occlusion[1],
+                eye_level=self._settings.eye_level,
                 seed=self._seed,
-                detector=finder.detector,
-                weights=finder.weights,
+                detector=detector.detector,
+                weights=detector.weights,
                 trace=code.trace,
                 folder=self.graph.folder,
             )
         else:
-            cache = f"photos/{digest(self.graph.step_code('crop'), finder.detector, code)}"
-            depth = depth_for(self._crop, [view])
-            if view != "rows" and depth not in self._shards:
-                self._shards[depth] = self._find(depth, finder, code, cache)
-            spec = CropSpec(
-                photos=self.fetch,
-                shards=[] if view == "rows" else self._shards[depth],
-                after=self.faces() if fixed_size or view not in ("grey", "rows") else None,
-                view=view,
-                crop=self._crop,
-                detector=finder.detector,
-                weights=finder.weights,
-                trace=code.trace,
-                cache=cache,
-                fixed_size=fixed_size,
-                location=self.listing.location,
-                folder=self.graph.folder,
-            )
-        return self.graph.add(spec, label, code, n_bytes=n_bytes)
+            spec = self._crop_spec(view, fixed_size, detector, code)
+        return self.graph.add(
+            spec, _with_occlusion(label, occlusion), code, n_bytes=self._n_in_memory * FACE_BYTES
+        )
 
-    def _find(self, depth: Depth, finder: Finder, code: Code, cache: str) -> list[Output]:
-        """The jobs that share out a large set's photos. They go by hash, so a new photo reruns one."""
-        listing, size = self.listing, SHARD * (_ONLY_DECODED if depth == "whole" else 1)
-        count = 2 ** ((len(listing.records) - 1) // size).bit_length()
-        if count == 1 or not is_cached(listing, depth) or listing.location.suffix.lower() in ARRAY_SUFFIXES:
+    def _crop_spec(self, view: View, fixed_size: bool, detector: Finder, code: CodeVersion) -> CropSpec:
+        cache = f"photos/{digest(self.graph.step_digest('crop'), detector.detector, code)}"
+        depth = depth_for(self._crop, [view])
+        if view != "rows" and depth not in self._find_jobs:
+            self._find_jobs[depth] = self._add_find_jobs(depth, detector, code, cache)
+        return CropSpec(
+            photos=self.fetch,
+            shards=[] if view == "rows" else self._find_jobs[depth],
+            after=self.faces() if fixed_size or view not in ("grey", "rows") else None,
+            view=view,
+            crop=self._crop,
+            detector=detector.detector,
+            weights=detector.weights,
+            trace=code.trace,
+            cache=cache,
+            fixed_size=fixed_size,
+            location=self.listing.location,
+            folder=self.graph.folder,
+        )
+
+    def _add_find_jobs(self, depth: Depth, detector: Finder, code: CodeVersion, cache: str) -> list[Output]:
+        """Add a find job for each shard of a large dataset, and return their outputs.
+
+        A photo's hash decides its shard, and the number of shards is a power of two. So a new photo reruns
+        only one job, unless that number doubles.
+        """
+        listing = self.listing
+        shard_size = SHARD_SIZE * _DECODE_ONLY_FACTOR if depth == "whole" else SHARD_SIZE
+        n_shards = 2 ** ((len(listing.records) - 1) // shard_size).bit_length()
+        if (
+            n_shards == 1
+            or not is_cached(listing, depth)
+            or listing.location.suffix.lower() in ARRAY_SUFFIXES
+        ):
             return []
         shards: dict[int, list[Record]] = defaultdict(list)
         for record in listing.records:
-            shards[int(record.sha256, 16) % count].append(record)
+            shards[int(record.sha256, 16) % n_shards].append(record)
         outputs = []
         for number, records in sorted(shards.items()):
             shard = replace(listing, records=tuple(records), notes=(), pairs="")
             spec = FindSpec(
                 photos=self.fetch,
                 shard=shard,
-                content=shard.digest,
+                content_digest=shard.digest,
                 depth=depth,
-                detector=finder.detector,
-                weights=finder.weights,
+                detector=detector.detector,
+                weights=detector.weights,
                 trace=code.trace,
                 cache=cache,
                 folder=self.graph.folder,
             )
-            outputs.append(self.graph.add(spec, f"{self.name}, shard {number + 1} of {count}", code))
+            outputs.append(self.graph.add(spec, f"{self.name}, shard {number + 1} of {n_shards}", code))
         return outputs
 
     def split(
         self,
         protocol: Protocol,
-        size: int,
-        crowd: int | None,
-        others: "DatasetJobs | None",
-        generic: "DatasetJobs | None",
+        gallery_size: int,
+        gallery_people: int | None,
+        distractors: "DatasetJobs | None",
+        generic_from: "DatasetJobs | None",
         label: str,
     ) -> Output:
+        """Add a split job, and return its output."""
         spec = SplitSpec(
             photos=self.fetch,
             faces=self.faces(),
             protocol=protocol,
             settings=protocol.split_settings(),
-            size=size,
-            crowd=crowd,
-            distractors=others.fetch if others else None,
-            generic=[generic.fetch, generic.faces()] if generic else [],
+            gallery_size=gallery_size,
+            gallery_people=gallery_people,
+            distractors=distractors.fetch if distractors else None,
+            generic=[generic_from.fetch, generic_from.faces()] if generic_from else [],
             seed=self._seed,
         )
         return self.graph.add(spec, label, self.graph.index.digest(type(protocol).__module__))
 
-    def pairs(self, protocol: Pairs, listed: list[tuple[int, int, int]], label: str) -> Output:
+    def pairs(self, protocol: Pairs, listed_pairs: list[tuple[int, int, int]], label: str) -> Output:
+        """Add a pair job, and return its output."""
         spec = PairSpec(
             photos=self.fetch,
             faces=self.faces(),
             protocol=protocol,
             settings=protocol.split_settings(),
-            listed=listed,
+            listed_pairs=listed_pairs,
             seed=self._seed,
         )
         return self.graph.add(spec, label, self.graph.index.digest(type(protocol).__module__))
 
-    def rows(self, source: Prepared, timed: bool, cover: Cover = None, fixed_size: bool = False) -> Output:
-        """The job with a row for every photo. No row depends on another photo."""
-        n = len(self.listing.records)
-        n_bytes = min(n, _HELD) * source.spec.row_bytes
-        if source.joined:
-            parts = [self.rows(part, timed, cover) for part in source.joined]
-            label = f"{self.name}{', {} {:.0%}'.format(*cover) if cover else ''}: {source.name}"
-            return self.graph.add(JoinSpec(parts=parts), label, source.key, n_bytes=n_bytes)
+    def features(
+        self, input_: PlannedInput, timed: bool, occlusion: Cover = None, fixed_size: bool = False
+    ) -> Output:
+        """Add the features or join job that holds every photo's feature vector, and return its output."""
+        n_bytes = self._n_in_memory * input_.spec.row_bytes
+        if input_.joined:
+            parts = [self.features(part, timed, occlusion) for part in input_.joined]
+            label = f"{_with_occlusion(self.name, occlusion)}: {input_.name}"
+            return self.graph.add(JoinSpec(parts=parts), label, input_.key, n_bytes=n_bytes)
         spec = FeaturesSpec(
-            faces=self.faces(source.spec.view, cover, fixed_size),
+            faces=self.faces(input_.spec.view, occlusion, fixed_size),
             shards=[],
-            input=source.spec,
-            trace=source.code.trace,
-            cache=f"photos/{source.key}",
+            input=input_.spec,
+            trace=input_.code.trace,
+            cache=f"photos/{input_.key}",
             folder=self.graph.folder,
         )
-        label, asked = f"{self.graph.jobs[spec.faces].label}: {source.name}", source.spec.resources
-        count = -(-n // SHARD)
-        for number in range(count if source.spec.costly and count > 1 else 0):
-            shard = EmbedSpec(**dict(spec), first=n * number // count, stop=n * (number + 1) // count)
-            own = f"{label}, shard {number + 1} of {count}"
-            spec.shards.append(self.graph.add(shard, own, asked=asked, alone=timed))
-        return self.graph.add(spec, label, n_bytes=n_bytes, asked=asked, alone=timed)
+        label = f"{self.graph.jobs[spec.faces].label}: {input_.name}"
+        resources = input_.spec.resources
+        n_photos = len(self.listing.records)
+        n_shards = math.ceil(n_photos / SHARD_SIZE)
+        if input_.spec.costly and n_shards > 1:
+            for number in range(n_shards):
+                start, stop = n_photos * number // n_shards, n_photos * (number + 1) // n_shards
+                shard = EmbedSpec(**dict(spec), start=start, stop=stop)
+                shard_label = f"{label}, shard {number + 1} of {n_shards}"
+                spec.shards.append(self.graph.add(shard, shard_label, resources=resources, exclusive=timed))
+        return self.graph.add(spec, label, n_bytes=n_bytes, resources=resources, exclusive=timed)
 
-    def samples(self, source: Prepared, cover: Cover = None) -> list[Output]:
-        """Return, for each part of an input, the job with every photo's sample as a gallery keeps it."""
+    def samples(self, input_: PlannedInput, occlusion: Cover = None) -> list[Output]:
+        """Return, for each part of an input, the job with every photo's sample as a gallery stores it."""
         return [
-            self.rows(part, False, cover, fixed_size=True)
+            self.features(part, timed=False, occlusion=occlusion, fixed_size=True)
             if part.spec.costly
-            else self.faces(part.spec.view, cover, fixed_size=True)
-            for part in source.parts
+            else self.faces(part.spec.view, occlusion, fixed_size=True)
+            for part in input_.parts
         ]
 
-    def mixups(self, sources: list[Prepared]) -> Output | None:
-        """The job that checks the labels of a user's photos, with the first face network among `sources`."""
-        if self.listing.builtin or not (self.listing.has_pictures and self._dataset.check_labels):
+    def check_labels(self, inputs: list[PlannedInput]) -> Output | None:
+        """Add the job that looks for label errors in a user's photos, and return its output, if one is due.
+
+        It uses the first face model among `inputs`, if there is any.
+        """
+        if self.listing.builtin or not (self.listing.has_pictures and self._settings.check_labels):
             return None
-        model = next((part for own in sources for part in own.parts if isinstance(part.spec, Network)), None)
+        parts = (part for input_ in inputs for part in input_.parts)
+        model = next((part for part in parts if isinstance(part.spec, Network)), None)
         spec = CheckLabelsSpec(
             photos=self.fetch,
             faces=self.faces(),
-            rows=self.rows(model, timed=False) if model else None,
+            features=self.features(model, timed=False) if model else None,
             input=model.spec if model else None,
             folder=self.graph.folder,
         )
-        known = list(map(sha256_of, sorted(KNOWN.glob("*.json"))))
+        impostor_score_hashes = list(map(sha256_of, sorted(KNOWN.glob("*.json"))))
         return self.graph.add(
-            spec, self.name, known, n_bytes=min(len(self.listing.records), _HELD) * FACE_BYTES // 2
+            spec, self.name, impostor_score_hashes, n_bytes=self._n_in_memory * FACE_BYTES // 2
         )
 
     def virtual(
-        self, source: Prepared, split: Output, others: "DatasetJobs | None", label: str, n_bytes: int
+        self, input_: PlannedInput, split: Output, distractors: "DatasetJobs | None", label: str, n_bytes: int
     ) -> Output | None:
-        """The job with each repeat's gallery and its virtual samples, if the input makes any."""
-        if not source.spec.n_virtual:
+        """Add the job that gives each gallery its virtual samples. Return None if the input makes none."""
+        if not input_.spec.n_virtual:
             return None
         spec = VirtualSpec(
-            faces=self.faces(source.spec.view),
-            distractors=others.faces(source.spec.view) if others else None,
+            faces=self.faces(input_.spec.view),
+            distractors=distractors.faces(input_.spec.view) if distractors else None,
             split=split,
-            input=source.spec,
-            settings=source.spec.settings(),
+            input=input_.spec,
+            settings=input_.spec.settings(),
         )
-        return self.graph.add(spec, label, source.key, n_bytes=n_bytes)
+        return self.graph.add(spec, label, input_.key, n_bytes=n_bytes)
+
+
+def _with_occlusion(label: str, occlusion: Cover) -> str:
+    if not occlusion:
+        return label
+    occluder, fraction = occlusion
+    return f"{label}, {fraction:.0%} {occluder} occlusion"

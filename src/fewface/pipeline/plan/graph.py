@@ -1,4 +1,4 @@
-"""A growing set of keyed jobs."""
+"""The graph of jobs that the planner builds, and the computation of each job's key."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -10,68 +10,94 @@ from fewface.files.atomic import write_if_changed
 from fewface.loading import is_builtin, locate
 from fewface.pipeline.cache.code_digest import CodeIndex
 from fewface.pipeline.cache.store import Store, digest
-from fewface.pipeline.cache.tracing import Traces
+from fewface.pipeline.cache.tracing import TraceSelector
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import Output, Spec
 from fewface.settings import Resources
 
-BASE_MEMORY_MB = 1000
+# Unless the params file states a job's memory, it is estimated as a base for Python and the libraries, plus
+# room for some copies of the job's largest array.
+_BASE_MEMORY_MB = 1000
+_ARRAY_COPIES = 3
 
 
-class Code(NamedTuple):
-    """A digest of some code's source and, if it is not fewface's own, the trace of what else it reads."""
+class CodeVersion(NamedTuple):
+    """The digest of some code and, if it is not fewface's, the trace of the files that it reads."""
 
     digest: str
     trace: str | None
 
 
-class Graph:
-    """Jobs by output, each after those that it needs. Asking twice for the same work gives the same job."""
+class JobGraph:
+    """A growing set of jobs. Adding the same work twice gives the same job.
+
+    `jobs` holds them by output, each after those that it needs. `folder` is the params file's.
+    """
 
     def __init__(self, store: Store, folder: Path) -> None:
-        self.store, self.folder = store, folder
-        store.area("checks")
-        self.index = CodeIndex(store.note("code"))
-        self.traces = Traces(store, folder)
+        self.store = store
+        self.folder = folder
+        store.make_area("checks")
+        store.make_area("memos")
+        self.index = CodeIndex(store.code_analyses)
         self.jobs: dict[Output, Job[Spec]] = {}
+        self._traces = TraceSelector(store, folder)
 
-    def step_code(self, step: str) -> str:
+    def step_digest(self, step: str) -> str:
+        """Return the code digest of a module in `steps`."""
         return self.index.digest(f"fewface.pipeline.steps.{step}")
 
-    def code(self, paths: Iterable[str], settings: Any = None, *, own: Iterable[str] = ()) -> Code:
-        """That of import paths from a params file, run with `settings`, and of our `own` modules."""
-        located = {path: locate(path, self.folder) for path in paths}
-        named = [self.index.digest(name, folders=folders) for name, folders in located.values()]
-        source = digest(named, self.index.digest(*own))
-        foreign = not all(map(is_builtin, located))
-        return Code(source, self.traces.current(digest(source, list(located), settings)) if foreign else None)
+    def code_version(
+        self, import_paths: Iterable[str], settings: Any = None, *, fewface_modules: Iterable[str] = ()
+    ) -> CodeVersion:
+        """Return the version of the code behind a params file's import paths and some of fewface's modules.
 
-    def once(self, subject: Any, check: Callable[[], Any]) -> Any:
-        """What a check gives. One that imports an estimator is slow, so a passed one is remembered."""
+        Outside code has a trace for each value of `settings`, since they may decide which files it reads.
+        """
+        located = {path: locate(path, self.folder) for path in import_paths}
+        digests = [self.index.digest(name, folders=folders) for name, folders in located.values()]
+        code_digest = digest(digests, self.index.digest(*fewface_modules))
+        if all(map(is_builtin, located)):
+            return CodeVersion(code_digest, None)
+        return CodeVersion(code_digest, self._traces.select(digest(code_digest, list(located), settings)))
+
+    def cached_check(self, subject: Any, check: Callable[[], Any]) -> Any:
+        """Return the value of a slow check, which is not run again once it has passed for this `subject`."""
+        file = self.store.check_file(subject)
         with suppress(OSError, ValueError):
-            return json.loads(self.store.note(subject).read_text())
-        write_if_changed(self.store.note(subject), json.dumps(found := check()))
-        return found
+            return json.loads(file.read_text())
+        value = check()
+        write_if_changed(file, json.dumps(value))
+        return value
 
     def add(
         self,
         spec: Spec,
         label: str,
-        code: Any = None,
+        extra_key: Any = None,
         *,
         n_bytes: int = 0,
-        asked: Resources | None = None,
-        alone: bool = False,
+        resources: Resources | None = None,
+        exclusive: bool = False,
     ) -> Output:
-        """Add a job that runs `code` besides its step's, and whose largest array has about `n_bytes`."""
-        key = digest(
-            spec.step(), spec.model_dump(exclude=set(spec.unkeyed)), self.step_code(spec.step()), code
+        """Add a job, and return its output.
+
+        Its key covers the spec, the step's code and `extra_key`, which stands for any other code or files
+        that it uses. `n_bytes` is the rough size of its largest array. `resources` are from the params file.
+        """
+        keyed_fields = spec.model_dump(exclude=set(spec.unkeyed))
+        resources = resources or Resources()
+        job = Job(
+            key=digest(spec.step(), keyed_fields, self.step_digest(spec.step()), extra_key),
+            label=label,
+            spec=spec,
+            store=self.store,
+            mem_mb=resources.mem_mb or _BASE_MEMORY_MB + _ARRAY_COPIES * n_bytes // 2**20,
+            threads=None if spec.any_threads else resources.threads,
+            gpu=resources.gpu,
+            runtime=resources.runtime,
+            can_fork=not (resources.gpu or any(spec.traces())),
         )
-        asked = asked or Resources()
-        mem_mb = asked.mem_mb or BASE_MEMORY_MB + 3 * n_bytes // 2**20
-        threads = None if spec.any_threads else asked.threads
-        job = Job(key, label, spec, self.store, mem_mb, threads, asked.gpu, asked.runtime)
-        job.is_plain = not (asked.gpu or any(spec.traces()))
         job = self.jobs.setdefault(job.output, job)
-        job.alone |= alone
+        job.exclusive |= exclusive
         return job.output

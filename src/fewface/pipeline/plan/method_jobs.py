@@ -1,4 +1,4 @@
-"""The jobs that sweep a method over its grid."""
+"""Planning the jobs that run a method at each of its grid points."""
 
 import json
 from collections import defaultdict
@@ -12,266 +12,334 @@ from fewface.evaluation.protocols.base import Conditions, Cover
 from fewface.evaluation.protocols.pairs import Pairs
 from fewface.features.base import Input
 from fewface.pipeline.cache.store import digest
-from fewface.pipeline.plan.data_jobs import FACE_BYTES, DatasetJobs, Prepared
-from fewface.pipeline.plan.graph import Code, Graph
+from fewface.pipeline.plan.data_jobs import FACE_BYTES, DatasetJobs, PlannedInput
+from fewface.pipeline.plan.graph import CodeVersion, JobGraph
 from fewface.pipeline.specs import (
     SPECS,
     CaseSpec,
     DeploySetting,
     DeploySpec,
     EvaluateSpec,
-    Fit,
+    FitPoint,
     Output,
     PointSpec,
+    SharedFit,
     SweepSpec,
-    Trial,
     VerifySpec,
 )
+from fewface.recognition.estimators.recipe import Recipe
 from fewface.search.memory_limit import check_matrix_fits
 from fewface.settings import Resources
 
-MAX_SHARES = 8  # the jobs of one sweep of an outside method that states no resources
+# A sweep of a method from outside fewface that states no `resources` is divided into at most this many jobs.
+_MAX_JOBS_PER_SWEEP = 8
 
 
-@dataclass(frozen=True)
-class Checked:
-    """A grid point that can be run. Points with equal `fit` share one."""
+@dataclass(frozen=True, eq=False)
+class PlannedPoint:
+    """A grid point whose estimator has been built and checked."""
 
-    point: Point
-    source: Prepared
-    code: Code
-    needs: dict[str, dict[str, Any]]
-    fit: str
-    scores: bool  # whether it scores every person, as a pair needs
-    learns_generic: bool
+    swept: dict[str, Any]  # The values of the swept hyperparameters.
+    recipe: Recipe
+    input: PlannedInput
+    code: CodeVersion
+    precomputable: dict[str, dict[str, Any]]  # The settings of each argument of ``fit`` that a job computes.
+    fit_key: str  # Points with the same input and the same `fit_key` share one fit.
+    scores_everyone: bool  # Whether it scores every enrolled person, as verification needs.
+    learns_generic: bool  # Whether it can learn from generic people.
 
 
-class Galleries(NamedTuple):
-    """The galleries of one split or pair job, each of `n_photos`."""
+class PlannedSplit(NamedTuple):
+    """A split or pair job, with what the jobs that use its galleries need to know."""
 
-    data: DatasetJobs
+    dataset: DatasetJobs
     protocol: Conditions
-    split: Output
+    output: Output
     label: str
-    n_photos: int
-    others: DatasetJobs | None = None  # the dataset of the distractors
-    generic: DatasetJobs | None = None  # that of the generic people, if there are any
+    n_photos: int  # In one gallery.
+    distractors: DatasetJobs | None = None  # The distractors' dataset, if it is another one.
+    generic: DatasetJobs | None = None  # The generic people's dataset, if there are any.
 
     @property
-    def verifies(self) -> bool:
+    def is_verification(self) -> bool:
         return isinstance(self.protocol, Pairs)
 
     @property
-    def step(self) -> type[EvaluateSpec | VerifySpec]:
-        return VerifySpec if self.verifies else EvaluateSpec
+    def spec_class(self) -> type[EvaluateSpec | VerifySpec]:
+        """Return the kind of job that runs a method on this split."""
+        return VerifySpec if self.is_verification else EvaluateSpec
+
+
+class _FittingData(NamedTuple):
+    """The jobs that hold the data for all the grid points with one input, on one split."""
+
+    gallery_fields: dict[str, Any]  # The fields of a spec that say where the galleries are.
+    generic: Output | None  # The features job with the generic people.
+    probes: dict[Cover, Output]  # The features job for each occlusion.
+    n_bytes: int  # The rough size of a fit's largest array.
 
 
 class MethodJobs:
-    """Adds the jobs of one method to a graph. `not_set_up` has the reasons why any points are left out."""
+    """Checks one method's grid points, and adds their jobs to the graph on demand.
 
-    def __init__(self, graph: Graph, name: str, file: ParamsFile) -> None:
-        self.graph, self.name, self.file, self.method = graph, name, file, file.params.methods[name]
-        self.points: list[Checked] = []
-        self.not_set_up: set[str] = set()
-        sources: dict[int, Prepared | None] = {}
+    A point whose optional input is not set up is left out of `points`, and `setup_problems` says why.
+    """
+
+    def __init__(self, graph: JobGraph, name: str, file: ParamsFile) -> None:
+        self.graph = graph
+        self.name = name
+        self.file = file
+        self.method = file.params.methods[name]
+        self.points: list[PlannedPoint] = []
+        self.setup_problems: set[str] = set()
+        inputs: dict[int, PlannedInput | None] = {}
         for point in points_of(file, name):
-            if id(point.input) not in sources:
-                sources[id(point.input)] = self._prepare(point.input_name, point.input, point.members)
-            if source := sources[id(point.input)]:
-                self.points.append(self._check(point, source))
+            if id(point.input) not in inputs:
+                inputs[id(point.input)] = self._plan_input(point.input_name, point.input, point.members)
+            if input_ := inputs[id(point.input)]:
+                self.points.append(self._plan_point(point, input_))
 
-    def _prepare(self, name: str, spec: Input, members: tuple[Point, ...] = ()) -> Prepared | None:
+    def _plan_input(self, name: str, spec: Input, members: tuple[Point, ...] = ()) -> PlannedInput | None:
+        """Return an input with its key, or None if it is optional and its model is not set up."""
         if len(spec.parts) > 1:
-            return self._prepare_parts(name, spec, members)
+            return self._plan_joined_input(name, spec, members)
         with self.file.at("inputs", name):
-            code = self.graph.code(spec.code, spec.row_settings(), own=[type(spec).__module__])
+            code = self.graph.code_version(
+                spec.code, spec.row_settings(), fewface_modules=[type(spec).__module__]
+            )
             try:
                 weights = spec.weights_digest(self.file.folder)
             except InputError as error:
                 if not spec.optional:
                     raise
-                self.not_set_up.add(str(error))
+                self.setup_problems.add(str(error))
                 return None
         threads = (spec.resources or Resources()).threads
-        return Prepared(
-            name,
-            spec,
-            code,
-            digest(spec.row_settings(), weights, code, threads, self.graph.step_code("features")),
-        )
+        key = digest(spec.row_settings(), weights, code, threads, self.graph.step_digest("features"))
+        return PlannedInput(name, spec, code, key)
 
-    def _prepare_parts(self, name: str, spec: Input, members: tuple[Point, ...]) -> Prepared | None:
-        names = [member.input_name for member in members for _ in member.input.parts] or [name] * len(
-            spec.parts
-        )
-        parts = tuple(filter(None, map(self._prepare, names, spec.parts)))
-        if len(parts) < len(names):
+    def _plan_joined_input(self, name: str, spec: Input, members: tuple[Point, ...]) -> PlannedInput | None:
+        """Return the input of a fusion with its key, or None if any of its parts is not set up."""
+        if members:
+            part_names = [member.input_name for member in members for _ in member.input.parts]
+        else:
+            part_names = [name for _ in spec.parts]
+        parts = tuple(filter(None, map(self._plan_input, part_names, spec.parts)))
+        if len(parts) < len(part_names):
             return None
-        making = [member.input for member in members if member.input.n_virtual]
-        code = self.graph.code([], own=[type(own).__module__ for own in (spec, *making)])
-        key = digest([part.key for part in parts], [own.settings() for own in making], code)
-        return Prepared(name, spec, code, key, parts)
+        # The members make their own virtual samples, so the parts' keys do not cover those.
+        virtual_inputs = [member.input for member in members if member.input.n_virtual]
+        modules = [type(input_).__module__ for input_ in (spec, *virtual_inputs)]
+        code = self.graph.code_version([], fewface_modules=modules)
+        key = digest([part.key for part in parts], [input_.settings() for input_ in virtual_inputs], code)
+        return PlannedInput(name, spec, code, key, parts)
 
-    def _check(self, point: Point, source: Prepared) -> Checked:
+    def _plan_point(self, point: Point, input_: PlannedInput) -> PlannedPoint:
+        """Check a grid point by building its estimator, and return it with what the estimator can do."""
         recipe = point.recipe.model_dump()
         with self.file.at("methods", self.name, "estimator"):
-            code = self.graph.code(point.recipe.code, recipe)
+            code = self.graph.code_version(point.recipe.code, recipe)
 
         def check() -> Any:
-            from fewface.config.checks import checked  # slow, as it imports scikit-learn
+            from fewface.config.checks import checked  # This is slow, as it imports scikit-learn.
 
             model = checked(point, self.file)
             return model.needs, model.query_params, model.scores, model.learns_generic
 
-        checker = self.graph.index.digest("fewface.config.checks")
-        subject = [recipe, code, source.key, self.file.params.seed, checker]
-        needs, at_query, *able = self.graph.once(subject, check)
-        at_fit = {name: value for name, value in point.recipe.params.items() if name not in at_query}
-        fit = json.dumps([at_fit, needs, recipe["joins"]], sort_keys=True)
-        return Checked(point, source, code, needs, fit, *able)
+        checking_code = self.graph.index.digest("fewface.config.checks")
+        subject = [recipe, code, input_.key, self.file.params.seed, checking_code]
+        precomputable, query_params, scores_everyone, learns_generic = self.graph.cached_check(subject, check)
+        fit_params = {name: value for name, value in point.recipe.params.items() if name not in query_params}
+        fit_key = json.dumps([fit_params, precomputable, recipe["joins"]], sort_keys=True)
+        return PlannedPoint(
+            point.swept, point.recipe, input_, code, precomputable, fit_key, scores_everyone, learns_generic
+        )
 
-    def points_for(self, data: DatasetJobs, verifying: bool = False) -> list[Checked]:
-        """Those whose input can be made from what the dataset holds, and that can do the task."""
-        able = (checked for checked in self.points if checked.scores or not verifying)
-        return [checked for checked in able if data.serves(checked.point.input)]
-
-    def sweep(self, on: Galleries) -> dict[Cover, SweepSpec]:
-        """Add the jobs for one split, and describe their results for each cover."""
-        points = self.points_for(on.data, on.verifies)
-        by_input: dict[int, list[Checked]] = defaultdict(list)
-        for checked in points:
-            by_input[id(checked.source)].append(checked)
-        found = {id(c): specs for group in by_input.values() for c, specs in self._evaluate(on, group)}
-        codes = [
-            code for checked in points for code in (checked.code, *(p.code for p in checked.source.parts))
+    def points_for(self, dataset: DatasetJobs, verifying: bool = False) -> list[PlannedPoint]:
+        """Return the grid points whose input the dataset can provide and, if `verifying`, that can verify."""
+        return [
+            point
+            for point in self.points
+            if dataset.can_provide(point.input.spec) and (point.scores_everyone or not verifying)
         ]
+
+    def sweep(self, split: PlannedSplit) -> dict[Cover, SweepSpec]:
+        """Add the jobs that run the method on one split. Return where the results are, for each occlusion."""
+        points = self.points_for(split.dataset, split.is_verification)
+        by_input: dict[int, list[PlannedPoint]] = defaultdict(list)
+        for point in points:
+            by_input[id(point.input)].append(point)
+        point_specs: dict[PlannedPoint, dict[Cover, PointSpec]] = {}
+        for group in by_input.values():
+            point_specs |= self._add_fitting_jobs(split, group)
+        versions = {point.code for point in points}
+        versions |= {part.code for point in points for part in point.input.parts}
+        step_digest = self.graph.step_digest(split.spec_class.step())
         return {
-            cover: SweepSpec(
+            occlusion: SweepSpec(
                 name=self.name,
                 variant_of=self.method.variant_of,
                 estimator=str(self.method.estimator),
                 fixed=self.method.params | ({"joins": self.method.joins} if self.method.joins else {}),
-                code=digest(sorted({code.digest for code in codes}), self.graph.step_code(on.step.step())),
-                traces=sorted({code.trace for code in codes if code.trace}),
-                points=[found[id(checked)][cover] for checked in points],
+                code=digest(sorted({version.digest for version in versions}), step_digest),
+                traces=sorted({version.trace for version in versions if version.trace}),
+                points=[point_specs[point][occlusion] for point in points],
             )
-            for cover in on.protocol.covers
+            for occlusion in split.protocol.covers
         }
 
-    def deploy(self, on: Galleries, rate: float, cases: list[CaseSpec]) -> Output | None:
-        """Add the job that measures a gallery on one split. The setting is selected on all of `cases`."""
-        datasets = [on.data, *filter(None, [on.others])]
+    def deploy(self, split: PlannedSplit, rate: float, cases: list[CaseSpec]) -> Output | None:
+        """Add the job that measures a gallery on one split, at the setting that is selected on all `cases`.
+
+        Return None if the method has ``deploy: false``, or takes only a dataset's vectors.
+        """
+        datasets = [split.dataset, split.distractors] if split.distractors else [split.dataset]
         settings = [
             DeploySetting(
-                swept=checked.point.swept,
-                recipe=checked.point.recipe,
-                input=checked.source.spec,
-                trace=checked.code.trace,
-                gallery=[data.samples(checked.source) for data in datasets],
-                probes=[on.data.samples(checked.source, cover) for cover in on.protocol.covers],
+                swept=point.swept,
+                recipe=point.recipe,
+                input=point.input.spec,
+                trace=point.code.trace,
+                gallery=[dataset.samples(point.input) for dataset in datasets],
+                probes=[split.dataset.samples(point.input, occlusion) for occlusion in split.protocol.covers],
             )
-            for checked in self.points_for(on.data)
-            if all(part.view != "rows" for part in checked.source.spec.parts)
+            for point in self.points_for(split.dataset)
+            if all(part.view != "rows" for part in point.input.spec.parts)
         ]
         if not (settings and self.method.deploy):
             return None
-        entered = [
+        # The other methods are left out of the cases, so that they do not affect this job's key.
+        method_cases = [
             case.model_copy(update={"sweeps": [sweep], "deployments": {}})
             for case in cases
             for sweep in case.sweeps
             if sweep.name == self.name
         ]
+        sample_jobs = {
+            job for setting in settings for jobs in setting.gallery + setting.probes for job in jobs
+        }
         spec = DeploySpec(
             method=self.name,
-            split=on.split,
-            photos=[data.fetch for data in datasets],
-            faces=[data.faces() for data in datasets],
-            samples=sorted(
-                {job for setting in settings for jobs in setting.gallery + setting.probes for job in jobs}
-            ),
-            results=sorted({point.job for case in entered for point in case.sweeps[0].points}),
-            cases=entered,
+            split=split.output,
+            photos=[dataset.fetch for dataset in datasets],
+            faces=[dataset.faces() for dataset in datasets],
+            samples=sorted(sample_jobs),
+            results=sorted({point.job for case in method_cases for point in case.sweeps[0].points}),
+            cases=method_cases,
             settings=settings,
-            rate=rate,
+            false_positive_rate=rate,
             seed=self.file.params.seed,
             folder=self.graph.folder,
         )
-        label, n_bytes = f"{on.label}: {self.name}", on.n_photos * FACE_BYTES // 2
-        return self.graph.add(spec, label, n_bytes=n_bytes, asked=self.method.resources)
+        n_bytes = split.n_photos * FACE_BYTES // 2
+        return self.graph.add(
+            spec, f"{split.label}: {self.name}", n_bytes=n_bytes, resources=self.method.resources
+        )
 
-    def _evaluate(self, on: Galleries, points: list[Checked]) -> list[tuple[Checked, dict[Cover, PointSpec]]]:
-        """Add the jobs of the grid points that have one input."""
-        graph, source, timed, asked = self.graph, points[0].source, on.protocol.timed, self.method.resources
-        n_rows = on.n_photos * (1 + source.spec.n_virtual)
-        n_bytes = n_rows * source.spec.row_bytes
-        gallery: dict[str, Any] = {"split": on.split, "rows": on.data.rows(source, timed)}
-        if on.verifies:
-            gallery["faces"] = on.data.faces(source.spec.view)
-            gallery["samples"] = digest(source.spec.settings(), source.key) if source.spec.n_virtual else None
+    def _add_fitting_jobs(
+        self, split: PlannedSplit, points: list[PlannedPoint]
+    ) -> dict[PlannedPoint, dict[Cover, PointSpec]]:
+        """Add the evaluate or verify jobs of grid points with one input. Return where each result will be."""
+        data = self._add_data_jobs(split, points)
+        timed = split.protocol.timed
+        resources = self.method.resources
+        is_builtin = points[0].code.trace is None
+        groups = _group_by_fit(points, split)
+        if resources:
+            n_jobs = len(groups)
+        elif is_builtin or timed:
+            # Starting a job takes longer than a fit of fewface's methods, and timed jobs run in turn anyway.
+            n_jobs = 1
         else:
-            gallery["virtual"] = on.data.virtual(source, on.split, on.others, on.label, n_bytes)
-            gallery["distractors"] = on.others.rows(source, timed) if on.others else None
-        learns = self.method.generic and any(checked.learns_generic for checked in points)
-        generic = on.generic.rows(source, timed) if on.generic and learns else None
-        probes = {cover: on.data.rows(source, timed, cover) for cover in on.protocol.covers}
-        if any("distances" in checked.needs for checked in points):
-            with self.file.at("methods", self.name):
-                check_matrix_fits(n_rows)
-            n_bytes = max(n_bytes, 4 * n_rows**2)
-        shared = [
-            gallery,
-            generic,
-            self.file.params.seed,
-            timed,
-            (asked or Resources()).threads,
-            graph.step_code(on.step.step()),
-        ]
+            n_jobs = min(len(groups), _MAX_JOBS_PER_SWEEP)
 
-        def fit_of(group: list[Checked]) -> Fit:
-            ready = {
-                step: graph.add(
-                    SPECS[step].model_validate(gallery | {"settings": settings}), on.label, n_bytes=n_bytes
-                )
-                for step, settings in group[0].needs.items()
-                if not on.verifies
-            }
-            trials = []
-            for checked in group:
-                base = digest(checked.point.recipe.model_dump(), checked.code, ready, shared)
-                results = {rows: digest(base, rows) for rows in probes.values()}
-                trials.append(Trial(recipe=checked.point.recipe, results=results, trace=checked.code.trace))
-            return Fit(trials=trials, ready=ready)
-
-        by_fit: dict[str, list[Checked]] = defaultdict(list)
-        for checked in points:
-            by_fit[checked.point.recipe.model_dump_json() if on.verifies else checked.fit].append(checked)
-        groups, is_ours = list(by_fit.values()), points[0].code.trace is None
-        # A job's start takes longer than a fit of ours, and timed jobs run one after another anyway.
-        n_jobs = len(groups) if asked else 1 if is_ours or timed else min(len(groups), MAX_SHARES)
-        described = []
+        point_specs = {}
         for number in range(n_jobs):
-            fits = [fit_of(group) for group in groups[number::n_jobs]]
-            ready = sorted({job for fit in fits for job in fit.ready.values()})
-            own: dict[str, Any] = {} if on.verifies else {"precomputed": ready, "generic": generic}
-            spec = on.step(
-                **gallery,
-                **own,
-                probes=list(probes.values()),
+            job_groups = groups[number::n_jobs]
+            fits = [self._shared_fit(split, group, data) for group in job_groups]
+            fields = dict(data.gallery_fields)
+            if not split.is_verification:
+                fields["precomputed"] = sorted({job for fit in fits for job in fit.precomputed.values()})
+                fields["generic"] = data.generic
+            spec = split.spec_class(
+                **fields,
+                probes=list(data.probes.values()),
                 fits=fits,
-                input=source.spec,
+                input=points[0].input.spec,
                 seed=self.file.params.seed,
-                warm_up=timed and is_ours and not asked,
-                folder=graph.folder,
+                warm_up=timed and is_builtin and not resources,
+                folder=self.graph.folder,
             )
-            label = f"{on.label}: {self.name}" + f", part {number + 1} of {n_jobs}" * (n_jobs > 1)
-            job = graph.add(spec, label, n_bytes=n_bytes, asked=asked, alone=timed)
-            for group, fit in zip(groups[number::n_jobs], fits, strict=True):
-                for checked, trial in zip(group, fit.trials, strict=True):
-                    specs = {
-                        cover: PointSpec(
-                            swept=checked.point.swept, input=source.spec, result=trial.results[rows], job=job
+            label = f"{split.label}: {self.name}"
+            if n_jobs > 1:
+                label += f", part {number + 1} of {n_jobs}"
+            job = self.graph.add(spec, label, n_bytes=data.n_bytes, resources=resources, exclusive=timed)
+            for group, fit in zip(job_groups, fits, strict=True):
+                for point, fit_point in zip(group, fit.points, strict=True):
+                    point_specs[point] = {
+                        occlusion: PointSpec(
+                            swept=point.swept,
+                            input=point.input.spec,
+                            result=fit_point.results[probes],
+                            job=job,
                         )
-                        for cover, rows in probes.items()
+                        for occlusion, probes in data.probes.items()
                     }
-                    described.append((checked, specs))
-        return described
+        return point_specs
+
+    def _add_data_jobs(self, split: PlannedSplit, points: list[PlannedPoint]) -> _FittingData:
+        """Add the jobs that hold the galleries, generic people and probes for grid points with one input."""
+        dataset, input_, timed = split.dataset, points[0].input, split.protocol.timed
+        n_samples = split.n_photos * (1 + input_.spec.n_virtual)
+        n_bytes = n_samples * input_.spec.row_bytes
+        fields: dict[str, Any] = {"split": split.output, "features": dataset.features(input_, timed)}
+        if split.is_verification:
+            fields["faces"] = dataset.faces(input_.spec.view)
+            fields["virtual_key"] = (
+                digest(input_.spec.settings(), input_.key) if input_.spec.n_virtual else None
+            )
+        else:
+            fields["virtual"] = dataset.virtual(input_, split.output, split.distractors, split.label, n_bytes)
+            fields["distractors"] = split.distractors.features(input_, timed) if split.distractors else None
+        generic = None
+        if split.generic and self.method.generic and any(point.learns_generic for point in points):
+            generic = split.generic.features(input_, timed)
+        probes = {
+            occlusion: dataset.features(input_, timed, occlusion) for occlusion in split.protocol.covers
+        }
+        if any("distances" in point.precomputable for point in points):
+            with self.file.at("methods", self.name):
+                check_matrix_fits(n_samples)
+            n_bytes = max(n_bytes, 4 * n_samples**2)  # The distance matrix is of float32.
+        return _FittingData(fields, generic, probes, n_bytes)
+
+    def _shared_fit(self, split: PlannedSplit, points: list[PlannedPoint], data: _FittingData) -> SharedFit:
+        """Add the jobs that precompute arguments for one fit, and return the fit with its results' keys."""
+        precomputed = {}
+        if not split.is_verification:
+            for step, settings in points[0].precomputable.items():
+                spec = SPECS[step].model_validate(data.gallery_fields | {"settings": settings})
+                precomputed[step] = self.graph.add(spec, split.label, n_bytes=data.n_bytes)
+        # A result's key does not depend on the other points of its job, so any sweep can reuse the result.
+        conditions = [
+            data.gallery_fields,
+            data.generic,
+            self.file.params.seed,
+            split.protocol.timed,
+            (self.method.resources or Resources()).threads,
+            self.graph.step_digest(split.spec_class.step()),
+        ]
+        fit_points = []
+        for point in points:
+            point_key = digest(point.recipe.model_dump(), point.code, precomputed, conditions)
+            results = {probes: digest(point_key, probes) for probes in data.probes.values()}
+            fit_points.append(FitPoint(recipe=point.recipe, results=results, trace=point.code.trace))
+        return SharedFit(points=fit_points, precomputed=precomputed)
+
+
+def _group_by_fit(points: list[PlannedPoint], split: PlannedSplit) -> list[list[PlannedPoint]]:
+    """Return the groups of grid points that share a fit. In verification, only equal recipes do."""
+    groups: dict[str, list[PlannedPoint]] = defaultdict(list)
+    for point in points:
+        groups[point.recipe.model_dump_json() if split.is_verification else point.fit_key].append(point)
+    return list(groups.values())

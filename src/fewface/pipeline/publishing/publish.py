@@ -1,4 +1,7 @@
-"""Publishing a finished report. Rule `all` runs this module with a manifest and a params file."""
+"""Rule `all`: copy a finished report to ``reports/``, mirror it to MLflow, and print its summary.
+
+The rule runs this module with the report job's manifest and the params file as arguments.
+"""
 
 import sys
 from pathlib import Path
@@ -7,35 +10,50 @@ from fewface.config.selected import SELECTED
 from fewface.errors import InputError
 from fewface.pipeline.execution.environment import prepare_environment
 from fewface.pipeline.project import Project
-from fewface.pipeline.publishing.report_folder import MAIN, copy_report, identity
+from fewface.pipeline.publishing.report_folder import MAIN_PARAMS, copy_report, params_id
 from fewface.pipeline.tracking.mlflow_store import TrackingError, mirror
-from fewface.pipeline.tracking.outcome import Outcome
+from fewface.pipeline.tracking.outcome import ReportOutcome
 
 
 def main(report: Path, params: Path) -> int:
+    """Publish the output folder of a report job, and return the exit status.
+
+    The status is 1 if the report cannot be copied or some result is missing. A failure of MLflow leaves it 0.
+    """
     try:
         folder = copy_report(report / "files", params)
     except (InputError, OSError) as error:
         print(f"Error: cannot write the report: {error}", file=sys.stderr)
         return 1
-    outcome = Outcome.load(report)
-    experiment = "/".join(["fewface", *folder.parts[1:]]) if identity(params) != MAIN else "fewface"
-    files = {name: report / "files" / name for name in outcome.execution.artifacts} | {params.name: params}
-    if SELECTED in files:
-        files[SELECTED] = folder / SELECTED  # Only the published copy knows its folder.
-    own = {"name": f"{params.name}: {outcome.execution.name}", "artifacts": list(files)}
-    try:
-        tracked = mirror(outcome.execution.model_copy(update=own), files, experiment, Project.here())
-    except TrackingError as error:
-        tracked = f"not updated: {error}\n         The results are written, and the next run will catch up."
+    outcome = ReportOutcome.load(report)
+    mlflow_status = _log_to_mlflow(outcome, report, params, folder)
     print(f"\n{outcome.summary}\n")
-    tables = "".join(f"Table:   {folder / name}\n" for name in outcome.tables)
-    if SELECTED in files:
-        tables += f"Best:    {folder / SELECTED}, which `fewface enroll --params` takes\n"
-    print(f"Report:  {folder / 'report.html'}\n{tables}MLflow:  {tracked}")
+    print(f"Report:  {folder / 'report.html'}")
+    for name in outcome.tables:
+        print(f"Table:   {folder / name}")
+    if SELECTED in outcome.execution.artifacts:
+        print(f"Best:    {folder / SELECTED}, the selected settings, for `fewface enroll --params`")
+    print(f"MLflow:  {mlflow_status}")
     for failure in outcome.failures:
         print(f"Failed:  {failure}", file=sys.stderr)
     return 1 if outcome.failures else 0
+
+
+def _log_to_mlflow(outcome: ReportOutcome, report: Path, params: Path, published_folder: Path) -> str:
+    """Mirror a report to MLflow, and return words that say where it is, or why that failed."""
+    experiment = "fewface"
+    if params_id(params) != MAIN_PARAMS:
+        experiment = "/".join([experiment, *published_folder.parts[1:]])
+    files = {name: report / "files" / name for name in outcome.execution.artifacts} | {params.name: params}
+    if SELECTED in files:
+        files[SELECTED] = published_folder / SELECTED  # Only the published copy has the right relative paths.
+    execution = outcome.execution.model_copy(
+        update={"name": f"{params.name}: {outcome.execution.name}", "artifacts": list(files)}
+    )
+    try:
+        return mirror(execution, files, experiment, Project.here())
+    except TrackingError as error:
+        return f"not updated: {error}\n         The results are written, and the next run will catch up."
 
 
 if __name__ == "__main__":

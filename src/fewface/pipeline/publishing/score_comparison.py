@@ -1,4 +1,4 @@
-"""A report on score files."""
+"""``fewface compare``: writing a report on score files."""
 
 import tempfile
 from importlib.metadata import version
@@ -14,20 +14,31 @@ from fewface.reporting.terminal import summary
 from fewface.reporting.writer import write_report
 
 
-def compare(paths: list[Path], how: Reading, rates: list[float], out: Path | None) -> tuple[str, Path]:
-    """Gives the summary, and the report's folder."""
-    case = PairCase(
-        "score files", "pairs", sweeps_of([own for path in paths for own in _files(path)], how), rates
+def compare(paths: list[Path], options: Reading, rates: list[float], out: Path | None) -> tuple[str, Path]:
+    """Write a report on score files or folders of them, and return its summary and its folder.
+
+    `rates` are the false-accept rates to report.
+    """
+    files = [file for path in paths for file in _score_files_at(path)]
+    case = PairCase("score files", "pairs", sweeps_of(files, options), rates)
+    study = Study(
+        title="Scores compared",
+        paper=None,
+        seed=options.seed,
+        versions={name: version(name) for name in ("fewface", "numpy", "scipy")},
+        datasets={},
+        cases=[],
+        not_run={},
+        failures=[],
+        pair_cases=[case],
     )
-    versions = {name: version(name) for name in ("fewface", "numpy", "scipy")}
-    study = Study("Scores compared", None, how.seed, versions, {}, [], {}, [], pair_cases=[case])
     with tempfile.TemporaryDirectory() as scratch:
         written = write_report(study, Path(scratch), parts_in())
         return summary(study, written.finding), copy_comparison(Path(scratch), out)
 
 
-def _files(path: Path) -> list[Path]:
-    """A folder stands for its CSV files, or else for its text files."""
+def _score_files_at(path: Path) -> list[Path]:
+    """Return a file by itself. For a folder, return its CSV files or, if it has none, its text files."""
     if not path.is_dir():
         return [path]
     if files := sorted(path.rglob("[!.]*.csv")) or sorted(path.rglob("[!.]*.txt")):

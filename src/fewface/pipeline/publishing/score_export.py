@@ -1,14 +1,14 @@
-"""The scores of a finished run, as files.
+"""``fewface export``: writing the scores of a finished run to files.
 
-Those of pairs are in the cache. Those of identification, a probe by every person, are too many to keep for
-every grid point, so the method is fitted again on the cached rows.
+The scores of pairs are in the cache. Identification has a score for every probe and enrolled person, which is
+too many to keep for every grid point, so the method is fitted again on the cached feature vectors.
 """
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,27 +20,29 @@ from fewface.errors import InputError, blamed_on, suggest
 from fewface.evaluation.identification.case import Case, Grid, Sweep
 from fewface.evaluation.splits.roles import Role
 from fewface.evaluation.verification.case import PairSweep, standardised
+from fewface.pipeline.cache.store import Store, key_of
 from fewface.pipeline.job import Job
 from fewface.pipeline.plan.planner import make_plan
 from fewface.pipeline.project import Project
 from fewface.pipeline.specs import CaseSpec, EvaluateSpec, ReportSpec
-from fewface.pipeline.steps.evaluate import fitted_on_each, questions
+from fewface.pipeline.steps.evaluate import fit_each_repeat, load_probes
 from fewface.pipeline.steps.report import study_of
 from fewface.pipeline.steps.shared import arrays
-from fewface.pipeline.steps.shared.fitting import model_of
+from fewface.pipeline.steps.shared.fitting import build_job_model
 from fewface.reporting.document import slug
 from fewface.reporting.study import Data, Study
 from fewface.reporting.tables.score_files import Comparisons, Template, write_scores
 
 
-class Source(NamedTuple):
-    """One method on one case. `make` gives its comparisons at a grid point, or at the settings chosen."""
+class _ExportableSweep(NamedTuple):
+    """One method on one case."""
 
-    where: str
+    case_name: str
     protocol: str
     sweep: Grid
-    make: Callable[[int | None], Comparisons]
-    obstacle: str = ""
+    # It returns the comparisons at a grid point or, for None, at the cross-validated settings.
+    comparisons_at: Callable[[int | None], Comparisons]
+    skip_reason: str = ""  # Why it cannot be exported, if it cannot.
 
 
 def export(
@@ -51,138 +53,161 @@ def export(
     methods: Collection[str],
     every_point: bool,
 ) -> Iterator[str]:
-    """Write the files, and say what was written and what could not be."""
-    for names, known, kind in (
-        (protocols, file.params.protocols, "protocol"),
-        (methods, file.params.methods, "method"),
-    ):
-        for name in set(names) - known.keys():
-            raise InputError(f"{file.path} has no {kind} {name!r}. {suggest(name, known)}")
+    """Write score files under `out`, and yield a line for each that is written or left out.
+
+    Empty `protocols` or `methods` mean all. With `every_point`, each grid point gets files too, besides the
+    cross-validated settings.
+    """
+    _require_defined(file, protocols, file.params.protocols, "protocol")
+    _require_defined(file, methods, file.params.methods, "method")
+    report = _finished_report_job(file, project)
+    study = study_of(report)
+    yield from (f"Left out, as it failed: {failure.what}." for failure in study.failures)
+    times_used: Counter[Path] = Counter()  # Different names may give the same slug.
+    for item in _exportable_sweeps(study, report.spec, project.store):
+        method = item.sweep.name
+        if (protocols and item.protocol not in protocols) or (methods and method not in methods):
+            continue
+        if item.skip_reason:
+            yield f"Left out: {method} on {item.case_name}. {item.skip_reason}"
+            continue
+        points: list[tuple[int | None, dict[str, Any]]] = [(None, {})]
+        if every_point and len(item.sweep.swept) > 1:
+            points += enumerate(item.sweep.swept)
+        folder = out / (slug(item.case_name) or "scores")
+        for point, swept in points:
+            stem = slug(method, *(f"{name}-{value}" for name, value in swept.items())) or "method"
+            times_used[folder / stem] += 1
+            if times_used[folder / stem] > 1:
+                stem += f"_{times_used[folder / stem]}"
+            with blamed_on(method), threadpool_limits(1):
+                comparisons = item.comparisons_at(point)
+            yield f"{write_scores(comparisons, folder, stem)}: {len(comparisons.scores):,} scores"
+    if not times_used:
+        raise InputError("There are no scores to export.")
+
+
+def _require_defined(file: ParamsFile, names: Collection[str], defined: Collection[str], kind: str) -> None:
+    for name in names:
+        if name not in defined:
+            raise InputError(f"{file.path} has no {kind} {name!r}. {suggest(name, defined)}")
+
+
+def _finished_report_job(file: ParamsFile, project: Project) -> Job[ReportSpec]:
+    """Return the report job of a params file. Raise `InputError` if it has not run since the last change."""
     plan = make_plan(file, project, download=False)
-    report, store = cast(Job[ReportSpec], plan.jobs[plan.report]), project.store
-    spec = report.spec
-    if not (
-        store.manifest(plan.report).exists() and all(map(store.is_whole, spec.outputs("faces", "splits")))
-    ):
+    report = cast(Job[ReportSpec], plan.jobs[plan.report])
+    has_data = all(map(project.store.is_complete, report.spec.upstream_outputs("faces", "splits")))
+    if not (has_data and project.store.manifest(plan.report).exists()):
         raise InputError(
             f"The results of {file.path} are missing or out of date. Run `fewface run {file.path}`."
         )
     for job in plan.jobs.values():
-        job.save()  # with today's paths
-    study = study_of(report)
-    yield from (f"Left out, as it failed: {failure.what}." for failure in study.failures)
-    taken: Counter[Path] = Counter()
-    for source in _sources(study, spec, project):
-        name = source.sweep.name
-        if source.protocol not in (protocols or [source.protocol]) or name not in (methods or [name]):
-            continue
-        if source.obstacle:
-            yield f"Left out: {name} on {source.where}. {source.obstacle}"
-            continue
-        points = list(enumerate(source.sweep.swept)) if every_point and source.sweep.swept[1:] else []
-        for point, swept in [(None, {}), *points]:
-            path = (
-                out
-                / (slug(source.where) or "scores")
-                / (slug(name, *(f"{k}-{v}" for k, v in swept.items())) or "method")
-            )
-            taken[path] += 1
-            with blamed_on(name), threadpool_limits(1):
-                made = source.make(point)
-            stem = path.name + f"_{taken[path]}" * (taken[path] > 1)
-            yield f"{write_scores(made, path.parent, stem)}: {len(made.scores):,} scores"
-    if not taken:
-        raise InputError("There are no scores to export.")
+        job.save()  # The saved paths may be out of date, if the project has moved.
+    return report
 
 
-def _sources(study: Study, spec: ReportSpec, project: Project) -> Iterator[Source]:
-    for pairs in study.pair_cases:
-        for own in pairs.sweeps.values():
-            make = partial(_of_pairs, study.datasets[pairs.dataset], own)
-            yield Source(f"{pairs.dataset}, {pairs.full_protocol}", pairs.protocol, own, make)
-    for case, planned in zip(study.cases, spec.cases, strict=True):
-        roles, person = (
-            arrays.load(project.store.root / planned.split, name) for name in ("roles", "person")
-        )
-        n = sum(
-            len(np.unique(person[role == Role.GALLERY])) * np.sum(case.probes.repeat == i)
-            for i, role in enumerate(roles)
+def _exportable_sweeps(study: Study, spec: ReportSpec, store: Store) -> Iterator[_ExportableSweep]:
+    for pair_case in study.pair_cases:
+        case_name = f"{pair_case.dataset}, {pair_case.full_protocol}"
+        for pair_sweep in pair_case.sweeps.values():
+            comparisons_at = partial(_pair_comparisons, study.datasets[pair_case.dataset], pair_sweep)
+            yield _ExportableSweep(case_name, pair_case.protocol, pair_sweep, comparisons_at)
+    for case, case_spec in zip(study.cases, spec.cases, strict=True):
+        case_name = f"{case.dataset}, {case.full_protocol}, gallery {case.gallery_size}"
+        roles, person = arrays.load_each(store.root / case_spec.split, "roles", "person")
+        n_comparisons = sum(
+            len(np.unique(person[role == Role.GALLERY])) * np.sum(case.probes.repeat == repeat)
+            for repeat, role in enumerate(roles)
         )
         for sweep in case.sweeps.values():
-            obstacle = f"Its {n:,} comparisons are over the limit of {MAX_COMPARISONS:,}." * bool(
-                n > MAX_COMPARISONS
-            )
-            obstacle = "It scores only its answer, if any." if sweep.column("rank") is None else obstacle
-            make = partial(_of_probes, study, project, case, planned, sweep)
-            yield Source(
-                f"{case.dataset}, {case.full_protocol}, gallery {case.gallery_size}",
-                case.protocol,
-                sweep,
-                make,
-                obstacle,
-            )
+            skip_reason = ""
+            if sweep.column("rank") is None:
+                skip_reason = "It does not score every enrolled person."
+            elif n_comparisons > MAX_COMPARISONS:
+                skip_reason = f"Its {n_comparisons:,} comparisons are over the limit of {MAX_COMPARISONS:,}."
+            comparisons_at = partial(_probe_comparisons, study, store, case, case_spec, sweep)
+            yield _ExportableSweep(case_name, case.protocol, sweep, comparisons_at, skip_reason)
 
 
-def _of_pairs(data: Data, sweep: PairSweep, point: int | None) -> Comparisons:
+def _pair_comparisons(data: Data, sweep: PairSweep, point: int | None) -> Comparisons:
+    """Return the stored scores of a verification case, at a grid point or at the cross-validated settings."""
     templates = [
-        Template.of([record], found) for record, found in zip(data.listing.records, data.found, strict=True)
+        Template.of([record], has_face)
+        for record, has_face in zip(data.listing.records, data.found, strict=True)
     ]
     scores = (sweep.headline if point is None else sweep.scored(point)).scores
     return Comparisons(templates, sweep.trials.photos, scores, sweep.trials.folds)
 
 
-def _of_probes(
-    study: Study, project: Project, case: Case, planned: CaseSpec, sweep: Sweep, point: int | None
+def _probe_comparisons(
+    study: Study, store: Store, case: Case, spec: CaseSpec, sweep: Sweep, point: int | None
 ) -> Comparisons:
-    probes, records = case.probes, study.datasets[case.dataset].listing.records
-    roles, person = (arrays.load(project.store.root / planned.split, name) for name in ("roles", "person"))
-    if len(person) > len(records):
-        records += study.datasets[str(planned.protocol.distractors)].listing.records
-    prefixes = [f"split {n + 1}/" * (len(roles) > 1) for n in range(len(roles))]
-    templates = [
-        Template.of([records[i] for i in pool], found, prefixes[repeat])
-        for pool, found, repeat in zip(probes.pool, probes.found, probes.repeat, strict=True)
-    ]
-    parts, who = [], list(probes.person)
-    for repeat, role in enumerate(roles):
-        photos = np.flatnonzero(role == Role.GALLERY)
-        people = np.unique(person[photos])
-        references = len(templates) + np.arange(len(people))
-        templates += [
-            Template.of([records[i] for i in photos[person[photos] == p]], True, prefixes[repeat])
-            for p in people
-        ]
-        who += list(people)
-        parts.append(
-            np.stack(np.meshgrid(references, np.flatnonzero(probes.repeat == repeat)), axis=2).reshape(-1, 2)
-        )
-    sides = np.concatenate(parts)
-    impostor = np.not_equal(*np.array(who)[sides].T)
-    choice = (sweep.closed.choice if point is None else np.full(len(probes.image), point))[sides[:, 1]]
-    scores, chosen = np.empty(len(sides)), np.unique(choice)
-    for own in chosen:
-        found = np.concatenate(list(_scores_again(project, planned, sweep.keys[own])))
-        found[~probes.found[sides[:, 1]]] = np.nan
-        scores[choice == own] = (standardised(found, found[impostor]) if len(chosen) > 1 else found)[
-            choice == own
-        ]
+    """Return each probe's score for every enrolled person, at a grid point or cross-validated."""
+    probes = case.probes
+    templates, sides, is_impostor = _list_comparisons(study, store, case, spec)
+    probe_of = sides[:, 1]
+    point_of_probe = sweep.closed.choice if point is None else np.full(len(probes.image), point)
+    point_of = point_of_probe[probe_of]
+    points_used = np.unique(point_of)
+    scores = np.empty(len(sides))
+    for used in points_used:
+        point_scores = np.concatenate(list(_recompute_scores(store, spec, sweep.keys[used])))
+        point_scores[~probes.found[probe_of]] = np.nan
+        if len(points_used) > 1:  # The scores of different grid points need a common scale.
+            point_scores = standardised(point_scores, point_scores[is_impostor])
+        scores[point_of == used] = point_scores[point_of == used]
     return Comparisons(templates, sides, scores)
 
 
-def _scores_again(project: Project, planned: CaseSpec, key: str) -> Iterator[NDArray[np.float64]]:
-    """For one result, each probe's scores of the people in order."""
-    output = next(point.job for sweep in planned.sweeps for point in sweep.points if point.result == key)
-    job = cast(Job[EvaluateSpec], Job.load(project.store, output.partition("/")[2]))
-    spec = job.spec
-    fit, trial, rows = next(
-        (fit, trial, rows)
-        for fit in spec.fits
-        for trial in fit.trials
-        for rows, own in trial.results.items()
-        if own == key
+def _list_comparisons(
+    study: Study, store: Store, case: Case, spec: CaseSpec
+) -> tuple[list[Template], NDArray[np.int64], NDArray[np.bool_]]:
+    """Return an identification case's templates, its comparisons, and which of those are impostor ones.
+
+    The templates are the probes, followed by each repeat's enrolled people. The comparisons have the shape
+    (n, 2): the index of an enrolled person's template, and that of a probe of the same repeat.
+    """
+    probes = case.probes
+    records = study.datasets[case.dataset].listing.records
+    roles, person = arrays.load_each(store.root / spec.split, "roles", "person")
+    if len(person) > len(records):
+        records += study.datasets[str(spec.protocol.distractors)].listing.records
+    prefixes = [f"split {repeat + 1}/" if len(roles) > 1 else "" for repeat in range(len(roles))]
+    templates = [
+        Template.of([records[photo] for photo in photos], has_face, prefixes[repeat])
+        for photos, has_face, repeat in zip(probes.pool, probes.found, probes.repeat, strict=True)
+    ]
+    template_person = list(probes.person)
+    sides_by_repeat = []
+    for repeat, role in enumerate(roles):
+        gallery = np.flatnonzero(role == Role.GALLERY)
+        people = np.unique(person[gallery])
+        references = len(templates) + np.arange(len(people))
+        for enrolled in people:
+            enrolled_records = [records[photo] for photo in gallery[person[gallery] == enrolled]]
+            templates.append(Template.of(enrolled_records, True, prefixes[repeat]))
+            template_person.append(enrolled)
+        all_pairs = np.meshgrid(references, np.flatnonzero(probes.repeat == repeat))
+        sides_by_repeat.append(np.stack(all_pairs, axis=2).reshape(-1, 2))
+    sides = np.concatenate(sides_by_repeat)
+    people_compared = np.array(template_person)[sides]
+    return templates, sides, people_compared[:, 0] != people_compared[:, 1]
+
+
+def _recompute_scores(store: Store, case: CaseSpec, key: str) -> Iterator[NDArray[np.float64]]:
+    """Fit the method behind one result again, and yield its scores in the order of `_list_comparisons`."""
+    output = next(point.job for sweep in case.sweeps for point in sweep.points if point.result == key)
+    job = cast(Job[EvaluateSpec], Job.load(store, key_of(output)))
+    fit, point, features = next(
+        (fit, point, features)
+        for fit in job.spec.fits
+        for point in fit.points
+        for features, result_key in point.results.items()
+        if result_key == key
     )
-    for repeat, (fitted, _) in enumerate(fitted_on_each(job, fit, model_of(job, trial.recipe))):
-        for block in questions(job, repeat, rows).blocks():
+    for repeat, (fitted, _) in enumerate(fit_each_repeat(job, fit, build_job_model(job, point.recipe))):
+        for block in load_probes(job, repeat, features).blocks():
             scores = block.joined(fitted, fitted.ask(block.features())).scores
             assert scores is not None
             yield np.nan_to_num(scores[:, np.argsort(fitted.classes)].ravel())

@@ -1,4 +1,7 @@
-"""Copying datasets to where DVC versions them. Rule `data` runs this module with their manifests."""
+"""Rule `data`: copy the built-in datasets in use to ``data/snapshots/``, where DVC versions them.
+
+The rule runs this module with the manifests of their fetch jobs as arguments.
+"""
 
 import filecmp
 import shutil
@@ -9,30 +12,36 @@ from fewface.datasets.catalog import BUILTIN, SNAPSHOTS
 from fewface.files.atomic import replacing, sha256_of
 from fewface.files.gitignore import ignore
 from fewface.pipeline.project import Project
-from fewface.pipeline.steps import fetch
+from fewface.pipeline.steps.fetch import SNAPSHOT_FILE, load_listing
 
 
-def export(fetched: list[Path]) -> None:
-    """`fetched` are the output folders of fetch jobs. No other set stays where DVC would push it."""
+def export_snapshots(fetch_outputs: list[Path]) -> None:
+    """Copy the snapshots from these output folders, and move any other dataset out of DVC's reach."""
     SNAPSHOTS.mkdir(parents=True, exist_ok=True)
     ignore(SNAPSHOTS.parent, SNAPSHOTS.name)
-    sources = {f"{fetch.fetched(folder).source}.zip": folder / fetch.SNAPSHOT for folder in fetched}
-    for name, source in sources.items():
-        _copy(source, SNAPSHOTS / name)
+    in_use = {load_listing(folder).source: folder / SNAPSHOT_FILE for folder in fetch_outputs}
+    for name, snapshot in in_use.items():
+        _copy_if_changed(snapshot, SNAPSHOTS / f"{name}.zip")
     for name in BUILTIN:
-        if (snapshot := SNAPSHOTS / f"{name}.zip").name not in sources and snapshot.is_file():
-            kept = Project.here().store.sources / "downloads" / name  # it may be the user's only copy
-            if kept.exists() and not filecmp.cmp(snapshot, kept, shallow=False):
-                kept = kept.with_name(f"{name}.{sha256_of(snapshot)[:8]}.zip")
-            _copy(snapshot, kept)
-            snapshot.unlink()
+        snapshot = SNAPSHOTS / f"{name}.zip"
+        if name not in in_use and snapshot.is_file():
+            _move_to_downloads(snapshot, name)
 
 
-def _copy(source: Path, target: Path) -> None:
+def _move_to_downloads(snapshot: Path, dataset: str) -> None:
+    """Move a snapshot to the cache's downloads. It is not deleted, since it may be the user's only copy."""
+    target = Project.here().store.sources / "downloads" / dataset
+    if target.exists() and not filecmp.cmp(snapshot, target, shallow=False):
+        target = target.with_name(f"{dataset}.{sha256_of(snapshot)[:8]}.zip")
+    _copy_if_changed(snapshot, target)
+    snapshot.unlink()
+
+
+def _copy_if_changed(source: Path, target: Path) -> None:
     if not (target.is_file() and filecmp.cmp(source, target, shallow=False)):
         with replacing(target) as temporary:
             shutil.copyfile(source, temporary)
 
 
 if __name__ == "__main__":
-    export([Path(manifest).parent for manifest in sys.argv[1:]])
+    export_snapshots([Path(manifest).parent for manifest in sys.argv[1:]])

@@ -1,1 +1,1 @@
-"""One module a rule. Each has ``run(job, out)``, which writes its files into the folder ``out``."""
+"""One module per Snakemake rule, whose ``run(job, out)`` writes into the folder ``out``."""

@@ -1,4 +1,4 @@
-"""Cluster each gallery."""
+"""Rule `clusters`: cluster each gallery, for D-ML-ANN."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Decode the photos, and frame their faces. A dataset of vectors has its rows in their place."""
+"""Rule `crop`: decode a dataset's photos and align their faces. A dataset of vectors passes those on."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,34 +8,51 @@ import numpy as np
 from fewface.datasets.content import read_rows
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import CropSpec
-from fewface.pipeline.steps.fetch import fetched
+from fewface.pipeline.steps.fetch import load_listing
 from fewface.pipeline.steps.shared import arrays
-from fewface.pipeline.steps.shared.face_detection import detector_of, files_of
+from fewface.pipeline.steps.shared.face_detection import dataset_files, open_detector
 from fewface.recognition.preprocessing.dataset import Crops, Faces
 
 
 def run(job: Job[CropSpec], out: Path) -> None:
-    spec, listing = job.spec, fetched(job.path(job.spec.photos))
-    if not listing.builtin:  # users' photos are read where they lie
+    """Save each photo's face in `images`, with these arrays:
+
+    - `hashes`: each photo's SHA-256.
+    - `has_face`: False where a face was looked for and not found.
+    - `first_copy`: the index of the first photo that is the same picture.
+    - `crop` and `alignment_note`: "detect" or "none" for the whole dataset, and a sentence that says why.
+    - `decoding_seconds` and `finding_seconds`: what it took to decode each photo, and to detect and align.
+    """
+    spec = job.spec
+    listing = load_listing(job.path(spec.photos))
+    if not listing.builtin:  # A user's photos are never copied, so they are read from where they are.
         listing = replace(listing, location=spec.location)
     hashes = np.array([record.sha256 for record in listing.records], "S")
     if spec.view == "rows":
-        _, first, which = np.unique(hashes, return_index=True, return_inverse=True)
-        why, no_time = "The vectors are used as they are.", np.zeros(len(which))
+        _, first_with_hash, hash_number = np.unique(hashes, return_index=True, return_inverse=True)
+        note = "The vectors are used as they are."
+        has_face, no_time = np.ones(len(hashes), bool), np.zeros(len(hashes))
         faces = Faces(
-            read_rows(listing), np.ones(len(which), bool), first[which], "none", why, no_time, no_time
+            read_rows(listing), has_face, first_with_hash[hash_number], "none", note, no_time, no_time
         )
         arrays.save(out, images=faces.images)
     else:
-        with detector_of(job, files_of(listing)) as detector:
+        with open_detector(job, untraced=dataset_files(listing)) as detector:
             crops = Crops(
                 listing, spec.crop, job.path(spec.cache), [spec.view], detector, fixed_size=spec.fixed_size
             )
             faces = crops.about(spec.view)
-            arrays.stream(out, "images", len(hashes), crops.images(spec.view))
+            arrays.save_streamed(out, "images", len(hashes), crops.images(spec.view))
+        note = faces.why
         if faces.crop == "detect":
-            name = "your own" if spec.trace else spec.detector
-            faces = faces._replace(why=f"{faces.why} The detector is {name}.")
+            note += f" The detector is {'your own' if spec.trace else spec.detector}."
     arrays.save(
-        out, hashes=hashes, **{name: own for name, own in faces._asdict().items() if name != "images"}
+        out,
+        hashes=hashes,
+        has_face=faces.found,
+        first_copy=faces.picture,
+        crop=faces.crop,
+        alignment_note=note,
+        decoding_seconds=faces.decoding_seconds,
+        finding_seconds=faces.finding_seconds,
     )

@@ -1,4 +1,4 @@
-"""Enroll a gallery on each repeat of a split, at a method's selected setting, and identify the probes.
+"""Rule `deploy`: enroll a gallery on each repeat at a method's selected setting, and identify the probes.
 
 This runs the same `Recognizer` and `calibrate` as `fewface enroll`, so it measures what a gallery delivers.
 """
@@ -16,7 +16,7 @@ from fewface.features.network import Network
 from fewface.pipeline.cache.tracing import recording
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import DeploySetting, DeploySpec, Output
-from fewface.pipeline.steps.fetch import fetched
+from fewface.pipeline.steps.fetch import load_listing
 from fewface.pipeline.steps.shared import arrays
 from fewface.pipeline.steps.shared.cases import load_case
 from fewface.recognition.calibration import calibrate
@@ -31,78 +31,89 @@ from fewface.recognition.recognizer import (
 
 
 def run(job: Job[DeploySpec], out: Path) -> None:
-    """Save each repeat's threshold, and each probe's `answer` under each occluder: -1 if it is rejected."""
+    """Save the selected `setting` as JSON and, if galleries can be enrolled with it, two more arrays.
+
+    `threshold` has one value per repeat. `answer` has the shape (occlusions, probes of all repeats), and
+    holds the number of the person whom the gallery accepts, or -1 if it rejects the probe.
+    """
     spec = job.spec
     cases = [load_case(job.store, case, spec.seed, {}, Counter()) for case in spec.cases]
     swept = selected_setting(spec.method, cases)
-    setting = next((setting for setting in spec.settings if setting.swept == swept), None)
     arrays.save(out, setting=json.dumps(swept))
+    setting = next((setting for setting in spec.settings if setting.swept == swept), None)
     if setting is None or not all(case.sweeps[spec.method].has_confidence for case in cases):
         return  # No gallery can be made of vectors, or with a method that gives no scores.
     weights = setting.input.weights_digest(spec.folder)
     recognizer = Recognizer(spec.method, setting.recipe, setting.input, spec.folder, spec.seed, weights)
-    # The cohort is loaded first, so that its files are not recorded as read by a user's method.
+    _preload_cohort(recognizer)
+
+    roles, person = arrays.load_each(job.path(spec.split), "roles", "person")
+    names = [record.person for photos in spec.photos for record in load_listing(job.path(photos)).records]
+    has_face = arrays.load(job.path(spec.faces[0]), "has_face")
+    can_enroll = (roles[:, : len(has_face)] == Role.GALLERY) & has_face
+    if not can_enroll.any(axis=1).all():
+        return  # In some repeat, no gallery photo shows a face.
+    answers: list[list[int]] = [[] for _ in setting.probes]
+    thresholds = []
+    recipe = setting.recipe.model_dump()
+    with recording(job.store, spec.folder, recipe, has_user_code=bool(setting.trace)) as recorder:
+        for repeat, role in enumerate(roles):
+            job.status = f"split {repeat + 1} of {len(roles)}"
+            fitted = _enroll(job, recognizer, setting, role == Role.GALLERY, names)
+            thresholds.append(fitted.threshold)
+            number_of = {names[photo]: person[photo] for photo in np.flatnonzero(role == Role.GALLERY)}
+            people = np.array([number_of[name] for name in fitted.people])
+            probes = np.flatnonzero(probes_of(role))
+            for sample_jobs, occlusion_answers in zip(setting.probes, answers, strict=True):
+                for start in range(0, len(probes), BLOCK):
+                    samples = _load_samples(job, recognizer, sample_jobs, probes[start : start + BLOCK])
+                    best = fitted.identify(samples)
+                    occlusion_answers += np.where(best < 0, -1, people[best]).tolist()
+        recorder.save(setting.trace)
+    arrays.save(out, answer=answers, threshold=thresholds)
+
+
+def _preload_cohort(recognizer: Recognizer) -> None:
+    """Load the cohort before tracing starts, so that its files stay out of a user's method's trace."""
     cohort_faces("grey", n_faces=1)
     for part in recognizer.parts:
         if isinstance(part.input, Network):
             part.cohort()
 
-    roles, person = (arrays.load(job.path(spec.split), name) for name in ("roles", "person"))
-    names = [record.person for photos in spec.photos for record in fetched(job.path(photos)).records]
-    found = arrays.load(job.path(spec.faces[0]), "found")
-    if not ((roles[:, : len(found)] == Role.GALLERY) & found).any(axis=1).all():
-        return  # Nobody could be enrolled, since no face was found.
-    answers: list[list[int]] = [[] for _ in setting.probes]
-    thresholds = []
-    with recording(job.store, spec.folder, setting.recipe.model_dump(), setting.trace) as recorder:
-        for repeat, role in enumerate(roles):
-            job.status = f"split {repeat + 1} of {len(roles)}"
-            fitted = _enrolled(job, recognizer, setting, role == Role.GALLERY, names)
-            number_of = {names[row]: person[row] for row in np.flatnonzero(role == Role.GALLERY)}
-            thresholds.append(fitted.threshold)
-            people, probes = (
-                np.array([number_of[name] for name in fitted.people]),
-                np.flatnonzero(probes_of(role)),
-            )
-            for sources, column in zip(setting.probes, answers, strict=True):
-                for start in range(0, len(probes), BLOCK):
-                    best = fitted.identify(_samples(job, recognizer, sources, probes[start : start + BLOCK]))
-                    column += np.where(best < 0, -1, people[best]).tolist()
-        recorder.save(setting.trace)
-    arrays.save(out, answer=answers, threshold=thresholds)
 
-
-def _enrolled(
+def _enroll(
     job: Job[DeploySpec],
     recognizer: Recognizer,
     setting: DeploySetting,
     in_gallery: np.ndarray,
     names: list[str],
 ) -> FittedRecognizer:
-    """Return the calibrated gallery. As in `fewface enroll`, a photo without a face is left out."""
-    samples, enrolled, start = [], [], 0
-    for faces, sources in zip(job.spec.faces, setting.gallery, strict=True):
-        found = arrays.load(job.path(faces), "found")
-        rows = np.flatnonzero(in_gallery[start : start + len(found)] & found)
-        samples.append(_samples(job, recognizer, sources, rows))
-        enrolled += [names[start + row] for row in rows]
-        start += len(found)
-    fitted = recognizer.fit(np.concatenate(samples), enrolled)
+    """Return the calibrated gallery. As in `fewface enroll`, a photo without a face is left out.
+
+    `in_gallery` and `names` cover the dataset's photos, followed by those of any distractors.
+    """
+    samples, enrolled_names = [], []
+    start = 0
+    for faces, sample_jobs in zip(job.spec.faces, setting.gallery, strict=True):
+        has_face = arrays.load(job.path(faces), "has_face")
+        photos = np.flatnonzero(in_gallery[start : start + len(has_face)] & has_face)
+        samples.append(_load_samples(job, recognizer, sample_jobs, photos))
+        enrolled_names += [names[start + photo] for photo in photos]
+        start += len(has_face)
+    fitted = recognizer.fit(np.concatenate(samples), enrolled_names)
+    uncropped = arrays.load(job.path(job.spec.faces[0]), "crop") != "detect"
     try:
-        return calibrate(
-            fitted, job.spec.rate, uncropped=arrays.load(job.path(job.spec.faces[0]), "crop") != "detect"
-        )
+        return calibrate(fitted, job.spec.false_positive_rate, uncropped=uncropped)
     except UnsuitableMethod:  # A gallery would refuse the method, and so identify nobody.
         return fitted
 
 
-def _samples(
-    job: Job[DeploySpec], recognizer: Recognizer, sources: list[Output], rows: np.ndarray
+def _load_samples(
+    job: Job[DeploySpec], recognizer: Recognizer, sample_jobs: list[Output], photos: np.ndarray
 ) -> Samples:
-    parts = zip(recognizer.parts, sources, strict=True)
-    return join_parts(
-        [
-            arrays.load(job.path(source), "rows" if part.input.costly else "images")[rows]
-            for part, source in parts
-        ]
-    )
+    """Return some photos' samples, given the job that holds them for each part of the recognizer."""
+    parts = [
+        arrays.load(job.path(output), "rows" if part.input.costly else "images")[photos]
+        for part, output in zip(recognizer.parts, sample_jobs, strict=True)
+    ]
+    return join_parts(parts)

@@ -1,4 +1,4 @@
-"""Compute each gallery's distance matrix."""
+"""Rule `distances`: compute each gallery's distance matrix, for D-ML-ANN and DEM."""
 
 from pathlib import Path
 

@@ -1,12 +1,13 @@
-"""Compute a costly input's rows for one shard of the faces, and leave each in the cache."""
+"""Rule `embed`: compute a costly input's feature vectors for one shard of the faces."""
 
 from pathlib import Path
 
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import EmbedSpec
-from fewface.pipeline.steps.shared.feature_extraction import timed_rows
+from fewface.pipeline.steps.shared.feature_extraction import extract_features
 
 
 def run(job: Job[EmbedSpec], out: Path) -> None:
-    for _ in timed_rows(job, range(job.spec.first, job.spec.stop)):
+    """Leave each vector in the per-photo cache, where the features job finds it. Nothing goes into `out`."""
+    for _ in extract_features(job, range(job.spec.start, job.spec.stop)):
         pass

@@ -1,9 +1,8 @@
-"""Try grid points of one method on one split."""
+"""Rule `evaluate`: fit a method on each gallery of a split, and identify the probes, at some grid points."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from itertools import count
 from pathlib import Path
 from time import perf_counter
 
@@ -14,75 +13,101 @@ from fewface.evaluation.identification.pooling import pools_of
 from fewface.evaluation.identification.probe_batch import Columns, Questions, join, run_probes, sweep_probes
 from fewface.evaluation.splits.roles import Role
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import EvaluateSpec, Fit, Output
+from fewface.pipeline.specs import EvaluateSpec, Output, SharedFit
 from fewface.pipeline.steps.shared import arrays
-from fewface.pipeline.steps.shared.fitting import earlier_seconds, model_of, try_fits
-from fewface.pipeline.steps.shared.galleries import galleries
+from fewface.pipeline.steps.shared.fitting import build_job_model, compute_missing_results, upstream_seconds
+from fewface.pipeline.steps.shared.galleries import load_galleries
 from fewface.recognition.estimators.fitted import Fitted
 from fewface.recognition.estimators.model import Model
 
 
 def run(job: Job[EvaluateSpec], out: Path) -> None:
-    try_fits(job, partial(_evaluate, job, count()))
+    """Store each grid point's per-probe results in ``work/results/``. Nothing goes into `out`."""
+    needs_warm_up = job.spec.warm_up
+
+    def compute(fit: SharedFit, missing: set[str], status_prefix: str) -> dict[str, Columns]:
+        nonlocal needs_warm_up
+        models = [build_job_model(job, point.recipe) for point in fit.points]
+        warm_up = needs_warm_up
+        needs_warm_up = False  # Compiled code is loaded only once per process.
+        return _evaluate(job, fit, models, missing, status_prefix, warm_up)
+
+    compute_missing_results(job, compute)
 
 
-def fitted_on_each(
-    job: Job[EvaluateSpec], fit: Fit, model: Model, which: str = "", warm_up: bool = False
+def fit_each_repeat(
+    job: Job[EvaluateSpec], fit: SharedFit, model: Model, status_prefix: str = "", warm_up: bool = False
 ) -> Iterator[tuple[Fitted, float]]:
-    """The model as fitted on each repeat's gallery, and the seconds that it took."""
-    spec = job.spec
-    roles = arrays.load(job.path(spec.split), "roles")
-    for repeat, (gallery, labels) in enumerate(galleries(job)):
-        job.status = f"{which}, split {repeat + 1} of {len(roles)}: fitting"
-        ready = {name: arrays.load(job.path(output), str(repeat)) for name, output in fit.ready.items()}
-        generic = _generic(job, roles[repeat])
+    """Yield the model as fitted on each repeat's gallery, and the seconds that the fit took.
+
+    With `warm_up`, an untimed fit comes first, so that loading compiled code is not counted.
+    """
+    roles = arrays.load(job.path(job.spec.split), "roles")
+    for repeat, (gallery, labels) in enumerate(load_galleries(job)):
+        status = f"{status_prefix}, split {repeat + 1} of {len(roles)}"
+        job.status = f"{status}: fitting"
+        precomputed = {
+            name: arrays.load(job.path(output), str(repeat)) for name, output in fit.precomputed.items()
+        }
+        generic = _load_generic_people(job, roles[repeat])
         if warm_up and repeat == 0:
-            model.fit(gallery.copy(), labels.copy(), generic, **ready)  # loads compiled code
+            model.fit(gallery.copy(), labels.copy(), generic, **precomputed)
         start = perf_counter()
-        fitted = model.fit(gallery, labels, generic, **ready)
-        job.status = job.status.replace("fitting", "identifying")
+        fitted = model.fit(gallery, labels, generic, **precomputed)
+        job.status = f"{status}: identifying"
         yield fitted, perf_counter() - start
 
 
-def _generic(job: Job[EvaluateSpec], roles: np.ndarray) -> Labelled | None:
-    """The rows and labels of the generic people, who are another dataset's or the split's own."""
+def _load_generic_people(job: Job[EvaluateSpec], roles: np.ndarray) -> Labelled | None:
+    """Return the generic people's feature vectors and labels in one repeat, if the method gets any."""
     if not job.spec.generic:
         return None
     split = job.path(job.spec.split)
-    if len(photos := np.flatnonzero(roles == Role.GENERIC)):
-        person = arrays.load(split, "person")[photos]
-    else:
-        photos, person = (np.array(arrays.load(split, name)) for name in ("generic", "generic_person"))
-    return arrays.take(arrays.load(job.path(job.spec.generic), "rows"), photos), person
+    photos = np.flatnonzero(roles == Role.GENERIC)
+    if len(photos):
+        labels = arrays.load(split, "person")[photos]
+    else:  # They are from another dataset.
+        photos, labels = map(np.array, arrays.load_each(split, "generic", "generic_person"))
+    return arrays.writable_rows(arrays.load(job.path(job.spec.generic), "rows"), photos), labels
 
 
-def questions(job: Job[EvaluateSpec], repeat: int, probes: Output) -> Questions:
-    """The probes of one repeat, with the rows of one features job."""
-    person, roles, found = (arrays.load(job.path(job.spec.split), n) for n in ("person", "roles", "found"))
-    rows = partial(arrays.take, arrays.load(job.path(probes), "rows"))
-    return Questions(pools_of(roles[repeat], person), rows, person, found)
+def load_probes(job: Job[EvaluateSpec], repeat: int, features: Output) -> Questions:
+    """Return the probes of one repeat, with their feature vectors from one features job."""
+    person, roles, has_face = arrays.load_each(job.path(job.spec.split), "person", "roles", "has_face")
+    vectors_of = partial(arrays.writable_rows, arrays.load(job.path(features), "rows"))
+    return Questions(pools_of(roles[repeat], person), vectors_of, person, has_face)
 
 
 def _evaluate(
-    job: Job[EvaluateSpec], turns: Iterator[int], fit: Fit, missing: set[str], which: str
+    job: Job[EvaluateSpec],
+    fit: SharedFit,
+    models: list[Model],
+    missing: set[str],
+    status_prefix: str,
+    warm_up: bool,
 ) -> dict[str, Columns]:
-    spec = job.spec
-    models = [model_of(job, trial.recipe) for trial in fit.trials]
-    settings = [{name: getattr(model.classifier, name) for name in model.query_params} for model in models]
-    parts: dict[str, list[Columns]] = defaultdict(list)
-    warm_up = spec.warm_up and next(turns) == 0
-    for repeat, (fitted, seconds) in enumerate(fitted_on_each(job, fit, models[0], which, warm_up)):
-        for probes in spec.probes:
-            keys = (trial.results[probes] for trial in fit.trials)
-            wanted = {key: own for key, own in zip(keys, settings, strict=True) if key in missing}
-            if not wanted:
+    """Return the `missing` results of one fit, by key. `models` has the method at each of its grid points."""
+    query_settings = [
+        {name: getattr(model.classifier, name) for name in model.query_params} for model in models
+    ]
+    results_by_repeat: dict[str, list[Columns]] = defaultdict(list)
+    for repeat, (fitted, fit_seconds) in enumerate(
+        fit_each_repeat(job, fit, models[0], status_prefix, warm_up)
+    ):
+        for features in job.spec.probes:
+            keys = (point.results[features] for point in fit.points)
+            pending = {
+                key: setting for key, setting in zip(keys, query_settings, strict=True) if key in missing
+            }
+            if not pending:
                 continue
-            asked = questions(job, repeat, probes)
+            probes = load_probes(job, repeat, features)
             if models[0].query_params:
-                found = sweep_probes(fitted, list(wanted.values()), asked)
+                results = sweep_probes(fitted, list(pending.values()), probes)
             else:
-                found = [run_probes(fitted, asked)]
-            links = earlier_seconds(job, probes, asked.pools.ravel())
-            for key, columns in zip(wanted, found, strict=True):
-                parts[key].append(columns | links | {"fit_seconds": np.array([seconds])})
-    return {key: join(repeats) for key, repeats in parts.items()}
+                results = [run_probes(fitted, probes)]
+            timings = upstream_seconds(job, features, probes.pools.ravel())
+            timings["fit_seconds"] = np.array([fit_seconds])
+            for key, columns in zip(pending, results, strict=True):
+                results_by_repeat[key].append(columns | timings)
+    return {key: join(repeats) for key, repeats in results_by_repeat.items()}

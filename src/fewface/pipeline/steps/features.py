@@ -1,4 +1,4 @@
-"""Turn every face into a row."""
+"""Rule `features`: turn every face into a feature vector."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,24 +9,31 @@ from fewface.errors import InputError
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import FeaturesSpec
 from fewface.pipeline.steps.shared import arrays
-from fewface.pipeline.steps.shared.feature_extraction import timed_rows
+from fewface.pipeline.steps.shared.feature_extraction import extract_features
 
 
 def run(job: Job[FeaturesSpec], out: Path) -> None:
-    source = job.path(job.spec.faces)
-    seconds = np.empty(len(arrays.load(source, "hashes")))
+    """Save `rows`, of shape (photos, features), and the seconds that each photo has taken at each stage."""
+    faces = job.path(job.spec.faces)
+    n_photos = len(arrays.load(faces, "hashes"))
+    feature_seconds = np.empty(n_photos)
 
-    def rows() -> Iterator[np.ndarray]:
+    def vectors() -> Iterator[np.ndarray]:
         lengths = set()
-        for i, (row, own) in enumerate(timed_rows(job, range(len(seconds)))):
-            seconds[i] = own
-            lengths.add(len(row))
+        for i, (vector, seconds) in enumerate(extract_features(job, range(n_photos))):
+            feature_seconds[i] = seconds
+            lengths.add(len(vector))
             if len(lengths) > 1:
                 raise InputError(
-                    f"rows must have one length, and these have from {min(lengths)} to {max(lengths)} values."
+                    "all feature vectors must have the same length, "
+                    f"and these have from {min(lengths)} to {max(lengths)} values."
                 )
-            yield row
+            yield vector
 
-    arrays.stream(out, "rows", len(seconds), rows())
-    earlier = {name: arrays.load(source, name) for name in ("decoding_seconds", "finding_seconds")}
-    arrays.save(out, feature_seconds=seconds, **earlier)
+    arrays.save_streamed(out, "rows", n_photos, vectors())
+    arrays.save(
+        out,
+        feature_seconds=feature_seconds,
+        decoding_seconds=arrays.load(faces, "decoding_seconds"),
+        finding_seconds=arrays.load(faces, "finding_seconds"),
+    )

@@ -1,4 +1,4 @@
-"""Fix a dataset's content: its list of photos and, for a built-in set, a copy of the usable files."""
+"""Rule `fetch`: store a dataset's listing and, for a built-in dataset, a snapshot of its usable files."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,16 +8,17 @@ from fewface.datasets.snapshot import write_snapshot
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import FetchSpec
 
-LISTING, SNAPSHOT = "listing.json", "images.zip"
+LISTING_FILE = "listing.json"
+SNAPSHOT_FILE = "images.zip"
 
 
 def run(job: Job[FetchSpec], out: Path) -> None:
     listing = job.spec.listing
     if listing.builtin:
-        write_snapshot(listing, out / SNAPSHOT)
-    (out / LISTING).write_text(replace(listing, location=Path(), notes=()).to_json())
+        write_snapshot(listing, out / SNAPSHOT_FILE)
+    (out / LISTING_FILE).write_text(replace(listing, location=Path(), notes=()).to_json())
 
 
-def fetched(folder: Path) -> Listing:
-    """The listing that a fetch job wrote."""
-    return replace(Listing.from_json((folder / LISTING).read_text()), location=folder / SNAPSHOT)
+def load_listing(folder: Path) -> Listing:
+    """Return the listing in a fetch job's output. Its location is valid only for a built-in dataset."""
+    return replace(Listing.from_json((folder / LISTING_FILE).read_text()), location=folder / SNAPSHOT_FILE)

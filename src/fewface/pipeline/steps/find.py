@@ -1,19 +1,23 @@
-"""Decode and search one shard of a dataset's photos, and leave each one's crops in the cache."""
+"""Rule `find`: preprocess one shard of a large dataset's photos."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import FindSpec
-from fewface.pipeline.steps.fetch import SNAPSHOT
-from fewface.pipeline.steps.shared.face_detection import detector_of, files_of
+from fewface.pipeline.steps.fetch import SNAPSHOT_FILE
+from fewface.pipeline.steps.shared.face_detection import dataset_files, open_detector
 from fewface.recognition.preprocessing.photo_cache import PhotoCache
 
 
 def run(job: Job[FindSpec], out: Path) -> None:
-    """Files that cannot be read are left for the crop job, which names all of them at once."""
-    spec, shard = job.spec, job.spec.shard
+    """Leave each photo's crops in the per-photo cache, for the crop job. Nothing goes into `out`.
+
+    An unreadable file is no error here, so that the crop job can name those of all shards at once.
+    """
+    spec = job.spec
+    shard = spec.shard
     if shard.builtin:
-        shard = replace(shard, location=job.path(spec.photos) / SNAPSHOT)
-    with detector_of(job, files_of(shard)) as detector:
+        shard = replace(shard, location=job.path(spec.photos) / SNAPSHOT_FILE)
+    with open_detector(job, untraced=dataset_files(shard)) as detector:
         PhotoCache(shard, spec.depth, job.path(spec.cache), detector).facts()

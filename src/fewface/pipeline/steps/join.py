@@ -1,4 +1,4 @@
-"""Put the rows of several inputs side by side."""
+"""Rule `join`: concatenate the feature vectors of several inputs, for a fusion."""
 
 from pathlib import Path
 
@@ -10,16 +10,22 @@ from fewface.pipeline.steps.shared import arrays
 
 
 def run(job: Job[JoinSpec], out: Path) -> None:
-    def of_each(name: str, parts: list[str]) -> list[np.ndarray]:
-        return [arrays.load(job.path(part), name) for part in parts]
+    """Save the same arrays as a features job, and `widths`, the number of features in each part."""
+    folders = [job.path(part) for part in job.spec.parts]
+    shapes = [arrays.load(folder, "rows").shape for folder in folders]
+    parts_by_photo = zip(*(arrays.iter_entries(folder, "rows") for folder in folders), strict=True)
+    vectors = (np.concatenate(parts, dtype=np.float32) for parts in parts_by_photo)
+    arrays.save_streamed(out, "rows", shapes[0][0], vectors)
 
-    rows, distinct = of_each("rows", job.spec.parts), list(dict.fromkeys(job.spec.parts))
-    side_by_side = zip(*(arrays.entries(job.path(part), "rows") for part in job.spec.parts), strict=True)
-    arrays.stream(out, "rows", len(rows[0]), (np.concatenate(own, dtype=np.float32) for own in side_by_side))
+    def seconds(name: str) -> list[np.ndarray]:
+        """Return each part's times. An input that several members share counts once."""
+        return [arrays.load(folder, name) for folder in dict.fromkeys(folders)]
+
     arrays.save(
         out,
-        widths=[own.shape[1] for own in rows],
-        feature_seconds=np.sum(of_each("feature_seconds", distinct), axis=0),
-        # One decoding and one search of a photo serve all its views.
-        **{name: np.max(of_each(name, distinct), axis=0) for name in ("decoding_seconds", "finding_seconds")},
+        widths=[width for _, width in shapes],
+        feature_seconds=np.sum(seconds("feature_seconds"), axis=0),
+        # A photo is decoded and searched for faces only once for all its views.
+        decoding_seconds=np.max(seconds("decoding_seconds"), axis=0),
+        finding_seconds=np.max(seconds("finding_seconds"), axis=0),
     )

@@ -1,4 +1,4 @@
-"""Gather the results that the plan names, and write the report."""
+"""Rule `report`: gather the results that the plan names into a study, and write its report."""
 
 import json
 from collections import Counter
@@ -16,110 +16,140 @@ from fewface.evaluation.final_selection import selected_settings
 from fewface.evaluation.identification.case import Case, Deployment
 from fewface.evaluation.verification.case import PairCase, PairSweep
 from fewface.evaluation.verification.pairs import Trials, folds_of
-from fewface.pipeline.cache.store import PARTIAL
+from fewface.pipeline.cache.store import PARTIAL, key_of
 from fewface.pipeline.job import Job
 from fewface.pipeline.publishing.report_folder import PRIVATE
-from fewface.pipeline.specs import CaseSpec, CropSpec, PairCaseSpec, ReportSpec
+from fewface.pipeline.specs import CaseSpec, CropSpec, DatasetSpec, PairCaseSpec, ReportSpec
 from fewface.pipeline.steps.shared import arrays
-from fewface.pipeline.steps.shared.cases import Failures, load_case, load_grid, reason_for_failure
-from fewface.pipeline.tracking.outcome import Outcome
-from fewface.pipeline.tracking.run_tree import execution
+from fewface.pipeline.steps.shared.cases import FailureCounts, load_case, load_grid, reason_for_failure
+from fewface.pipeline.tracking.outcome import ReportOutcome
+from fewface.pipeline.tracking.run_tree import build_run_tree
 from fewface.reporting.section_registry import parts_in
 from fewface.reporting.study import Data, Failure, Study
 from fewface.reporting.tables.formats import printable
 from fewface.reporting.terminal import summary
 from fewface.reporting.writer import write_report
+from fewface.text import counted
 
 
 def run(job: Job[ReportSpec], out: Path) -> None:
+    """Write the report into ``out/files``, and beside it the `ReportOutcome` that rule `all` publishes."""
     study = study_of(job)
-    selection = selected_settings(study.cases, study.pair_cases)
-    selected = {SELECTED: selected_yaml(json.loads(job.spec.template), selection)} if selection else {}
-    written = write_report(study, out / "files", parts_in("fewface.studies"), selected)
-    names = (path.relative_to(out / "files") for path in sorted((out / "files").rglob("*")) if path.is_file())
-    public = [name.as_posix() for name in names if name.parts[0] != PRIVATE]
-    tree, failures = execution(study, written, public, job.key), list(map(str, study.failures))
-    tables = ["results.csv"] * bool(study.cases) + ["verification.csv"] * bool(study.pair_cases)
-    said = summary(study, written.finding)
-    Outcome(summary=said, tables=tables, failures=failures, execution=tree).save(out)
-    if study.failures or not all(map(job.store.is_whole, job.spec.mixups)):
+    folder = out / "files"
+    extra_files = {}
+    if selection := selected_settings(study.cases, study.pair_cases):
+        extra_files[SELECTED] = selected_yaml(json.loads(job.spec.template), selection)
+    written = write_report(study, folder, parts_in("fewface.studies"), extra_files)
+    files = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
+    public_files = [file.as_posix() for file in files if file.parts[0] != PRIVATE]
+    tables = []
+    if study.cases:
+        tables.append("results.csv")
+    if study.pair_cases:
+        tables.append("verification.csv")
+    ReportOutcome(
+        execution=build_run_tree(study, written, public_files, job.key),
+        failures=list(map(str, study.failures)),
+        summary=summary(study, written.finding),
+        tables=tables,
+    ).save(out)
+    if study.failures or not all(map(job.store.is_complete, job.spec.label_checks)):
         (out / PARTIAL).touch()
 
 
 def study_of(job: Job[ReportSpec]) -> Study:
+    """Return the study of a report job, from the results in the cache. Missing ones are its failures."""
     spec = job.spec
-    datasets = {name: _data(job, name) for name in spec.datasets}
-    failed: Failures = Counter()
-    cases = [_case(job, case, datasets[case.dataset], failed) for case in spec.cases]
-    pairs = [_pair_case(job, case, datasets[case.dataset], failed) for case in spec.pair_cases]
+    datasets = {name: _load_dataset(job, name, dataset) for name, dataset in spec.datasets.items()}
+    counts: FailureCounts = Counter()
+    cases = [_load_case_with_deployments(job, case, datasets[case.dataset], counts) for case in spec.cases]
+    pair_cases = [_load_pair_case(job, case, datasets[case.dataset], counts) for case in spec.pair_cases]
     failures = [
-        Failure(printable(f"{method} on {dataset}, {n} result{'s' * (n > 1)}"), printable(reason))
-        for (method, dataset, reason), n in failed.items()
+        Failure(printable(f"{method} on {dataset}, {counted(count, 'result', 'results')}"), printable(reason))
+        for (method, dataset, reason), count in counts.items()
     ]
-    title, paper, names = spec.settings.title, spec.settings.paper, spec.settings.names
     return Study(
-        title, paper, spec.seed, spec.versions, datasets, cases, spec.not_run, failures, names, pairs
+        title=spec.settings.title,
+        paper=spec.settings.paper,
+        seed=spec.seed,
+        versions=spec.versions,
+        datasets=datasets,
+        cases=cases,
+        not_run=spec.not_run,
+        failures=failures,
+        names=spec.settings.names,
+        pair_cases=pair_cases,
     )
 
 
-def _data(job: Job[ReportSpec], name: str) -> Data:
-    listing, faces = job.spec.datasets[name].listing, job.path(job.spec.datasets[name].faces)
-    crop = Job.load(job.store, job.spec.datasets[name].faces.partition("/")[2]).spec
-    assert isinstance(crop, CropSpec)
-    checked, doubts = job.spec.datasets[name].mixups, []
-    if checked and job.store.is_whole(checked):
-        doubts = [Note(**note) for note in json.loads(str(arrays.load(job.path(checked), "notes")))]
+def _load_dataset(job: Job[ReportSpec], name: str, spec: DatasetSpec) -> Data:
+    faces = job.path(spec.faces)
+    crop_spec = Job.load(job.store, key_of(spec.faces)).spec
+    assert isinstance(crop_spec, CropSpec)
+    label_notes = []
+    if spec.label_check and job.store.is_complete(spec.label_check):
+        notes_json = str(arrays.load(job.path(spec.label_check), "notes"))
+        label_notes = [Note(**fields) for fields in json.loads(notes_json)]
     return Data(
-        listing,
-        faces=arrays.OnDisk(faces.absolute(), "images") if listing.has_pictures else None,
-        found=arrays.load(faces, "found"),
-        picture=arrays.load(faces, "picture"),
-        framing=str(arrays.load(faces, "why")),
+        spec.listing,
+        faces=arrays.DiskArray(faces.absolute(), "images") if spec.listing.has_pictures else None,
+        found=arrays.load(faces, "has_face"),
+        picture=arrays.load(faces, "first_copy"),
+        framing=str(arrays.load(faces, "alignment_note")),
         inputs=[point.input for point in job.spec.points(name)],
-        found_by_fewface=str(arrays.load(faces, "crop")) == "detect" and crop.detector == EMBEDDED,
-        doubts=doubts,
+        found_by_fewface=str(arrays.load(faces, "crop")) == "detect" and crop_spec.detector == EMBEDDED,
+        doubts=label_notes,
     )
 
 
-def _tagged(data: Data) -> dict[str, NDArray[np.bool_]]:
+def _tag_masks(data: Data) -> dict[str, NDArray[np.bool_]]:
+    """Return a mask of the photos with each tag. The subset "all" exists already, so that tag is renamed."""
     records = data.listing.records
-    tags = sorted({tag for record in records for tag in record.tags})
-    return {"tag all" if tag == "all" else tag: np.array([tag in r.tags for r in records]) for tag in tags}
+    masks = {}
+    for tag in sorted({tag for record in records for tag in record.tags}):
+        masks["tag all" if tag == "all" else tag] = np.array([tag in record.tags for record in records])
+    return masks
 
 
-def _case(job: Job[ReportSpec], spec: CaseSpec, data: Data, failed: Failures) -> Case:
-    subsets = _tagged(data)
+def _load_case_with_deployments(
+    job: Job[ReportSpec], spec: CaseSpec, data: Data, failures: FailureCounts
+) -> Case:
+    subsets = _tag_masks(data)
     if job.spec.settings.halves:
         subsets |= {"development-half": data.person % 2 == 0, "other-half": data.person % 2 == 1}
-    case, deployed = load_case(job.store, spec, job.spec.seed, subsets, failed), {}
+    case = load_case(job.store, spec, job.spec.seed, subsets, failures)
+    deployed = {}
     for method, output in spec.deployments.items():
-        if not job.store.is_whole(output):
-            if all(method != failing for failing, *_ in failed):  # A failed sweep stops this job too.
-                failed[f"a gallery of {method}", spec.dataset, reason_for_failure(job.store, output)] += 1
-        elif "answer.npy" in job.store.files(output) and all(method != name for name, *_ in failed):
-            setting, answers, thresholds = (
-                arrays.load(job.path(output), n) for n in ("setting", "answer", "threshold")
+        if any(method == failed_method for failed_method, _, _ in failures):
+            continue  # A failed sweep stops the deploy job too, and is counted already.
+        if not job.store.is_complete(output):
+            failures[f"a gallery of {method}", spec.dataset, reason_for_failure(job.store, output)] += 1
+        elif "answer.npy" in job.store.file_sizes(output):
+            setting, answers, thresholds = arrays.load_each(
+                job.path(output), "setting", "answer", "threshold"
             )
             point = case.sweeps[method].swept.index(json.loads(str(setting)))
-            answer = answers[spec.protocol.covers.index(spec.cover)]
+            answer = answers[spec.protocol.covers.index(spec.occlusion)]
             deployed[method] = Deployment(point, np.where(case.probes.found, answer, -1), thresholds)
     return replace(case, deployed=deployed, prefers_deployed=job.spec.settings.rank_by == "deployed_tpir")
 
 
-def _pair_case(job: Job[ReportSpec], case: PairCaseSpec, data: Data, failed: Failures) -> PairCase:
-    pairs, fold, galleries = (arrays.load(job.path(case.split), n) for n in ("pairs", "fold", "galleries"))
+def _load_pair_case(
+    job: Job[ReportSpec], spec: PairCaseSpec, data: Data, failures: FailureCounts
+) -> PairCase:
+    pairs, fold, galleries = arrays.load_each(job.path(spec.split), "pairs", "fold", "galleries")
     people = data.person[pairs]
-    tags = {tag: photos[pairs] for tag, photos in _tagged(data).items() if photos[pairs].any()}
+    tags = {tag: mask[pairs] for tag, mask in _tag_masks(data).items() if mask[pairs].any()}
     folds = folds_of(people, fold, job.spec.seed)
-    trials = Trials(pairs, people, ~data.found[pairs], folds, tags, case.protocol.tagged == "both")
-    grids = (load_grid(job.store, sweep, case.dataset, failed) for sweep in case.sweeps)
+    trials = Trials(pairs, people, ~data.found[pairs], folds, tags, spec.protocol.tagged == "both")
+    grids = (load_grid(job.store, sweep, spec.dataset, failures) for sweep in spec.sweeps)
     return PairCase(
-        dataset=case.dataset,
-        protocol=case.protocol_name,
+        dataset=spec.dataset,
+        protocol=spec.protocol_name,
         sweeps={grid.name: PairSweep(**vars(grid), trials=trials) for grid in grids if grid.results},
-        stated_rates=case.protocol.false_accept_rates or [],
-        cover=case.cover,
+        stated_rates=spec.protocol.false_accept_rates or [],
+        cover=spec.occlusion,
         cohort=galleries.shape[1] - 1,
-        timed=case.protocol.timed,
+        timed=spec.protocol.timed,
         official=is_official(np.column_stack([pairs, fold]).tolist(), data.listing),
     )

@@ -1,4 +1,4 @@
-"""Choose the gallery and the probes of every repeat, before anything is learned."""
+"""Rule `split`: choose the gallery and the probes of every repeat, before anything is learnt."""
 
 from pathlib import Path
 
@@ -7,21 +7,30 @@ from fewface.evaluation.splits.generic_people import generic_photos
 from fewface.evaluation.splits.roles import number_people
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import SplitSpec
-from fewface.pipeline.steps.fetch import fetched
+from fewface.pipeline.steps.fetch import load_listing
 from fewface.pipeline.steps.shared import arrays
 
 
 def run(job: Job[SplitSpec], out: Path) -> None:
-    spec, records = job.spec, fetched(job.path(job.spec.photos)).records
-    others = fetched(job.path(spec.distractors)).records if spec.distractors else ()
-    picture, found = (arrays.load(job.path(spec.faces), name) for name in ("picture", "found"))
-    splits = splits_of(spec.protocol, records, picture, spec.size, spec.crowd, others, spec.seed)
-    arrays.save(out, **splits._asdict(), found=found)
+    """Save `roles`, of shape (repeats, photos), the number of each photo's `person`, and `has_face`.
+
+    In the first two, the photos of the distractors' dataset follow the dataset's own. If the generic people
+    are from another dataset, `generic` has their photos' indices there, and `generic_person` their numbers.
+    """
+    spec = job.spec
+    records = load_listing(job.path(spec.photos)).records
+    distractors = load_listing(job.path(spec.distractors)).records if spec.distractors else ()
+    first_copy, has_face = arrays.load_each(job.path(spec.faces), "first_copy", "has_face")
+    roles, person = splits_of(
+        spec.protocol, records, first_copy, spec.gallery_size, spec.gallery_people, distractors, spec.seed
+    )
+    arrays.save(out, roles=roles, person=person, has_face=has_face)
     if spec.generic:
-        lent, has_face = (
-            fetched(job.path(spec.generic[0])).records,
-            arrays.load(job.path(spec.generic[1]), "found"),
+        fetch_job, crop_job = spec.generic
+        candidates = load_listing(job.path(fetch_job)).records
+        is_usable = arrays.load(job.path(crop_job), "has_face")
+        photos = generic_photos(
+            candidates, is_usable, records + distractors, spec.protocol.generic_people, spec.seed
         )
-        photos = generic_photos(lent, has_face, records + others, spec.protocol.generic_people, spec.seed)
-        person = splits.person.max() + 1 + number_people(lent)[1]
-        arrays.save(out, generic=photos, generic_person=person[photos])
+        generic_person = person.max() + 1 + number_people(candidates)[1]
+        arrays.save(out, generic=photos, generic_person=generic_person[photos])

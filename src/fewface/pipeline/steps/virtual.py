@@ -1,4 +1,4 @@
-"""Make the rows of each repeat's gallery, with its virtual samples."""
+"""Rule `virtual`: add virtual samples to each repeat's gallery, and compute its feature vectors."""
 
 from pathlib import Path
 
@@ -8,14 +8,19 @@ from fewface.evaluation.splits.roles import Role
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import VirtualSpec
 from fewface.pipeline.steps.shared import arrays
-from fewface.pipeline.steps.shared.galleries import across
+from fewface.pipeline.steps.shared.galleries import select_across
 
 
 def run(job: Job[VirtualSpec], out: Path) -> None:
-    spec, split = job.spec, job.path(job.spec.split)
-    sets = [arrays.load(job.path(output), "images") for output in spec.outputs("faces", "distractors")]
-    person = arrays.load(split, "person")
-    for repeat, gallery in enumerate(arrays.load(split, "roles") == Role.GALLERY):
-        parts = [spec.input.gallery(faces, person[which]) for faces, which in across(sets, gallery)]
-        rows, labels = map(np.concatenate, zip(*parts, strict=True))
-        arrays.save(out, **{f"rows-{repeat}": rows, f"person-{repeat}": labels})
+    """Save each repeat's vectors as ``rows-<repeat>``, and their labels as ``person-<repeat>``."""
+    spec = job.spec
+    datasets = [
+        arrays.load(job.path(output), "images") for output in spec.upstream_outputs("faces", "distractors")
+    ]
+    roles, person = arrays.load_each(job.path(spec.split), "roles", "person")
+    for repeat, in_gallery in enumerate(roles == Role.GALLERY):
+        parts = [
+            spec.input.gallery(faces, person[photos]) for faces, photos in select_across(datasets, in_gallery)
+        ]
+        vectors, labels = map(np.concatenate, zip(*parts, strict=True))
+        arrays.save(out, **{f"rows-{repeat}": vectors, f"person-{repeat}": labels})

@@ -1,4 +1,4 @@
-"""Bringing an MLflow experiment up to date with one execution's tree of runs."""
+"""Bringing an MLflow experiment up to date with the tree of runs of one execution of the workflow."""
 
 import json
 import re
@@ -13,125 +13,183 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param, RunT
 
 from fewface.files.atomic import write_if_changed
 from fewface.pipeline.cache.store import digest
-from fewface.pipeline.tracking.outcome import DataInput, Run
+from fewface.pipeline.tracking.outcome import TrackedDataset, TrackedRun
 
-PROXIED = "mlflow-artifacts:/"  # served by whoever serves the database, so that a project can move
-KEY, OWNER, LEVEL, NUMBER = (f"fewface.{name}" for name in ("key", "project", "level", "execution"))
-PARENT = "mlflow.parentRunId"
-EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # the page of runs, not of traces
-MAX_NAME = 230
+# Artifacts under this URI are served by whoever serves the database, so the project's folder may move.
+PROXIED_ARTIFACTS = "mlflow-artifacts:/"
+_KEY_TAG = "fewface.key"
+_PROJECT_TAG = "fewface.project"
+_LEVEL_TAG = "fewface.level"
+_EXECUTION_TAG = "fewface.execution"  # The number of the execution that first logged a run.
+_PARENT_TAG = "mlflow.parentRunId"
+# This makes MLflow's UI open the experiment on its runs, and not on its traces.
+_EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+# Longer texts are shortened to fit MLflow's limits. Names leave room for an added number and hash.
+_MAX_RUN_NAME = 230
+_MAX_METRIC_NAME = 240
+_MAX_DESCRIPTION = 5000
+_MAX_DATASET_NAME = 500
+_MAX_DATASET_DIGEST = 32
 
 
-class Mirror:
-    """On a shared server, only the runs of `owner` are ever changed. In a project's own database, all may be.
+class ExperimentMirror:
+    """Logs runs to one MLflow experiment, which it creates or restores if need be.
 
-    `served` is the folder from which `mlflow ui` serves the artifacts of a database that is opened directly.
+    On a shared server, only the runs that are tagged with `project_id` are ever changed. In a project's own
+    database that is None, and any run may be. For a database that is opened directly, `artifacts_folder` is
+    where `mlflow ui` serves its artifacts from.
     """
 
-    def __init__(self, uri: str, experiment: str, owner: str | None, served: Path | None) -> None:
-        self._client, self._owner, self._served = MlflowClient(uri), owner, served
-        found = self._client.get_experiment_by_name(experiment)
-        if found is None:
-            self._id = self._client.create_experiment(
-                experiment, PROXIED if served else None, EXPERIMENT_TAGS
-            )
+    def __init__(
+        self, uri: str, experiment: str, project_id: str | None, artifacts_folder: Path | None
+    ) -> None:
+        self._client = MlflowClient(uri)
+        self._project_id = project_id
+        self._artifacts_folder = artifacts_folder
+        existing = self._client.get_experiment_by_name(experiment)
+        if existing is None:
+            location = PROXIED_ARTIFACTS if artifacts_folder else None
+            self._experiment_id = self._client.create_experiment(experiment, location, _EXPERIMENT_TAGS)
         else:
-            self._id = found.experiment_id
-            if found.lifecycle_stage == "deleted":
-                self._client.restore_experiment(self._id)
-        self._own: dict[str, Any] = {}
-        self._tags: dict[str, str] = {}
+            self._experiment_id = existing.experiment_id
+            if existing.lifecycle_stage == "deleted":
+                self._client.restore_experiment(self._experiment_id)
+        # `update` sets these.
+        self._logged_runs: dict[str, Any] = {}  # This project's active MLflow runs, by key.
+        self._common_tags: dict[str, str] = {}
         self._files: dict[str, Path] = {}
-        self._starts: dict[str, int] = {}
+        self._start_ms: dict[str, int] = {}
 
-    def update(self, execution: Run, files: dict[str, Path], began: float) -> None:
-        """`files` gives each artifact's place on disk, and `began` is when the execution did."""
-        logged: list[Any] = []
-        page = None
-        while page is None or page.token:
-            page = self._client.search_runs(
-                [self._id], run_view_type=ViewType.ALL, page_token=page.token if page is not None else None
-            )
-            logged += page
-        active = [run for run in logged if run.info.lifecycle_stage == "active" and KEY in run.data.tags]
-        same = next((run for run in active if run.data.tags[KEY] == execution.key), None)
-        if same and self._owner:  # equal to the last digit of every time, so the project was moved or copied
-            self._owner = same.data.tags.get(OWNER, self._owner)
-        self._own = {
-            run.data.tags[KEY]: run for run in active if self._owner in (None, run.data.tags.get(OWNER))
-        }
-        wanted = [run.key for run in execution.by_level()]
-        for key in self._own.keys() - wanted:
-            if self._own[key].info.status == "RUNNING":  # begun by a run that was stopped
-                self._client.delete_run(self._own[key].info.run_id)
-        latest = max((int(run.data.tags.get(NUMBER, 0)) for run in logged), default=0)
-        self._tags = (
-            _git_commit() | {"mlflow.source.name": "fewface"} | ({OWNER: self._owner} if self._owner else {})
-        )
-        self._tags[NUMBER] = same.data.tags[NUMBER] if same else str(latest + 1)
-        # MLflow lists the newest first, a page at a time: so the methods, as ranked, before any grid point.
-        self._files, self._starts = files, {key: int(1000 * began) - i for i, key in enumerate(wanted)}
-        self._log(execution.model_copy(update={"seconds": time.time() - began}), None)
+    def update(self, execution: TrackedRun, files: dict[str, Path], start_time: float) -> None:
+        """Log whatever the experiment lacks of an execution's tree of runs.
 
-    def _log(self, run: Run, parent: str | None) -> None:
-        """A run is finished last, so one that is not gets all that it lacks the next time."""
-        client, tags = self._client, {PARENT: parent} if parent else {}
-        logged = self._own.get(run.key) or client.create_run(
-            self._id,
-            self._starts[run.key],
-            run.tags
-            | self._tags
-            | tags
-            | {KEY: run.key, LEVEL: run.level, "mlflow.note.content": run.description[:5000]},
-            _name(run, self._tags[NUMBER]),
-        )
-        info, data, unfinished = logged.info, logged.data, logged.info.status == "RUNNING"
-        now = time.time_ns() // 1_000_000  # of a metric's values, MLflow shows the latest
-        metrics = [
-            Metric(_valid(k), v, now, 0) for k, v in run.metrics.items() if data.metrics.get(_valid(k)) != v
+        `files` has the path of each artifact. `start_time` is when the execution began, as a Unix time.
+        """
+        all_runs = self._fetch_all_runs()
+        active = [
+            run for run in all_runs if run.info.lifecycle_stage == "active" and _KEY_TAG in run.data.tags
         ]
-        params = [Param(_valid(k), v) for k, v in run.params.items() if _valid(k) not in data.params]
-        moved = [RunTag(k, v) for k, v in tags.items() if data.tags.get(k) != v]
-        if metrics or params or moved:
-            client.log_batch(info.run_id, metrics, params, moved)
-        if unfinished:
-            client.log_inputs(info.run_id, list(map(_input, run.data)))
+        identical = next((run for run in active if run.data.tags[_KEY_TAG] == execution.key), None)
+        if identical and self._project_id:
+            # The key covers every timing, so only this project can have logged it, perhaps before it was
+            # moved or copied.
+            self._project_id = identical.data.tags.get(_PROJECT_TAG, self._project_id)
+        self._logged_runs = {
+            run.data.tags[_KEY_TAG]: run
+            for run in active
+            if self._project_id in (None, run.data.tags.get(_PROJECT_TAG))
+        }
+        keys = [run.key for run in execution.breadth_first()]
+        for key in self._logged_runs.keys() - keys:
+            if self._logged_runs[key].info.status == "RUNNING":  # A killed execution left it half logged.
+                self._client.delete_run(self._logged_runs[key].info.run_id)
+
+        self._common_tags = _git_commit_tag() | {"mlflow.source.name": "fewface"}
+        if self._project_id:
+            self._common_tags[_PROJECT_TAG] = self._project_id
+        latest = max((int(run.data.tags.get(_EXECUTION_TAG, 0)) for run in all_runs), default=0)
+        self._common_tags[_EXECUTION_TAG] = (
+            identical.data.tags[_EXECUTION_TAG] if identical else str(latest + 1)
+        )
+        self._files = files
+        # MLflow lists the newest runs first, a page at a time. Each run starts a millisecond before the one
+        # ahead of it, so the methods appear in their ranking's order, and before any grid point.
+        self._start_ms = {key: int(1000 * start_time) - position for position, key in enumerate(keys)}
+        self._log_run(execution.model_copy(update={"seconds": time.time() - start_time}), parent_id=None)
+
+    def _fetch_all_runs(self) -> list[Any]:
+        """Return the experiment's runs, including the deleted ones."""
+        runs: list[Any] = []
+        token = None
+        while True:
+            page = self._client.search_runs(
+                [self._experiment_id], run_view_type=ViewType.ALL, page_token=token
+            )
+            runs += page
+            token = page.token
+            if not token:
+                return runs
+
+    def _log_run(self, run: TrackedRun, parent_id: str | None) -> None:
+        """Create or complete a run and its descendants.
+
+        A run is marked as finished last, so an interrupted one gets all that it lacks the next time.
+        """
+        parent_tag = {_PARENT_TAG: parent_id} if parent_id else {}
+        logged = self._logged_runs.get(run.key) or self._create_run(run, parent_tag)
+        info, data = logged.info, logged.data
+        is_unfinished = info.status == "RUNNING"
+        now_ms = time.time_ns() // 1_000_000  # MLflow shows the latest of a metric's values.
+        metrics = [
+            Metric(_valid_name(name), value, now_ms, 0)
+            for name, value in run.metrics.items()
+            if data.metrics.get(_valid_name(name)) != value
+        ]
+        params = [
+            Param(_valid_name(name), value)
+            for name, value in run.params.items()
+            if _valid_name(name) not in data.params
+        ]
+        # A grid point that an earlier execution has logged moves to its new parent.
+        tags = [RunTag(name, value) for name, value in parent_tag.items() if data.tags.get(name) != value]
+        if metrics or params or tags:
+            self._client.log_batch(info.run_id, metrics, params, tags)
+        if is_unfinished:
+            self._client.log_inputs(info.run_id, list(map(_dataset_input, run.datasets)))
         for child in run.children:
-            self._log(child, info.run_id)
+            self._log_run(child, info.run_id)
         for name in run.artifacts:
-            if self._served and info.artifact_uri.startswith(PROXIED):
-                place = self._served / info.artifact_uri.removeprefix(PROXIED).lstrip("/") / name
-                write_if_changed(place, self._files[name].read_bytes())
-            elif unfinished:
-                client.log_artifact(info.run_id, str(self._files[name]), name.rpartition("/")[0] or None)
-        if unfinished or metrics:
-            client.set_terminated(info.run_id, end_time=info.start_time + max(1, round(1000 * run.seconds)))
+            if self._artifacts_folder and info.artifact_uri.startswith(PROXIED_ARTIFACTS):
+                folder = self._artifacts_folder / info.artifact_uri.removeprefix(PROXIED_ARTIFACTS).lstrip(
+                    "/"
+                )
+                write_if_changed(folder / name, self._files[name].read_bytes())
+            elif is_unfinished:
+                self._client.log_artifact(
+                    info.run_id, str(self._files[name]), name.rpartition("/")[0] or None
+                )
+        if is_unfinished or metrics:
+            duration_ms = max(1, round(1000 * run.seconds))
+            self._client.set_terminated(info.run_id, end_time=info.start_time + duration_ms)
+
+    def _create_run(self, run: TrackedRun, parent_tag: dict[str, str]) -> Any:
+        tags = run.tags | self._common_tags | parent_tag
+        tags |= {
+            _KEY_TAG: run.key,
+            _LEVEL_TAG: run.level,
+            "mlflow.note.content": run.description[:_MAX_DESCRIPTION],
+        }
+        name = run.name
+        if len(name) > _MAX_RUN_NAME:
+            name = f"{name[:_MAX_RUN_NAME]}…{digest(name)[:6]}"
+        name = f"#{self._common_tags[_EXECUTION_TAG]} {name}"
+        return self._client.create_run(self._experiment_id, self._start_ms[run.key], tags, name)
 
 
-def _name(run: Run, number: str) -> str:
-    """The number is that of the execution which first gave the run."""
-    name = run.name if len(run.name) <= MAX_NAME else f"{run.name[:MAX_NAME]}…{digest(run.name)[:6]}"
-    return f"#{number} {name}"
+def _dataset_input(dataset: TrackedDataset) -> DatasetInput:
+    entity = Dataset(
+        name=dataset.name[:_MAX_DATASET_NAME],
+        digest=dataset.digest[:_MAX_DATASET_DIGEST],
+        source_type="code",
+        source=json.dumps({"tags": dataset.profile}),
+        profile=json.dumps(dataset.profile),
+    )
+    return DatasetInput(entity, [InputTag("mlflow.data.context", "evaluation")])
 
 
-def _input(data: DataInput) -> DatasetInput:
-    source = json.dumps({"tags": data.about})
-    dataset = Dataset(data.name[:500], data.digest[:32], "code", source, profile=json.dumps(data.about))
-    return DatasetInput(dataset, [InputTag("mlflow.data.context", "evaluation")])
+def _valid_name(name: str) -> str:
+    """Return a name that MLflow allows for a metric or parameter. Different names stay different.
 
-
-def _valid(name: str) -> str:
-    """A name that MLflow allows, and that no other name gives.
-
-    >>> [_valid(name) for name in ("accuracy.glasses", "accuracy.age<30")]
+    >>> [_valid_name(name) for name in ("accuracy.glasses", "accuracy.age<30")]
     ['accuracy.glasses', 'accuracy.age_lt_30-efeabc']
     """
-    allowed = re.sub(r"[^\w.\- ]", "_", name.replace("<", "_lt_").replace(">", "_gt_"))[:240]
+    allowed = re.sub(r"[^\w.\- ]", "_", name.replace("<", "_lt_").replace(">", "_gt_"))[:_MAX_METRIC_NAME]
     return name if allowed == name else f"{allowed}-{digest(name)[:6]}"
 
 
-def _git_commit() -> dict[str, str]:
+def _git_commit_tag() -> dict[str, str]:
+    """Return MLflow's tag for the current Git commit, or no tag if there is none."""
     with suppress(OSError, subprocess.CalledProcessError):
-        done = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True, check=True)
-        return {"mlflow.source.git.commit": done.stdout.strip()}
+        process = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True, check=True)
+        return {"mlflow.source.git.commit": process.stdout.strip()}
     return {}

@@ -1,4 +1,4 @@
-"""Where results are mirrored: to a tracking server, or to the project's own MLflow database."""
+"""Choosing where runs are logged: on a tracking server, or in the project's own MLflow database."""
 
 import os
 import platform
@@ -14,74 +14,101 @@ from fewface.files.atomic import write_if_changed
 from fewface.files.gitignore import ignore, keep_from_git
 from fewface.pipeline.cache.store import digest
 from fewface.pipeline.project import Project
-from fewface.pipeline.tracking.outcome import Run
+from fewface.pipeline.tracking.outcome import TrackedRun
 
-DATABASE, ARTIFACTS = Path("mlflow.db"), Path("mlartifacts")  # where a bare `mlflow ui` looks
+# These are where `mlflow ui` looks when it is given no options.
+_DATABASE = Path("mlflow.db")
+_ARTIFACTS = Path("mlartifacts")
+_MAX_ERROR_LENGTH = 160  # The characters of MLflow's own error that are shown.
 
 
 class TrackingError(Exception):
     """MLflow could not be brought up to date."""
 
 
-def mirror(execution: Run, files: dict[str, Path], experiment: str, project: Project) -> str:
-    """Give an experiment this tree of runs, whose artifacts are in `files`, and say where to see them."""
+def mirror(execution: TrackedRun, files: dict[str, Path], experiment: str, project: Project) -> str:
+    """Log a tree of runs, whose artifacts are in `files`, and return words that say where to see it.
+
+    ``MLFLOW_TRACKING_URI`` names a server, and ``MLFLOW_EXPERIMENT_NAME`` replaces `experiment`.
+    """
     server = os.environ.get("MLFLOW_TRACKING_URI")
     experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME") or experiment
     files = {name: path.absolute() for name, path in files.items()}
-    began = project.store.planned.stat().st_mtime
+    start_time = project.store.plan_stamp.stat().st_mtime
     try:
-        with FileLock(project.store.lock("mlflow")):
+        with FileLock(project.store.lock_file("mlflow")):
             if server:
-                from fewface.pipeline.tracking.mirroring import Mirror
+                from fewface.pipeline.tracking.mirroring import ExperimentMirror
 
-                owner = digest(platform.node(), Path.home(), project.home.resolve())
-                is_file = server.startswith("sqlite:///")
-                served = Path(server.removeprefix("sqlite:///")).parent / ARTIFACTS if is_file else None
-                Mirror(server, experiment, owner, served).update(execution, files, began)
+                project_id = digest(platform.node(), Path.home(), project.home.resolve())
+                artifacts = None
+                if server.startswith("sqlite:///"):
+                    artifacts = Path(server.removeprefix("sqlite:///")).parent / _ARTIFACTS
+                ExperimentMirror(server, experiment, project_id, artifacts).update(
+                    execution, files, start_time
+                )
             else:
                 with chdir(project.home):
-                    _mirror_locally(execution, files, experiment, began)
-    except Exception as error:  # MLflow passes on whatever its database or HTTP client raises
-        where = f"the tracking server at {server}" if server else str(DATABASE)
-        reason = f"{where} failed ({type(error).__name__}: {str(error).partition(chr(10))[0][:160]})."
-        raise TrackingError(re.sub(r"//[^/@\s]+@", "//", reason)) from error
-    return f"the experiment {experiment!r} {'on the tracking server' if server else '(run `mlflow ui`)'}"
+                    _mirror_locally(execution, files, experiment, start_time)
+    except Exception as error:  # MLflow passes on whatever its database or HTTP client raises.
+        target = f"the tracking server at {server}" if server else str(_DATABASE)
+        first_line = str(error).partition("\n")[0][:_MAX_ERROR_LENGTH]
+        raise TrackingError(
+            _without_passwords(f"{target} failed ({type(error).__name__}: {first_line}).")
+        ) from error
+    location = "on the tracking server" if server else "(run `mlflow ui`)"
+    return f"the experiment {experiment!r} {location}"
 
 
-def _mirror_locally(execution: Run, files: dict[str, Path], experiment: str, began: float) -> None:
-    """Importing MLflow takes seconds, so a stamp records that an untouched database has this execution."""
+def _without_passwords(text: str) -> str:
+    """Remove the user name and password from any URL in a text."""
+    return re.sub(r"//[^/@\s]+@", "//", text)
+
+
+def _mirror_locally(
+    execution: TrackedRun, files: dict[str, Path], experiment: str, start_time: float
+) -> None:
+    """Log a tree of runs to the database in the current folder.
+
+    Importing MLflow takes seconds. So a stamp records the execution and the database's status, and nothing is
+    done while both are unchanged.
+    """
     store = Project(Path()).store
-    stamp = store.note("mlflow", experiment)
+    stamp_file = store.check_file("mlflow", experiment)
 
-    def state() -> bytes:
-        info = DATABASE.stat()
+    def current_stamp() -> bytes:
+        status = _DATABASE.stat()
         return digest(
-            execution.key, info.st_ino, info.st_size, info.st_ctime_ns, ARTIFACTS.stat().st_mtime_ns
+            execution.key, status.st_ino, status.st_size, status.st_ctime_ns, _ARTIFACTS.stat().st_mtime_ns
         ).encode()
 
-    ignore(Path(), f"{DATABASE}*")
+    ignore(Path(), f"{_DATABASE}*")
     with suppress(OSError):
-        if stamp.read_bytes() == state():
+        if stamp_file.read_bytes() == current_stamp():
             return
-    from fewface.pipeline.tracking.mirroring import PROXIED, Mirror
+    from fewface.pipeline.tracking.mirroring import PROXIED_ARTIFACTS, ExperimentMirror
 
-    if not DATABASE.is_file() or not DATABASE.stat().st_size:
-        _create_database(store.area("tmp"), PROXIED)
-    keep_from_git(ARTIFACTS)
-    Mirror(f"sqlite:///{DATABASE}", experiment, None, ARTIFACTS).update(execution, files, began)
-    write_if_changed(stamp, state())
+    if not _DATABASE.is_file() or not _DATABASE.stat().st_size:
+        _create_database(store.make_area("tmp"), PROXIED_ARTIFACTS)
+    keep_from_git(_ARTIFACTS)
+    ExperimentMirror(f"sqlite:///{_DATABASE}", experiment, None, _ARTIFACTS).update(
+        execution, files, start_time
+    )
+    write_if_changed(stamp_file, current_stamp())
 
 
-def _create_database(scratch: Path, artifacts: str) -> None:
-    """A database that is interrupted while it is set up never opens again, so set it up elsewhere."""
+def _create_database(scratch: Path, artifacts_uri: str) -> None:
+    """Create the database in `scratch` and then move it here, since a half-created one never opens again."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    with tempfile.TemporaryDirectory(prefix=f"{digest(DATABASE.name)}.", dir=scratch) as folder:
-        fresh = scratch / Path(folder).name / DATABASE.name
-        # A client would put the project's path into its SQL as the artifacts' place, quotes and all.
-        SqlAlchemyStore(f"sqlite:///{fresh}", artifacts).search_experiments()
-        for leftover in Path().glob(f"{DATABASE}-*"):  # the journal of a deleted database
-            leftover.unlink()
-        staged = DATABASE.with_name(f"{DATABASE}.new")  # the cache may be on another disk
-        shutil.copyfile(fresh, staged)
-        staged.replace(DATABASE)
+    with tempfile.TemporaryDirectory(prefix=f"{digest(_DATABASE.name)}.", dir=scratch) as folder:
+        new_database = scratch / Path(folder).name / _DATABASE.name
+        # An `MlflowClient` would put the project's path into its SQL as the location of the artifacts,
+        # without escaping any quotes in it.
+        SqlAlchemyStore(f"sqlite:///{new_database}", artifacts_uri).search_experiments()
+        for journal in Path().glob(f"{_DATABASE}-*"):  # A deleted database may have left one behind.
+            journal.unlink()
+        # The cache may be on another disk, from which a move would not be atomic.
+        staged = _DATABASE.with_name(f"{_DATABASE}.new")
+        shutil.copyfile(new_database, staged)
+        staged.replace(_DATABASE)

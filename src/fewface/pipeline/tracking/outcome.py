@@ -1,4 +1,4 @@
-"""What the report job leaves for rule `all`, besides the report's files."""
+"""What a report job leaves for rule `all` besides the report: a summary, and the runs to log to MLflow."""
 
 import json
 from pathlib import Path
@@ -8,49 +8,51 @@ from pydantic import Field
 
 from fewface.pipeline.message import Message
 
-_NAME = "outcome.json"
+_OUTCOME_FILE = "outcome.json"
 
 
-class DataInput(Message):
-    """A dataset as a run's input. `about` names no person and no path."""
+class TrackedDataset(Message):
+    """A dataset as the input of an MLflow run."""
 
     name: str
     digest: str
-    about: dict[str, str | int]
+    profile: dict[str, str | int]  # Its size and origin, without any person's name or any path.
 
 
-class Run(Message):
-    """A run of a tracking server. Its `artifacts` are paths in the report."""
+class TrackedRun(Message):
+    """An MLflow run with its child runs, described without importing MLflow."""
 
     level: Literal["execution", "method", "grid point"]
-    key: str
+    key: str  # It identifies the run among all executions, so that nothing is logged twice.
     name: str
-    description: str
-    seconds: float
+    description: str  # In Markdown.
+    seconds: float  # The duration that MLflow shows.
     params: dict[str, str] = Field(default_factory=dict)
     metrics: dict[str, float] = Field(default_factory=dict)
     tags: dict[str, str] = Field(default_factory=dict)
-    data: list[DataInput] = Field(default_factory=list)
-    artifacts: list[str] = Field(default_factory=list)
-    children: list["Run"] = Field(default_factory=list)
+    datasets: list[TrackedDataset] = Field(default_factory=list)
+    artifacts: list[str] = Field(default_factory=list)  # Paths within the report.
+    children: list["TrackedRun"] = Field(default_factory=list)
 
-    def by_level(self) -> list["Run"]:
-        """This run, then its children, then theirs."""
+    def breadth_first(self) -> list["TrackedRun"]:
+        """Return this run, then its children, and then theirs."""
         runs = [self]
-        for run in runs:
+        for run in runs:  # The list grows during the loop.
             runs += run.children
         return runs
 
 
-class Outcome(Message):
-    summary: str
-    tables: list[str]  # the files of results that hold any
-    failures: list[str]
-    execution: Run
+class ReportOutcome(Message):
+    """What rule `all` prints and logs about a report."""
+
+    summary: str  # The text for the terminal.
+    tables: list[str]  # Those of results.csv and verification.csv for which the study has cases.
+    failures: list[str]  # A line for each group of missing results.
+    execution: TrackedRun  # The root of the tree of runs.
 
     def save(self, folder: Path) -> None:
-        (folder / _NAME).write_text(json.dumps(self.model_dump()))
+        (folder / _OUTCOME_FILE).write_text(json.dumps(self.model_dump()))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls.model_validate(json.loads((folder / _NAME).read_text()))
+        return cls.model_validate(json.loads((folder / _OUTCOME_FILE).read_text()))

@@ -1,16 +1,15 @@
-"""Results as a tree of runs: the execution, each method on each case, and its grid points.
+"""Describing a study as a tree of MLflow runs: the execution, each method on each case, and its grid points.
 
-They hold numbers, settings and the report's public files: no face of the user's, and no person's name.
+The runs hold numbers, settings and the report's public files, but none of the user's faces, and no names.
 """
 
 import math
-from itertools import product
 from typing import Any
 
 from fewface.evaluation.identification.case import Case, Grid, Sweep
 from fewface.evaluation.verification.case import PairCase, PairSweep
 from fewface.pipeline.cache.store import digest
-from fewface.pipeline.tracking.outcome import DataInput, Run
+from fewface.pipeline.tracking.outcome import TrackedDataset, TrackedRun
 from fewface.reporting.document import percent, settings, span
 from fewface.reporting.study import Data, Study
 from fewface.reporting.tables import results
@@ -18,164 +17,193 @@ from fewface.reporting.tables.formats import as_markdown
 from fewface.reporting.text import wording
 from fewface.reporting.writer import Written
 
-LOG_SPREAD = 50  # a swept number whose values differ by this factor also gets its logarithm
+# A swept number is also logged as its logarithm if its values span at least this factor.
+_MIN_RATIO_FOR_LOG = 50
 
 
-def execution(study: Study, written: Written, files: list[str], key: str) -> Run:
-    """`files` are the report's public ones, and `key` stands for all that they are made from."""
-    data = {name: _data(name, own) for name, own in study.datasets.items()}
-    methods = [
-        _method(study, case, sweep, data[case.dataset], written)
-        for case in study.cases
-        for sweep in {sweep.name: sweep for sweep in [*case.ranking, *case.sweeps.values()]}.values()
-    ]
-    methods += [
-        _verifier(study, case, sweep, data[case.dataset])
-        for case in study.pair_cases
-        for sweep in case.ranking
-    ]
-    key = digest(key, [method.model_dump() for method in methods])
-    return Run(
+def build_run_tree(study: Study, written: Written, public_files: list[str], report_key: str) -> TrackedRun:
+    """Return the run of the whole execution, with the report's `public_files` as its artifacts."""
+    datasets = {name: _tracked_dataset(name, data) for name, data in study.datasets.items()}
+    methods = []
+    for case in study.cases:
+        ranked_first = {sweep.name: sweep for sweep in [*case.ranking, *case.sweeps.values()]}
+        for sweep in ranked_first.values():
+            methods.append(_identification_run(study, case, sweep, datasets[case.dataset], written))
+    for pair_case in study.pair_cases:
+        for pair_sweep in pair_case.ranking:
+            methods.append(_verification_run(study, pair_case, pair_sweep, datasets[pair_case.dataset]))
+    key = digest(report_key, [method.model_dump() for method in methods])
+    paragraphs = [*map(as_markdown, written.finding.splitlines()), "The report is under Artifacts."]
+    return TrackedRun(
         level="execution",
         key=key,
         name=study.title,
-        description="\n\n".join(
-            [*map(as_markdown, written.finding.splitlines()), "The report is under Artifacts."]
-        ),
+        description="\n\n".join(paragraphs),
         seconds=0,
         params={"seed": str(study.seed)},
         tags={"fewface.failures": str(len(study.failures))} if study.failures else {},
-        data=list(data.values()),
-        artifacts=files,
+        datasets=list(datasets.values()),
+        artifacts=public_files,
         children=[method.model_copy(update={"key": f"{key}|{method.key}"}) for method in methods],
     )
 
 
-def _data(name: str, data: Data) -> DataInput:
+def _tracked_dataset(name: str, data: Data) -> TrackedDataset:
     listing = data.listing
-    about: dict[str, str | int] = {"people": len(data.people), "items": len(listing.records)}
-    about |= {"set": listing.source, "credit": listing.credit} if listing.builtin else {"set": "your own"}
-    return DataInput(name=name, digest=listing.labelled_digest, about=about)
+    profile: dict[str, str | int] = {"people": len(data.people), "items": len(listing.records)}
+    if listing.builtin:
+        profile |= {"set": listing.source, "credit": listing.credit}
+    else:
+        profile["set"] = "your own"
+    return TrackedDataset(name=name, digest=listing.labelled_digest, profile=profile)
 
 
-def _method(study: Study, case: Case, sweep: Sweep, data: DataInput, written: Written) -> Run:
-    where = f"{case.dataset}, {case.full_protocol}, {wording.photos(case.gallery_size)}"
-    points = [results.measures(case, sweep, point, "all") for point in range(len(sweep.swept))]
-    for point, subset in product(range(len(points)), list(case.subsets)[1:]):
-        points[point][f"accuracy.{subset}"] = results.measures(case, sweep, point, subset)["accuracy"]
+def _identification_run(
+    study: Study, case: Case, sweep: Sweep, dataset: TrackedDataset, written: Written
+) -> TrackedRun:
+    """Return the run of one method on one case of identification, with its grid points."""
+    point_metrics = []
+    for point in range(len(sweep.swept)):
+        metrics = results.measures(case, sweep, point, "all")
+        for subset in list(case.subsets)[1:]:  # The first is "all".
+            metrics[f"accuracy.{subset}"] = results.measures(case, sweep, point, subset)["accuracy"]
+        point_metrics.append(metrics)
     accuracy = case.accuracy(sweep)
-    figures = {
-        "headline_accuracy": accuracy and accuracy.value,
-        "accuracy": accuracy and accuracy.value,
-        "accuracy_low": accuracy and accuracy.low,
-        "accuracy_high": accuracy and accuracy.high,
+    method_metrics: dict[str, Any] = {}
+    if accuracy:
+        method_metrics = {
+            "headline_accuracy": accuracy.value,
+            "accuracy": accuracy.value,
+            "accuracy_low": accuracy.low,
+            "accuracy_high": accuracy.high,
+        }
+        summary = (
+            f"Cross-validated {wording.measure(case)}: {percent(accuracy.value)}% "
+            f"(95% interval {span(accuracy)})."
+        )
+    else:
+        summary = "There is no accuracy at the stated false-positive rate; the report says why."
+    method_metrics |= {
         "closed_set_accuracy": case.estimate(sweep.closed.headline).value,
         "false_positive_rate": case.rate,
         "strangers_named": case.strangers_named(sweep),
         **results.deployed_measures(case, sweep.name),
         "ms_total": sweep.ms_total[sweep.choice].mean(),
     }
-    headline = (
-        f"The headline: {wording.measure(case)} {percent(accuracy.value)}% (95% interval {span(accuracy)})."
-        if accuracy
-        else "There is no headline at the stated false-positive rate; the report says why."
-    )
+    case_name = f"{case.dataset}, {case.full_protocol}, {wording.photos(case.gallery_size)}"
+    run = _empty_method_run(study, sweep, results.names(case, "all", sweep), case_name, dataset)
+    run = _with_results(run, sweep, f"{summary} {wording.HELD_OUT}", method_metrics, point_metrics, case.rate)
     heat_map = written.heat_maps.get((case.dataset, case.full_protocol, case.gallery_size, sweep.name))
-    run = _blank(study, sweep, results.names(case, "all", sweep), where, data)
-    run = _filled(run, sweep, f"{headline} {wording.HELD_OUT}", figures, points, case.rate)
     return run.model_copy(update={"artifacts": [heat_map] if heat_map else []})
 
 
-def _verifier(study: Study, case: PairCase, sweep: PairSweep, data: DataInput) -> Run:
-    def measures(point: int | None) -> dict[str, Any]:
+def _verification_run(study: Study, case: PairCase, sweep: PairSweep, dataset: TrackedDataset) -> TrackedRun:
+    """Return the run of one method on one case of verification, with its grid points."""
+
+    def metrics_at(point: int | None) -> dict[str, Any]:
+        """Return the metrics at a grid point or, for None, at the cross-validated settings."""
         scored = sweep.headline if point is None else sweep.scored(point)
-        own = results.pair_measures(case, scored) | {"ms_total": sweep.ms_a_pair(point)}
-        subsets = {
-            tag: scored.only(among).linear_accuracy for tag, among in list(sweep.trials.subsets.items())[1:]
-        }
-        return own | {f"accuracy.{tag}": accuracy and accuracy.value for tag, accuracy in subsets.items()}
+        metrics = results.pair_measures(case, scored) | {"ms_total": sweep.ms_a_pair(point)}
+        for tag, in_subset in list(sweep.trials.subsets.items())[1:]:  # The first is "all".
+            subset_accuracy = scored.only(in_subset).linear_accuracy
+            metrics[f"accuracy.{tag}"] = subset_accuracy.value if subset_accuracy else None
+        return metrics
 
-    figures, accuracy = measures(None), sweep.headline.accuracy
-    headline = (
-        f"The headline: accuracy on pairs {percent(accuracy.value, 2)}% (95% interval {span(accuracy, 2)}), "
-        "with threshold and settings from other folds."
-        if accuracy
-        else "The folds are too small for an accuracy."
-    )
-    names = results.pair_names(case, "all", sweep) | {"task": "verification"}
-    run = _blank(study, sweep, names, f"{case.dataset}, {case.full_protocol}, pairs", data)
-    points = [measures(point) for point in range(len(sweep.swept))]
-    return _filled(run, sweep, headline, figures | {"headline_accuracy": figures["accuracy"]}, points, None)
+    method_metrics = metrics_at(None)
+    method_metrics["headline_accuracy"] = method_metrics["accuracy"]
+    if accuracy := sweep.headline.accuracy:
+        summary = (
+            f"Cross-validated accuracy on pairs: {percent(accuracy.value, 2)}% "
+            f"(95% interval {span(accuracy, 2)}), with the threshold and settings from other folds."
+        )
+    else:
+        summary = "The folds are too small to give an accuracy."
+    labels = results.pair_names(case, "all", sweep) | {"task": "verification"}
+    run = _empty_method_run(study, sweep, labels, f"{case.dataset}, {case.full_protocol}, pairs", dataset)
+    point_metrics = [metrics_at(point) for point in range(len(sweep.swept))]
+    return _with_results(run, sweep, summary, method_metrics, point_metrics, rate=None)
 
 
-def _blank(study: Study, sweep: Grid, names: dict[str, Any], where: str, data: DataInput) -> Run:
-    """A method's run without its figures: what its grid points share."""
-    names = {name: value for name, value in names.items() if name != "subset"}
-    return Run(
+def _empty_method_run(
+    study: Study, sweep: Grid, labels: dict[str, Any], case_name: str, dataset: TrackedDataset
+) -> TrackedRun:
+    """Return a method's run with only what its grid points share. `labels` name the case and the method."""
+    labels = {name: value for name, value in labels.items() if name != "subset"}
+    return TrackedRun(
         level="method",
-        key="|".join(map(str, names.values())),
-        name=f"{sweep.name} on {where}",
+        key="|".join(map(str, labels.values())),
+        name=f"{sweep.name} on {case_name}",
         description=as_markdown(wording.explain(sweep)),
         seconds=0,
-        params=_texts(names | {"estimator": sweep.estimator, "seed": study.seed}),
-        tags={"data_digest": data.digest, "code_version": f"{study.versions['fewface']}+{sweep.code}"},
-        data=[data],
+        params=_as_params(labels | {"estimator": sweep.estimator, "seed": study.seed}),
+        tags={"data_digest": dataset.digest, "code_version": f"{study.versions['fewface']}+{sweep.code}"},
+        datasets=[dataset],
     )
 
 
-def _filled(
-    run: Run,
+def _with_results(
+    run: TrackedRun,
     sweep: Grid,
-    headline: str,
-    figures: dict[str, Any],
-    points: list[dict[str, Any]],
+    summary: str,
+    method_metrics: dict[str, Any],
+    point_metrics: list[dict[str, Any]],
     rate: float | None,
-) -> Run:
-    children = [_point(sweep, point, run, measures, rate) for point, measures in enumerate(points)]
-    own = {
-        "description": f"{headline}\n\n{run.description}",
-        "seconds": sum(child.seconds for child in children),
-        "metrics": _numbers(figures),
-        "children": sorted(children, key=lambda child: -child.metrics.get("accuracy", 0)),
-    }
-    return run.model_copy(update=own)
+) -> TrackedRun:
+    """Return a method's run with its metrics and a child for each grid point, the most accurate first."""
+    children = [
+        _grid_point_run(sweep, point, run, metrics, rate) for point, metrics in enumerate(point_metrics)
+    ]
+    return run.model_copy(
+        update={
+            "description": f"{summary}\n\n{run.description}",
+            "seconds": sum(child.seconds for child in children),
+            "metrics": _as_metrics(method_metrics),
+            "children": sorted(children, key=lambda child: -child.metrics.get("accuracy", 0)),
+        }
+    )
 
 
-def _point(sweep: Grid, point: int, method: Run, measures: dict[str, Any], rate: float | None) -> Run:
+def _grid_point_run(
+    sweep: Grid, point: int, method: TrackedRun, metrics: dict[str, Any], rate: float | None
+) -> TrackedRun:
+    """Return the run of one grid point. Its metrics, and so its key, depend on the false-positive `rate`."""
     swept, result = sweep.swept[point], sweep.results[point]
-    inputs = {f"input.{name}": value for name, value in sweep.inputs[point].settings().items()}
-    own = {f"estimator.{k}" if k in method.params else k: v for k, v in (sweep.fixed | swept).items()}
-    return Run(
+    params = {f"input.{name}": value for name, value in sweep.inputs[point].settings().items()}
+    for name, value in (sweep.fixed | swept).items():
+        # An estimator's parameter, such as `seed`, must not replace the method run's parameter of that name.
+        params[f"estimator.{name}" if name in method.params else name] = value
+    return TrackedRun(
         level="grid point",
         key="|".join(map(str, [sweep.keys[point], sweep.code, rate, method.key])),
         name=f"{sweep.name} at {settings(swept) or 'its one setting'}{method.name.removeprefix(sweep.name)}",
-        description="One grid point, scored on the test probes. The best of several is optimistic, as it "
-        "owes some of its score to luck: quote the headline, in the run above this one.",
+        description="One grid point, scored on the test probes. The best of several is biased upwards, so "
+        "quote the cross-validated accuracy, which is in the parent run.",
         seconds=float(result["seconds"].sum() + result["fit_seconds"].sum()),
-        params=method.params | _texts(inputs | own | _logarithms(sweep, swept)),
-        metrics=_numbers(measures),
+        params=method.params | _as_params(params | _log_params(sweep, swept)),
+        metrics=_as_metrics(metrics),
         tags=method.tags | {"fewface.optimistic": "true"},
-        data=method.data,
+        datasets=method.datasets,
     )
 
 
-def _logarithms(sweep: Grid, swept: dict[str, Any]) -> dict[str, float]:
-    """MLflow's axes are linear, so on them 0.001 and 0.01 would coincide."""
+def _log_params(sweep: Grid, swept: dict[str, Any]) -> dict[str, float]:
+    """Return the logarithms of the swept values with a wide range, which MLflow's linear axes cannot show."""
 
-    def positive(value: Any) -> bool:
+    def is_positive(value: Any) -> bool:
         return type(value) in (int, float) and 0 < value < math.inf
 
-    found = {}
-    for name in (name for name, value in swept.items() if positive(value)):
-        values = [point[name] for point in sweep.swept if positive(point.get(name))]
-        if max(values) >= LOG_SPREAD * min(values):
-            found[f"grid.log10.{name}"] = round(math.log10(swept[name]), 3)
-    return found
+    logarithms = {}
+    for name, value in swept.items():
+        if is_positive(value):
+            values = [point[name] for point in sweep.swept if is_positive(point.get(name))]
+            if max(values) >= _MIN_RATIO_FOR_LOG * min(values):
+                logarithms[f"grid.log10.{name}"] = round(math.log10(value), 3)
+    return logarithms
 
 
-def _texts(params: dict[str, Any]) -> dict[str, str]:
-    return {name: str(value) for name, value in params.items()}
+def _as_params(values: dict[str, Any]) -> dict[str, str]:
+    return {name: str(value) for name, value in values.items()}
 
 
-def _numbers(figures: dict[str, Any]) -> dict[str, float]:
-    return {name: round(float(value), 6) for name, value in figures.items() if value is not None}
+def _as_metrics(values: dict[str, Any]) -> dict[str, float]:
+    return {name: round(float(value), 6) for name, value in values.items() if value is not None}

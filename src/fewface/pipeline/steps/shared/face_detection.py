@@ -1,4 +1,4 @@
-"""A dataset's detector, as the steps that look for faces use it."""
+"""Loading a dataset's face detector inside a job, and tracing what a user's detector reads."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -16,29 +16,35 @@ from fewface.pipeline.job import Job
 from fewface.pipeline.specs import CropSpec, FindSpec, OccludeSpec
 
 
-def files_of(listing: Listing) -> Iterator[Path]:
+def dataset_files(listing: Listing) -> Iterator[Path]:
+    """Yield the paths that reading a dataset may open: its location, and each of its photos."""
     root = listing.location if listing.location.is_dir() else listing.location.parent
     yield listing.location
     yield from (root / record.name for record in listing.records)
 
 
 @contextmanager
-def detector_of(
-    job: Job[FindSpec | CropSpec | OccludeSpec], photos: Iterable[Path] = ()
+def open_detector(
+    job: Job[FindSpec | CropSpec | OccludeSpec], untraced: Iterable[Path] = ()
 ) -> Iterator[Detector]:
-    """What a user's detector reads, other than `photos`, is recorded before each answer can be cached."""
+    """Yield the job's detector.
+
+    For a user's detector, the files that are read in the block, other than `untraced`, are added to its trace
+    after every call, and so before the detections can be cached.
+    """
     spec = job.spec
     if spec.trace is None:
         yield load_detector(spec.detector, spec.folder, spec.weights)
         return
     with recording(job.store, spec.folder) as recorder:
-        recorder.ignored |= set(map(os.path.abspath, photos))
-        function = load(spec.detector, spec.folder)
+        recorder.ignored |= set(map(os.path.abspath, untraced))
+        detect = load(spec.detector, spec.folder)
 
-        def recorded(rgb: Any) -> Any:
-            faces = function(rgb)
-            faces = list(faces) if isinstance(faces, Iterator) else faces
+        def detect_and_record(rgb: Any) -> Any:
+            faces = detect(rgb)
+            if isinstance(faces, Iterator):  # A generator reads nothing until it is consumed.
+                faces = list(faces)
             recorder.save(spec.trace)
             return faces
 
-        yield own_detector(spec.detector, recorded)
+        yield own_detector(spec.detector, detect_and_record)

@@ -1,4 +1,4 @@
-"""Turning faces into rows, and timing it. A costly input computes only the rows that it has not cached."""
+"""Computing and timing feature vectors. Those of a costly input are cached photo by photo."""
 
 import hashlib
 from collections.abc import Iterator
@@ -9,43 +9,58 @@ from typing import Any
 import numpy as np
 
 from fewface.files.array_cache import recall_arrays, save_arrays
+from fewface.pipeline.cache.code_digest import require_unedited_code
 from fewface.pipeline.cache.tracing import recording
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Extracting
+from fewface.pipeline.specs import ExtractionSpec
 from fewface.pipeline.steps.shared import arrays
 
-BLOCK = 64  # faces handed over at once
+_BATCH_SIZE = 64  # The faces per call of an extractor, which is also the most work that a killed job loses.
 
 
-def timed_rows(job: Job[Extracting], wanted: range) -> Iterator[tuple[np.ndarray, float]]:
-    """The row of each wanted face, and the seconds that it took. Only some faces are in memory at once."""
-    spec, source, kept = job.spec, job.path(job.spec.faces), job.path(job.spec.cache)
-    photos, costly = arrays.load(source, "hashes"), spec.input.costly
-    extractor = cache(lambda: spec.input.extractor(spec.folder))
-    with recording(job.store, spec.folder, spec.input.settings(), spec.trace) as recorder:
-        for start, faces in arrays.blocks(source, "images", wanted):
-            names = [
-                _name(photos[start + i].decode(), face) if costly else str(i) for i, face in enumerate(faces)
-            ]
-            entries: dict[str, dict[str, Any]] = {
-                name: entry for name in names if costly and (entry := recall_arrays(kept / name))
-            }
-            new = list({name: i for i, name in enumerate(names) if name not in entries}.values())
-            for block in (new[first : first + BLOCK] for first in range(0, len(new), BLOCK)):
-                job.status = f"{start + block[0] - wanted.start:,} of {len(wanted):,} faces"
-                extract, stack, began = extractor(), faces[block], perf_counter()
-                rows = extract(stack)
-                seconds = (perf_counter() - began) / len(block)
+def extract_features(job: Job[ExtractionSpec], indices: range) -> Iterator[tuple[np.ndarray, float]]:
+    """Yield the feature vector of each face in `indices`, and the seconds that computing it took.
+
+    A cached vector comes with its original time. Only a block of the faces is in memory at once.
+    """
+    spec = job.spec
+    faces_folder, cache_folder = job.path(spec.faces), job.path(spec.cache)
+    photo_hashes = arrays.load(faces_folder, "hashes")
+    use_cache = spec.input.costly
+    load_extractor = cache(lambda: spec.input.extractor(spec.folder))  # Cached vectors need no model.
+    with recording(job.store, spec.folder, spec.input.settings(), has_user_code=bool(spec.trace)) as recorder:
+        for start, faces in arrays.iter_blocks(faces_folder, "images", indices):
+            entries: dict[str, dict[str, Any]] = {}
+            if use_cache:
+                names = [_cache_name(photo_hashes[start + i].decode(), face) for i, face in enumerate(faces)]
+                entries = {name: entry for name in names if (entry := recall_arrays(cache_folder / name))}
+            else:
+                names = [str(i) for i in range(len(faces))]
+            # Copies of a photo have the same name, and only one of them is computed.
+            missing = list({name: i for i, name in enumerate(names) if name not in entries}.values())
+            for first in range(0, len(missing), _BATCH_SIZE):
+                batch = missing[first : first + _BATCH_SIZE]
+                job.status = f"{start + batch[0] - indices.start:,} of {len(indices):,} faces"
+                extract = load_extractor()
+                batch_faces = faces[batch]
+                start_time = perf_counter()
+                vectors = extract(batch_faces)
+                seconds = (perf_counter() - start_time) / len(batch)
                 recorder.save(spec.trace)
-                if costly:
-                    job.store.require_planned_code()
-                for i, row in zip(block, rows, strict=True):
-                    entries[names[i]] = {"row": np.array(row), "seconds": seconds}
-                    if costly:
-                        save_arrays(kept / names[i], entries[names[i]])
+                if use_cache:
+                    require_unedited_code(job.store)
+                for i, vector in zip(batch, vectors, strict=True):
+                    entries[names[i]] = {"row": np.array(vector), "seconds": seconds}
+                    if use_cache:
+                        save_arrays(cache_folder / names[i], entries[names[i]])
             yield from ((entries[name]["row"], float(entries[name]["seconds"])) for name in names)
 
 
-def _name(photo: str, face: np.ndarray) -> str:
-    """By the photo's hash `fewface clean` erases a row, and by the face's no row outlives its framing."""
-    return f"{photo}.{hashlib.sha256(face.tobytes() + str(face.shape).encode()).hexdigest()[:20]}.npz"
+def _cache_name(photo_hash: str, face: np.ndarray) -> str:
+    """Return the file name of a face's cached vector.
+
+    The photo's hash lets `fewface clean` erase the vector once the photo is deleted. The face's hash keeps
+    the vector from being used for another alignment of the photo.
+    """
+    face_hash = hashlib.sha256(face.tobytes() + str(face.shape).encode()).hexdigest()[:20]
+    return f"{photo_hash}.{face_hash}.npz"

@@ -1,4 +1,4 @@
-"""What the steps that try grid points share. Each is stored alone, so only new ones are computed."""
+"""What the evaluate and verify steps share: computing the grid points that are missing, and storing each."""
 
 import logging
 from collections.abc import Callable
@@ -8,48 +8,57 @@ from fewface.errors import InputError, described
 from fewface.evaluation.identification.probe_batch import Columns
 from fewface.files.array_cache import save_arrays
 from fewface.files.atomic import write_if_changed
+from fewface.pipeline.cache.code_digest import require_unedited_code
 from fewface.pipeline.cache.tracing import recording
 from fewface.pipeline.job import Job
-from fewface.pipeline.specs import Fit, Fitting, Output
+from fewface.pipeline.specs import FittingSpec, Output, SharedFit
 from fewface.pipeline.steps.shared import arrays
 from fewface.recognition.estimators.building import build
 from fewface.recognition.estimators.model import Model
 from fewface.recognition.estimators.recipe import Recipe
 
 
-def model_of(job: Job[Fitting], recipe: Recipe) -> Model:
+def build_job_model(job: Job[FittingSpec], recipe: Recipe) -> Model:
+    """Return the unfitted method of one of a job's grid points."""
     spec = job.spec
-    widths = arrays.load(job.path(spec.rows), "widths").tolist() if recipe.joins else []
+    widths = arrays.load(job.path(spec.features), "widths").tolist() if recipe.joins else []
     return build(recipe, spec.input, spec.folder, spec.seed, widths)
 
 
-def try_fits(job: Job[Fitting], compute: Callable[[Fit, set[str], str], dict[str, Columns]]) -> None:
-    """`compute` gets a fit, the keys of its missing results and words for its status, and gives them."""
-    spec, store, reasons = job.spec, job.store, []
-    recipes = [trial.recipe.model_dump() for fit in spec.fits for trial in fit.trials]
-    with recording(store, spec.folder, recipes, spec.fits[0].trials[0].trace) as recorder:
+def compute_missing_results(
+    job: Job[FittingSpec], compute: Callable[[SharedFit, set[str], str], dict[str, Columns]]
+) -> None:
+    """Compute and store the results of a job that are not yet in the cache.
+
+    `compute` gets a fit, the keys of its missing results and a prefix for the job's status, and returns the
+    results by key. If a fit fails, the others still run, and the first failure is raised at the end.
+    """
+    spec, store = job.spec, job.store
+    recipes = [point.recipe.model_dump() for fit in spec.fits for point in fit.points]
+    reasons = []
+    with recording(store, spec.folder, recipes, has_user_code=bool(spec.fits[0].points[0].trace)) as recorder:
         for number, fit in enumerate(spec.fits, 1):
-            missing = {
-                key for trial in fit.trials for key in trial.results.values() if not store.has_result(key)
-            }
+            keys = (key for point in fit.points for key in point.results.values())
+            missing = {key for key in keys if not store.has_result(key)}
             try:
                 results = compute(fit, missing, f"fit {number} of {len(spec.fits)}") if missing else {}
-            except (Exception, SystemExit) as error:  # a method may do anything, and its other points go on
-                logging.exception("%s failed", fit.trials[0].recipe)
+            except (Exception, SystemExit) as error:  # A user's method may raise anything, or exit.
+                logging.exception("%s failed", fit.points[0].recipe)
                 reasons.append(described(error))
                 for key in missing:
-                    write_if_changed(store.failure(key), reasons[-1])
+                    write_if_changed(store.failure_file(key), reasons[-1])
                 continue
-            store.require_planned_code()
-            for trial in fit.trials if results else []:
-                recorder.save(trial.trace)
+            require_unedited_code(store)
+            if results:
+                for point in fit.points:
+                    recorder.save(point.trace)
             for key, columns in results.items():
-                save_arrays(store.result(key), columns, compress=True)
+                save_arrays(store.result_file(key), columns, compress=True)
     if reasons:
-        raise InputError(f"{reasons[0]} (details in {store.log(job.output)})")
+        raise InputError(f"{reasons[0]} (details in {store.log_file(job.output)})")
 
 
-def earlier_seconds(job: Job[Fitting], rows: Output, photos: Any) -> Columns:
-    """What the links before the method took for some photos."""
+def upstream_seconds(job: Job[FittingSpec], features: Output, photos: Any) -> Columns:
+    """Return the total seconds that decoding, face detection and feature extraction took for some photos."""
     names = ("decoding_seconds", "finding_seconds", "feature_seconds")
-    return {name: arrays.load(job.path(rows), name)[photos].sum(keepdims=True) for name in names}
+    return {name: arrays.load(job.path(features), name)[photos].sum(keepdims=True) for name in names}
