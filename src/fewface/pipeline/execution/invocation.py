@@ -74,12 +74,13 @@ def _params_keys(path: Path) -> set[str]:
     and ``threads``, which other rules commonly read.
     """
     # These imports are slow, and `fewface --help` imports this module.
-    from fewface.config.schema import Dataset, Method, Params
+    from fewface.config.schema import Dataset, MethodSection, Params
     from fewface.config.yaml_file import read_yaml
     from fewface.evaluation.protocols.base import PROTOCOLS
     from fewface.evaluation.protocols.pairs import Pairs
+    from fewface.settings import ParamsSection
 
-    sections = (Params, Dataset, Method, Pairs, *PROTOCOLS.classes.values())
+    sections: list[type[ParamsSection]] = [Params, Dataset, MethodSection, Pairs, *PROTOCOLS.classes.values()]
     return {key for section in sections for key in section.model_fields} | set(_nested_keys(read_yaml(path)))
 
 
