@@ -46,7 +46,7 @@ def log(server, tmp_path, monkeypatch, request):
         ]
         tree = TrackedRun(level="execution", key=str(points), name="all", children=children, **plain)
         with chdir(tmp_path / project):
-            Project.here().store.planned.touch()
+            Project.here().store.plan_stamp.touch()
             mirror(tree, {}, request.node.name, Project.here())
         return level(runs_in(server, request.node.name), "grid point")
 
