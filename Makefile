@@ -50,7 +50,7 @@ ui: setup
 experiments: dlib
 	export FEWFACE_DLIB="$$(echo "$$PWD"/.venv/lib/*/site-packages/face_recognition_models/models)"; \
 	for file in experiments/*.yaml; do $(BIN)/fewface run $$file || exit; done; \
-	for name in strangers likeness finding; do $(BIN)/python -m benchmarks.$$name || exit; done
+	for name in strangers label_errors face_detection; do $(BIN)/python -m benchmarks.$$name || exit; done
 	$(BIN)/python docs/simulate.py
 	$(BIN)/python docs/refresh.py
 

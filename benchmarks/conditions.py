@@ -211,6 +211,6 @@ HELD_OUT: dict[str, Condition] = {
 """These played no part in the tuning, and the cohort has nothing like them."""
 
 
-def under(condition: Condition, rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
+def apply_condition(condition: Condition, rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
     """Return a uint8 copy of a photo under a condition."""
     return np.clip(condition(rgb, eyes), 0, 255).astype(np.uint8)

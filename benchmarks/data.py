@@ -9,9 +9,10 @@ import numpy as np
 
 from benchmarks.page import ROOT
 from fewface.datasets.catalog import list_dataset
-from fewface.files.atomic import replacing
+from fewface.files.atomic import atomic_write
 from fewface.imaging.hog import hog_features
 from fewface.imaging.resize import resize_images
+from fewface.pipeline.project import Project
 from fewface.recognition.preprocessing.dataset import load_faces
 
 ESSEX = ("faces94", "faces96")
@@ -39,7 +40,7 @@ class GallerySplit(NamedTuple):
 
 def _load_images(name: str) -> tuple[np.ndarray, np.ndarray]:
     """Return a dataset's grey images, used uncropped, and the number of each one's person."""
-    listing = list_dataset(name, ROOT, _CACHE)
+    listing = list_dataset(name, ROOT, _CACHE, memos=Project(ROOT).listing_memos())
     people = np.unique([record.person for record in listing.records], return_inverse=True)[1]
     return load_faces(listing, "none", _CACHE).images, people
 
@@ -113,7 +114,7 @@ def synthetic_split(size: int, n_probes: int, side: int = _SIDE, cell: int = _CE
     probes = _hog(both.probes[chosen], cell)
     file = _CACHE / f"synthetic-{size}-{side}-{cell}.npy"
     if not file.exists():
-        with replacing(file) as temporary:
+        with atomic_write(file) as temporary:
             gallery = np.lib.format.open_memmap(temporary, "w+", np.float32, (size, probes.shape[1]))
 
             def fill(start: int) -> None:

@@ -16,13 +16,13 @@ from sklearn.datasets import load_sample_images
 
 from benchmarks.face_samples import is_development_person, lfw_158_people, load_listing
 from benchmarks.page import ROOT, markdown_table
-from fewface.datasets.content import read_records
+from fewface.datasets.content import read_record_images
 from fewface.detectors.base import Detector
 from fewface.detectors.catalog import load_detector
-from fewface.detectors.face_search import faces_in
+from fewface.detectors.face_search import detect_faces
 from fewface.files.atomic import write_if_changed
 from fewface.imaging.decode import read_image
-from fewface.imaging.geometry import scaled
+from fewface.imaging.geometry import resize_image
 
 # The centre (x + iy) and the width, in pixels, of the labelled person's face in every LFW photo.
 _FACE_CENTRE = 124.5 + 124.5j
@@ -52,7 +52,7 @@ def lfw_photos(n: int | None, seed: int) -> Iterator[np.ndarray]:
         if not is_development_person(record.person) and record.person not in lfw_158_people()
     ]
     chosen = [unseen[i] for i in np.random.default_rng(seed).permutation(len(unseen))[:n]]
-    return (read_image(content) for _, content in read_records(listing, chosen))
+    return (read_image(content) for _, content in read_record_images(listing, chosen))
 
 
 def rotated_scenes(n: int) -> Iterator[Scene]:
@@ -72,9 +72,9 @@ def small_face_scenes(n: int) -> Iterator[Scene]:
     rng = np.random.default_rng(3)
     side = round(250 * 60 / _FACE_WIDTH)
     for i, rgb in enumerate(lfw_photos(n, 3)):
-        scene = scaled(load_sample_images().images[i % 2], (3000, 4000))
+        scene = resize_image(load_sample_images().images[i % 2], (3000, 4000))
         x, y = rng.integers(0, 2800, 2)
-        scene[y : y + side, x : x + side] = scaled(rgb, (side, side))
+        scene[y : y + side, x : x + side] = resize_image(rgb, (side, side))
         yield Scene(scene, complex(x + side / 2, y + side / 2), 60)
 
 
@@ -104,7 +104,7 @@ def is_detected(scene: Scene, detector: Detector) -> bool:
 
     In a scene without a face, any detection counts.
     """
-    faces = faces_in(scene.rgb, detector)
+    faces = detect_faces(scene.rgb, detector)
     if not faces or scene.centre is None:
         return bool(faces)
     left, right = faces[0].eyes

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.page import ROOT
-from fewface.config.starter import starter_methods
+from fewface.config.starter import load_params_or_starter
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.listing.records import Listing
 from fewface.detectors.alignment import Crop
-from fewface.gallery.enroll.method_selection import recognizers_in
+from fewface.gallery.enroll.method_selection import list_recognizers
+from fewface.pipeline.project import Project
 from fewface.recognition.preprocessing.preprocessor import Preprocessor
 from fewface.recognition.recognizer import Recognizer, split_parts
 
@@ -33,13 +34,14 @@ class LabelledSamples(NamedTuple):
 @cache
 def starter_recognizer(method: str) -> Recognizer:
     """Return the recognizer of one of the methods that `fewface enroll --method` offers."""
-    return recognizers_in(starter_methods(), method)[0]
+    return list_recognizers(load_params_or_starter(), method)[0]
 
 
 @cache
 def lfw_158_people() -> set[str]:
     """Return the people of the small LFW set, which is fewface's built-in dataset `lfw`."""
-    return {record.person for record in list_dataset("lfw", ROOT, CACHE).records}
+    listing = list_dataset("lfw", ROOT, CACHE, memos=Project(ROOT).listing_memos())
+    return {record.person for record in listing.records}
 
 
 def is_development_person(person: str) -> bool:
@@ -53,8 +55,8 @@ def load_listing(dataset: str) -> Listing:
     Here "lfw" means every photo of the built-in `lfw-pairs`, and "lfw-158" means the built-in `lfw`.
     """
     if dataset == "lfw":
-        return list_dataset("lfw-pairs", ROOT, CACHE)
-    listing = list_dataset(dataset.removesuffix("-158"), ROOT, CACHE)
+        return list_dataset("lfw-pairs", ROOT, CACHE, memos=Project(ROOT).listing_memos())
+    listing = list_dataset(dataset.removesuffix("-158"), ROOT, CACHE, memos=Project(ROOT).listing_memos())
     rng = np.random.default_rng(1)
     records = []
     for _, group in groupby(listing.records, key=lambda record: record.person):
@@ -80,7 +82,7 @@ def cached_samples(dataset: str, with_dlib: bool) -> tuple[np.ndarray, np.ndarra
         crops = preprocessor.preprocess_all(listing, recognizer.views)
         samples = recognizer.samples({view: crops.faces(view).images for view in recognizer.views})
         names = [record.person for record in listing.records]
-        np.savez(file, samples=samples, names=names, found=crops.about("grey").found)
+        np.savez(file, samples=samples, names=names, found=crops.face_metadata("grey").found)
     with np.load(file) as stored:
         return stored["samples"], stored["names"], stored["found"]
 

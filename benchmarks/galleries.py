@@ -11,9 +11,9 @@ from benchmarks.face_samples import load_listing
 from benchmarks.page import markdown_table, target_row
 from benchmarks.timing import limit_threads, time_call
 from fewface import Gallery
-from fewface.datasets.content import read_records
+from fewface.datasets.content import read_record_images
 from fewface.detectors.builtin.haar import HAAR
-from fewface.detectors.face_search import faces_in
+from fewface.detectors.face_search import detect_faces
 from fewface.imaging.decode import read_image
 
 _N_PROBES = 100
@@ -31,7 +31,7 @@ def _write_photos(folder: Path) -> list[Path]:
     probes = others[:: len(others) // _N_PROBES][:_N_PROBES]
     subfolders = dict.fromkeys(first_photo.values(), "people") | dict.fromkeys(probes, "probes")
     subfolders[first_photo[probes[-1].person]] = "newcomer"
-    for record, content in read_records(listing, subfolders):
+    for record, content in read_record_images(listing, subfolders):
         person_folder = folder / subfolders[record] / record.person
         person_folder.mkdir(parents=True, exist_ok=True)
         (person_folder / Path(record.name).name).write_bytes(content)
@@ -41,7 +41,7 @@ def _write_photos(folder: Path) -> list[Path]:
 def _detect_only(photo: Path) -> None:
     """Decode a photo, detect all its faces and find the main one's eyes, as `Gallery.identify` does."""
     rgb = read_image(photo)
-    for face in faces_in(rgb, HAAR, down_to=0)[:1]:
+    for face in detect_faces(rgb, HAAR, down_to=0)[:1]:
         list(face.eyes)
 
 

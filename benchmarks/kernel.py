@@ -7,9 +7,9 @@ from benchmarks.data import essex_hog_split
 from benchmarks.page import markdown_table, speedup_row
 from benchmarks.timing import best_times
 from fewface import chi2_distances
-from fewface.kernels.jit import frozen, kernel
-from fewface.kernels.simd import LANES, load, splat, total
-from fewface.search.metrics import pairwise
+from fewface.kernels.jit import as_read_only, kernel
+from fewface.kernels.simd import LANES, load, splat, sum_of_lanes
+from fewface.search.metrics import distances_between
 
 _N_PROBES = 128
 _DIVISION_STEPS = 10**6
@@ -24,7 +24,7 @@ def _divide(steps: int, start: float) -> float:
     for _ in range(steps):
         a, b, c = numerator / a, numerator / b, numerator / c
         d, e, f = numerator / d, numerator / e, numerator / f
-    return total(a + b + c + d + e + f)
+    return sum_of_lanes(a + b + c + d + e + f)
 
 
 @kernel
@@ -35,14 +35,14 @@ def _read(rows: np.ndarray) -> float:
     for k in range(0, quarter - LANES, 2 * LANES):
         a, b = a + load(rows, k), b + load(rows, k + quarter)
         c, d = c + load(rows, k + 2 * quarter), d + load(rows, k + 3 * quarter)
-    return total(a + b + c + d)
+    return sum_of_lanes(a + b + c + d)
 
 
 def run() -> str:
     """Return the Markdown tables of the speed-up and of the rates behind it."""
     gallery, _, probes, _ = essex_hog_split("faces94")
-    large_gallery = frozen(np.tile(gallery, (16, 1)))  # It is too large for the processor's cache.
-    one_probe = frozen(probes[:1])
+    large_gallery = as_read_only(np.tile(gallery, (16, 1)))  # It is too large for the processor's cache.
+    one_probe = as_read_only(probes[:1])
     batch = probes[:_N_PROBES]
     np.testing.assert_allclose(
         chi2_distances(batch[:2], gallery),
@@ -54,7 +54,7 @@ def run() -> str:
             "scikit-learn": lambda: additive_chi2_kernel(batch, gallery),
             "fewface": lambda: chi2_distances(batch, gallery),
             "divide": lambda: _divide(_DIVISION_STEPS, 1.5),
-            "stream": lambda: pairwise(one_probe, large_gallery, "chi2"),
+            "stream": lambda: distances_between(one_probe, large_gallery, "chi2"),
             "read": lambda: _read(large_gallery),
         }
     )

@@ -8,10 +8,10 @@ import numpy as np
 
 from benchmarks.face_samples import load_samples, starter_recognizer
 from benchmarks.page import ROOT, markdown_table
-from fewface.evaluation.similarity.label_errors import mixups_in
-from fewface.evaluation.similarity.reference_matcher import Likeness, likeness_of
+from fewface.evaluation.similarity.label_errors import find_label_errors
+from fewface.evaluation.similarity.reference_matcher import ReferenceMatcher, reference_matcher_for
 from fewface.files.atomic import write_if_changed
-from fewface.gallery.verification import threshold_at
+from fewface.gallery.verification import verification_threshold
 
 N_SETS = 40  # The number of random sets in which errors are planted.
 N_PEOPLE = 20  # The number of people in each set.
@@ -29,7 +29,7 @@ CASES = [
 
 
 def check_random_set(
-    matcher: Likeness, samples: np.ndarray, photos_by_person: list[np.ndarray], seed: int
+    matcher: ReferenceMatcher, samples: np.ndarray, photos_by_person: list[np.ndarray], seed: int
 ) -> list[bool]:
     """Draw a set with two photos per person, plant label errors in it, and return what the check finds.
 
@@ -42,23 +42,27 @@ def check_random_set(
     clean = np.concatenate([photos[:2] for photos in drawn])
     labels = np.repeat(np.arange(N_PEOPLE), 2)
     spare = drawn[0][2:4]  # Two more photos of person 0.
-    wrong_name = mixups_in(matcher, samples[np.r_[clean, spare[0]]], np.r_[labels, 1])
-    second_name = mixups_in(matcher, samples[np.r_[clean, spare]], np.r_[labels, N_PEOPLE, N_PEOPLE])
-    false_alarm = any(mixups_in(matcher, samples[clean], labels))
-    return [false_alarm, wrong_name.misplaced.get(len(clean)) == 0, (0, N_PEOPLE) in second_name.twice]
+    wrong_name = find_label_errors(matcher, samples[np.r_[clean, spare[0]]], np.r_[labels, 1])
+    second_name = find_label_errors(matcher, samples[np.r_[clean, spare]], np.r_[labels, N_PEOPLE, N_PEOPLE])
+    false_alarm = any(find_label_errors(matcher, samples[clean], labels))
+    return [
+        false_alarm,
+        wrong_name.misplaced.get(len(clean)) == 0,
+        (0, N_PEOPLE) in second_name.duplicate_people,
+    ]
 
 
-def accept_rate(matcher: Likeness, samples: np.ndarray, pairs: list[list[int]]) -> float:
+def accept_rate(matcher: ReferenceMatcher, samples: np.ndarray, pairs: list[list[int]]) -> float:
     """Return the share of the pairs that `fewface verify` would accept."""
-    scores = np.array([matcher.of_pair(samples[pair]) for pair in pairs])
-    return float(np.mean(scores > threshold_at(matcher, FAR)))
+    scores = np.array([matcher.score_pair(samples[pair]) for pair in pairs])
+    return float(np.mean(scores > verification_threshold(matcher, FAR)))
 
 
 def measure_case(method: str, dataset: str) -> dict[str, str]:
     """Return the table row for one method's reference matcher on one dataset."""
     recognizer = starter_recognizer(method)
-    matcher = likeness_of(recognizer)
-    with_dlib = recognizer.input.costly
+    matcher = reference_matcher_for(recognizer)
+    with_dlib = recognizer.input.is_expensive
     samples, person, has_face, _ = load_samples(dataset, with_dlib)
     photos_by_person = [np.flatnonzero((person == label) & has_face) for label in np.unique(person)]
     photos_by_person = [photos for photos in photos_by_person if len(photos) >= 4]

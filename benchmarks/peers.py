@@ -18,7 +18,7 @@ from usearch.index import Index
 
 from fewface.kernels.jit import kernel
 from fewface.search.base import SearchResult
-from fewface.search.kernels import chi2, chi2_within
+from fewface.search.kernels import chi2, chi2_early_abandon
 
 _PCA_SAMPLE_SIZE = 4096  # The most gallery rows from which the principal axes are estimated.
 _EF_CONSTRUCTION = 80  # The size of HNSW's candidate list while its graph is built.
@@ -41,7 +41,7 @@ def _rerank(
             else:
                 following = candidates[(p + 1) % len(probes), 0]
             if j >= 0:  # HNSW pads a short list with -1.
-                rho = chi2_within(probes[p], gallery[j], distance[p], gallery[following])
+                rho = chi2_early_abandon(probes[p], gallery[j], distance[p], gallery[following])
                 if rho < distance[p]:
                     index[p], distance[p] = j, rho
 

@@ -12,13 +12,13 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.conditions import DEVELOPMENT, HELD_OUT, under
+from benchmarks.conditions import DEVELOPMENT, HELD_OUT, apply_condition
 from benchmarks.face_samples import CACHE, is_development_person, load_listing, starter_recognizer
-from fewface.datasets.content import read_records
-from fewface.detectors.alignment import cut
+from fewface.datasets.content import read_record_images
+from fewface.detectors.alignment import crop_face
 from fewface.detectors.base import Detection
 from fewface.detectors.catalog import load_detector
-from fewface.detectors.face_search import faces_in
+from fewface.detectors.face_search import detect_faces
 from fewface.imaging.decode import read_image
 from fewface.recognition.calibration import calibrate
 from fewface.recognition.recognizer import Samples, split_parts
@@ -44,8 +44,8 @@ def _photo_pairs(dataset: str, detector_name: str) -> list[list[tuple[np.ndarray
     for records in sorted(groups, key=lambda records: zlib.crc32(records[0].person.encode()[::-1])):
         if len(records) < 2 or (dataset == "lfw" and is_development_person(records[0].person)):
             continue
-        photos = [read_image(content) for _, content in read_records(listing, records)]
-        detections = [faces_in(rgb, detector) for rgb in photos]
+        photos = [read_image(content) for _, content in read_record_images(listing, records)]
+        detections = [detect_faces(rgb, detector) for rgb in photos]
         if all(detections):
             pairs.append([(rgb, faces[0]) for rgb, faces in zip(photos, detections, strict=True)])
         if len(pairs) == _N_PEOPLE:
@@ -67,9 +67,9 @@ def _samples(dataset: str, method: str, condition: str) -> Samples:
         for first, later in _photo_pairs(dataset, detector_name):
             rgb, face = later if condition == "later" else first
             if condition in CONDITIONS:
-                rgb = under(CONDITIONS[condition], rgb, face.eyes)
-                face = next(filter(face.overlaps, detector.usual(rgb)), face)
-            faces.append(cut(rgb, "detect", face))
+                rgb = apply_condition(CONDITIONS[condition], rgb, face.eyes)
+                face = next(filter(face.overlaps, detector.scan_upright(rgb)), face)
+            faces.append(crop_face(rgb, "detect", face))
         grey, head, _ = map(np.stack, zip(*faces, strict=True))
         # The fusion's samples hold the embeddings too, so one file serves both dlib methods.
         recognizer = starter_recognizer("dlib-fusion" if "dlib" in method else "robust-cnr")

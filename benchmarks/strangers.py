@@ -17,7 +17,7 @@ from benchmarks import shared_conditions
 from benchmarks.face_samples import load_samples, starter_recognizer
 from benchmarks.page import ROOT, markdown_table
 from fewface.files.atomic import write_if_changed
-from fewface.gallery.images import source_of
+from fewface.gallery.images import to_decoder_input
 from fewface.recognition.calibration import calibrate
 from fewface.recognition.preprocessing.preprocessor import Preprocessor
 from fewface.recognition.recognizer import Recognizer
@@ -68,14 +68,14 @@ def non_face_samples(recognizer: Recognizer) -> np.ndarray:
     for number, height in enumerate(rng.integers(60, 400, 40)):
         top, left = rng.integers(427 - height), rng.integers(640 - height)
         crop = photos[number % 2][top : top + height, left : left + 6 * height // 7].copy()
-        images = Preprocessor("none").preprocess(source_of(crop), recognizer.views).images
+        images = Preprocessor("none").preprocess(to_decoder_input(crop), recognizer.views).images
         samples.append(recognizer.samples(images))
     return np.concatenate(samples)
 
 
 def _max_strangers(recognizer: Recognizer, size: int) -> int:
     """Return how many strangers' photos to try on a gallery of `size` people."""
-    if recognizer.input.costly:
+    if recognizer.input.is_expensive:
         return 2000  # Stored embeddings are quick to score.
     return 200 if size < 100 else 400
 

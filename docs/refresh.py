@@ -75,7 +75,7 @@ def share_of_distances(dataset: str) -> float:
 FUNCTIONS = (accuracy, pairs, result, half, ms, index_at_scale, share_of_distances, round, int, math.ceil)
 
 
-def refreshed(text: str) -> str:
+def refresh_page(text: str) -> str:
     """Return a page's text with every marked table and number brought up to date."""
     functions = {function.__name__: function for function in FUNCTIONS}
 
@@ -92,4 +92,4 @@ def refreshed(text: str) -> str:
 
 if __name__ == "__main__":
     for page in PAGES:
-        page.write_text(refreshed(page.read_text(encoding="utf-8")), encoding="utf-8")
+        page.write_text(refresh_page(page.read_text(encoding="utf-8")), encoding="utf-8")

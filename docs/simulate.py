@@ -14,10 +14,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from fewface.datasets.listing.records import Record
-from fewface.evaluation.protocols.pairs import Pairs
-from fewface.evaluation.verification.metrics import Scored
-from fewface.evaluation.verification.pairs import Trials, folds_of
-from fewface.reporting.document import Table, percent
+from fewface.evaluation.protocols.pairs import PairProtocol
+from fewface.evaluation.verification.metrics import VerificationMetrics
+from fewface.evaluation.verification.pairs import VerificationPairs, assign_pair_folds
+from fewface.reporting.document import Table, format_percent
 from fewface.reporting.tables.formats import to_markdown
 
 FAR = 0.05  # The FAR at which the TAR is measured.
@@ -42,15 +42,17 @@ DESIGNS = [
 ]
 
 
-def trials_of(design: Design) -> Trials:
+def make_trials(design: Design) -> VerificationPairs:
     """Return the pairs of a design: all of them, or a sample if there are more than it allows."""
     records = tuple(Record("", str(i // design.photos), "") for i in range(design.people * design.photos))
-    chosen = Pairs(pairs="all", max_pairs=design.pairs).choose(records, np.arange(len(records)), [], 0)
+    chosen = PairProtocol(pairs="all", max_pairs=design.pairs).choose(records, np.arange(len(records)), [], 0)
     photos, people = chosen[:, :2], chosen[:, :2] // design.photos
-    return Trials(photos, people, np.zeros(photos.shape, bool), folds_of(people, chosen[:, 2], 0))
+    return VerificationPairs(
+        photos, people, np.zeros(photos.shape, bool), assign_pair_folds(people, chosen[:, 2], 0)
+    )
 
 
-def correlated_noise(trials: Trials, rng: np.random.Generator) -> np.ndarray:
+def correlated_noise(trials: VerificationPairs, rng: np.random.Generator) -> np.ndarray:
     """Return a standard normal value for each pair, correlated between pairs that share people or photos."""
     n_people = trials.people.max() + 1
     first, second = np.sort(trials.people).T
@@ -67,7 +69,7 @@ def correlated_noise(trials: Trials, rng: np.random.Generator) -> np.ndarray:
     return np.sqrt([0.5, 0.1, 0.2, 0.2]) @ (person_effect, pair_effect, photo_effect, independent)
 
 
-def as_if_independent(trials: Trials) -> Trials:
+def as_if_independent(trials: VerificationPairs) -> VerificationPairs:
     """Return the same pairs with new people in each, so that intervals ignore their dependence."""
     new_people = np.arange(trials.people.size).reshape(-1, 2)
     return replace(trials, people=np.where(trials.genuine[:, None], new_people[:, :1], new_people))
@@ -78,15 +80,15 @@ def simulate(design: Design, runs: int) -> dict[str, float]:
 
     The "false leads" columns are the shares of runs in which a test finds two equal methods to differ.
     """
-    trials = trials_of(design)
+    trials = make_trials(design)
     independent_trials = as_if_independent(trials)
     rng = np.random.default_rng(0)
     separation = -2 * ndtri(design.eer)  # The mean genuine score. The mean impostor score is 0.
     far_threshold = -ndtri(FAR)
 
-    def draw_method(shared_noise: np.ndarray) -> Scored:
+    def draw_method(shared_noise: np.ndarray) -> VerificationMetrics:
         noise = (shared_noise + correlated_noise(trials, rng)) / np.sqrt(2)
-        return Scored.of(trials, separation * trials.genuine + noise)
+        return VerificationMetrics.of(trials, separation * trials.genuine + noise)
 
     estimates, accuracy_leads, auc_leads = [], [], []
     for _ in range(runs):
@@ -100,11 +102,13 @@ def simulate(design: Design, runs: int) -> dict[str, float]:
                 "TAR": a.tar(FAR),
                 "FMR": a.fmr(far_threshold),
                 "FNMR": a.fnmr(separation / 2),
-                "EER, as if independent": replace(a, trials=independent_trials).eer,
+                "EER, as if independent": replace(a, pairs=independent_trials).eer,
             }
         )
-        accuracy_leads.append(bool(a.linear_accuracy.against(b.linear_accuracy, trials.dyads).sign))
-        auc_leads.append(bool(a.linear_auc.against(b.linear_auc, trials.dyads).sign))
+        accuracy_leads.append(
+            bool(a.accuracy_influence.compare_with(b.accuracy_influence, trials.cluster_robust).sign)
+        )
+        auc_leads.append(bool(a.auc_influence.compare_with(b.auc_influence, trials.cluster_robust).sign))
 
     truth = {
         # The accuracy depends on the errors of estimated thresholds, so its mean stands for the true value.
@@ -131,10 +135,10 @@ def main(n_runs: int) -> None:
     for design in DESIGNS:
         row = {
             "people": f"{design.people:,}",
-            "pairs": f"{len(trials_of(design).photos):,}",
+            "pairs": f"{len(make_trials(design).photos):,}",
             "true EER": f"{100 * design.eer:g}",
         }
-        rows.append(row | {name: percent(share) for name, share in simulate(design, n_runs).items()})
+        rows.append(row | {name: format_percent(share) for name, share in simulate(design, n_runs).items()})
     caption = (
         f"The share (%) of {n_runs:,} simulated studies in which the 95% interval holds the true figure, and "
         f"in which a paired test finds a lead between two equally good methods. TAR is at {FAR:.0%} FAR."

@@ -42,7 +42,7 @@ def detector_network():
         node("AveragePool", ["map_8"], ["map_16"], kernel_shape=[2, 2], strides=[2, 2]),
         node("AveragePool", ["map_16"], ["map_32"], kernel_shape=[2, 2], strides=[2, 2]),
     ]
-    points, outputs = (-13.5 - 2j + 35 * yunet.USUAL_POINTS).view(float) / 8, {}
+    points, outputs = (-13.5 - 2j + 35 * yunet.MEAN_LANDMARKS).view(float) / 8, {}
     for stride in (8, 16, 32):
         heads = {
             "cls": (stride == 8, [0]),

@@ -24,7 +24,7 @@ from threadpoolctl import threadpool_limits
 
 from fewface.config.params import ParamsFile
 from fewface.datasets.catalog import list_dataset
-from fewface.pipeline.execution.project_lock import lock
+from fewface.pipeline.execution.project_lock import lock_project
 from fewface.pipeline.job import Job
 from fewface.pipeline.plan.planner import make_plan
 from fewface.pipeline.project import Project
@@ -139,7 +139,7 @@ def run_here(folder, name="params.yaml"):
     ran = []
     with chdir(folder), mock.patch.dict(os.environ), threadpool_limits(1):
         flow = Workflow()
-        with lock(flow.project):
+        with lock_project(flow.project):
             flow.prepare(ParamsFile(Path(name)))
         for planned in flow.plan.jobs.values():  # Each comes after its inputs.
             if not flow.store.manifest(planned.output).exists():

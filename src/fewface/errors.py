@@ -10,7 +10,7 @@ class InputError(ValueError):
 
 
 @contextmanager
-def blamed_on(name: str) -> Iterator[None]:
+def reraise_as_input_error(name: str) -> Iterator[None]:
     """Turn any exception or exit inside the block into an `InputError` that says that `name` failed.
 
     This surrounds calls that may run a user's code.
@@ -20,10 +20,10 @@ def blamed_on(name: str) -> Iterator[None]:
     except InputError:
         raise
     except (Exception, SystemExit) as error:
-        raise InputError(f"{name} failed: {described(error)}") from error
+        raise InputError(f"{name} failed: {describe_error(error)}") from error
 
 
-def described(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """Return an error's message, after its type's name unless it is an `InputError`."""
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 

@@ -11,7 +11,7 @@ import fewface
 from fewface.errors import InputError, suggest
 
 
-def locate(path: str, folder: Path) -> tuple[str, tuple[Path, ...]]:
+def split_import_path(path: str, folder: Path) -> tuple[str, tuple[Path, ...]]:
     """Return the dotted name for ``package.Name`` or ``file.py:Name``, and the folders to import it from.
 
     A relative file name starts from `folder`.
@@ -27,9 +27,9 @@ def locate(path: str, folder: Path) -> tuple[str, tuple[Path, ...]]:
     return f"{source.stem}.{name}", (source.parent,)
 
 
-def load(path: str, folder: Path) -> Any:
+def import_object(path: str, folder: Path) -> Any:
     """Import and return the class, function or estimator that `path` names. `split_import_path` says how."""
-    dotted_name, folders = locate(path, folder)
+    dotted_name, folders = split_import_path(path, folder)
     module, _, name = dotted_name.rpartition(".")
     if not module:
         raise InputError(
@@ -53,11 +53,11 @@ def is_builtin(path: str) -> bool:
     return path in {f"fewface.{name}" for name in fewface.MODULES}
 
 
-def modules_of(package: str) -> list[ModuleType]:
+def import_submodules(package: str) -> list[ModuleType]:
     """Import and return every module of a package, so that a new file needs no entry in a registry."""
-    return [import_module(f"{package}.{name}") for name in module_names(package)]
+    return [import_module(f"{package}.{name}") for name in submodule_names(package)]
 
 
-def module_names(package: str) -> list[str]:
+def submodule_names(package: str) -> list[str]:
     """Return the names of a package's modules, without importing them."""
     return [module.name for module in pkgutil.iter_modules(import_module(package).__path__)]

@@ -31,7 +31,7 @@ class ParameterError(InputError):
         return f"{self.name}: {self.problem}"
 
 
-def explain(error: Any) -> str:
+def describe_invalid_value(error: Any) -> str:
     """Return a sentence for one item of a pydantic `ValidationError`'s ``errors()``."""
     value = error["input"]
     if error["type"] == "literal_error":
@@ -61,4 +61,4 @@ def check_params(estimator: Any) -> None:
         try:
             validator.validate_python(_to_builtin(getattr(estimator, name)))
         except ValidationError as error:
-            raise ParameterError(name, explain(error.errors()[0])) from None
+            raise ParameterError(name, describe_invalid_value(error.errors()[0])) from None

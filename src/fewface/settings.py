@@ -7,28 +7,30 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, m
 from pydantic_core import PydanticCustomError
 
 from fewface.errors import suggest
-from fewface.loading import modules_of
+from fewface.loading import import_submodules
 from fewface.param_validation import Count, CountOrZero
 
 MAX_SIDE = 1_024  # A safety limit on an input's height and width, in pixels.
 
 
-def listed(value: Any) -> Any:
+def as_nonempty_list(value: Any) -> Any:
     """Return a list as it is, and any other value as a list of one. Raise `ValueError` if it is empty."""
     if value is None or value == []:
         raise ValueError("this is empty. Give at least one value")
     return value if isinstance(value, list) else [value]
 
 
-def repeated(times: int) -> BeforeValidator:
+def broadcast_to_tuple(times: int) -> BeforeValidator:
     """Return a validator that lets a single value stand for a tuple of `times` copies."""
     return BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value] * times)
 
 
 T = TypeVar("T")
-Many = Annotated[list[T], BeforeValidator(listed)]  # A list, or one value that stands for a list of one.
+OneOrMore = Annotated[
+    list[T], BeforeValidator(as_nonempty_list)
+]  # A list, or one value that stands for a list of one.
 Side = Annotated[Count, Field(le=MAX_SIDE)]
-Size = Annotated[tuple[Side, Side], repeated(2)]  # Height and width, or one number for both.
+Size = Annotated[tuple[Side, Side], broadcast_to_tuple(2)]  # Height and width, or one number for both.
 # Arbitrary keys and values. A YAML key with nothing under it gives an empty dictionary.
 Settings = Annotated[dict[str, JsonValue], BeforeValidator(lambda value: {} if value is None else value)]
 
@@ -67,7 +69,7 @@ class Resources(ParamsSection):
 S = TypeVar("S", bound=ParamsSection)
 
 
-class Kinds(Generic[S]):
+class SubclassRegistry(Generic[S]):
     """The subclasses of `base` that its package defines, such as all inputs or all protocols.
 
     Each subclass declares the field named `tag` as a `Literal`. A params file selects it by one of those
@@ -82,7 +84,7 @@ class Kinds(Generic[S]):
         """Return the subclass for each value of the tag. The first call imports the whole package."""
         package = self._base.__module__.rpartition(".")[0]
         classes = {}
-        for module in modules_of(package):
+        for module in import_submodules(package):
             for member in vars(module).values():
                 if isinstance(member, type) and issubclass(member, self._base):
                     for name in get_args(member.model_fields[self._tag].annotation):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 
-def some(items: Sequence[str], limit: int = 10, separator: str = "; ") -> str:
+def join_truncated(items: Sequence[str], limit: int = 10, separator: str = "; ") -> str:
     """Join the first `limit` items, and say how many more there are.
 
     >>> join_truncated(["a", "b", "c"], limit=2)
@@ -13,7 +13,7 @@ def some(items: Sequence[str], limit: int = 10, separator: str = "; ") -> str:
     return separator.join(items[:limit]) + rest
 
 
-def counted(number: int, singular: str, plural: str) -> str:
+def format_count(number: int, singular: str, plural: str) -> str:
     """Return a number followed by the singular or the plural words, whichever agree with it.
 
     >>> format_count(1, "photo was", "photos were"), format_count(1200, "photo was", "photos were")

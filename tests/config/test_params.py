@@ -1,7 +1,7 @@
 import pytest
 
-from fewface.config.checks import checked
-from fewface.config.grid_points import points_of
+from fewface.config.checks import build_checked_model
+from fewface.config.grid_points import expand_grid
 from fewface.config.params import ParamsFile
 from fewface.config.starter import STARTER, STARTER_FOR_VECTORS
 from fewface.errors import InputError
@@ -120,7 +120,7 @@ def test_a_file_plans_the_same_results_however_it_was_saved(project, saved):
 
 def test_a_variant_inherits_the_keys_that_it_does_not_set(project):
     (project / "params.yaml").write_text(GOOD + "  other: {variant_of: cnr, params: {ridge: 5}}\n")
-    (other,) = points_of(ParamsFile(project / "params.yaml"), "other")
+    (other,) = expand_grid(ParamsFile(project / "params.yaml"), "other")
     assert (other.input_name, other.recipe.params) == ("patches", {"fusion": "sum", "ridge": 5})
 
 
@@ -131,6 +131,10 @@ def test_a_variant_inherits_the_keys_that_it_does_not_set(project):
 )
 def test_shipped_files_describe_methods_that_can_be_built(path):
     file = ParamsFile(path)
-    needs = [checked(point, file).needs for name in file.params.methods for point in points_of(file, name)]
+    needs = [
+        build_checked_model(point, file).needs
+        for name in file.params.methods
+        for point in expand_grid(file, name)
+    ]
     assert needs
     assert {name for need in needs for name in need} <= {"distances", "clusters"}

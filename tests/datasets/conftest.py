@@ -2,15 +2,15 @@ from dataclasses import replace
 
 import pytest
 
-from fewface.datasets.catalog import BUILTIN
+from fewface.datasets.catalog import BUILTIN_DATASETS
 
 
 @pytest.fixture(autouse=True)
 def offline(monkeypatch):
     """Hide the machine's own datasets, and remove the built-in sets' download addresses."""
     monkeypatch.delenv("FEWFACE_DATA", raising=False)
-    for name, benchmark in BUILTIN.items():
-        monkeypatch.setitem(BUILTIN, name, replace(benchmark, url=None))
+    for name, benchmark in BUILTIN_DATASETS.items():
+        monkeypatch.setitem(BUILTIN_DATASETS, name, replace(benchmark, url=None))
 
 
 @pytest.fixture

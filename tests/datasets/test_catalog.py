@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from fewface.datasets import builtin, catalog
-from fewface.datasets.catalog import BUILTIN, MissingDataset
+from fewface.datasets.catalog import BUILTIN_DATASETS, MissingDataset
 from fewface.datasets.listing.records import Listing
 from fewface.datasets.snapshot import write_snapshot
 from fewface.errors import InputError
@@ -152,7 +152,7 @@ def test_real_sets_have_their_known_content(name, people, images, listed, real_d
     monkeypatch.setenv("FEWFACE_DATA", str(real_data))
     listing = listed(name)
     assert (len({record.person for record in listing.records}), len(listing.records)) == (people, images)
-    assert listing.digest == BUILTIN[name].digest
+    assert listing.digest == BUILTIN_DATASETS[name].digest
     if name == "yaleb":
         subsets = Counter(record.tags for record in listing.records)
         assert [subsets[tags] for tags in sorted(subsets)] == [263, 456, 455, 526, 714]
@@ -173,5 +173,5 @@ def test_a_new_benchmark_is_one_file(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(builtin, "__path__", [*builtin.__path__, str(tmp_path)])
     order = ["orl-sample", "orl", "yaleb", "ar", "faces94", "faces96", "lfw"]
-    assert list(BUILTIN)[:7] == order
+    assert list(BUILTIN_DATASETS)[:7] == order
     assert "another" in list(catalog._discover_benchmarks())[7:]

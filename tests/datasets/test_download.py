@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from fewface.datasets.catalog import BUILTIN, MissingDataset
+from fewface.datasets.catalog import BUILTIN_DATASETS, MissingDataset
 from fewface.files.download import RETRIES
 
 
@@ -33,7 +33,9 @@ def serve(monkeypatch, picture):
         replies.extend(in_turn)
         url = f"http://127.0.0.1:{server.server_port}/att_faces.zip"
         sha256 = hashlib.sha256(archive).hexdigest() if checksum else None
-        monkeypatch.setitem(BUILTIN, "orl", replace(BUILTIN["orl"], url=url, url_sha256=sha256))
+        monkeypatch.setitem(
+            BUILTIN_DATASETS, "orl", replace(BUILTIN_DATASETS["orl"], url=url, url_sha256=sha256)
+        )
         return replies
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")

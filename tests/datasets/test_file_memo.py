@@ -16,7 +16,7 @@ def recall(tmp_path):
         return path.read_text()
 
     def recall_text():
-        return file_memo.remembered(read, [path], tmp_path, tmp_path / "cache")[0]
+        return file_memo.memoized_per_file(read, [path], tmp_path, tmp_path / "cache")[0]
 
     recall_text.reads, recall_text.path = 0, path
     return recall_text

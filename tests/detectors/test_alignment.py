@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewface.detectors.alignment import choose_crop, frame, looks_aligned
+from fewface.detectors.alignment import choose_crop, detect_and_align, looks_aligned
 from fewface.detectors.base import Detection, Detector
 from fewface.detectors.builtin.haar import HAAR
-from fewface.imaging.frames import COLOUR, GREY
-from fewface.imaging.geometry import scaled, to_grey, warp_window
+from fewface.imaging.frames import COLOUR_CROP, GREY_CROP
+from fewface.imaging.geometry import resize_image, to_grey, warp_window
 
 PEOPLE = range(1, 6)
 
@@ -29,18 +29,21 @@ def heads(head):
 @pytest.fixture
 def tight_crops(heads):
     """Return faces that are cut from cheek to cheek."""
-    return [scaled(frame(image, "detect", HAAR).colour[48:142, 39:121], (96, 84)) for image in heads]
+    return [
+        resize_image(detect_and_align(image, "detect", HAAR).colour[48:142, 39:121], (96, 84))
+        for image in heads
+    ]
 
 
 @pytest.mark.parametrize(
     ("change", "crop"),
     [
         (lambda image, n: image, "none"),
-        (lambda image, n: scaled(image, (32, 32)), "none"),
+        (lambda image, n: resize_image(image, (32, 32)), "none"),
         (lambda image, n: padded(image, 20), "detect"),
         (lambda image, n: padded(image, 8 * n), "detect"),
-        (lambda image, n: scaled(image, (112 + n, 92)), "detect"),
-        (lambda image, n: scaled(image, (560, 460)), "detect"),
+        (lambda image, n: resize_image(image, (112 + n, 92)), "detect"),
+        (lambda image, n: resize_image(image, (560, 460)), "detect"),
     ],
     ids=["heads", "thumbnails", "portraits", "uneven-margins", "uneven-sizes", "selfies"],
 )
@@ -53,7 +56,9 @@ def test_a_sets_crop_is_chosen_by_its_faces_and_not_its_colour(change, crop, hea
 def test_a_portrait_has_the_same_crop_in_colour_and_grey(scene):
     colour = scene((1, 75, 95, 1.3, 5), shape=(190, 150))
     grey = np.dstack([to_grey(colour)] * 3)
-    assert np.array_equal(frame(colour, "detect", HAAR).grey, frame(grey, "detect", HAAR).grey)
+    assert np.array_equal(
+        detect_and_align(colour, "detect", HAAR).grey, detect_and_align(grey, "detect", HAAR).grey
+    )
 
 
 def test_two_photos_are_enough(tight_crops, scene):
@@ -76,26 +81,26 @@ def test_crops_whose_faces_are_all_missed_are_told_from_scenery(tight_crops, sce
 
 
 def test_uncropped_grey_needs_no_search(head):
-    face = frame(head(1), "none", Detector(lambda rgb: pytest.fail("searched")), colour=False)
+    face = detect_and_align(head(1), "none", Detector(lambda rgb: pytest.fail("searched")), colour=False)
     assert face.found
-    assert np.array_equal(face.grey, scaled(head(1)[..., 0], GREY.shape))
+    assert np.array_equal(face.grey, resize_image(head(1)[..., 0], GREY_CROP.shape))
 
 
 def test_uncropped_colour_is_aligned_on_a_credible_face_only(head):
     def colour(*faces):
-        return frame(head(1), "none", Detector(lambda rgb: faces)).colour
+        return detect_and_align(head(1), "none", Detector(lambda rgb: faces)).colour
 
     sure = Detection((10, 10, 30, 30), confidence=0.9)
-    assert np.array_equal(colour(sure), COLOUR.cut(head(1), *sure.eyes))
+    assert np.array_equal(colour(sure), COLOUR_CROP.align(head(1), *sure.eyes))
     assert np.array_equal(colour(sure._replace(confidence=0.2)), colour())
     assert not np.array_equal(colour(sure), colour())
 
 
 def test_aligned_crops_are_told_from_uncropped_ones(heads, tight_crops, scene):
     photos = [scene((person, 240, 180, 1.5, 10)) for person in (1, 2)]
-    assert looks_aligned(np.stack([frame(photo, "detect", HAAR).grey for photo in photos]))
+    assert looks_aligned(np.stack([detect_and_align(photo, "detect", HAAR).grey for photo in photos]))
     for images in heads, tight_crops:
-        assert not looks_aligned(np.stack([scaled(image[..., 0], GREY.shape) for image in images]))
+        assert not looks_aligned(np.stack([resize_image(image[..., 0], GREY_CROP.shape) for image in images]))
 
 
 @given(st.floats(0.3, 4), st.floats(-3, 3))

@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_sample_images
 
-from fewface.detectors.alignment import frame
+from fewface.detectors.alignment import detect_and_align
 from fewface.detectors.base import Detection
 from fewface.detectors.catalog import builtin_detectors, load_detector
-from fewface.detectors.face_search import faces_in
-from fewface.imaging.frames import COLOUR, GREY
-from fewface.imaging.geometry import scaled
+from fewface.detectors.face_search import detect_faces
+from fewface.imaging.frames import COLOUR_CROP, GREY_CROP
+from fewface.imaging.geometry import resize_image
 
 from support import dlib_weights
 
@@ -36,7 +36,7 @@ def detector(request):
 def similarity(detector, scene):
     def measure(photo, person):
         face, upright = (
-            frame(each, "detect", detector) for each in (photo, scene((person, 240, 180, 1.5, 0)))
+            detect_and_align(each, "detect", detector) for each in (photo, scene((person, 240, 180, 1.5, 0)))
         )
         assert face.found
         return np.corrcoef(face.grey.ravel(), upright.grey.ravel())[0, 1]
@@ -55,7 +55,7 @@ def test_each_face_is_given_once_with_its_eyes(detector, scene):
     heads = (5, 70, 100, 1, 0), (1, 250, 190, 1.6, 0), (13, 415, 250, 1.1, 0)
     photo = scene(*heads)
     photo.flags.writeable = False
-    faces = sorted(faces_in(photo, detector, down_to=0), key=lambda face: face.box)
+    faces = sorted(detect_faces(photo, detector, down_to=0), key=lambda face: face.box)
     for face, (_, x, y, scale, _) in zip(faces, heads, strict=True):
         assert isinstance(face, Detection)
         assert abs(face.centre - complex(x, y)) < 25 * scale
@@ -79,7 +79,7 @@ def test_a_large_photo_gives_the_same_crop(similarity, scene):
 
 @pytest.mark.parametrize("shape", [(112, 92), (56, 46), (448, 368)])
 def test_a_tight_crop_is_aligned_like_any_photo(shape, similarity, head):
-    assert similarity(scaled(head(1), shape), 1) > 0.85
+    assert similarity(resize_image(head(1), shape), 1) > 0.85
 
 
 def test_the_main_face_is_the_large_central_one(similarity, scene):
@@ -90,23 +90,23 @@ def test_the_main_face_is_the_large_central_one(similarity, scene):
 @pytest.mark.parametrize("turn", [1, 2, 3])
 def test_a_turned_photo_gives_the_same_crop_and_a_box_in_its_own_pixels(turn, detector, similarity, scene):
     photo, mark = scene((1, 130, 100, 1.2, 0), shape=(240, 320)), np.zeros((240, 320))
-    (upright,) = faces_in(photo, detector)
+    (upright,) = detect_faces(photo, detector)
     mark[round(upright.centre.imag), round(upright.centre.real)] = 1
-    (face,) = faces_in(turned := np.rot90(photo, turn).copy(), detector)
+    (face,) = detect_faces(turned := np.rot90(photo, turn).copy(), detector)
     assert face.centre == pytest.approx(complex(*np.argwhere(np.rot90(mark, turn))[0, ::-1]), abs=1)
     assert similarity(turned, 1) > 0.9
 
 
 def test_a_face_of_60_pixels_is_found_in_12_megapixels_beside_a_large_one(detector, scene):
     photo = scene((1, 1900, 1400, 9, 0), (5, 3500, 300, 60 / 90, 0), shape=(3000, 4000))
-    large, small = faces_in(photo, detector, down_to=0)
+    large, small = detect_faces(photo, detector, down_to=0)
     assert abs(large.centre - (1900 + 1400j)) < 150
     assert abs(small.centre - (3500 + 300j)) < 15
 
 
 def test_a_crowd_is_found_whole(detector, scene):
     heads = [(1 + n % 3 * 4, 60 + n % 6 * 110, 70 + n // 6 * 130, 0.8, 0) for n in range(12)]
-    assert len(faces_in(scene(*heads, shape=(280, 680)), detector, down_to=0)) == 12
+    assert len(detect_faces(scene(*heads, shape=(280, 680)), detector, down_to=0)) == 12
 
 
 def test_a_masked_face_is_found(detector, scene):
@@ -114,22 +114,26 @@ def test_a_masked_face_is_found(detector, scene):
         pytest.skip("this detector has no scan for occluded faces")
     photo = scene((1, 110, 110, 1.3, 0), shape=(220, 220))
     cv2.ellipse(photo, (110, 152), (48, 30), 0, 0, 360, (150, 190, 230), -1)
-    (face,) = faces_in(photo, detector)
+    (face,) = detect_faces(photo, detector)
     assert abs(face.eyes.mean() - (110 + 103j)) < 12
 
 
 def test_threads_may_share_a_detector(detector, head):
     photos = [head(person) for person in range(1, 5)]
     with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(detector.usual, photos)) == list(map(detector.usual, photos))
+        assert list(pool.map(detector.scan_upright, photos)) == list(map(detector.scan_upright, photos))
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (900, 3), (32, 32), (112, 92), (240, 320)])
 @pytest.mark.parametrize("levels", [1, 256], ids=["blank", "noise"])
 def test_nothing_is_found_in_nothing(shape, levels, detector):
     grey = np.random.default_rng(0).integers(0, levels, (*shape, 1), dtype=np.uint8)
-    face = frame(grey.repeat(3, axis=2), "detect", detector)
-    assert (face.found, face.grey.shape, face.colour.shape) == (False, GREY.shape, (*COLOUR.shape, 3))
+    face = detect_and_align(grey.repeat(3, axis=2), "detect", detector)
+    assert (face.found, face.grey.shape, face.colour.shape) == (
+        False,
+        GREY_CROP.shape,
+        (*COLOUR_CROP.shape, 3),
+    )
 
 
 def test_nothing_is_found_in_scenery(detector, scenery):
@@ -141,4 +145,4 @@ def test_nothing_is_found_in_scenery(detector, scenery):
         flower[20:206, 116:302],
         flower[275:381, 189:379],
     )
-    assert not any(frame(photo.copy(), "detect", detector).found for photo in (*scenery, *lures))
+    assert not any(detect_and_align(photo.copy(), "detect", detector).found for photo in (*scenery, *lures))

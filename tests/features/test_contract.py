@@ -4,13 +4,18 @@ import numpy as np
 import pytest
 
 from fewface.features.base import INPUTS
-from fewface.imaging.frames import COLOUR, GREY
+from fewface.imaging.frames import COLOUR_CROP, GREY_CROP
 from fewface.models.catalog import SFACE
 
 from networks import detector_network, embedding_network
 from support import dlib_weights, save_model, write_code
 
-SHAPES = {"grey": GREY.shape, "colour": (*GREY.shape, 3), "head": (*COLOUR.shape, 3), "rows": (7,)}
+SHAPES = {
+    "grey": GREY_CROP.shape,
+    "colour": (*GREY_CROP.shape, 3),
+    "head": (*COLOUR_CROP.shape, 3),
+    "rows": (7,),
+}
 
 
 def generated_sface(folder):
@@ -56,7 +61,7 @@ def test_each_face_gets_a_finite_row_that_depends_on_no_other(spec, faces, tmp_p
     assert rows.shape[1] % (layout.n_patches or 1) == 0
     assert layout.rows != "histogram" or rows.min() >= 0
     if spec.n_virtual:
-        gallery, labels = spec.gallery(faces, np.arange(3))
+        gallery, labels = spec.gallery_with_virtual_samples(faces, np.arange(3))
         assert np.bincount(labels).tolist() == [1 + spec.n_virtual] * 3
         assert gallery[:3] == pytest.approx(rows)
 

@@ -10,13 +10,13 @@ from pydantic import ValidationError
 from fewface.datasets.catalog import list_dataset
 from fewface.errors import InputError
 from fewface.features.base import INPUTS
-from fewface.imaging.frames import COLOUR
+from fewface.imaging.frames import COLOUR_CROP
 from fewface.recognition.preprocessing.dataset import load_faces
 
 from support import dlib_weights, save_model
 
 FACES = np.broadcast_to(
-    np.array([[30, 60, 90], [200, 10, 0]], np.uint8)[:, None, None], (2, *COLOUR.shape, 3)
+    np.array([[30, 60, 90], [200, 10, 0]], np.uint8)[:, None, None], (2, *COLOUR_CROP.shape, 3)
 )
 
 
@@ -49,11 +49,11 @@ def test_an_onnx_model_gets_the_preprocessing_asked_for(settings, model, expecte
 
 
 def test_the_eyes_land_on_the_arcface_template():
-    y, x = np.mgrid[: COLOUR.shape[0], : COLOUR.shape[1]]
+    y, x = np.mgrid[: COLOUR_CROP.shape[0], : COLOUR_CROP.shape[1]]
     ramps = np.dstack([x, y, x]).astype(np.uint8)
     model_input = onnx_input(path="m.onnx").preprocess(ramps)
-    assert complex(*model_input[:2, 52, 38]) == pytest.approx(COLOUR.left, abs=1.5)
-    assert complex(*model_input[:2, 52, 73]) == pytest.approx(COLOUR.right, abs=1.5)
+    assert complex(*model_input[:2, 52, 38]) == pytest.approx(COLOUR_CROP.left, abs=1.5)
+    assert complex(*model_input[:2, 52, 73]) == pytest.approx(COLOUR_CROP.right, abs=1.5)
 
 
 @pytest.mark.parametrize(

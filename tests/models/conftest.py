@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 import pytest
 
-from fewface.detectors.alignment import frame
+from fewface.detectors.alignment import detect_and_align
 from fewface.detectors.builtin import yunet
 from fewface.features.sface import find_landmarks
-from fewface.gallery.self_test import N_PEOPLE, photos_to_check
+from fewface.gallery.self_test import N_PEOPLE, self_test_photos
 from fewface.models.catalog import MODELS, SFACE
 
 from networks import detector_network, embedding_network
@@ -28,8 +28,8 @@ def model_files(tmp_path_factory):
     (folder / "r.onnx").write_bytes(constant)
     detector, landmark_detector = yunet.load(folder / "d.onnx", Path()), yunet.YuNet(folder / "d.onnx")
     aligner, rows = cv2.FaceRecognizerSF.create(str(folder / "r.onnx"), ""), []
-    for photo in photos_to_check():
-        head = frame(photo, "detect", detector).colour
+    for photo in self_test_photos():
+        head = detect_and_align(photo, "detect", detector).colour
         crop = aligner.alignCrop(
             head, np.float32([[0, 0, 0, 0, *find_landmarks(head, landmark_detector).view(float), 1]])
         )

@@ -12,11 +12,11 @@ from PIL import Image
 
 from fewface import Gallery
 from fewface.cli import main
-from fewface.config.starter import params_for
+from fewface.config.starter import find_or_write_params
 from fewface.detectors.catalog import load_detector
-from fewface.detectors.face_search import faces_in
+from fewface.detectors.face_search import detect_faces
 from fewface.files.atomic import sha256_of
-from fewface.gallery.self_test import N_PEOPLE, photos_to_check
+from fewface.gallery.self_test import N_PEOPLE, self_test_photos
 from fewface.models.catalog import DLIB, SFACE
 
 from support import dlib_weights, plan_of, results, run_here, write_params, write_photos
@@ -29,7 +29,7 @@ def fewface(command, fails=False):
 
 
 def write_people(n=3):
-    photos = photos_to_check()
+    photos = self_test_photos()
     for person in range(n):
         for folder, photo in (("photos", person), ("later", N_PEOPLE + person)):
             Path(folder).mkdir(exist_ok=True)
@@ -43,7 +43,7 @@ def test_one_command_sets_a_model_up_and_the_others_then_use_it(publish, model_f
     assert "fewface models get sface" in fewface("enroll photos --gallery old --method lbp --crop detect")
     assert not requested
 
-    assert "found 60 of 60 faces, and named 30 of 30" in fewface("models get sface")
+    assert "found 60 of 60 faces, and identified 30 of 30" in fewface("models get sface")
     assert "sface: set up" in fewface("models")
     output = fewface("enroll photos --gallery new")
     assert "The detector is yunet. Method: sface" in output
@@ -79,7 +79,7 @@ def test_a_run_takes_the_model_and_its_detector_and_leaves_prepared_crops_alone(
     Path("set").mkdir()
     shutil.move("photos", "set/gallery")
     shutil.move("later", "set/probe")
-    path, _ = params_for("set", tmp_path / "hashes")
+    path, _ = find_or_write_params("set", tmp_path / "hashes")
     jobs = plan_of(tmp_path, path).jobs.values()
     assert {job.spec.detector for job in jobs if job.step == "crop"} == {"yunet"}
     write_params(tmp_path, datasets=["set"], protocols={"p": {"gallery": "roles"}}, **settings)
@@ -90,17 +90,17 @@ def test_a_run_takes_the_model_and_its_detector_and_leaves_prepared_crops_alone(
 def test_yunet_gives_each_face_in_the_photos_own_pixels(model_files, tmp_path):
     for file, content in zip(SFACE.files, model_files, strict=False):
         (tmp_path / file.name).write_bytes(content)
-    detector, photo = load_detector("yunet", tmp_path, "."), photos_to_check()[0]
+    detector, photo = load_detector("yunet", tmp_path, "."), self_test_photos()[0]
     wide = np.hstack([photo, np.broadcast_to(photo[:1, :1], photo.shape), photo])
     # The enlarged scene is scanned at half its size, where the face is twice its original size.
     for zoom in (1, 2048 / wide.shape[1]):
         scene = np.array(Image.fromarray(wide).resize([round(zoom * side) for side in wide.shape[1::-1]]))
-        faces = faces_in(scene, detector, down_to=0)
+        faces = detect_faces(scene, detector, down_to=0)
         for centre in (86 + 96j, 430 + 96j):
             assert min(abs(face.centre / zoom - centre) for face in faces) < 25
-    left, right = faces_in(photo, detector)[0].eyes
+    left, right = detect_faces(photo, detector)[0].eyes
     assert right - left == pytest.approx(35, abs=0.1)
-    assert faces_in(photo[:3, :9], detector) == []
+    assert detect_faces(photo[:3, :9], detector) == []
 
 
 @pytest.mark.parametrize("fault", ["constant output", "not a network"])
@@ -108,7 +108,7 @@ def test_a_model_that_fails_its_self_test_is_not_used(fault, publish, model_file
     publish(*model_files[:2])
     fewface("models get sface")
     publish(model_files[0], model_files[2] if fault == "constant output" else b"text")
-    assert "failed its check, and will not be used" in fewface("models get sface", fails=True)
+    assert "failed its self-test, and will not be used" in fewface("models get sface", fails=True)
     assert "sface: not set up" in fewface("models")
     write_people(2)
     assert "by patches" in fewface("verify photos/a.png later/a.png")

@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewface.config.starter import starter_methods
+from fewface.config.starter import load_params_or_starter
 from fewface.datasets.catalog import list_dataset
-from fewface.datasets.content import read_records
-from fewface.detectors.alignment import cut
+from fewface.datasets.content import read_record_images
+from fewface.detectors.alignment import crop_face
 from fewface.detectors.builtin.yunet import load
-from fewface.gallery.enroll.method_selection import recognizers_in
+from fewface.gallery.enroll.method_selection import list_recognizers
 from fewface.imaging.decode import read_image
 from fewface.recognition.calibration import calibrate
 from fewface.recognition.normalization import MatchStrength
@@ -23,7 +23,7 @@ from fewface.recognition.normalization import MatchStrength
 from support import ROOT
 
 sys.path.append(str(ROOT))
-from benchmarks.conditions import DEVELOPMENT, under
+from benchmarks.conditions import DEVELOPMENT, apply_condition
 
 CONDITIONS = [
     "blur",
@@ -44,13 +44,15 @@ def people(data, cache_folder):
     listing = list_dataset("faces94", cache_folder, cache_folder)
     detector = load(data / "models/face_detection_yunet_2023mar.onnx", Path())
     groups = [list(records)[:6:5] for _, records in groupby(listing.records, lambda record: record.person)]
-    photos = [[read_image(content) for _, content in read_records(listing, two)] for two in groups[25:85]]
-    return [[(rgb, detector.usual(rgb)[0]) for rgb in two] for two in photos]
+    photos = [
+        [read_image(content) for _, content in read_record_images(listing, two)] for two in groups[25:85]
+    ]
+    return [[(rgb, detector.scan_upright(rgb)[0]) for rgb in two] for two in photos]
 
 
 @cache
 def method(name):
-    return recognizers_in(starter_methods(), name)[0]
+    return list_recognizers(load_params_or_starter(), name)[0]
 
 
 @pytest.mark.parametrize("condition", CONDITIONS)
@@ -63,7 +65,9 @@ def test_impostors_are_rejected_and_the_others_identified(
 
     def samples(shot, change=lambda rgb, eyes: rgb):
         chosen = (person[shot] for person in photos)
-        grey, head, _ = zip(*(cut(under(change, rgb, f.eyes), "detect", f) for rgb, f in chosen), strict=True)
+        grey, head, _ = zip(
+            *(crop_face(apply_condition(change, rgb, f.eyes), "detect", f) for rgb, f in chosen), strict=True
+        )
         return method(name).samples({"grey": np.stack(grey), "head": np.stack(head)})
 
     clean, later, degraded, rates = samples(0), samples(1), samples(0, DEVELOPMENT[condition]), []

@@ -15,9 +15,9 @@ from PIL import Image
 
 from fewface.config.params import ParamsFile
 from fewface.errors import InputError
-from fewface.pipeline.execution.project_lock import lock
+from fewface.pipeline.execution.project_lock import lock_project
 from fewface.pipeline.job import Job
-from fewface.pipeline.steps.report import study_of
+from fewface.pipeline.steps.report import build_study
 from fewface.pipeline.workflow import Workflow
 from fewface.reporting.study import Study
 
@@ -106,14 +106,14 @@ def made(tmp_path_factory):
     def make(name):
         with chdir(folder), mock.patch.dict(os.environ):
             flow = Workflow()
-            with lock(flow.project):
+            with lock_project(flow.project):
                 flow.prepare(ParamsFile(Path(write_params(folder, f"{name}.yaml", **STUDIES[name]).name)))
             for planned in flow.plan.jobs.values():
                 job = Job.load(flow.store, planned.key)
                 if not flow.store.manifest(job.output).exists():
                     with suppress(InputError), flow.store.writing(job.output) as out:
                         import_module(f"fewface.pipeline.steps.{job.step}").run(job, out)
-            return MadeReport(study_of(job), (flow.store.root / flow.plan.report / "files").resolve())
+            return MadeReport(build_study(job), (flow.store.root / flow.plan.report / "files").resolve())
 
     return make
 

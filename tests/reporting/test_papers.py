@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from ruamel.yaml import YAML
 
-from fewface.features.dlib import Dlib
+from fewface.features.dlib import DlibInput
 from fewface.studies import dmlann_scale, lfw
 
 from support import ROOT, results, run_here, write_params
@@ -119,12 +119,12 @@ def test_quoted_lfw_figures_stand_beside_the_official_pairs_alone(made):
     study = made("pairs").study
     data, (case,) = study.datasets["mine"], study.pair_cases
     assert not list(lfw.lfw_section(study))
-    dlib = replace(case.sweeps["cosine"], inputs=[Dlib(kind="dlib", mirror=False)])
+    dlib = replace(case.sweeps["cosine"], inputs=[DlibInput(kind="dlib", mirror=False)])
     official = replace(case, official=True, sweeps=case.sweeps | {"cosine": dlib})
     datasets = {"mine": replace(data, listing=replace(data.listing, source="lfw-pairs"))}
     (section,) = lfw.lfw_section(replace(study, datasets=datasets, pair_cases=[official]))
     rows = {row["method"]: row for row in section.blocks[0].rows}
-    assert rows["cosine"]["measured %"] == f"{100 * dlib.headline.accuracy.value:.2f}"
+    assert rows["cosine"]["measured %"] == f"{100 * dlib.cross_validated_metrics.accuracy.value:.2f}"
     assert rows["cosine"]["quoted %"] == "99.13"
     assert "quoted %" not in rows["cnr"]
     assert "measured %" not in rows["SFace"]

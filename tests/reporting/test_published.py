@@ -13,14 +13,14 @@ REFRESH = runpy.run_path(str(ROOT / "docs/refresh.py"))
 @pytest.mark.parametrize("page", REFRESH["PAGES"], ids=lambda page: page.name)
 def test_a_page_is_current(page):
     text = page.read_text(encoding="utf-8")
-    assert REFRESH["refreshed"](text) == text
+    assert REFRESH["refresh_page"](text) == text
     assert not re.search("^<!--=", text, re.MULTILINE)  # Markdown would end the paragraph there.
     assert text.count("<!--=") == 2 * len(REFRESH["FIGURE"].findall(text))
 
 
 def test_a_stale_figure_is_replaced():
     text = 'It gets <!--= accuracy("orl", "one-photo", "cnr", 1) -->stale<!--=-->%.'
-    assert re.search(r"-->\d\d\.\d<!--=-->%", REFRESH["refreshed"](text))
+    assert re.search(r"-->\d\d\.\d<!--=-->%", REFRESH["refresh_page"](text))
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a checkout")

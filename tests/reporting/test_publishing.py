@@ -10,7 +10,7 @@ from matplotlib.figure import Figure as Canvas
 from fewface.reporting.document import Table
 from fewface.reporting.plots import accuracy_plots, lines
 from fewface.reporting.plots.style import PDF_WIDTH
-from fewface.reporting.section_registry import parts_in
+from fewface.reporting.section_registry import find_section_writers
 from fewface.reporting.tables.latex import to_latex
 from fewface.reporting.writer import write_report
 
@@ -44,7 +44,7 @@ def test_a_plot_is_the_same_each_time_and_its_points_are_the_results(made):
 
 def test_each_sweep_has_a_plot_whose_best_cell_is_the_best_on_the_test_set(made, tmp_path):
     study = made("plain").study
-    written = write_report(study, tmp_path, parts_in())
+    written = write_report(study, tmp_path, find_section_writers())
     assert written.heat_maps == {
         ("mine", "p", 1, "cnr"): "plots/mine-p-heatmap-cnr.png",
         ("mine", "p", 1, "partly"): "plots/mine-p-heatmap-partly.png",
@@ -53,8 +53,10 @@ def test_each_sweep_has_a_plot_whose_best_cell_is_the_best_on_the_test_set(made,
     assert all((tmp_path / name).is_file() for name in written.heat_maps.values())
     cnr = study.methods["cnr"]
     (best,) = (row for row in made("plain").rows("figures/mine-p-heatmap-cnr.csv") if row["best"] == "True")
-    assert float(best["accuracy (%)"]) == pytest.approx(100 * cnr.correct[cnr.best].mean(), abs=1e-3)
-    assert float(best["ridge"]) == cnr.swept[cnr.best]["ridge"]
+    assert float(best["accuracy (%)"]) == pytest.approx(
+        100 * cnr.correct[cnr.best_test_point].mean(), abs=1e-3
+    )
+    assert float(best["ridge"]) == cnr.swept[cnr.best_test_point]["ridge"]
 
 
 def test_a_line_under_another_is_widened_and_the_top_of_an_axis_is_spread():
@@ -74,8 +76,8 @@ def test_tables_compile_fit_the_page_and_keep_their_text(made, tmp_path, layout)
     estimates = {f"subset{n}": "50.0 (40.0–60.0)" for n in range(20)}
     capitals = {f"WOMEN:{n}0S": "50.0" for n in range(12)}
     tables = [
-        Table("odd", " ".join(ODD), odd_rows, best=("gain",)),
-        Table("oddlong", " ".join(ODD), odd_rows * 9, best=("gain",)),
+        Table("odd", " ".join(ODD), odd_rows, bold_highest=("gain",)),
+        Table("oddlong", " ".join(ODD), odd_rows * 9, bold_highest=("gain",)),
         Table("oddheadings", "Odd headings", [{"method": "a"} | dict.fromkeys(ODD, "1.0")]),
         Table("wide", "Wide", [{"method": "a"} | estimates]),
         Table("capitals", "Capitals", [{"method": "MY-NEW-WARPED-HOG"} | capitals]),

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from fewface.config.starter import starter_text
+from fewface.config.starter import starter_params_text
 from fewface.datasets.listing.records import Listing, Record
 
 
@@ -13,7 +13,7 @@ def protocols(people, each, role=lambda who, n: None):
     records = [
         Record(f"{w}/{n}", str(w), f"{w}-{n}", (), role(w, n)) for w in range(people) for n in range(each)
     ]
-    text = starter_text("x", {"source": "x"}, Listing("x", Path(), tuple(records), False))
+    text = starter_params_text("x", {"source": "x"}, Listing("x", Path(), tuple(records), False))
     return YAML(typ="safe").load(text)["protocols"]
 
 

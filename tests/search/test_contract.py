@@ -20,7 +20,7 @@ from fewface import (
     chi2_distances,
 )
 from fewface.errors import InputError
-from fewface.kernels.jit import frozen
+from fewface.kernels.jit import as_read_only
 from fewface.search.matrix import gallery_distances
 
 CHI2 = [
@@ -79,7 +79,9 @@ def test_cosine_serves_signed_features_of_any_length(model, faces):
 
 
 @pytest.mark.parametrize("model", CHI2 + COSINE, ids=repr)
-@pytest.mark.parametrize("wrap", [np.asarray, frozen, memoryview], ids=["array", "read-only view", "buffer"])
+@pytest.mark.parametrize(
+    "wrap", [np.asarray, as_read_only, memoryview], ids=["array", "read-only view", "buffer"]
+)
 def test_changing_the_arguments_after_fit_changes_nothing(model, wrap, faces, assert_same):
     X, y = faces.gallery.copy(), faces.labels.copy()
     matrices = {"distances": gallery_distances(X, model.metric)} if hasattr(model, "needs") else {}

@@ -87,7 +87,7 @@ class ImageClassifier(ScoringClassifier):
 
     image_shape: tuple[int, int] | None
 
-    def _images(self, rows: np.ndarray) -> np.ndarray:
+    def _as_images(self, rows: np.ndarray) -> np.ndarray:
         """Return the rows as images ``(n, height, width)``."""
         length = rows.shape[1]
         if self.image_shape:
@@ -103,13 +103,17 @@ class ImageClassifier(ScoringClassifier):
             )
         return rows.reshape(-1, height, width)
 
-    def _grid(self, grid: tuple[int, int]) -> tuple[int, int]:
+    def _effective_grid(self, grid: tuple[int, int]) -> tuple[int, int]:
         """Return the requested grid of patches, or a single patch if the rows are too short to be faces."""
         if self.image_shape is None and self.n_features_in_ < _MIN_IMAGE_PIXELS:
             return 1, 1
         return grid
 
-    def _patches(self, rows: np.ndarray, grid: tuple[int, int], normalize: Normalization) -> list[np.ndarray]:
+    def _normalized_patches(
+        self, rows: np.ndarray, grid: tuple[int, int], normalize: Normalization
+    ) -> list[np.ndarray]:
         """Return, for each cell of the grid, all images' normalized patches as float64 ``(n, n_pixels)``."""
-        grid = self._grid(grid)
-        return np.hsplit(patch_rows(self._images(rows), grid, normalize).astype(np.float64), math.prod(grid))
+        grid = self._effective_grid(grid)
+        return np.hsplit(
+            patch_rows(self._as_images(rows), grid, normalize).astype(np.float64), math.prod(grid)
+        )

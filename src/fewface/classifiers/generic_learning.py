@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_X_y
 
 from fewface.classifiers.base import ScoringClassifier
-from fewface.classifiers.scoring import Labelled
+from fewface.classifiers.scoring import LabelledRows
 from fewface.errors import InputError
 
 
@@ -16,7 +16,7 @@ class GenericLearner(ScoringClassifier):
     """A classifier whose ``fit`` also takes the images of generic people."""
 
     @abstractmethod
-    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
+    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: LabelledRows | None = None) -> None:
         """Fit on the gallery, and on the rows and labels of generic people if there are any."""
 
     def fit(self, X: ArrayLike, y: ArrayLike, generic: tuple[ArrayLike, ArrayLike] | None = None) -> Self:
@@ -29,7 +29,7 @@ class GenericLearner(ScoringClassifier):
         self._fit(gallery, people, None if generic is None else self._validate_generic(*generic))
         return self
 
-    def _validate_generic(self, X: ArrayLike, y: ArrayLike) -> Labelled:
+    def _validate_generic(self, X: ArrayLike, y: ArrayLike) -> LabelledRows:
         rows, labels = check_X_y(X, y)
         if rows.shape[1] != self.n_features_in_:
             raise InputError(
@@ -43,7 +43,7 @@ class GenericLearner(ScoringClassifier):
             )
         return rows, labels
 
-    def _pairs(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _variation_pairs(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the row indices ``(neutral, varied)`` that pair a person's first image with each later one.
 
         Raise an `InputError` if nobody has a second image.

@@ -17,13 +17,13 @@ import numpy as np
 
 from fewface.errors import InputError
 
-Labelled = tuple[np.ndarray, np.ndarray]
+LabelledRows = tuple[np.ndarray, np.ndarray]
 """Feature vectors ``(n_samples, n_features)``, and the person of each, ``(n_samples,)``."""
 
 _SCORE_METHODS = ("class_scores", "decision_function", "predict_proba")  # In order of preference.
 
 
-def scorer_of(estimator: Any) -> str | None:
+def score_method_name(estimator: Any) -> str | None:
     """Return the name of the estimator's method that scores each person, or None if it has none."""
     names = [name for name in _SCORE_METHODS if hasattr(estimator, name)]
     if getattr(estimator, "decision_function_shape", None) == "ovo":  # It scores pairs of people.
@@ -31,12 +31,12 @@ def scorer_of(estimator: Any) -> str | None:
     return names[0] if names else None
 
 
-def learns_generic(estimator: Any) -> bool:
+def accepts_generic_people(estimator: Any) -> bool:
     """Return whether the estimator's ``fit`` takes the rows and labels of generic people."""
     return hasattr(estimator, "fit") and "generic" in inspect.signature(estimator.fit).parameters
 
 
-def bare(estimator: Any) -> Any:
+def fitted_scorer_of(estimator: Any) -> Any:
     """Return a fitted estimator's fitted scorer, or the estimator itself if it has none.
 
     A user's subclass is always returned itself, because it may override the scoring.
@@ -46,12 +46,12 @@ def bare(estimator: Any) -> Any:
     return estimator
 
 
-def scores_of(classifier: Any, rows: Any, shape: tuple[int, int]) -> np.ndarray:
+def checked_class_scores(classifier: Any, rows: Any, shape: tuple[int, int]) -> np.ndarray:
     """Return a fitted classifier's float64 scores, which must have the `shape` ``(n_probes, n_people)``.
 
     Raise an `InputError` if they have another shape or contain NaN.
     """
-    name = str(scorer_of(classifier))
+    name = str(score_method_name(classifier))
     scores = np.asarray(getattr(classifier, name)(rows), np.float64)
     n_probes, n_people = shape
     if name == "decision_function" and n_people == 2 and scores.shape == (n_probes,):

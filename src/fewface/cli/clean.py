@@ -19,24 +19,24 @@ def clean(keep: tuple[Path, ...], dry_run: bool) -> None:
     datasets, downloads, galleries, the rest of a report, or MLflow runs.
     """
     from fewface.pipeline.cache import cleaning
-    from fewface.pipeline.execution.project_lock import lock
+    from fewface.pipeline.execution.project_lock import lock_project
     from fewface.pipeline.project import Project
-    from fewface.pipeline.publishing.report_folder import reports
+    from fewface.pipeline.publishing.report_folder import report_folders
 
     project = Project.here()
     has_cache = any((project.store.root / name).is_dir() for name in ("jobs", "sources"))
-    if not has_cache and not reports():
+    if not has_cache and not report_folders():
         click.echo("There is no cached work in this folder.")
         return
-    with lock(project):
-        needed = cleaning.needed(project, list(keep))
-        paths = list(cleaning.unused(project.store, needed))
-        megabytes = sum(map(cleaning.size_of, paths)) / 1e6
+    with lock_project(project):
+        needed = cleaning.find_needed_work(project, list(keep))
+        paths = list(cleaning.removable_paths(project.store, needed))
+        megabytes = sum(map(cleaning.size_in_bytes, paths)) / 1e6
         if not dry_run:
             for path in paths:
                 cleaning.delete(path)
             for job in needed.jobs.values():
-                if project.store.spec(job.key).exists():
+                if project.store.job_file(job.key).exists():
                     job.save()  # Its earlier spec may name files that are gone.
     kept = f" Kept the work of {', '.join(map(str, needed.files))}." if needed.files else ""
     summary = f"{'Would remove' if dry_run else 'Removed'} {len(paths):,} entries, {megabytes:,.1f} MB.{kept}"

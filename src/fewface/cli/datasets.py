@@ -14,16 +14,18 @@ def datasets() -> None:
 
     For each, this shows whether it is present, its terms of use, and how to get it if it is missing.
     """
-    from fewface.datasets.catalog import BUILTIN, MissingDataset, how_to_get, list_dataset
+    from fewface.datasets.catalog import BUILTIN_DATASETS, MissingDataset, how_to_get, list_dataset
     from fewface.errors import InputError
     from fewface.pipeline.project import Project
 
-    downloads = Project.here().store.root / "sources"
-    for name, benchmark in BUILTIN.items():
+    project = Project.here()
+    downloads = project.store.root / "sources"
+    memos = project.listing_memos() if downloads.is_dir() else None
+    for name, benchmark in BUILTIN_DATASETS.items():
         try:
             with tempfile.TemporaryDirectory() as scratch:  # Listing must leave no cache behind.
                 cache = downloads if downloads.is_dir() else Path(scratch)
-                listing = list_dataset(name, Path(), cache, download=False)
+                listing = list_dataset(name, Path(), cache, download=False, memos=memos)
         except MissingDataset:
             advice = how_to_get(benchmark)
             if benchmark.url:

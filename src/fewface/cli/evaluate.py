@@ -17,17 +17,20 @@ def evaluate(photos: str, cores: int | None, **options: str | None) -> None:
     or .npz file. The first call writes the settings to a params file, which you can edit. Later calls use
     that file as it is. The report is written under reports/.
     """
-    from fewface.config.grid_points import inputs_of
+    from fewface.config.grid_points import list_used_inputs
     from fewface.config.params import ParamsFile
-    from fewface.config.starter import model_advice, params_for
+    from fewface.config.starter import face_model_advice, find_or_write_params
     from fewface.pipeline.project import Project
 
-    path, is_new = params_for(photos, Project.here().store.sources, **options)
+    project = Project.here()
+    path, is_new = find_or_write_params(photos, project.store.sources, project.listing_memos(), **options)
     click.echo(
         f"{'Wrote' if is_new else 'Using'} {path}. Edit it to try more, then: fewface run {path}", err=True
     )
     file = ParamsFile(path)
-    if any(spec.view != "rows" for spec in inputs_of(file)):  # Face models are no use for ready-made vectors.
-        for line in model_advice(file):
+    if any(
+        spec.view != "rows" for spec in list_used_inputs(file)
+    ):  # Face models are no use for ready-made vectors.
+        for line in face_model_advice(file):
             click.echo(line, err=True)
     run_workflow(path, cores)

@@ -89,7 +89,7 @@ def remove(people: tuple[str, ...], path: Path, trust_code: bool) -> None:
 def show(path: Path, as_json: bool) -> None:
     """List a gallery's people, method and threshold."""
     from fewface import Gallery
-    from fewface.text import counted
+    from fewface.text import format_count
 
     description = Gallery.open(path).describe()
     if as_json:
@@ -97,7 +97,8 @@ def show(path: Path, as_json: bool) -> None:
         return
     people = description.pop("people")
     print_lines(
-        f"{counted(len(people), 'person', 'people')} in {counted(sum(people.values()), 'photo', 'photos')}:"
+        f"{format_count(len(people), 'person', 'people')} in "
+        f"{format_count(sum(people.values()), 'photo', 'photos')}:"
     )
     print_lines(*(f"  {name} ({n})" for name, n in people.items()))
     description["threshold"] = (

@@ -121,7 +121,7 @@ def _format_answer(answer: "Answer", all_faces: bool) -> str:
 
 def _answers_to_csv(answers: list["Answer"]) -> bytes:
     """Return the answers as a CSV file for spreadsheets, with each face's box and first runner-up."""
-    from fewface.reporting.tables.formats import for_excel, to_csv
+    from fewface.reporting.tables.formats import to_csv, with_excel_bom
 
     def row(answer: Any) -> list[Any]:
         box = answer["box"] or [None] * 4
@@ -129,7 +129,7 @@ def _answers_to_csv(answers: list["Answer"]) -> bytes:
         return [*(answer[name] for name in _COLUMNS), *box, *runner_up]
 
     table = to_csv([*_COLUMNS, *_BOX_COLUMNS, "runner_up", "runner_up_score"], map(row, answers))
-    return for_excel(table).encode(errors="replace")
+    return with_excel_bom(table).encode(errors="replace")
 
 
 @click.command()
@@ -153,10 +153,10 @@ def verify(first: str, second: str, rate: float, as_json: bool, **alignment: Any
     A and B are image files, whose main faces are compared. No gallery is needed. This works far better with a
     face model: see `fewface models`.
     """
-    from fewface.config.schema import Dataset
+    from fewface.config.schema import DatasetSection
     from fewface.gallery import verification
 
-    verdict, notes = verification.verify(first, second, rate, Dataset(**alignment))
+    verdict, notes = verification.verify(first, second, rate, DatasetSection(**alignment))
     print_lines(*notes, err=True)
     if as_json:
         click.echo(json.dumps(verdict._asdict(), indent=1))

@@ -7,22 +7,12 @@ from pathlib import Path
 import click
 
 from fewface.errors import InputError
-from fewface.experiment.project import WORKFLOW
+from fewface.experiment.project import SNAKEFILE, WORKFLOW
 from fewface.files.atomic import write_if_changed
 from fewface.files.gitignore import append_lines
 
 # The shipped files that a new project gets a copy of.
 COPIED = ("params.yaml", "dvc.yaml", ".dvcignore", "experiments/*.yaml", "profiles/*/*.yaml")
-SNAKEFILE = """\
-# The rules come from the installed fewface, so they always match it. Add your own below.
-from fewface.experiment.project import WORKFLOW
-
-
-include: WORKFLOW / "Snakefile"
-
-
-workflow.default_target = "all"
-"""
 IGNORED = (
     "__pycache__/",
     ".venv/",

@@ -6,7 +6,7 @@ import click
 
 from fewface.cli.options import print_entry
 from fewface.errors import InputError
-from fewface.models.catalog import MODELS, FaceModel, model_named
+from fewface.models.catalog import MODELS, FaceModel, model_by_name
 
 
 @click.group(invoke_without_command=True)
@@ -22,16 +22,16 @@ def models(context: click.Context) -> None:
 
 
 def _print_model(model: FaceModel) -> None:
-    from fewface.models.locations import cache_of, files_of, last_check
+    from fewface.models.locations import locate_model_files, model_cache_folder, read_self_test_result
 
-    self_test = last_check(model)
+    self_test = read_self_test_result(model)
     try:
-        folder = files_of(model)[0].parent
+        folder = locate_model_files(model)[0].parent
     except InputError as error:
         state, details = "not set up", [str(error)]
     else:
         state, details = "set up", [f"In {folder}"]
-        if folder != cache_of(model):
+        if folder != model_cache_folder(model):
             self_test = None  # The recorded self-test was of other files.
     if self_test:
         details.append(self_test.outcome)
@@ -60,18 +60,18 @@ def get(name: str, source: Path | None) -> None:
     galleries use it.
     """
     from fewface.gallery.self_test import run_self_test
-    from fewface.models.fetching import fetch
-    from fewface.models.locations import cache_of, record_check, require_package
+    from fewface.models.fetching import fetch_model_files
+    from fewface.models.locations import model_cache_folder, require_package, save_self_test_result
 
-    model = model_named(name)
+    model = model_by_name(name)
     require_package(model)
     click.echo(f"Terms: {model.terms}.")
-    for step in fetch(model, source):
+    for step in fetch_model_files(model, source):
         click.echo(step)
     click.echo("Running its self-test on orl-sample.")
     result = run_self_test(model)
-    record_check(model, result)
+    save_self_test_result(model, result)
     if not result.passed:
         raise InputError(f"{model.name} failed its self-test, and will not be used. {result.outcome}")
-    click.echo(f"{result.outcome}\n{model.name} is set up in {cache_of(model)}")
+    click.echo(f"{result.outcome}\n{model.name} is set up in {model_cache_folder(model)}")
     click.echo("`fewface evaluate`, `fewface verify` and new galleries use it from now on.")

@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from fewface.experiment.project import WORKFLOW
-from fewface.pipeline.execution.invocation import NAMED, no_effect
+from fewface.pipeline.execution.invocation import PARAMS_VARIABLE, ignored_key_error
 
 cores_option = click.option(
     "--cores", "-c", type=click.IntRange(min=1), help="The number of cores to use. By default, all."
@@ -27,7 +27,7 @@ def run_workflow(params: Path | None, cores: int | None, *arguments: str) -> NoR
     """Replace this process with Snakemake, so that its signals and exit status are this command's."""
     command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
     if params is not None:
-        os.environ[NAMED] = str(params)
+        os.environ[PARAMS_VARIABLE] = str(params)
     if cores or "--profile" not in arguments:
         command += ["--cores", str(cores or "all")]
     sys.stdout.flush()
@@ -63,7 +63,7 @@ def run(arguments: tuple[str, ...], cores: int | None, dry_run: bool, profile: s
         params = WORKFLOW / "params.yaml"
     for setting in _config_settings(options):
         if (key := setting.partition("=")[0]) != "params":
-            raise no_effect(key, "--config")
+            raise ignored_key_error(key, "--config")
     if profile:
         folder = WORKFLOW / "profiles" / profile
         options += ["--profile", str(folder) if folder.is_dir() and not Path(profile).is_dir() else profile]

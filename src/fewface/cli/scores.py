@@ -31,15 +31,15 @@ def export(
     is told to ignore them.
     """
     from fewface.config.params import ParamsFile
-    from fewface.pipeline.execution.project_lock import lock
+    from fewface.pipeline.execution.project_lock import lock_project
     from fewface.pipeline.project import Project
     from fewface.pipeline.publishing import score_export
     from fewface.reporting.tables.formats import printable
 
     file = ParamsFile(resolve_shipped_params(params or Path("params.yaml")))
     project = Project.here()
-    with lock(project):
-        for line in score_export.export(file, project, out, protocols, methods, all_points):
+    with lock_project(project):
+        for line in score_export.export_scores(file, project, out, protocols, methods, all_points):
             click.echo(printable(line))
 
 
@@ -101,9 +101,9 @@ def compare(
     NAME-impostor.txt), or a folder of such files. Files that hold the same comparisons also get paired
     significance tests.
     """
-    from fewface.evaluation.verification.score_files import Reading
+    from fewface.evaluation.verification.score_files import ScoreFileOptions
     from fewface.pipeline.publishing import score_comparison
 
-    read_options = Reading(distances, by, tagged == "both", same_order, seed)
-    summary, folder = score_comparison.compare(list(files), read_options, list(rates), out)
+    read_options = ScoreFileOptions(distances, by, tagged == "both", same_order, seed)
+    summary, folder = score_comparison.compare_score_files(list(files), read_options, list(rates), out)
     click.echo(f"{summary}\n\nReport:  {folder / 'report.html'}\nTable:   {folder / 'verification.csv'}")

@@ -4,28 +4,28 @@ import inspect
 import re
 from typing import Any
 
-from fewface.config.grid_points import Point, place_of_parameter
+from fewface.config.grid_points import GridPoint, place_of_parameter
 from fewface.config.params import ParamsFile
 from fewface.errors import InputError
 from fewface.param_validation import ParameterError, check_params
-from fewface.recognition.estimators.building import build
-from fewface.recognition.estimators.model import Model
+from fewface.recognition.estimators.building import build_estimator_chain
+from fewface.recognition.estimators.model import EstimatorChain
 
 
-def checked(point: Point, file: ParamsFile) -> Model:
+def build_checked_model(point: GridPoint, file: ParamsFile) -> EstimatorChain:
     """Build a grid point's unfitted model, and check its input and hyperparameters.
 
     A problem raises an `InputError` that points at the responsible line of the params file.
     """
     for member in point.members:
-        if not checked(member, file).scores:
+        if not build_checked_model(member, file).has_scores:
             problem = f"{member.method} scores only its best match, not every person, so it cannot be joined."
             raise file.error(("methods", point.method, "joins"), problem)
-    if point.input.code:
-        with file.at("inputs", point.input_name):
+    if point.input.user_code_paths:
+        with file.errors_at("inputs", point.input_name):
             point.input.extractor(file.folder)
     try:
-        model = build(point.recipe, point.input, file.folder, file.params.seed)
+        model = build_estimator_chain(point.recipe, point.input, file.folder, file.params.seed)
         for step in model.steps:
             for part in (step.estimator, *step.estimator.get_params().values()):
                 if hasattr(part, "get_params") and not inspect.isclass(part):
@@ -35,8 +35,8 @@ def checked(point: Point, file: ParamsFile) -> Model:
         raise file.error(place, error.problem if len(place) > 2 else str(error)) from None
     except InputError as error:
         raise file.error(("methods", point.method, "estimator"), str(error)) from None
-    with file.at("methods", point.method, "input"):
-        model.steps[0].for_rows(model.layout)
+    with file.errors_at("methods", point.method, "input"):
+        model.steps[0].clone_for_layout(model.layout)
     return model
 
 

@@ -9,12 +9,12 @@ from pydantic import ValidationError
 
 from fewface.config.params import ParamsFile, Place, describe_validation_error
 from fewface.features.base import INPUTS, Input
-from fewface.features.joined import Joined
+from fewface.features.joined import JoinedInput
 from fewface.recognition.estimators.recipe import Recipe
 
 
 @dataclass(frozen=True)
-class Point:
+class GridPoint:
     """One grid point of a method: an input, and an estimator with all its hyperparameters set."""
 
     method: str
@@ -22,10 +22,10 @@ class Point:
     recipe: Recipe
     input_name: str
     input: Input  # The input named `input_name`, with the grid's changes.
-    members: tuple["Point", ...] = ()  # For a fusion, one grid point of each member.
+    members: tuple["GridPoint", ...] = ()  # For a fusion, one grid point of each member.
 
 
-def points_of(file: ParamsFile, name: str) -> list[Point]:
+def expand_grid(file: ParamsFile, name: str) -> list[GridPoint]:
     """Return every grid point of the method `name`. Points with the same input share one `Input` object."""
     method = file.params.methods[name]
     if method.joins:
@@ -41,18 +41,20 @@ def points_of(file: ParamsFile, name: str) -> list[Point]:
         if input_key not in inputs:
             inputs[input_key] = _input_with_changes(file, name, input_name, changes)
         recipe = Recipe(estimator=str(method.estimator), transformers=method.transformers, params=params)
-        points.append(Point(name, swept, recipe, input_name, inputs[input_key]))
+        points.append(GridPoint(name, swept, recipe, input_name, inputs[input_key]))
     return points
 
 
-def _fusion_points(file: ParamsFile, name: str, member_names: list[str]) -> list[Point]:
+def _fusion_points(file: ParamsFile, name: str, member_names: list[str]) -> list[GridPoint]:
     """Return each grid point of a fusion combined with each choice of its members' grid points."""
     method = file.params.methods[name]
     points = []
     inputs: dict[tuple[int, ...], Input] = {}
-    for members in itertools.product(*(points_of(file, member_name) for member_name in member_names)):
+    for members in itertools.product(*(expand_grid(file, member_name) for member_name in member_names)):
         parts = [member.input for member in members]
-        joined = inputs.setdefault(tuple(map(id, parts)), Joined.model_construct(kind="joined", inputs=parts))
+        joined = inputs.setdefault(
+            tuple(map(id, parts)), JoinedInput.model_construct(kind="joined", inputs=parts)
+        )
         input_name = " and ".join(member.input_name for member in members)
         members_swept = {
             f"{member.method}.{key}": value for member in members for key, value in member.swept.items()
@@ -63,15 +65,15 @@ def _fusion_points(file: ParamsFile, name: str, member_names: list[str]) -> list
                 params=method.params | swept,
                 joins=[member.recipe for member in members],
             )
-            points.append(Point(name, members_swept | swept, recipe, input_name, joined, members))
+            points.append(GridPoint(name, members_swept | swept, recipe, input_name, joined, members))
     return points
 
 
-def inputs_of(file: ParamsFile) -> list[Input]:
+def list_used_inputs(file: ParamsFile) -> list[Input]:
     """Return the inputs of the file's methods, in the methods' order. A joined input gives its parts."""
     inputs = {}
     for name in file.params.methods:
-        for point in points_of(file, name):
+        for point in expand_grid(file, name):
             inputs[id(point.input)] = point.input
     return [part for spec in inputs.values() for part in spec.parts]
 

@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from fewface.config.schema import FUSION_ESTIMATOR, MAX_RESULTS, MethodSection, Params
 from fewface.config.yaml_file import read_yaml
 from fewface.errors import InputError, suggest
-from fewface.evaluation.protocols.base import Conditions
-from fewface.param_validation import explain
+from fewface.evaluation.protocols.base import BaseProtocol
+from fewface.param_validation import describe_invalid_value
 
 Place = tuple[str | int, ...]  # The keys and list indices that lead to a value in the file.
 
@@ -62,7 +62,7 @@ class ParamsFile:
         return InputError(f"{self.path}:{line}: {problem}")
 
     @contextmanager
-    def at(self, *place: str | int) -> Iterator[None]:
+    def errors_at(self, *place: str | int) -> Iterator[None]:
         """Prefix any `InputError` that the block raises with this place in the file."""
         try:
             yield
@@ -118,7 +118,7 @@ class ParamsFile:
             if key.partition(".")[0] in ("input", "transformers"):
                 raise self.error((*place, key), f"set {key!r} in the methods that are joined.")
 
-    def protocols_of(self, dataset: str) -> dict[str, Conditions]:
+    def protocols_for_dataset(self, dataset: str) -> dict[str, BaseProtocol]:
         """Return the protocols to run on a dataset: those that it names, or else all.
 
         A dataset that supplies distractors or generic people runs only the protocols that it names.
@@ -137,7 +137,7 @@ class ParamsFile:
         total = sum(
             protocol.n_cases * n_points[method]
             for dataset in self.params.datasets
-            for protocol in self.protocols_of(dataset).values()
+            for protocol in self.protocols_for_dataset(dataset).values()
             for method in protocol.methods or n_points
         )
         total = max(total, *n_points.values())  # A method's grid is expanded even if no protocol runs it.
@@ -167,4 +167,4 @@ def describe_validation_error(problem: Any) -> tuple[Place, str]:
             return place, f"{str(problem['ctx']['error']).rstrip('.')}."
         case "model_type" | "dict_type" | "model_attributes_type":
             return place, f"expected 'key: value' lines, and found {reprlib.repr(value)}."
-    return place, explain(problem)
+    return place, describe_invalid_value(problem)

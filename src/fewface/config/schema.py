@@ -17,12 +17,12 @@ from pydantic import (
     model_validator,
 )
 
-from fewface.evaluation.protocols.base import PROTOCOLS, Conditions, Protocol
-from fewface.evaluation.protocols.pairs import Pairs
+from fewface.evaluation.protocols.base import PROTOCOLS, BaseProtocol, Protocol
+from fewface.evaluation.protocols.pairs import PairProtocol
 from fewface.features.base import INPUTS, AnyInput
 from fewface.param_validation import CountOrZero, Flag, Fraction
 from fewface.recognition.estimators.recipe import Transformer
-from fewface.settings import Many, ParamsSection, Resources, Settings, listed
+from fewface.settings import OneOrMore, ParamsSection, Resources, Settings, as_nonempty_list
 
 # Safety limits on the work that one params file may ask for.
 MAX_RESULTS = 20_000  # Grid points, summed over all cases.
@@ -36,13 +36,17 @@ def _entries_by_name(value: Any) -> Any:
     """Let a name alone, or a list of names, stand for entries with default settings."""
     if isinstance(value, dict):
         return {str(name): {} if entry is None else entry for name, entry in value.items()}
-    names = listed(value)
+    names = as_nonempty_list(value)
     return {name: {} for name in names} if all(isinstance(name, str) for name in names) else value
 
 
 def _build_protocol(data: Any) -> Any:
     """Return a verification protocol if the settings have the key `pairs`, and else an identification one."""
-    return Pairs.model_validate(data) if isinstance(data, dict) and "pairs" in data else PROTOCOLS.build(data)
+    return (
+        PairProtocol.model_validate(data)
+        if isinstance(data, dict) and "pairs" in data
+        else PROTOCOLS.build(data)
+    )
 
 
 T = TypeVar("T")
@@ -50,15 +54,16 @@ T = TypeVar("T")
 Named = Annotated[dict[str, T], BeforeValidator(_entries_by_name), Field(min_length=1)]
 # A list of mappings from a parameter to its values. One mapping stands for a list of one.
 Grid = Annotated[
-    list[dict[str, Many[JsonValue]]], BeforeValidator(lambda value: listed({} if value is None else value))
+    list[dict[str, OneOrMore[JsonValue]]],
+    BeforeValidator(lambda value: as_nonempty_list({} if value is None else value)),
 ]
 # An identification protocol of any kind.
 AnyProtocol = Annotated[SerializeAsAny[Protocol], BeforeValidator(PROTOCOLS.build)]
 # An identification or a verification protocol.
-AnyProtocolOrPairs = Annotated[SerializeAsAny[Conditions], BeforeValidator(_build_protocol)]
+AnyProtocolOrPairs = Annotated[SerializeAsAny[BaseProtocol], BeforeValidator(_build_protocol)]
 
 
-class Dataset(ParamsSection):
+class DatasetSection(ParamsSection):
     """One entry of `datasets`: where the photos are, and how they are aligned."""
 
     source: Annotated[str, AfterValidator(lambda path: path.replace("\\", "/"))] | None = None
@@ -68,7 +73,7 @@ class Dataset(ParamsSection):
     eye_level: Fraction = 0.36
     optional: Flag = False
     check_labels: Flag = True
-    protocols: Many[str] | None = None
+    protocols: OneOrMore[str] | None = None
 
 
 class MethodSection(ParamsSection):
@@ -81,7 +86,7 @@ class MethodSection(ParamsSection):
     grid: Grid = Field(default_factory=lambda: [{}])  # type: ignore[arg-type]
     resources: Resources | None = None
     variant_of: str | None = None
-    joins: Many[str] | None = None
+    joins: OneOrMore[str] | None = None
     generic: Flag = True
     deploy: Flag = True
 
@@ -134,7 +139,7 @@ class Params(ParamsSection):
     """The top level of a params file."""
 
     seed: Annotated[CountOrZero, Field(lt=2**32)] = 0
-    datasets: Named[Dataset]
+    datasets: Named[DatasetSection]
     protocols: Named[AnyProtocolOrPairs] = Field(["one-photo"], validate_default=True)
     inputs: dict[str, AnyInput]
     methods: Named[MethodSection]

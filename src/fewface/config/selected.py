@@ -16,14 +16,14 @@ from fewface.errors import InputError
 if TYPE_CHECKING:
     from fewface.config.params import ParamsFile
 
-SELECTED = "selected.yaml"
+SELECTED_YAML = "selected.yaml"
 _HEADER = """\
 # Each method at the setting that this run selected, best first. `fewface enroll --params` takes this file.
 # Relative paths start from `folder`, on the last line, so change that if you move the file.
 """
 
 
-def template_of(file: "ParamsFile") -> dict[str, Any]:
+def selected_yaml_template(file: "ParamsFile") -> dict[str, Any]:
     """Return the settings that `selected.yaml` starts from: each method in full, but without its grid."""
     methods = {
         name: method.model_dump(mode="json", exclude_defaults=True, exclude={"grid", "variant_of"})
@@ -37,7 +37,7 @@ def template_of(file: "ParamsFile") -> dict[str, Any]:
     }
 
 
-def selected_yaml(template: dict[str, Any], selection: Mapping[str, dict[str, Any]]) -> str:
+def render_selected_yaml(template: dict[str, Any], selection: Mapping[str, dict[str, Any]]) -> str:
     """Return the text of `selected.yaml`.
 
     `selection` has the selected grid point of each method that has results, best first.
@@ -71,7 +71,7 @@ def selected_yaml(template: dict[str, Any], selection: Mapping[str, dict[str, An
     return f"{_HEADER}{text.getvalue()}folder: {json.dumps(folder)}\n"
 
 
-def relocated(text: bytes, origin: Path, destination: Path) -> bytes:
+def relocate_selected_yaml(text: bytes, origin: Path, destination: Path) -> bytes:
     """Return the text of `selected.yaml` with its `folder` adjusted for a copy in `destination`.
 
     `origin` is the folder of the params file that was run.
@@ -81,7 +81,7 @@ def relocated(text: bytes, origin: Path, destination: Path) -> bytes:
     return head + key + json.dumps(Path(start).as_posix()).encode() + b"\n"
 
 
-def finished_run_of(file: "ParamsFile") -> "ParamsFile | None":
+def find_selected_params(file: "ParamsFile") -> "ParamsFile | None":
     """Return the `selected.yaml` of a finished run of exactly these settings, or None.
 
     It is looked for under `reports/`, in the current folder and beside the params file.
@@ -92,7 +92,7 @@ def finished_run_of(file: "ParamsFile") -> "ParamsFile | None":
 
     digest = _settings_digest(file)
     for reports in (Path("reports"), file.path.parent / "reports"):
-        for path in [reports / SELECTED, *sorted(reports.glob(f"*/{SELECTED}"))]:
+        for path in [reports / SELECTED_YAML, *sorted(reports.glob(f"*/{SELECTED_YAML}"))]:
             with suppress(InputError):
                 selected = ParamsFile(path)
                 if (selected.params.selected_from, selected.folder) == (digest, file.folder):

@@ -11,19 +11,19 @@ from typing import Any
 
 import numpy as np
 
-from fewface.config.grid_points import inputs_of
+from fewface.config.grid_points import list_used_inputs
 from fewface.config.params import ParamsFile
-from fewface.config.sources import require_outside, source_of
+from fewface.config.sources import require_cwd_outside, resolve_dataset_source
 from fewface.datasets.catalog import list_dataset
 from fewface.datasets.listing.records import Listing
 from fewface.detectors.catalog import load_detector
 from fewface.errors import InputError
-from fewface.evaluation.identification.open_set import DEFAULT_RATE, supports
+from fewface.evaluation.identification.open_set import DEFAULT_FPIR, has_enough_strangers
 from fewface.evaluation.identification.probes import Probes
-from fewface.evaluation.protocols.drawn import Drawn
-from fewface.evaluation.protocols.listed import Listed
+from fewface.evaluation.protocols.drawn import DrawnProtocol
+from fewface.evaluation.protocols.listed import ListedProtocol
 from fewface.evaluation.splits.roles import number_people
-from fewface.features.network import Network
+from fewface.features.network import FaceModelInput
 from fewface.files.atomic import write_if_changed
 
 STARTER = Path(__file__).with_name("starter.yaml")
@@ -37,14 +37,16 @@ MAX_GALLERY_SIZE = 3  # Photos per person, in the larger of the two galleries.
 STRANGER_SHARES = (0.4, 0.5, 0.6)
 
 
-def params_for(photos: str, cache: Path, **options: str | None) -> tuple[Path, bool]:
+def find_or_write_params(
+    photos: str, cache: Path, memos: Path | None = None, **options: str | None
+) -> tuple[Path, bool]:
     """Return the params file for these photos in the current folder, and whether this call wrote it.
 
     `options` are keys of the dataset's entry. An existing file is reused if it agrees with those that are
-    given. Otherwise the new file takes the next free name.
+    given. Otherwise the new file takes the next free name. `cache` and `memos` are as in `list_dataset`.
     """
-    source = source_of(photos)
-    require_outside(Path(source))
+    source = resolve_dataset_source(photos)
+    require_cwd_outside(Path(source))
     keys = {"source": source} | {key: value for key, value in options.items() if value}
     name = re.sub(r"\W+", "-", Path(source).resolve().stem).strip("-")[:60] or "photos"
     for number in itertools.count(1):
@@ -52,8 +54,8 @@ def params_for(photos: str, cache: Path, **options: str | None) -> tuple[Path, b
         if not path.exists():
             if "detector" in keys:
                 load_detector(keys["detector"], Path.cwd())
-            listing = list_dataset(source, Path(), cache, pattern=keys.get("pattern"))
-            write_if_changed(path, starter_text(name, keys, listing))
+            listing = list_dataset(source, Path(), cache, pattern=keys.get("pattern"), memos=memos)
+            write_if_changed(path, starter_params_text(name, keys, listing))
             return path, True
         datasets = ParamsFile(path).params.datasets.values()
         if any(keys.items() <= dict(dataset).items() for dataset in datasets):
@@ -61,7 +63,7 @@ def params_for(photos: str, cache: Path, **options: str | None) -> tuple[Path, b
     raise AssertionError
 
 
-def starter_methods(params: Path | None = None) -> ParamsFile:
+def load_params_or_starter(params: Path | None = None) -> ParamsFile:
     """Load a user's params file or, without one, the methods that `fewface evaluate` compares."""
     if params is not None:
         return ParamsFile(params)
@@ -70,11 +72,11 @@ def starter_methods(params: Path | None = None) -> ParamsFile:
     return file
 
 
-def model_advice(file: ParamsFile) -> list[str]:
+def face_model_advice(file: ParamsFile) -> list[str]:
     """Return one line that recommends a face model, or none if the file uses one that is set up."""
     if _uses_available_face_model(file):
         return []
-    if _uses_available_face_model(starter_methods()):
+    if _uses_available_face_model(load_params_or_starter()):
         return [f"A face model is set up, but {file.path} has no method that uses it."]
     return [
         "A face model identifies about twice as many people correctly in everyday photos. "
@@ -84,14 +86,14 @@ def model_advice(file: ParamsFile) -> list[str]:
 
 def _uses_available_face_model(file: ParamsFile) -> bool:
     """Return whether one of the file's methods uses a face model that is set up."""
-    for spec in inputs_of(file):
+    for spec in list_used_inputs(file):
         with suppress(InputError):
-            if isinstance(spec, Network) and spec.model_files(file.folder):
+            if isinstance(spec, FaceModelInput) and spec.model_files(file.folder):
                 return True
     return False
 
 
-def starter_text(name: str, keys: dict[str, str], listing: Listing) -> str:
+def starter_params_text(name: str, keys: dict[str, str], listing: Listing) -> str:
     """Return the text of a params file for one dataset, with protocols that suit its photos.
 
     `name` and `keys` are the dataset's entry. The inputs and methods are copied from a starter file.
@@ -146,17 +148,17 @@ def _open_set_protocol_yaml(listing: Listing, repeats: int, **keys: Any) -> str:
     records = listing.records
     person_ids = number_people(records)[1]
     picture_ids = np.unique([record.sha256 for record in records], return_inverse=True)[1]
-    protocol_class = Listed if keys["gallery"] == "roles" else Drawn
+    protocol_class = ListedProtocol if keys["gallery"] == "roles" else DrawnProtocol
     for share in STRANGER_SHARES:
         protocol = protocol_class(**keys, strangers=share, repeats=repeats)
         with suppress(InputError):  # Too few people, or no probes, are left.
-            roles = protocol.split(records, picture_ids, max(protocol.sizes))
+            roles = protocol.split(records, picture_ids, max(protocol.gallery_sizes))
             probes = Probes.of(roles, person_ids, np.ones(len(person_ids), bool), seed=0)
-            if supports(probes, DEFAULT_RATE):
+            if has_enough_strangers(probes, DEFAULT_FPIR):
                 return (
                     "  with-strangers:  # strangers are to be rejected, as with `fewface identify`\n"
                     + "".join(f"    {key}: {value}\n" for key, value in keys.items())
                     + f"    strangers: {share}  # the share of people who are left out of the gallery\n"
                     + f"    repeats: {repeats}\n"
                 )
-    return f"  # Too few people for a test with strangers, at a false-positive rate of {DEFAULT_RATE:.0%}.\n"
+    return f"  # Too few people for a test with strangers, at a false-positive rate of {DEFAULT_FPIR:.0%}.\n"

@@ -9,7 +9,7 @@ from pathlib import Path
 from natsort import natsorted
 
 from fewface.datasets.listing.records import Record
-from fewface.datasets.readers.archives import hash_archive, hash_files, read_archive, walk
+from fewface.datasets.readers.archives import hash_archive, hash_files, read_archive, walk_files
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Benchmark:
 
         files: Iterator[tuple[str, bytes]]
         if location.is_dir():
-            paths = self._paths_by_name(walk(location)).values()
+            paths = self._paths_by_name(walk_files(location)).values()
             files = ((path, (location / path).read_bytes()) for path in paths if wanted_name(path))
         else:
             files = read_archive(location, lambda path: bool(wanted_name(path)))
@@ -89,7 +89,7 @@ class Benchmark:
         if self.repair:
             return {name: hashlib.sha256(content).hexdigest() for name, content in self.read(location)}
         if location.is_dir():
-            paths = self._paths_by_name(walk(location))
+            paths = self._paths_by_name(walk_files(location))
             hashes = hash_files(location, paths.values(), location, cache)
         else:
             hashes = hash_archive(location, cache)

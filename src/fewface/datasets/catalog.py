@@ -9,34 +9,36 @@ from pathlib import Path
 from natsort import natsort_keygen
 
 from fewface.datasets.benchmark import Benchmark
-from fewface.datasets.file_memo import remembered
+from fewface.datasets.file_memo import memoized_per_file
 from fewface.datasets.listing.array_file import ARRAY_SUFFIXES, list_arrays
 from fewface.datasets.listing.folder import list_folder
 from fewface.datasets.listing.manifest import MANIFEST_SUFFIXES, list_manifest
-from fewface.datasets.listing.names import plain_name
+from fewface.datasets.listing.names import loose_name_key
 from fewface.datasets.listing.pattern import Pattern
 from fewface.datasets.listing.records import Listing, Note, Record
 from fewface.datasets.readers.archives import ARCHIVE_SUFFIXES, read_archive
 from fewface.datasets.readers.pair_file import BENCHMARK_PAIRS_FILE, photos_in_lfw_pairs
 from fewface.errors import InputError, suggest
-from fewface.files.atomic import replacing
+from fewface.files.atomic import atomic_write
 from fewface.files.download import download as download_file
-from fewface.files.download import failed
-from fewface.loading import modules_of
-from fewface.text import counted, some
+from fewface.files.download import download_error
+from fewface.loading import import_submodules
+from fewface.text import format_count, join_truncated
 
 
 def _discover_benchmarks() -> dict[str, Benchmark]:
     """Return every set that a module in `builtin` describes, by name and in order of rank."""
     benchmarks = []
-    for module in modules_of("fewface.datasets.builtin"):
+    for module in import_submodules("fewface.datasets.builtin"):
         benchmarks += [value for value in vars(module).values() if isinstance(value, Benchmark)]
     benchmarks.sort(key=lambda benchmark: (benchmark.rank, benchmark.name))
     return {benchmark.name: benchmark for benchmark in benchmarks}
 
 
-BUILTIN = _discover_benchmarks()
-SNAPSHOTS = Path("data", "snapshots")  # Where a project keeps the copies of built-in sets that DVC versions.
+BUILTIN_DATASETS = _discover_benchmarks()
+SNAPSHOTS_FOLDER = Path(
+    "data", "snapshots"
+)  # Where a project keeps the copies of built-in sets that DVC versions.
 
 _LISTERS_BY_SUFFIX = dict.fromkeys(MANIFEST_SUFFIXES, list_manifest) | dict.fromkeys(
     ARRAY_SUFFIXES, list_arrays
@@ -54,19 +56,24 @@ def list_dataset(
     download: bool = True,
     allow_one_person: bool = False,
     pattern: str | None = None,
+    memos: Path | None = None,
 ) -> Listing:
     """List a built-in set by name, or a folder, manifest, .mat or .npz file by its path from `root`.
 
     `cache` is the folder for file hashes and downloads. `allow_one_person` is for photos that are to join a
     gallery. `pattern` says which part of a path in a folder names the person.
+
+    What is read from files goes into `memos` instead, if that is given. A caller whose `cache` outlives the
+    process must give a folder that is named after this package's code, as `Project.listing_memos` is.
     """
-    if source in BUILTIN:
+    memos = memos or cache
+    if source in BUILTIN_DATASETS:
         if pattern is not None:
             raise InputError(f"A pattern is for a folder of your own, and {source!r} is a built-in dataset.")
-        listing = _list_builtin(BUILTIN[source], root, cache, download)
+        listing = _list_builtin(BUILTIN_DATASETS[source], root, cache, memos, download)
     else:
         min_people = 1 if allow_one_person else 2
-        listing = _list_user_dataset(source, root, cache, min_people, pattern)
+        listing = _list_user_dataset(source, root, memos, min_people, pattern)
     return replace(listing, notes=(*listing.notes, *_notes_on_records(listing.records)))
 
 
@@ -85,7 +92,7 @@ def _candidate_locations(benchmark: Benchmark, root: Path, cache: Path) -> Itera
                 yield entries.get(stem.lower() + suffix)
         if benchmark.loose and (folder / benchmark.loose).is_file():
             yield folder
-    yield root / SNAPSHOTS / f"{benchmark.name}.zip"
+    yield root / SNAPSHOTS_FOLDER / f"{benchmark.name}.zip"
     yield _download_path(benchmark, cache)
     yield benchmark.installed()
 
@@ -110,7 +117,7 @@ def how_to_get(benchmark: Benchmark) -> str:
     )
 
 
-def _list_builtin(benchmark: Benchmark, root: Path, cache: Path, download: bool) -> Listing:
+def _list_builtin(benchmark: Benchmark, root: Path, cache: Path, memos: Path, download: bool) -> Listing:
     """List a built-in set, with a note if the copy differs from the known one."""
     location = _find_copy(benchmark, root, cache)
     if location is None:
@@ -122,8 +129,8 @@ def _list_builtin(benchmark: Benchmark, root: Path, cache: Path, download: bool)
         except InputError as error:
             raise _missing_error(benchmark, "the dataset", error) from error
     location = location.absolute()
-    records = benchmark.records(location, cache)
-    pairs = _read_pair_list(benchmark, location, cache, download)
+    records = benchmark.records(location, memos)
+    pairs = _read_pair_list(benchmark, location, cache, memos, download)
     if benchmark.pairs:
         paired_photos = photos_in_lfw_pairs(pairs)
         records = tuple(record for record in records if record.name.rpartition(".")[0] in paired_photos)
@@ -147,23 +154,25 @@ def _missing_error(benchmark: Benchmark, what: str, cause: InputError | None = N
 
 def _download_archive(url: str, sha256: str | None, path: Path) -> None:
     """Download an archive. `path` appears only if all its members can be read, and any checksum matches."""
-    with replacing(path) as temporary:
+    with atomic_write(path) as temporary:
         download_file(url, sha256, temporary)
         try:
             for _ in read_archive(temporary, lambda name: True):
                 pass
         except InputError as error:
-            raise failed(url, "what arrived is a web page or a damaged archive") from error
+            raise download_error(url, "what arrived is a web page or a damaged archive") from error
 
 
-def _read_pair_list(benchmark: Benchmark, location: Path, cache: Path, download: bool) -> str:
+def _read_pair_list(benchmark: Benchmark, location: Path, cache: Path, memos: Path, download: bool) -> str:
     """Return the text of a set's own list of pairs, or "" if it has none.
 
     The list is looked for inside the copy at `location`, then beside it, and is otherwise downloaded.
     """
     if not benchmark.pairs:
         return ""
-    if location.is_file() and (text := remembered(_pair_list_in_archive, [location], location, cache)[0]):
+    if location.is_file() and (
+        text := memoized_per_file(_pair_list_in_archive, [location], location, memos)[0]
+    ):
         return text
     download_path = _download_path(benchmark, cache).with_suffix(".txt")
     for path in (location / BENCHMARK_PAIRS_FILE, location.parent / BENCHMARK_PAIRS_FILE, download_path):
@@ -189,7 +198,8 @@ def _list_user_dataset(source: str, root: Path, cache: Path, min_people: int, pa
     location = Path(os.path.abspath(root / Path(source).expanduser()))  # noqa: PTH100 (a link keeps its name)
     if not source.strip() or not location.exists():
         raise InputError(
-            f"{source!r} is not a built-in dataset, and there is no {location}. {suggest(source, BUILTIN)}"
+            f"{source!r} is not a built-in dataset, and there is no {location}. "
+            f"{suggest(source, BUILTIN_DATASETS)}"
         )
     if not (location.is_dir() or (location.is_file() and location.suffix.lower() in _LISTERS_BY_SUFFIX)):
         raise InputError(
@@ -233,37 +243,41 @@ def _notes_on_records(records: Sequence[Record]) -> Iterator[Note]:
     """Yield notes on people who lack probes or gallery photos, strangers, copies and look-alike names."""
     photo_counts = Counter(record.person for record in records)
     if without_probes := [r.person for r in records if photo_counts[r.person] == 1 and r.role != "probe"]:
-        subject = counted(len(without_probes), "person has", "people have")
+        subject = format_count(len(without_probes), "person has", "people have")
         yield Note(
-            f"{subject} only one photo, which is in the gallery, and so no probe.", some(without_probes)
+            f"{subject} only one photo, which is in the gallery, and so no probe.",
+            join_truncated(without_probes),
         )
 
     known_people = dict.fromkeys(record.person for record in records if not record.stranger)
     if any(record.role == "gallery" for record in records):
         with_other_photos = {record.person for record in records if record.role != "probe"}
         if only_probed := [person for person in known_people if person not in with_other_photos]:
-            subject = counted(len(only_probed), "person has", "people have")
+            subject = format_count(len(only_probed), "person has", "people have")
             yield Note(
                 f"{subject} probes but no gallery photo, and so the right answer is 'unknown'.",
-                some(only_probed),
+                join_truncated(only_probed),
             )
 
     if strangers := [record.person for record in records if record.stranger]:
-        subject = counted(len(strangers), "photo is", "photos are")
+        subject = format_count(len(strangers), "photo is", "photos are")
         yield Note(f"{subject} of strangers, who are never enrolled.")
-        known_keys = set(map(plain_name, known_people))
+        known_keys = set(map(loose_name_key, known_people))
         namesakes = [
-            name for name in dict.fromkeys(strangers) if plain_name(name.partition("/")[2]) in known_keys
+            name for name in dict.fromkeys(strangers) if loose_name_key(name.partition("/")[2]) in known_keys
         ]
         if namesakes:
             yield Note(
-                "Some strangers have a known person's name, but count as other people.", some(namesakes)
+                "Some strangers have a known person's name, but count as other people.",
+                join_truncated(namesakes),
             )
 
     if copies := _describe_duplicates((record.sha256, record.name) for record in records):
-        yield Note(f"{counted(len(copies), 'file has', 'files have')} exact copies.", some(copies))
-    if alike := _describe_duplicates((plain_name(person), repr(person)) for person in known_people):
-        yield Note("Some names look alike, but count as different people.", some(alike))
+        yield Note(
+            f"{format_count(len(copies), 'file has', 'files have')} exact copies.", join_truncated(copies)
+        )
+    if alike := _describe_duplicates((loose_name_key(person), repr(person)) for person in known_people):
+        yield Note("Some names look alike, but count as different people.", join_truncated(alike))
 
 
 def _describe_duplicates(keyed_values: Iterable[tuple[str, str]]) -> list[str]:
@@ -271,4 +285,4 @@ def _describe_duplicates(keyed_values: Iterable[tuple[str, str]]) -> list[str]:
     groups = defaultdict(list)
     for key, value in keyed_values:
         groups[key].append(value)
-    return [some(group, separator=" = ") for group in groups.values() if len(group) > 1]
+    return [join_truncated(group, separator=" = ") for group in groups.values() if len(group) > 1]

@@ -5,17 +5,18 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from fewface.datasets.catalog import BUILTIN
+from fewface.datasets.catalog import BUILTIN_DATASETS
 from fewface.datasets.listing.array_file import ARRAY_SUFFIXES
 from fewface.datasets.listing.records import Listing, Record
 from fewface.datasets.readers.arrays import read_arrays
 from fewface.errors import InputError
-from fewface.text import some
+from fewface.text import join_truncated
 
 
 def _changed_files_error(listing: Listing, names: list[str]) -> InputError:
     return InputError(
-        f"Files in {listing.location} changed or were removed after they were listed: {some(names)}. "
+        f"Files in {listing.location} changed or were removed after they were listed: "
+        f"{join_truncated(names)}. "
         "Run the command again."
     )
 
@@ -28,7 +29,7 @@ def _read_pictures(listing: Listing, names: list[str]) -> Iterator[tuple[str, st
     location = listing.location
     files: Iterator[tuple[str, bytes]]
     if listing.builtin:
-        files = BUILTIN[listing.source].read(location, names)
+        files = BUILTIN_DATASETS[listing.source].read(location, names)
     elif location.suffix.lower() in ARRAY_SUFFIXES and location.is_file():
         dataset = read_arrays(location)
         entries = dataset.entries if dataset.pictures is not None else []
@@ -39,7 +40,7 @@ def _read_pictures(listing: Listing, names: list[str]) -> Iterator[tuple[str, st
     return ((name, hashlib.sha256(content).hexdigest(), content) for name, content in files)
 
 
-def read_records(listing: Listing, records: Iterable[Record]) -> Iterator[tuple[Record, bytes]]:
+def read_record_images(listing: Listing, records: Iterable[Record]) -> Iterator[tuple[Record, bytes]]:
     """Yield each record once with the bytes of its image file, in the order that reads fastest.
 
     At the end, raise `InputError` if any file has changed or been removed since it was listed.
@@ -56,7 +57,7 @@ def read_records(listing: Listing, records: Iterable[Record]) -> Iterator[tuple[
         raise _changed_files_error(listing, list(pending))
 
 
-def read_rows(listing: Listing) -> np.ndarray:
+def read_dataset_vectors(listing: Listing) -> np.ndarray:
     """Return a dataset's own vectors as float32 of shape (n_records, n_features), in the records' order."""
     if not listing.has_rows:
         raise InputError(f"{listing.source} holds pictures, and no vectors of its own.")

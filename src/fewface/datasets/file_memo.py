@@ -15,7 +15,9 @@ from fewface.files.atomic import write_if_changed
 SETTLE_NS = 2_000_000_000
 
 
-def remembered(compute: Callable[[Path], Any], paths: Sequence[Path], owner: Path, cache: Path) -> list[Any]:
+def memoized_per_file(
+    compute: Callable[[Path], Any], paths: Sequence[Path], owner: Path, cache: Path
+) -> list[Any]:
     """Return ``compute(path)`` for each path, calling the function only for new and changed files.
 
     The values, which must survive JSON, are stored under `cache` in one memo file for each function and

@@ -3,10 +3,10 @@
 import zipfile
 from pathlib import Path
 
-from fewface.datasets.content import read_records
+from fewface.datasets.content import read_record_images
 from fewface.datasets.listing.records import Listing
 from fewface.datasets.readers.pair_file import BENCHMARK_PAIRS_FILE
-from fewface.files.atomic import replacing
+from fewface.files.atomic import atomic_write
 
 
 def write_snapshot(listing: Listing, path: Path) -> None:
@@ -14,11 +14,11 @@ def write_snapshot(listing: Listing, path: Path) -> None:
 
     It is not compressed, because versions of zlib compress differently.
     """
-    contents = dict(read_records(listing, listing.records))
+    contents = dict(read_record_images(listing, listing.records))
     files = {record.name: contents[record] for record in listing.records}
     if listing.pairs:
         files[BENCHMARK_PAIRS_FILE] = listing.pairs.encode()
-    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+    with atomic_write(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         for name, content in files.items():
             entry = zipfile.ZipInfo(name)
             entry.create_system = 3  # This means Unix. The default depends on the platform.

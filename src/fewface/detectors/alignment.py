@@ -9,9 +9,9 @@ import numpy as np
 
 from fewface.detectors.base import SURE_CONFIDENCE, TYPICAL_EYES, Detection, Detector, main_face
 from fewface.detectors.builtin.haar import HAAR
-from fewface.detectors.face_search import faces_in
-from fewface.imaging.frames import COLOUR, GREY
-from fewface.imaging.geometry import scaled, to_grey
+from fewface.detectors.face_search import detect_faces
+from fewface.imaging.frames import COLOUR_CROP, GREY_CROP
+from fewface.imaging.geometry import resize_image, to_grey
 
 # "none" uses each image uncropped, as a prepared face crop. "detect" finds its face and aligns it.
 Crop = Literal["none", "detect"]
@@ -30,7 +30,7 @@ _MAX_EYE_ERROR = 5  # In an aligned crop, the eyes are on average within this ma
 _MAX_CROPS_CHECKED = 25  # This bounds the time that `looks_aligned` takes.
 
 
-class Face(NamedTuple):
+class FaceCrops(NamedTuple):
     """The two fixed-size crops of one face: grey for the classical methods, and RGB for face models.
 
     If `found` is False, no face was detected and both show the whole image.
@@ -41,22 +41,22 @@ class Face(NamedTuple):
     found: bool
 
 
-def frame(rgb: np.ndarray, crop: Crop, detector: Detector, colour: bool = True) -> Face:
+def detect_and_align(rgb: np.ndarray, crop: Crop, detector: Detector, colour: bool = True) -> FaceCrops:
     """Detect the main face of an RGB image, and return its crops.
 
     With ``crop="none"`` and ``colour=False`` the detector is not run, and both crops show the whole image.
 
-    >>> face = frame(np.zeros((300, 400, 3), dtype=np.uint8), "detect", Detector(lambda rgb: []))
+    >>> face = detect_and_align(np.zeros((300, 400, 3), dtype=np.uint8), "detect", Detector(lambda rgb: []))
     >>> face.grey.shape, face.colour.shape, face.found
     ((112, 96), (160, 160, 3), False)
     """
     if crop == "none" and not colour:
         return _uncropped(rgb, found=True)
-    faces = detector.usual(rgb) if crop == "none" else faces_in(rgb, detector)
-    return cut(rgb, crop, main_face(faces, rgb.shape))
+    faces = detector.scan_upright(rgb) if crop == "none" else detect_faces(rgb, detector)
+    return crop_face(rgb, crop, main_face(faces, rgb.shape))
 
 
-def cut(rgb: np.ndarray, crop: Crop, face: Detection | None) -> Face:
+def crop_face(rgb: np.ndarray, crop: Crop, face: Detection | None) -> FaceCrops:
     """Return the crops of a face that is already detected. `face` is None if the detector found nothing.
 
     With ``crop="none"`` the grey crop is the whole image. The colour crop is still aligned, because face
@@ -65,17 +65,17 @@ def cut(rgb: np.ndarray, crop: Crop, face: Detection | None) -> Face:
     if crop == "detect":
         if face is None:
             return _uncropped(rgb, found=False)
-        return Face(GREY.cut(to_grey(rgb), *face.eyes), COLOUR.cut(rgb, *face.eyes), True)
+        return FaceCrops(GREY_CROP.align(to_grey(rgb), *face.eyes), COLOUR_CROP.align(rgb, *face.eyes), True)
     height, width = rgb.shape[:2]
     if face and _is_credible(face, rgb.shape):
         eyes = face.eyes
     else:
         eyes = complex(width - 1, 0.8 * height) / 2 + _ASSUMED_FILL * min(height, width) * TYPICAL_EYES
-    return Face(scaled(to_grey(rgb), GREY.shape), COLOUR.cut(rgb, *eyes), True)
+    return FaceCrops(resize_image(to_grey(rgb), GREY_CROP.shape), COLOUR_CROP.align(rgb, *eyes), True)
 
 
-def _uncropped(rgb: np.ndarray, found: bool) -> Face:
-    return Face(scaled(to_grey(rgb), GREY.shape), scaled(rgb, COLOUR.shape), found)
+def _uncropped(rgb: np.ndarray, found: bool) -> FaceCrops:
+    return FaceCrops(resize_image(to_grey(rgb), GREY_CROP.shape), resize_image(rgb, COLOUR_CROP.shape), found)
 
 
 def _is_credible(face: Detection, shape: tuple[int, ...]) -> bool:
@@ -109,7 +109,7 @@ def choose_crop(images: Iterable[np.ndarray], detector: Detector) -> CropDecisio
     detector finds nothing still shows a face.
     """
     return choose_crop_from_evidence(
-        [crop_evidence(rgb, main_face(detector.usual(rgb), rgb.shape), detector) for rgb in images]
+        [crop_evidence(rgb, main_face(detector.scan_upright(rgb), rgb.shape), detector) for rgb in images]
     )
 
 
@@ -117,7 +117,7 @@ def crop_evidence(rgb: np.ndarray, face: Detection | None, detector: Detector) -
     """Return the evidence of one photo, in which `detector` found `face` as the main one."""
     height, width = rgb.shape[:2]
     box_side = detector.box_scale * face.size if face and _is_credible(face, rgb.shape) else 0.0
-    thumbnail = cv2.equalizeHist(scaled(to_grey(rgb), (32, 32)))
+    thumbnail = cv2.equalizeHist(resize_image(to_grey(rgb), (32, 32)))
     return CropEvidence((height, width), box_side / (height * width) ** 0.5, thumbnail)
 
 
@@ -168,9 +168,9 @@ def _fill_of_mean_image(photos: Sequence[CropEvidence]) -> float:
     """
     mean = np.mean([photo.thumbnail for photo in photos], axis=0)
     evenly_lit = cv2.normalize(mean + mean[:, ::-1], mean, 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
-    grey = scaled(evenly_lit, GREY.shape)
+    grey = resize_image(evenly_lit, GREY_CROP.shape)
     rgb = np.dstack([np.pad(grey, 16, mode="edge")] * 3)  # The face may reach beyond its image.
-    face = main_face(HAAR.usual(rgb), rgb.shape)
+    face = main_face(HAAR.scan_upright(rgb), rgb.shape)
     return face.size / grey.size**0.5 if face else 0.0
 
 
@@ -178,6 +178,6 @@ def looks_aligned(crops: np.ndarray) -> bool:
     """Return whether grey crops (n, height, width) were aligned by Haar, and not used uncropped."""
     eyes_in_place = []
     for crop in crops[:: 1 + len(crops) // _MAX_CROPS_CHECKED]:
-        if face := main_face(HAAR.usual(np.dstack([crop] * 3)), crop.shape):
-            eyes_in_place.append(abs(face.eyes - [GREY.left, GREY.right]).mean() < _MAX_EYE_ERROR)
+        if face := main_face(HAAR.scan_upright(np.dstack([crop] * 3)), crop.shape):
+            eyes_in_place.append(abs(face.eyes - [GREY_CROP.left, GREY_CROP.right]).mean() < _MAX_EYE_ERROR)
     return bool(eyes_in_place and np.mean(eyes_in_place) >= 0.5)

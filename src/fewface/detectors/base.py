@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewface.imaging.geometry import scaled
+from fewface.imaging.geometry import resize_image
 
 Point = tuple[float, float]
 
@@ -74,7 +74,7 @@ Scan = Callable[[np.ndarray], Sequence[Detection]]
 class Detector(NamedTuple):
     """A face detector, as the scans that `detect_faces` tries in turn. Only the first is required."""
 
-    usual: Scan
+    scan_upright: Scan
     """The ordinary scan, which every photo gets."""
 
     scan_rotated: Scan | None = None
@@ -112,7 +112,7 @@ def scan_at_scale(
     """Scan a resized copy of a photo, and return the faces in the coordinates of the original."""
     height, width = (max(1, round(side * scale)) for side in rgb.shape[:2])
     origin = (1 + 1j) * (1 / scale - 1) / 2  # The centre of the copy's first pixel.
-    return [face.moved(origin, 1 / scale) for face in scan(scaled(rgb, (height, width)))]
+    return [face.moved(origin, 1 / scale) for face in scan(resize_image(rgb, (height, width)))]
 
 
 def distance_from_centre(point: complex, shape: tuple[int, ...]) -> float:

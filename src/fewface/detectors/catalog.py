@@ -9,20 +9,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fewface.errors import InputError, suggest
-from fewface.loading import load, module_names
+from fewface.loading import import_object, submodule_names
 from fewface.models.catalog import MODELS
-from fewface.models.locations import files_of
+from fewface.models.locations import locate_model_files
 
 if TYPE_CHECKING:
     from fewface.detectors.base import Detector
 
-EMBEDDED = "haar"  # It comes with OpenCV, so it needs no download.
+DEFAULT_DETECTOR = "haar"  # It comes with OpenCV, so it needs no download.
 _BUILTIN_PACKAGE = "fewface.detectors.builtin"
 
 
 def builtin_detectors() -> list[str]:
     """Return the built-in detectors' names. None is imported, since that may load a large library."""
-    return module_names(_BUILTIN_PACKAGE)
+    return submodule_names(_BUILTIN_PACKAGE)
 
 
 def detector_files(name: str, folder: Path, weights: str | None = None) -> list[Path]:
@@ -31,7 +31,7 @@ def detector_files(name: str, folder: Path, weights: str | None = None) -> list[
     `weights` names the model's folder. Raise `InputError` if the model is not set up.
     """
     models = (model for model in MODELS.values() if model.detector == name)
-    return [file for model in models for file in files_of(model, weights, folder)]
+    return [file for model in models for file in locate_model_files(model, weights, folder)]
 
 
 def load_detector(name: str, folder: Path, weights: str | None = None) -> "Detector":
@@ -48,6 +48,6 @@ def load_detector(name: str, folder: Path, weights: str | None = None) -> "Detec
             f"There is no detector {name!r}. {suggest(name, builtin_detectors())} "
             "Name your own as in 'mine.py:detect'."
         )
-    from fewface.detectors.user_function import own_detector
+    from fewface.detectors.user_function import detector_from_function
 
-    return own_detector(name, load(name, folder))
+    return detector_from_function(name, import_object(name, folder))

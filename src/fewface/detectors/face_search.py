@@ -21,7 +21,7 @@ _BYSTANDER_SHARE = 0.65  # A bystander has less than this share of the main face
 _MAX_OFF_CENTRE = 0.3  # A face beyond this share of the long side from the centre may be a bystander's.
 
 
-def faces_in(
+def detect_faces(
     rgb: np.ndarray,
     detector: Detector,
     down_to: float | None = None,
@@ -33,12 +33,12 @@ def faces_in(
     face's size, or with 0 to the smallest, and the main face stays the same. `upright_faces` is the result
     of the detector's ordinary scan, if that has run already.
     """
-    faces = deduplicate(detector.usual(rgb) if upright_faces is None else upright_faces, rgb.shape)
+    faces = deduplicate(detector.scan_upright(rgb) if upright_faces is None else upright_faces, rgb.shape)
     if detector.scan_rotated and _best_confidence(faces) < SURE_CONFIDENCE:
         scans = {turns: detector.scan_rotated(_rotated(rgb, turns)) for turns in (1, 2, 3)}
         turns = max(scans, key=lambda turns: _best_confidence(scans[turns]))
         if _best_confidence(scans[turns]) > _best_confidence(faces):
-            faces = faces_in(
+            faces = detect_faces(
                 _rotated(rgb, turns), detector._replace(scan_rotated=None), down_to, scans[turns]
             )
             right, bottom = rgb.shape[1] - 1, (rgb.shape[0] - 1) * 1j

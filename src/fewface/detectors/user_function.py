@@ -16,7 +16,7 @@ _EXPECTED_RESULT = (
 )
 
 
-def own_detector(name: str, function: Callable[[np.ndarray], Any]) -> Detector:
+def detector_from_function(name: str, function: Callable[[np.ndarray], Any]) -> Detector:
     """Return a detector that calls `function` on each photo. Error messages call it `name`."""
     return Detector(_FunctionScan(name, function))
 

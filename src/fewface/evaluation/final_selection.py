@@ -14,7 +14,7 @@ import numpy as np
 
 from fewface.evaluation.identification.case import Case
 from fewface.evaluation.verification.case import PairCase
-from fewface.evaluation.verification.metrics import Scored
+from fewface.evaluation.verification.metrics import VerificationMetrics
 
 _DIGITS = 12  # Means are rounded to this, so that floating-point error does not break a tie.
 
@@ -55,20 +55,22 @@ def selected_settings(cases: Sequence[Case], pair_cases: Sequence[PairCase]) -> 
 def _merit(case: Case | PairCase, method: str, point: int) -> tuple[float, float]:
     """Return a grid point's accuracy and its negated distances per probe, so that higher is better."""
     if isinstance(case, PairCase):
-        return _verification_accuracy(case.sweeps[method].scored(point)), 0.0
+        return _verification_accuracy(case.sweeps[method].metrics_at(point)), 0.0
     sweep = case.sweeps[method]
-    if not sweep.keeps_rate:
-        sweep = sweep.closed
+    if not sweep.can_meet_fpir:
+        sweep = sweep.closed_set
     n_distances = float(np.mean(sweep.results[point].get("n_distances", 0)))
-    return sweep.correct[point, case.probes.known].mean(), -n_distances
+    return sweep.correct[point, case.probes.mated].mean(), -n_distances
 
 
 def _gap_to_leader(case: Case | PairCase, method: str) -> float:
     if isinstance(case, PairCase):
-        accuracies = {name: _verification_accuracy(sweep.headline) for name, sweep in case.sweeps.items()}
+        accuracies = {
+            name: _verification_accuracy(sweep.cross_validated_metrics) for name, sweep in case.sweeps.items()
+        }
     else:
         accuracies = {
-            name: case.ranked_hits(sweep)[case.probes.known].mean() for name, sweep in case.sweeps.items()
+            name: case.ranked_hits(sweep)[case.probes.mated].mean() for name, sweep in case.sweeps.items()
         }
     return max(accuracies.values()) - accuracies[method]
 
@@ -86,9 +88,9 @@ def _precedence(case: Case | PairCase) -> int:
     """Return 0 for open-set identification, 1 for closed-set identification and 2 for verification."""
     if isinstance(case, PairCase):
         return 2
-    return 0 if case.rate else 1
+    return 0 if case.target_fpir else 1
 
 
-def _verification_accuracy(metrics: Scored) -> float:
-    accuracy = metrics.linear_accuracy
+def _verification_accuracy(metrics: VerificationMetrics) -> float:
+    accuracy = metrics.accuracy_influence
     return accuracy.value if accuracy else 0

@@ -11,26 +11,26 @@ from fewface.files.atomic import sha256_of
 from fewface.imaging.frames import ImageView
 from fewface.models.catalog import FaceModel
 from fewface.param_validation import Flag
-from fewface.settings import Kinds, ParamsSection, Resources
+from fewface.settings import ParamsSection, Resources, SubclassRegistry
 
 View = ImageView | Literal["rows"]
 """The form in which an input takes each photo: an image, or "rows" for a dataset that holds vectors."""
 
-Rows = Literal["image", "patches", "histogram", "vector"]
+FeatureKind = Literal["image", "patches", "histogram", "vector"]
 """What a feature vector holds: a flattened image, patches side by side, a histogram, or anything else."""
 
 Extractor = Callable[[np.ndarray], np.ndarray]
 """A function from a stack of faces to their feature vectors, ``(n_faces, n_features)``."""
 
 
-class Layout(NamedTuple):
+class FeatureLayout(NamedTuple):
     """The structure of an input's feature vectors.
 
     If an estimator has a parameter `image_shape` or `n_patches` that the user has not set, it gets the value
     from here.
     """
 
-    rows: Rows  # The kind of feature vector.
+    rows: FeatureKind  # The kind of feature vector.
     image_shape: tuple[int, int] | None = None  # The (height, width) of a flattened image.
     n_patches: int | None = None  # The number of patches that lie side by side in each vector.
 
@@ -46,7 +46,7 @@ class Input(ParamsSection):
     optional: Flag = False  # If the input is not set up, its methods are skipped instead of failing.
     resources: Resources | None = None  # The threads, memory and so on that its jobs request.
 
-    costly: ClassVar[bool] = False
+    is_expensive: ClassVar[bool] = False
     """Whether extraction is slow. If so, rows are cached per photo, and galleries store them, not crops."""
 
     face_model: ClassVar[FaceModel | None] = None
@@ -67,9 +67,9 @@ class Input(ParamsSection):
         return [self]
 
     @property
-    def row_layout(self) -> Layout:
+    def row_layout(self) -> FeatureLayout:
         """Return the structure of the feature vectors."""
-        return Layout("vector")
+        return FeatureLayout("vector")
 
     @property
     def row_bytes(self) -> int:
@@ -81,7 +81,9 @@ class Input(ParamsSection):
         """Return the number of virtual samples that a gallery gains for each photo."""
         return 0
 
-    def gallery(self, faces: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def gallery_with_virtual_samples(
+        self, faces: np.ndarray, labels: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return the rows and labels of a gallery with its virtual samples.
 
         This is only called if `n_virtual` is above zero.
@@ -89,7 +91,7 @@ class Input(ParamsSection):
         raise NotImplementedError
 
     @property
-    def before_virtual(self) -> "Input":
+    def without_virtual_samples(self) -> "Input":
         """Return the input from whose rows the virtual samples are made, or this one if it has none.
 
         Those rows are flattened faces, which `gallery_with_virtual_samples` takes once they are reshaped.
@@ -97,7 +99,7 @@ class Input(ParamsSection):
         return self
 
     @property
-    def code(self) -> list[str]:
+    def user_code_paths(self) -> list[str]:
         """Return the import paths of the user's code that this input runs."""
         return []
 
@@ -123,7 +125,7 @@ class Input(ParamsSection):
         return self.settings()
 
 
-INPUTS = Kinds(Input, "kind")
+INPUTS = SubclassRegistry(Input, "kind")
 """The registry of all inputs in this package. ``INPUTS.build(settings)`` makes the one that `kind` names."""
 
 AnyInput = Annotated[SerializeAsAny[Input], BeforeValidator(INPUTS.build)]

@@ -7,11 +7,16 @@ from typing import Literal
 import numpy as np
 
 from fewface.detectors.base import Detection
-from fewface.detectors.builtin.dlib import USUAL_POINTS, box_of, five_points, mirrored
-from fewface.features.network import Network
-from fewface.imaging.frames import COLOUR
+from fewface.detectors.builtin.dlib import (
+    MEAN_LANDMARKS,
+    mirror_landmarks,
+    predict_landmarks,
+    rectangle_to_box,
+)
+from fewface.features.network import FaceModelInput
+from fewface.imaging.frames import COLOUR_CROP
 from fewface.models.catalog import DLIB
-from fewface.models.locations import damaged
+from fewface.models.locations import damaged_weights_error
 from fewface.param_validation import Flag
 
 # The rows of pixels added below the head. dlib's crop reaches a little beyond it, and would be black there.
@@ -23,11 +28,11 @@ _ALIGNMENT_TOLERANCE = 3
 _EXPECTED_FACE = Detection((20, 34, 120, 120))
 
 
-class Dlib(Network):
+class DlibInput(FaceModelInput):
     """Embeddings from dlib. With `mirror`, those of the face and of its mirror image are averaged."""
 
     kind: Literal["dlib"]
-    weights: str = f"${DLIB.variable}"
+    weights: str = f"${DLIB.environment_variable}"
     mirror: Flag = True
 
     face_model = DLIB
@@ -40,18 +45,18 @@ class Dlib(Network):
             predictor = dlib.shape_predictor(str(landmarks_file))
             network = dlib.face_recognition_model_v1(str(network_file))
         except RuntimeError as error:
-            raise damaged(DLIB, network_file) from error
+            raise damaged_weights_error(DLIB, network_file) from error
         detector = dlib.get_frontal_face_detector()
 
-        average_points = COLOUR.left + (COLOUR.right - COLOUR.left) * USUAL_POINTS
+        average_points = COLOUR_CROP.left + (COLOUR_CROP.right - COLOUR_CROP.left) * MEAN_LANDMARKS
 
         def find_landmarks(head: np.ndarray) -> np.ndarray:
             """Return the five landmarks by which to align a head, as complex pixel positions x + iy."""
-            faces = (Detection(box_of(box)) for box in detector(head))
+            faces = (Detection(rectangle_to_box(box)) for box in detector(head))
             face = next(filter(_EXPECTED_FACE.overlaps, faces), _EXPECTED_FACE)
-            points = five_points(predictor, head, face)
+            points = predict_landmarks(predictor, head, face)
             # A straight line fitted to complex numbers is a similarity transform.
-            fitted_points = np.polyval(np.polyfit(USUAL_POINTS, points, 1), USUAL_POINTS)
+            fitted_points = np.polyval(np.polyfit(MEAN_LANDMARKS, points, 1), MEAN_LANDMARKS)
             if abs(fitted_points - average_points).max() < _ALIGNMENT_TOLERANCE:
                 return average_points
             return points
@@ -59,7 +64,7 @@ class Dlib(Network):
         def embed_at(head: np.ndarray, points: np.ndarray) -> np.ndarray:
             """Return the unit-length embedding of a head, after aligning it by the given landmarks."""
             parts = dlib.points([dlib.point(round(point.real), round(point.imag)) for point in points])
-            shape = dlib.full_object_detection(dlib.rectangle(0, 0, *COLOUR.shape), parts)
+            shape = dlib.full_object_detection(dlib.rectangle(0, 0, *COLOUR_CROP.shape), parts)
             embedding = np.array(network.compute_face_descriptor(np.ascontiguousarray(head), shape))
             return embedding / np.linalg.norm(embedding)
 
@@ -68,7 +73,7 @@ class Dlib(Network):
             points = find_landmarks(head)
             embeddings = [embed_at(head, points)]
             if self.mirror:
-                embeddings.append(embed_at(head[:, ::-1], mirrored(points, head.shape[1])))
+                embeddings.append(embed_at(head[:, ::-1], mirror_landmarks(points, head.shape[1])))
             return np.sum(embeddings, axis=0)  # The extractor scales this to unit length.
 
         return embed_head

@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from fewface.errors import InputError, blamed_on
+from fewface.errors import InputError, reraise_as_input_error
 from fewface.features.base import Extractor, Input, View
 from fewface.imaging.resize import resize_images
-from fewface.loading import load
+from fewface.loading import import_object
 from fewface.param_validation import Flag
 from fewface.settings import Settings, Size
 
@@ -27,10 +27,10 @@ class FunctionInput(Input):
     colour: Flag = False
     params: Settings = {}  # noqa: RUF012 (Pydantic copies the default.)
 
-    costly = True
+    is_expensive = True
 
     def extractor(self, folder: Path) -> Extractor:
-        function = load(self.function, folder)
+        function = import_object(self.function, folder)
         try:
             inspect.signature(function).bind(None, **self.params)
         except TypeError as error:
@@ -38,7 +38,7 @@ class FunctionInput(Input):
 
         def extract(faces: np.ndarray) -> np.ndarray:
             stack = resize_images(faces, self.size) if self.size else np.array(faces)
-            with blamed_on(self.function):
+            with reraise_as_input_error(self.function):
                 rows = function(stack, **self.params)
             return self._validated_rows(rows, len(faces))
 
@@ -63,5 +63,5 @@ class FunctionInput(Input):
         return "colour" if self.colour else "grey"
 
     @property
-    def code(self) -> list[str]:
+    def user_code_paths(self) -> list[str]:
         return [self.function]

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fewface.features.base import Extractor, Input, Layout
+from fewface.features.base import Extractor, FeatureLayout, Input
 from fewface.imaging.hog import hog_features
 from fewface.imaging.resize import resize_images
 from fewface.param_validation import Count
@@ -40,8 +40,8 @@ class HogInput(Input):
         return lambda faces: hog_features(resize_images(faces, self.size), self.cell, self.bins, self.block)
 
     @property
-    def row_layout(self) -> Layout:
-        return Layout("histogram")
+    def row_layout(self) -> FeatureLayout:
+        return FeatureLayout("histogram")
 
     @property
     def row_bytes(self) -> int:

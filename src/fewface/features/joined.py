@@ -9,7 +9,7 @@ from pydantic import Field
 from fewface.features.base import AnyInput, Extractor, Input, View
 
 
-class Joined(Input):
+class JoinedInput(Input):
     """The inputs of a fusion's members, joined without their virtual samples. The members add those."""
 
     kind: Literal["joined"]
@@ -17,7 +17,7 @@ class Joined(Input):
 
     @property
     def parts(self) -> list[Input]:
-        return [part for member_input in self.inputs for part in member_input.before_virtual.parts]
+        return [part for member_input in self.inputs for part in member_input.without_virtual_samples.parts]
 
     def extractor(self, folder: Path) -> Extractor:
         """Return an extractor that gives the same faces to every part, so all must have one view.
@@ -36,8 +36,8 @@ class Joined(Input):
         return sum(part.row_bytes for part in self.parts)
 
     @property
-    def code(self) -> list[str]:
-        return [path for part in self.parts for path in part.code]
+    def user_code_paths(self) -> list[str]:
+        return [path for part in self.parts for path in part.user_code_paths]
 
     def model_files(self, folder: Path) -> list[Path]:
         return [file for part in self.parts for file in part.model_files(folder)]

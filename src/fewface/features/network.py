@@ -10,14 +10,14 @@ import numpy as np
 from fewface.errors import InputError
 from fewface.features.base import Extractor, Input, View
 from fewface.imaging.threads import thread_count
-from fewface.kernels.pool import pool_of
-from fewface.models.locations import files_of
+from fewface.kernels.pool import shared_thread_pool
+from fewface.models.locations import locate_model_files
 
 
-class Network(Input):
+class FaceModelInput(Input):
     """An input whose feature vectors are a face model's embeddings, scaled to unit length."""
 
-    costly = True
+    is_expensive = True
 
     thread_safe: ClassVar[bool] = False
     """Whether several threads may run the loaded network at once."""
@@ -30,7 +30,7 @@ class Network(Input):
         """Return the model's required files. The optional ones play no part in the embeddings."""
         assert self.face_model
         optional_names = {file.name for file in self.face_model.files if file.optional}
-        files = files_of(self.face_model, self.weights_folder, folder)
+        files = locate_model_files(self.face_model, self.weights_folder, folder)
         return [file for file in files if file.name not in optional_names]
 
     def extractor(self, folder: Path) -> Extractor:
@@ -38,7 +38,9 @@ class Network(Input):
 
         def extract(heads: np.ndarray) -> np.ndarray:
             in_parallel = self.thread_safe and len(heads) > 1 and thread_count() > 1
-            outputs = pool_of(thread_count()).map(network, heads) if in_parallel else map(network, heads)
+            outputs = (
+                shared_thread_pool(thread_count()).map(network, heads) if in_parallel else map(network, heads)
+            )
             rows = np.array([np.ravel(output) for output in outputs], dtype=np.float64)
             lengths = np.linalg.norm(rows, axis=1, keepdims=True)
             if not np.isfinite(lengths).all():

@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import FiniteFloat, model_validator
 
 from fewface.errors import InputError, suggest
-from fewface.features.network import Network, require_module
-from fewface.imaging.frames import COLOUR, Frame
+from fewface.features.network import FaceModelInput, require_module
+from fewface.imaging.frames import COLOUR_CROP, CropGeometry
 from fewface.imaging.geometry import to_grey
 from fewface.models.locations import resolve_weights_path
 from fewface.param_validation import Positive
-from fewface.settings import Size, repeated
+from fewface.settings import Size, broadcast_to_tuple
 
 # The alignment template on which ArcFace, SFace and most other face models are trained, in pixels.
 _TEMPLATE_SIDE = 112
@@ -22,7 +22,7 @@ _EYE_DISTANCE = 35.24
 _EYE_HEIGHT = 51.6  # Measured from the top.
 
 
-class OnnxInput(Network):
+class OnnxInput(FaceModelInput):
     """Embeddings from an ONNX model, which is a `file` in a Hugging Face `repository`, or a local `path`.
 
     The model is given ``(pixel - mean) * scale`` for pixels of 0 to 255, at `size` (height, width), with
@@ -38,8 +38,8 @@ class OnnxInput(Network):
     size: Size = (112, 112)
     channels: Literal["rgb", "bgr", "grey"] = "rgb"
     layout: Literal["nchw", "nhwc"] = "nchw"
-    mean: Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat], repeated(3)] = (0.0, 0.0, 0.0)
-    scale: Annotated[tuple[Positive, Positive, Positive], repeated(3)] = (1.0, 1.0, 1.0)
+    mean: Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat], broadcast_to_tuple(3)] = (0.0, 0.0, 0.0)
+    scale: Annotated[tuple[Positive, Positive, Positive], broadcast_to_tuple(3)] = (1.0, 1.0, 1.0)
     output: str | None = None
 
     thread_safe = True
@@ -94,8 +94,8 @@ class OnnxInput(Network):
         height, width = self.size
         between_eyes = complex((width - 1) / 2, height * _EYE_HEIGHT / _TEMPLATE_SIDE)
         half_distance = height * _EYE_DISTANCE / _TEMPLATE_SIDE / 2
-        template = Frame(self.size, between_eyes - half_distance, between_eyes + half_distance)
-        rgb = template.cut(head, COLOUR.left, COLOUR.right)
+        template = CropGeometry(self.size, between_eyes - half_distance, between_eyes + half_distance)
+        rgb = template.align(head, COLOUR_CROP.left, COLOUR_CROP.right)
         pixels = {"rgb": rgb, "bgr": rgb[..., ::-1], "grey": to_grey(rgb)[..., None]}[self.channels]
         n_channels = pixels.shape[2]
         values = ((pixels - np.array(self.mean[:n_channels])) * self.scale[:n_channels]).astype(np.float32)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from fewface.features.base import Extractor, Input, Layout
+from fewface.features.base import Extractor, FeatureLayout, Input
 from fewface.features.pixels import PixelsInput
 from fewface.imaging.patches import Normalization
 from fewface.imaging.resize import resize_images
@@ -16,7 +16,7 @@ from fewface.param_validation import CountOrZero, Flag, Fraction
 from fewface.settings import Size
 
 
-class Patches(Input):
+class PatchesInput(Input):
     """The grey face, resized to `size` and cut into a `grid` of patches that are normalized separately.
 
     `symmetric`, `blends` and `blend_weight` set the virtual samples, as in `PatchCNRClassifier`.
@@ -43,7 +43,9 @@ class Patches(Input):
     def extractor(self, folder: Path) -> Extractor:
         return lambda faces: self.patching.rows(resize_images(faces, self.size))
 
-    def gallery(self, faces: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def gallery_with_virtual_samples(
+        self, faces: np.ndarray, labels: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         return self.patching.gallery(resize_images(faces, self.size), labels)
 
     def row_settings(self) -> dict[str, Any]:
@@ -55,15 +57,15 @@ class Patches(Input):
         return n_symmetric + self.blends
 
     @property
-    def before_virtual(self) -> Input:
+    def without_virtual_samples(self) -> Input:
         return PixelsInput(kind="pixels", size=self.size) if self.n_virtual else self
 
     @property
-    def row_layout(self) -> Layout:
+    def row_layout(self) -> FeatureLayout:
         n_patches = math.prod(self.grid)
         if n_patches == 1:
-            return Layout("image", image_shape=self.size, n_patches=1)
-        return Layout("patches", n_patches=n_patches)
+            return FeatureLayout("image", image_shape=self.size, n_patches=1)
+        return FeatureLayout("patches", n_patches=n_patches)
 
     @property
     def row_bytes(self) -> int:

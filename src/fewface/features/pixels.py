@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Literal
 
-from fewface.features.base import Extractor, Input, Layout
+from fewface.features.base import Extractor, FeatureLayout, Input
 from fewface.imaging.resize import resize_images
 from fewface.settings import Size
 
@@ -19,8 +19,8 @@ class PixelsInput(Input):
         return lambda faces: resize_images(faces, self.size).reshape(len(faces), -1)
 
     @property
-    def row_layout(self) -> Layout:
-        return Layout("image", image_shape=self.size)
+    def row_layout(self) -> FeatureLayout:
+        return FeatureLayout("image", image_shape=self.size)
 
     @property
     def row_bytes(self) -> int:

@@ -7,22 +7,22 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from fewface.detectors.builtin.yunet import USUAL_POINTS, YuNet
+from fewface.detectors.builtin.yunet import MEAN_LANDMARKS, YuNet
 from fewface.errors import InputError
-from fewface.features.network import Network
-from fewface.imaging.frames import COLOUR
+from fewface.features.network import FaceModelInput
+from fewface.imaging.frames import COLOUR_CROP
 from fewface.models.catalog import SFACE
-from fewface.models.locations import damaged
+from fewface.models.locations import damaged_weights_error
 
 # Landmarks that lie further than this from their average positions, in eye distances, are another face's.
 _MAX_LANDMARK_OFFSET = 0.5
 
 
-class SfaceInput(Network):
+class SfaceInput(FaceModelInput):
     """Embeddings from SFace. YuNet finds the landmarks by which each face is aligned."""
 
     kind: Literal["sface"]
-    weights: str = f"${SFACE.variable}"
+    weights: str = f"${SFACE.environment_variable}"
 
     face_model = SFACE
 
@@ -32,7 +32,7 @@ class SfaceInput(Network):
         try:
             network = cv2.FaceRecognizerSF.create(str(network_file), "")
         except cv2.error as error:
-            raise damaged(SFACE, network_file) from error
+            raise damaged_weights_error(SFACE, network_file) from error
 
         def embed_head(head: np.ndarray) -> np.ndarray:
             points = find_landmarks(head, detector)
@@ -51,8 +51,8 @@ def find_landmarks(head: np.ndarray, detector: YuNet) -> np.ndarray:
 
     If YuNet detects no face in the middle of the image, the landmarks' average positions are returned.
     """
-    eye_to_eye = COLOUR.right - COLOUR.left
-    average_points = COLOUR.left + eye_to_eye * USUAL_POINTS
+    eye_to_eye = COLOUR_CROP.right - COLOUR_CROP.left
+    average_points = COLOUR_CROP.left + eye_to_eye * MEAN_LANDMARKS
     for detection in detector(head):
         if abs(detection.points - average_points).mean() < _MAX_LANDMARK_OFFSET * abs(eye_to_eye):
             return detection.points

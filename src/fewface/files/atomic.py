@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a temporary path beside `path`. If the block succeeds, the file there replaces `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
@@ -23,7 +23,7 @@ def write_if_changed(path: Path, content: bytes | str) -> None:
     """Write a file atomically, unless it has this content already."""
     data = content.encode() if isinstance(content, str) else content
     if not (path.is_file() and path.read_bytes() == data):
-        with replacing(path) as temporary:
+        with atomic_write(path) as temporary:
             temporary.write_bytes(data)
 
 

@@ -24,11 +24,11 @@ def download(url: str, sha256: str | None, path: Path) -> None:
         downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=_TIMEOUT_SECONDS)
         store.fetch(path.name, downloader=downloader)
     except OSError as error:
-        raise failed(url, str(error)) from error
+        raise download_error(url, str(error)) from error
     except ValueError as error:
-        raise failed(url, "what arrived does not have the right checksum") from error
+        raise download_error(url, "what arrived does not have the right checksum") from error
 
 
-def failed(url: str, why: str) -> InputError:
+def download_error(url: str, why: str) -> InputError:
     """Return the error for a failed download. `why` is a clause without a full stop."""
     return InputError(f"The download from {url} failed: {why}.")

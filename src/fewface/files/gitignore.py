@@ -8,12 +8,12 @@ from pathlib import Path
 from fewface.files.atomic import write_if_changed
 
 
-def is_ours(folder: Path) -> bool:
+def is_ignored_folder(folder: Path) -> bool:
     """Return whether a folder's .gitignore is just ``*``, as `make_ignored_folder` writes it."""
     return (folder / ".gitignore").is_file() and (folder / ".gitignore").read_bytes().strip() == b"*"
 
 
-def keep_from_git(folder: Path, *patterns: str) -> Path:
+def make_ignored_folder(folder: Path, *patterns: str) -> Path:
     """Create and return a folder that Git ignores.
 
     If the folder exists and holds files of the user, only `patterns` are ignored, or everything if none is
@@ -21,12 +21,12 @@ def keep_from_git(folder: Path, *patterns: str) -> Path:
     """
     if not folder.is_dir() or not any(folder.iterdir()):
         write_if_changed(folder / ".gitignore", "*\n")
-    elif not is_ours(folder):
-        ignore(folder, *(patterns or ["*"]))
+    elif not is_ignored_folder(folder):
+        ignore_in_git(folder, *(patterns or ["*"]))
     return folder
 
 
-def ignore(folder: Path, *patterns: str) -> None:
+def ignore_in_git(folder: Path, *patterns: str) -> None:
     """Make Git ignore a folder's entries that match glob patterns.
 
     Inside a repository this uses its private exclude list. Elsewhere it writes a .gitignore, if there is

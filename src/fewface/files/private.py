@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from fewface.files.atomic import replacing
+from fewface.files.atomic import atomic_write
 from fewface.files.gitignore import add_to_git_exclude
 
 
 @contextmanager
-def replacing_privately(path: Path) -> Iterator[Path]:
+def atomic_write_private(path: Path) -> Iterator[Path]:
     """Like `atomic_write`, for a file that only its owner may read and that Git is told to ignore."""
     path.parent.mkdir(parents=True, exist_ok=True)
     delete_leftovers(path)
     add_to_git_exclude(path.parent, glob.escape(path.name), _temporary_pattern(path))
-    with replacing(path) as temporary:
+    with atomic_write(path) as temporary:
         temporary.touch(mode=0o600)
         yield temporary
         with temporary.open("rb+") as file:

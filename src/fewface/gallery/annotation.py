@@ -7,8 +7,8 @@ from pathlib import Path
 from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
 
-from fewface.files.atomic import replacing
-from fewface.files.gitignore import keep_from_git
+from fewface.files.atomic import atomic_write
+from fewface.files.gitignore import make_ignored_folder
 from fewface.gallery.identification import Answer
 from fewface.imaging.decode import FINE_SIDE, read_photo
 from fewface.reporting.tables.formats import printable
@@ -35,8 +35,8 @@ class PhotoAnnotator:
         while not self._may_write(path):
             number += 1
             path = self._folder / f"{stem}-{number}.jpg"
-        keep_from_git(self._folder, "*-faces*.jpg", ".*.tmp")
-        with replacing(path) as temporary:
+        make_ignored_folder(self._folder, "*-faces*.jpg", ".*.tmp")
+        with atomic_write(path) as temporary:
             _annotate(photo, answers).save(temporary, "JPEG", quality=90, comment=_JPEG_COMMENT)
         self._written.add(path)
         return path

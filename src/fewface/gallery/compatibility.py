@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.detectors.alignment import cut
+from fewface.detectors.alignment import crop_face
 from fewface.errors import InputError
 from fewface.features.base import Input
-from fewface.features.joined import Joined
+from fewface.features.joined import JoinedInput
 from fewface.gallery.contents import GalleryContents
 from fewface.recognition.cohort import portraits
 from fewface.recognition.preprocessing.photo import in_view
@@ -23,13 +23,13 @@ def feature_fingerprint(recognizer: Recognizer) -> NDArray[np.float32] | None:
 
     Unlike a hash of its file, this changes with anything that it imports or opens, but not with a comment.
     """
-    parts = [part for part in recognizer.parts if part.input.costly and part.input.code]
+    parts = [part for part in recognizer.parts if part.input.is_expensive and part.input.user_code_paths]
     if not parts:
         return None
     tints = np.random.default_rng(0).uniform(0.4, 1.4, (8, 3))
     photos = (portraits()[0, : len(tints)] * tints[:, None, None]).clip(0, 255).astype(np.uint8)
     faces = {
-        view: np.stack([in_view(cut(rgb, "detect", None), view) for rgb in photos])
+        view: np.stack([in_view(crop_face(rgb, "detect", None), view) for rgb in photos])
         for view in recognizer.views
     }
     return np.stack([np.hstack([part.samples(faces) for part in parts]) for _ in range(2)])
@@ -56,7 +56,8 @@ def checked_for_compatibility(
         gallery.fingerprint, feature_fingerprint(recognizer)
     ):
         raise InputError(
-            f"{', '.join(recognizer.input.code)} has changed since this gallery was made, so its features "
+            f"{', '.join(recognizer.input.user_code_paths)} has changed since this gallery was made, "
+            "so its features "
             f"cannot be compared with new ones. {_ADVICE.format('it')}"
         )
     if weights != recognizer.weights:
@@ -75,13 +76,13 @@ def reduced_to(gallery: GalleryContents, sample_type: str) -> GalleryContents:
 
 def _with_local_weights(spec: Input, folder: Path) -> Input:
     """Point an input at this machine's copy of its face model, if the stored location has none."""
-    if isinstance(spec, Joined):
+    if isinstance(spec, JoinedInput):
         return spec.model_copy(update={"inputs": [_with_local_weights(part, folder) for part in spec.inputs]})
     if spec.face_model:
         try:
             spec.model_files(folder)
         except InputError:
-            return spec.model_copy(update={"weights": f"${spec.face_model.variable}"})
+            return spec.model_copy(update={"weights": f"${spec.face_model.environment_variable}"})
     return spec
 
 

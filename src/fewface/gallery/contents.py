@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.errors import InputError
-from fewface.evaluation.identification.open_set import DEFAULT_RATE
+from fewface.evaluation.identification.open_set import DEFAULT_FPIR
 from fewface.recognition.calibration import calibrate
 from fewface.recognition.preprocessing.preprocessor import Preprocessor
 from fewface.recognition.recognizer import Calibration, FittedRecognizer, Recognizer, Samples
@@ -27,7 +27,7 @@ class GalleryContents:
     preprocessor: Preprocessor
     names: list[str]  # The person of each sample.
     samples: Samples
-    rate: float = DEFAULT_RATE  # The limit on the false-positive identification rate (FPIR).
+    rate: float = DEFAULT_FPIR  # The limit on the false-positive identification rate (FPIR).
     calibration: Calibration | None = None  # None after an edit, until the gallery is next used.
     scorer: Any = None  # The method's fitted scorer, if it has one. `fit` checks it before using it.
     fingerprint: NDArray[np.float32] | None = None  # The output of a user's feature function on fixed faces.
@@ -91,7 +91,7 @@ class GalleryContents:
         allows_uncropped = self.preprocessor.crop != "detect"
         fitted = calibrate(fitted, self.rate, allows_uncropped, strangers)
         # A user's code may be edited at any time, so its method is always fitted again.
-        scorer = None if self.recognizer.foreign_code else fitted.estimator.bare
+        scorer = None if self.recognizer.foreign_code else fitted.estimator.storable_scorer
         return replace(self, calibration=fitted.calibration, scorer=scorer), fitted
 
     def without_caches(self) -> "GalleryContents":

@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 
 from natsort import natsorted
 
-from fewface.datasets.listing.names import plain_name
-from fewface.errors import InputError, blamed_on, suggest
+from fewface.datasets.listing.names import loose_name_key
+from fewface.errors import InputError, reraise_as_input_error, suggest
 from fewface.files.guard import KnownFiles, locked
 from fewface.gallery.compatibility import checked_for_compatibility
 from fewface.gallery.contents import GalleryContents
@@ -107,14 +107,16 @@ class Gallery:
         A name that is not in the gallery raises an error, after the others have been removed.
         """
         with self._lock:
-            wanted = set(map(plain_name, people))
-            removed = [person for person in self.people if plain_name(person) in wanted]
+            wanted = set(map(loose_name_key, people))
+            removed = [person for person in self.people if loose_name_key(person) in wanted]
             if removed:
                 remaining = self.people.keys() - removed
                 self._contents = self._require_contents().only(remaining) if remaining else None
                 self._fitted = None
         lines = [f"Removed {'; '.join(removed)}."] if removed else []
-        if absent := [person for person in people if plain_name(person) not in map(plain_name, removed)]:
+        if absent := [
+            person for person in people if loose_name_key(person) not in map(loose_name_key, removed)
+        ]:
             lines += [
                 f"{name!r} is not in the gallery. {suggest(name, self.people)[:500]}" for name in absent
             ]
@@ -141,7 +143,7 @@ class Gallery:
                 contents = self._write(target)
                 if contents.calibration is None:
                     try:
-                        with blamed_on(contents.recognizer.name):
+                        with reraise_as_input_error(contents.recognizer.name):
                             self._calibrated_recognizer()
                     except InputError as error:
                         return [

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 
 from fewface.errors import InputError
-from fewface.gallery.images import Image, path_of, source_of
+from fewface.gallery.images import Image, path_of, to_decoder_input
 from fewface.recognition.preprocessing.preprocessor import Preprocessor
 from fewface.recognition.recognizer import FittedRecognizer, Matches
 
@@ -49,7 +49,7 @@ def identify_faces(
     """Return an answer for the main face or for each face. A photo without a face gets one too."""
     if len(fitted.people) < 2 and not closed_set:
         raise InputError("A threshold needs two people in the gallery. Enroll another, or use --closed-set.")
-    boxes, images = preprocessor.preprocess(source_of(image), fitted.recognizer.views, all_faces)
+    boxes, images = preprocessor.preprocess(to_decoder_input(image), fitted.recognizer.views, all_faces)
     matches = fitted.score(fitted.recognizer.samples(images))
     accepted = closed_set | (matches.score > fitted.threshold)
     accepted &= bool(boxes) & _is_best_face_of_person(matches)

@@ -12,10 +12,10 @@ from natsort import natsorted
 from PIL import Image as Pillow
 
 from fewface.datasets.listing.folder import is_photo
-from fewface.datasets.listing.names import plain_name
+from fewface.datasets.listing.names import loose_name_key
 from fewface.datasets.listing.records import Listing, Record
-from fewface.datasets.listing.roles import Entry, records_of
-from fewface.datasets.readers.archives import walk
+from fewface.datasets.listing.roles import DatasetEntry, records_from_entries
+from fewface.datasets.readers.archives import walk_files
 from fewface.errors import InputError
 from fewface.imaging.decode import MAX_FILE_BYTES, UnreadableImage
 
@@ -28,7 +28,7 @@ def path_of(image: Image) -> str | None:
     return os.fspath(image) if isinstance(image, str | os.PathLike) else None
 
 
-def source_of(image: Image) -> Path | bytes:
+def to_decoder_input(image: Image) -> Path | bytes:
     """Return a photo as the path or the bytes that the decoder takes.
 
     An array is encoded as a lossless TIFF, so that every form of a photo is decoded alike.
@@ -55,7 +55,7 @@ def expand_folders(paths: Iterable[str]) -> Iterator[str]:
     for path in paths:
         if not (folder := Path(path)).is_dir():
             yield path
-        elif names := natsorted(name for name in walk(folder) if is_photo(folder, name)):
+        elif names := natsorted(name for name in walk_files(folder) if is_photo(folder, name)):
             # Unlike pathlib, this keeps the folder's name as it was typed.
             yield from (os.path.join(path, name) for name in names)  # noqa: PTH118
         else:
@@ -73,7 +73,7 @@ class GivenPhotos(NamedTuple):
         """List photos by person. One that has no path is named like "photo 2 of Ada"."""
         entries, sources = [], {}
         for person, person_photos in photos.items():
-            if not isinstance(person, str) or not plain_name(person):
+            if not isinstance(person, str) or not loose_name_key(person):
                 raise InputError(f"A person's name must be some text, not {person!r:.60}.")
             if not (images := _as_photo_list(person_photos)):
                 raise InputError(f"{person!r} has no photo.")
@@ -81,12 +81,12 @@ class GivenPhotos(NamedTuple):
                 name = path_of(image) or f"photo {number} of {person}"
                 if name in sources:  # A group photo may be given for several people.
                     name = f"{name} (for {person})"
-                entries.append(Entry(name, person))
-                sources[name] = source_of(image)
+                entries.append(DatasetEntry(name, person))
+                sources[name] = to_decoder_input(image)
         if not entries:
             raise InputError("There are no photos.")
         hashes = {name: hashlib.sha256(_read_bytes(source)).hexdigest() for name, source in sources.items()}
-        records = tuple(records_of(entries, hashes)[0])
+        records = tuple(records_from_entries(entries, hashes)[0])
         description = "the photos given"  # Messages show it in place of a folder's name.
         return cls(Listing(description, Path(description), records, builtin=False), sources)
 

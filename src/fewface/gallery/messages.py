@@ -6,15 +6,15 @@ from typing import Any
 from fewface.gallery.contents import GalleryContents
 from fewface.recognition.estimators.recipe import Recipe
 from fewface.recognition.recognizer import Recognizer
-from fewface.text import counted
+from fewface.text import format_count
 
 THRESHOLD_SOURCE = "its own people and a cohort of ORL's people as impostors"
 
 
 def size_line(gallery: GalleryContents, path: Path) -> str:
     """Return the sentence that says how many people and photos a gallery holds."""
-    people = counted(len(gallery.people), "person", "people")
-    return f"{path} holds {people} in {counted(len(gallery.names), 'photo', 'photos')}."
+    people = format_count(len(gallery.people), "person", "people")
+    return f"{path} holds {people} in {format_count(len(gallery.names), 'photo', 'photos')}."
 
 
 def threshold_line(gallery: GalleryContents) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from fewface.imaging.geometry import scaled, to_grey
+from fewface.imaging.geometry import resize_image, to_grey
 
 # Distances between sketches are root mean square differences, in grey levels.
 _COPY_DISTANCE = 0.35  # Saving a photo again, or resizing it, moves its sketch by up to this much.
@@ -29,7 +29,7 @@ def pixel_digest(rgb: np.ndarray) -> np.ndarray:
 
 def sketch(rgb: np.ndarray) -> np.ndarray:
     """Return a perceptual fingerprint: 256 blurred grey values, which recompression hardly changes."""
-    small = scaled(to_grey(rgb).astype(np.float32), (32, 32))
+    small = resize_image(to_grey(rgb).astype(np.float32), (32, 32))
     return cv2.GaussianBlur(small, (0, 0), 1.5)[1::2, 1::2].ravel()
 
 

@@ -14,14 +14,14 @@ ImageView = Literal["grey", "colour", "head"]
 """
 
 
-class Frame(NamedTuple):
+class CropGeometry(NamedTuple):
     """A crop's (height, width), and the places of its left and right eye as complex numbers x + iy."""
 
     shape: tuple[int, int]
     left: complex
     right: complex
 
-    def cut(self, image: np.ndarray, left: complex, right: complex) -> np.ndarray:
+    def align(self, image: np.ndarray, left: complex, right: complex) -> np.ndarray:
         """Rotate, scale and crop an image so that its eyes, at `left` and `right`, land on the crop's."""
         return warp_window(
             image, left, (right - left) / (self.right - self.left), self.shape, anchor=self.left
@@ -29,6 +29,6 @@ class Frame(NamedTuple):
 
 
 # The face from brow to chin and from cheek to cheek, with almost no background.
-GREY = Frame((112, 96), 25.5 + 39j, 69.5 + 39j)
+GREY_CROP = CropGeometry((112, 96), 25.5 + 39j, 69.5 + 39j)
 # The whole head, with enough margin to cut any face model's input from it.
-COLOUR = Frame((160, 160), 55.5 + 72j, 103.5 + 72j)
+COLOUR_CROP = CropGeometry((160, 160), 55.5 + 72j, 103.5 + 72j)

@@ -8,7 +8,7 @@ def to_grey(rgb: np.ndarray) -> np.ndarray:
     return cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
 
 
-def scaled(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def resize_image(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """Resize an image to `shape`, which is (height, width), without aliasing."""
     shrinking = shape[0] * shape[1] < image.shape[0] * image.shape[1]
     return cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
@@ -18,7 +18,7 @@ def shrink_to_fit(image: np.ndarray, max_side: int) -> np.ndarray:
     """Return an image scaled down, if necessary, so that neither side is longer than `max_side`."""
     height, width = image.shape[:2]
     factor = min(1, max_side / max(height, width))
-    return scaled(image, (max(1, round(height * factor)), max(1, round(width * factor))))
+    return resize_image(image, (max(1, round(height * factor)), max(1, round(width * factor))))
 
 
 def warp_window(
@@ -47,4 +47,4 @@ def warp_window(
         flags=flags,
         borderMode=cv2.BORDER_REPLICATE,
     )
-    return scaled(oversampled, shape)
+    return resize_image(oversampled, shape)

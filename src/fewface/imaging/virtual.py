@@ -22,7 +22,7 @@ class Patching(NamedTuple):
     blends: int
     blend_weight: float
 
-    def extended(self, images: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def with_virtual_samples(self, images: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return a gallery's images and labels with their virtual samples added."""
         return add_virtual_samples(images, labels, self.symmetric, self.blends, self.blend_weight)
 
@@ -32,7 +32,7 @@ class Patching(NamedTuple):
 
     def gallery(self, images: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the feature vectors and labels of a gallery's images and of their virtual samples."""
-        images, labels = self.extended(images, labels)
+        images, labels = self.with_virtual_samples(images, labels)
         return self.rows(images), labels
 
 

@@ -16,7 +16,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from fewface.kernels.pool import is_in_pool, pool_of
+from fewface.kernels.pool import is_pool_thread, shared_thread_pool
 
 # Numba recompiles a cached function only when the file that defines it changes. Kernels may also use these
 # files, and no others, so their digest is part of the name under which every kernel is cached.
@@ -56,13 +56,13 @@ def kernel(function: Any, parallel: bool = False) -> Any:
     return compiled
 
 
-def inner(function: Any) -> Any:
+def inline_kernel(function: Any) -> Any:
     """Compile a function that is inlined into the kernels that call it. Python cannot call it."""
     options: dict[str, Any] = {**_NUMBA_OPTIONS, "no_cpython_wrapper": True}
     return numba.njit(function, forceinline=True, **options)
 
 
-def frozen(array: Any, dtype: Any = np.float32) -> np.ndarray:
+def as_read_only(array: Any, dtype: Any = np.float32) -> np.ndarray:
     """Return a contiguous, read-only view of `array` as `dtype`, copying the data only if necessary.
 
     Numba compiles a kernel separately for writable and for read-only arrays. If all inputs are read-only, one
@@ -73,7 +73,7 @@ def frozen(array: Any, dtype: Any = np.float32) -> np.ndarray:
     return view
 
 
-def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Return an array of zeros that starts at a cache line, so that no SIMD vector straddles two lines."""
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     buffer = np.zeros(n_bytes + _CACHE_LINE_BYTES, np.uint8)
@@ -90,17 +90,17 @@ def can_run_parallel_kernel() -> bool:
     return numba.get_num_threads() > 1 and not is_forked and numba.threading_layer() != "workqueue"
 
 
-def in_threads(task: Callable[[slice], object], n_rows: int, work_per_row: int) -> None:
+def run_in_threads(task: Callable[[slice], object], n_rows: int, work_per_row: int) -> None:
     """Call `task` on slices that together cover `n_rows` rows, on as many threads as Numba is allowed.
 
     `work_per_row` estimates a row's cost in feature comparisons. Little work runs on the calling thread, and
     so does a call from within another task.
     """
     n_blocks = min(n_rows, n_rows * work_per_row // _WORK_PER_BLOCK)
-    if n_blocks < 2 or is_in_pool() or (n_threads := numba.get_num_threads()) == 1:
+    if n_blocks < 2 or is_pool_thread() or (n_threads := numba.get_num_threads()) == 1:
         task(slice(0, n_rows))
         return
     n_blocks = min(n_blocks, _MAX_BLOCKS_PER_THREAD * n_threads)
     boundaries = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
     blocks = [slice(start, stop) for start, stop in pairwise(boundaries)]
-    list(pool_of(n_threads).map(task, blocks))
+    list(shared_thread_pool(n_threads).map(task, blocks))

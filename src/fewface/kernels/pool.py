@@ -8,12 +8,12 @@ from functools import cache
 _THREAD_NAME_PREFIX = "fewface-pool"
 
 
-def pool_of(n_threads: int) -> ThreadPoolExecutor:
+def shared_thread_pool(n_threads: int) -> ThreadPoolExecutor:
     """Return this process's shared pool of `n_threads` threads."""
     return _cached_pool(n_threads, os.getpid())
 
 
-def is_in_pool() -> bool:
+def is_pool_thread() -> bool:
     """Return whether the caller runs on a shared pool's thread, where waiting for the pool could deadlock."""
     return threading.current_thread().name.startswith(_THREAD_NAME_PREFIX)
 

@@ -81,7 +81,7 @@ def load_bytes(_: Any, array: Any, start: Any) -> Any:
 
 
 @_intrinsic
-def item(_: Any, array: Any, position: Any) -> Any:
+def load_scalar(_: Any, array: Any, position: Any) -> Any:
     """Read one number at a flat position of a contiguous array, without indexing's test for a negative."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -246,7 +246,7 @@ def _define_operator(symbol: Callable[..., Any], combine: Callable[..., Any]) ->
 min_of_lanes = _lane_reduction(_emit_min)
 """Return the smallest lane of a vector."""
 
-total = _lane_reduction(_emit_add)
+sum_of_lanes = _lane_reduction(_emit_add)
 """Return the sum of a vector's lanes."""
 
 _define_operator(operator.add, _emit_add)

@@ -31,7 +31,7 @@ class FaceModel(NamedTuple):
     install: str = ""  # The commands that install that module.
 
     @property
-    def variable(self) -> str:
+    def environment_variable(self) -> str:
         """Return the name of the environment variable that may point to a folder of the model's files."""
         return f"FEWFACE_{self.name.upper()}"
 
@@ -98,7 +98,7 @@ DLIB = FaceModel(
 MODELS = {model.name: model for model in (SFACE, DLIB)}
 
 
-def model_named(name: str) -> FaceModel:
+def model_by_name(name: str) -> FaceModel:
     """Return the model of this name, in any letter case. Raise `InputError` if there is none."""
     if name.casefold() not in MODELS:
         raise InputError(f"There is no model {name!r}. {suggest(name, MODELS)}")

@@ -7,19 +7,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fewface.errors import InputError
-from fewface.files.atomic import replacing, sha256_of
+from fewface.files.atomic import atomic_write, sha256_of
 from fewface.files.download import download
 from fewface.models.catalog import HUGGING_FACE_URL, FaceModel, ModelFile
-from fewface.models.locations import cache_of
+from fewface.models.locations import model_cache_folder
 
 
-def fetch(model: FaceModel, source: Path | None = None) -> Iterator[str]:
+def fetch_model_files(model: FaceModel, source: Path | None = None) -> Iterator[str]:
     """Put each missing or damaged file of a model into the cache, and yield a progress message for each.
 
     The files are copied from the folder `source` if it is given, and are otherwise downloaded.
     """
     for file in model.files:
-        target = cache_of(model) / file.name
+        target = model_cache_folder(model) / file.name
         if target.is_file() and sha256_of(target) == file.sha256:
             yield f"{file.name} is already in the cache."
         elif source:
@@ -64,7 +64,7 @@ def _install(copy: Path, file: ModelFile, target: Path, origin: str) -> None:
             content = stream.read(file.size + 1)  # One byte too many is enough to fail the checksum.
         except (OSError, EOFError) as error:
             raise mismatch from error
-    with replacing(target) as temporary:
+    with atomic_write(target) as temporary:
         temporary.write_bytes(content)
         if sha256_of(temporary) != file.sha256:
             raise mismatch

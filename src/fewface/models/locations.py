@@ -15,14 +15,14 @@ from fewface.models.catalog import FaceModel
 _SELF_TEST_FILE = "check.json"
 
 
-class Check(NamedTuple):
+class SelfTestResult(NamedTuple):
     """The result of a cached model's self-test on this machine."""
 
     passed: bool
     outcome: str  # A sentence for the user, with the figures or the error.
 
 
-def cache_of(model: FaceModel) -> Path:
+def model_cache_folder(model: FaceModel) -> Path:
     """Return the folder in the cache that holds a model's files."""
     return models_folder() / model.name
 
@@ -33,20 +33,20 @@ def models_folder() -> Path:
     return Path(root).expanduser().absolute()
 
 
-def last_check(model: FaceModel) -> Check | None:
+def read_self_test_result(model: FaceModel) -> SelfTestResult | None:
     """Return the result of a model's last self-test, or None if there is no readable one."""
     try:
-        return Check(**json.loads((cache_of(model) / _SELF_TEST_FILE).read_bytes()))
+        return SelfTestResult(**json.loads((model_cache_folder(model) / _SELF_TEST_FILE).read_bytes()))
     except (OSError, ValueError, TypeError):
         return None
 
 
-def record_check(model: FaceModel, result: Check) -> None:
+def save_self_test_result(model: FaceModel, result: SelfTestResult) -> None:
     """Store the result of a self-test beside the model's files in the cache."""
-    write_if_changed(cache_of(model) / _SELF_TEST_FILE, json.dumps(result._asdict()))
+    write_if_changed(model_cache_folder(model) / _SELF_TEST_FILE, json.dumps(result._asdict()))
 
 
-def files_of(model: FaceModel, weights: str | None = None, folder: Path = Path()) -> list[Path]:
+def locate_model_files(model: FaceModel, weights: str | None = None, folder: Path = Path()) -> list[Path]:
     """Return a model's files in the catalogue's order, without the optional ones that are missing.
 
     `weights` names their folder, relative to `folder`. By default it is the folder in the model's environment
@@ -65,14 +65,14 @@ def files_of(model: FaceModel, weights: str | None = None, folder: Path = Path()
 
 def _weights_location(model: FaceModel, weights: str | None, folder: Path) -> Path:
     """Return the folder of a model's files. The cache counts only if the model has passed its self-test."""
-    default = f"${model.variable}"
+    default = f"${model.environment_variable}"
     if weights not in (None, default):
         return resolve_weights_path(str(weights), folder)
-    if os.environ.get(model.variable):
+    if os.environ.get(model.environment_variable):
         return resolve_weights_path(default, folder)
-    self_test = last_check(model)
+    self_test = read_self_test_result(model)
     if self_test and self_test.passed:
-        return cache_of(model)
+        return model_cache_folder(model)
     state = "failed its self-test on this machine, and is not used" if self_test else "is not set up"
     raise InputError(f"The model {model.name} {state}. Run `fewface models get {model.name}`.")
 
@@ -83,7 +83,7 @@ def require_package(model: FaceModel) -> None:
         raise InputError(f"The model {model.name} needs its library. Install that with {model.install}.")
 
 
-def damaged(model: FaceModel, file: Path) -> InputError:
+def damaged_weights_error(model: FaceModel, file: Path) -> InputError:
     """Return the error to raise when a model's library cannot load `file`."""
     return InputError(f"The weights in {file.parent} are damaged. Run `fewface models get {model.name}`.")
 

@@ -55,11 +55,11 @@ class Job(Generic[S]):
     def save(self) -> None:
         """Write the job to ``work/jobs/``, from where a worker can load it without a plan."""
         fields = vars(self) | {"step": self.step, "spec": self.spec.model_dump(), "store": None}
-        write_if_changed(self.store.spec(self.key), json.dumps(fields, default=str))
+        write_if_changed(self.store.job_file(self.key), json.dumps(fields, default=str))
 
     @staticmethod
     def load(store: Store, key: str) -> "Job[Spec]":
         """Read the job that was saved under a key."""
-        fields = json.loads(store.spec(key).read_text())
+        fields = json.loads(store.job_file(key).read_text())
         spec = SPECS[fields.pop("step")].model_validate(fields["spec"])
         return Job(**fields | {"spec": spec, "store": store})

@@ -17,8 +17,8 @@ from pydantic.alias_generators import to_snake
 
 from fewface.config.schema import AnyProtocol, ReportSettings
 from fewface.datasets.listing.records import Listing
-from fewface.evaluation.protocols.base import Cover
-from fewface.evaluation.protocols.pairs import Pairs
+from fewface.evaluation.protocols.base import OcclusionLevel
+from fewface.evaluation.protocols.pairs import PairProtocol
 from fewface.features.base import AnyInput, View
 from fewface.imaging.occlusion import Occluder
 from fewface.pipeline.message import Message
@@ -156,7 +156,7 @@ class PairSpec(Spec):
 
     photos: Output
     faces: Output
-    protocol: Pairs
+    protocol: PairProtocol
     settings: dict[str, Any]  # The protocol's settings that affect the pairs. They stand for it in the key.
     listed_pairs: list[tuple[int, int, int]]  # The two photos and the fold of each pair in a pairs file.
     seed: int
@@ -331,7 +331,7 @@ class CaseSpec(Message):
     protocol: AnyProtocol
     gallery_size: int  # In photos per person.
     gallery_people: int | None  # How many people are enrolled. None means all.
-    occlusion: Cover
+    occlusion: OcclusionLevel
     split: Output
     sweeps: list[SweepSpec]
     # The deploy job of each method that has one.
@@ -343,8 +343,8 @@ class PairCaseSpec(Message):
 
     dataset: str
     protocol_name: str
-    protocol: Pairs
-    occlusion: Cover
+    protocol: PairProtocol
+    occlusion: OcclusionLevel
     split: Output
     sweeps: list[SweepSpec]
 

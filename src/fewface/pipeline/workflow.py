@@ -14,12 +14,12 @@ from pathlib import Path
 from fewface.config.params import ParamsFile
 from fewface.errors import InputError
 from fewface.experiment.project import PACKAGE
-from fewface.files.gitignore import keep_from_git
+from fewface.files.gitignore import make_ignored_folder
 from fewface.pipeline.cache.store import digest
 from fewface.pipeline.cache.tracing import traced_files_digest
 from fewface.pipeline.execution import fork_server, supervision
 from fewface.pipeline.execution.environment import prepare_environment
-from fewface.pipeline.execution.project_lock import lock
+from fewface.pipeline.execution.project_lock import lock_project
 from fewface.pipeline.execution.worker import THREAD_LIMITS
 from fewface.pipeline.job import Job
 from fewface.pipeline.plan.planner import Plan, make_plan
@@ -55,7 +55,7 @@ class Workflow:
             paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         if not on_node:
-            keep_from_git(Path(".snakemake"))
+            make_ignored_folder(Path(".snakemake"))
         self.project = Project.here()
         self.store = self.project.store
         self.params = Path()
@@ -68,7 +68,7 @@ class Workflow:
     def start(self, params: Path) -> None:
         """Lock the project, and prepare the run of a params file."""
         file = ParamsFile(params)
-        self._lock = lock(self.project)
+        self._lock = lock_project(self.project)
         # A project's first plan is sure to have jobs, and takes as long as the fork server's imports.
         is_first_run = not self.store.plan_stamp.exists()
         self.prepare(file, download=True, before_planning=self._start_fork_server if is_first_run else None)

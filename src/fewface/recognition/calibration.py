@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.classifiers.robust.features import harsh_light, shading, to_frame
-from fewface.datasets.listing.names import plain_name
+from fewface.classifiers.robust.features import harsh_light_vectors, shading_pattern, to_frame
+from fewface.datasets.listing.names import loose_name_key
 from fewface.errors import InputError
-from fewface.features.network import Network
+from fewface.features.network import FaceModelInput
 from fewface.recognition.cohort import N_ORDINARY
 from fewface.recognition.impostors import (
     crop_style_of,
@@ -72,7 +72,7 @@ def calibrate(
 def _calibration_of(fitted: FittedRecognizer, rate: float, uncropped: bool) -> Calibration:
     """Set the threshold and the normalization from the cohort and from the gallery's held-out people."""
     # Names that differ only in case or spacing may be one person, who is no impostor to themselves.
-    identity = np.unique([plain_name(name) for name in fitted.people], return_inverse=True)[1]
+    identity = np.unique([loose_name_key(name) for name in fitted.people], return_inverse=True)[1]
     n_people = identity.max() + 1
     _require_enough_people(n_people, rate)
 
@@ -144,10 +144,12 @@ def _highest_impostor_scores(
 
 def _widening(fitted: FittedRecognizer, typical: Samples, usual_degradation: float) -> float:
     """Return how much more than the cohort's scores those of real impostors are expected to vary."""
-    if isinstance(fitted.recognizer.parts[0].input, Network):
+    if isinstance(fitted.recognizer.parts[0].input, FaceModelInput):
         return _FOR_FUSED_EMBEDDINGS if fitted.recognizer.recipe.joins else _FOR_EMBEDDINGS
-    lights = [shading(to_frame(crop)) for part in split_parts(typical) if part.ndim == 3 for crop in part]
-    one_sided = [harsh_light((light - light[:, ::-1]).ravel() / 2) for light in lights]
+    lights = [
+        shading_pattern(to_frame(crop)) for part in split_parts(typical) if part.ndim == 3 for crop in part
+    ]
+    one_sided = [harsh_light_vectors((light - light[:, ::-1]).ravel() / 2) for light in lights]
     harshness = float(np.mean([light @ light for light in one_sided] or 0))
     degradation = usual_degradation * min(1, _FEW_PEOPLE / len(fitted.people))
     return _FOR_PIXELS + _PER_DEGRADATION * degradation + _PER_SIDE_LIGHT * harshness

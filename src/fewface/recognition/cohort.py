@@ -20,10 +20,10 @@ from fewface.datasets.catalog import list_dataset
 from fewface.detectors.base import main_face
 from fewface.detectors.builtin.haar import HAAR
 from fewface.features.base import View
-from fewface.files.array_cache import recall_arrays, save_arrays
+from fewface.files.array_cache import load_cached_arrays, save_arrays
 from fewface.imaging import degradations
-from fewface.imaging.frames import COLOUR, GREY, Frame
-from fewface.imaging.geometry import scaled, to_grey
+from fewface.imaging.frames import COLOUR_CROP, GREY_CROP, CropGeometry
+from fewface.imaging.geometry import resize_image, to_grey
 from fewface.models.locations import models_folder
 from fewface.recognition.preprocessing.dataset import load_faces
 
@@ -54,7 +54,7 @@ CropStyle = Literal["aligned", "head", "tight"]
 
 _N_PHOTOS = 9  # Every person of orl-sample has at least this many.
 _MEAN_EYES = np.array([29 + 54j, 62 + 54j])  # The eyes of ORL's mean face.
-_TIGHT = Frame(GREY.shape, 21 + 27j, 74 + 27j)  # A face that is cut from cheek to cheek.
+_TIGHT = CropGeometry(GREY_CROP.shape, 21 + 27j, 74 + 27j)  # A face that is cut from cheek to cheek.
 _SKIN_TINT = (1.15, 0.9, 0.75)  # ORL is grey, so half of the people are tinted to resemble colour photos.
 
 
@@ -74,9 +74,13 @@ def cohort_faces(view: View, style: CropStyle = "aligned", n_faces: int | None =
 
     def crop(rgb: np.ndarray, eyes: np.ndarray) -> np.ndarray:
         if view == "grey":
-            grey, frame = to_grey(rgb), _TIGHT if style == "tight" else GREY
-            return scaled(grey, GREY.shape) if style == "head" else frame.cut(grey, *eyes)
-        return COLOUR.cut(rgb, *eyes) if view == "head" or style == "aligned" else scaled(rgb, COLOUR.shape)
+            grey, frame = to_grey(rgb), _TIGHT if style == "tight" else GREY_CROP
+            return resize_image(grey, GREY_CROP.shape) if style == "head" else frame.align(grey, *eyes)
+        return (
+            COLOUR_CROP.align(rgb, *eyes)
+            if view == "head" or style == "aligned"
+            else resize_image(rgb, COLOUR_CROP.shape)
+        )
 
     return np.stack([crop(rgb, eyes) for rgb, eyes in _photos()[:n_faces]])
 
@@ -92,7 +96,7 @@ def _cached_for_each(images: np.ndarray, compute: Callable[[np.ndarray], np.ndar
     A cached copy is used only if `compute` still gives its first result.
     """
     file = models_folder() / "cohort" / f"{hashlib.sha256(key.encode() + images.tobytes()).hexdigest()}.npz"
-    cached = recall_arrays(file, ["results"])
+    cached = load_cached_arrays(file, ["results"])
     if cached and np.allclose(cached["results"][0], compute(images[0]), atol=1e-4):
         return cached["results"]
     progress = tqdm(images, "preparing the cohort, once on this machine", unit="face", delay=8, mininterval=4)
@@ -103,7 +107,7 @@ def _cached_for_each(images: np.ndarray, compute: Callable[[np.ndarray], np.ndar
 
 
 def _find_eyes(rgb: np.ndarray) -> np.ndarray:
-    face = main_face(HAAR.usual(rgb), rgb.shape)
+    face = main_face(HAAR.scan_upright(rgb), rgb.shape)
     return face.eyes if face else _MEAN_EYES
 
 

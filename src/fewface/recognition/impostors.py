@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.classifiers.robust.features import histograms, to_frame
+from fewface.classifiers.robust.features import gradient_histograms, to_frame
 from fewface.recognition.cohort import N_ORDINARY, N_PEOPLE, CropStyle, cohort_faces
 from fewface.recognition.recognizer import FittedRecognizer, Samples, split_parts
 from fewface.recognition.threshold import ImpostorScores
@@ -25,7 +25,7 @@ def crop_style_of(samples: Samples) -> CropStyle:
         return "head"
 
     def mean_face(faces: np.ndarray) -> np.ndarray:
-        return histograms(np.stack([to_frame(face) for face in faces])).mean(axis=0)
+        return gradient_histograms(np.stack([to_frame(face) for face in faces])).mean(axis=0)
 
     styles: list[CropStyle] = ["aligned", "head", "tight"]
     cohort_means = [mean_face(cohort_faces("grey", style, N_PEOPLE)) for style in styles]

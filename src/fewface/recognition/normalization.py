@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 
 from fewface.classifiers.robust.features import (
     SIDE,
+    gradient_histograms,
     gradient_maps,
-    histograms,
     to_frame,
 )
 from fewface.classifiers.robust.patch_matching import PatchMatcher
@@ -258,9 +258,9 @@ def _most_alike(crop: np.ndarray, templates: np.ndarray) -> np.ndarray:
 
 
 def _patches(frames: np.ndarray) -> PatchMatcher:
-    return PatchMatcher.of(gradient_maps(frames, light_invariant=True), _REACH)
+    return PatchMatcher.from_maps(gradient_maps(frames, light_invariant=True), _REACH)
 
 
 def _cells(frames: np.ndarray) -> np.ndarray:
     """Return gradient histograms of shape (n, 8 orientations, 12 rows, 12 columns)."""
-    return histograms(frames).reshape(len(frames), 8, 12, 12)
+    return gradient_histograms(frames).reshape(len(frames), 8, 12, 12)

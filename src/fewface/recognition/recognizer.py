@@ -10,15 +10,16 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.detectors.alignment import cut
-from fewface.errors import InputError, blamed_on
+from fewface.classifiers.fusion.scorer import FusionScorer
+from fewface.detectors.alignment import crop_face
+from fewface.errors import InputError, reraise_as_input_error
 from fewface.features.base import Extractor, Input
-from fewface.features.network import Network
+from fewface.features.network import FaceModelInput
 from fewface.imaging.frames import ImageView
 from fewface.imaging.non_faces import non_faces
 from fewface.loading import is_builtin
 from fewface.recognition.cohort import CropStyle, cohort_embeddings, cohort_faces
-from fewface.recognition.estimators.fitted import Fitted
+from fewface.recognition.estimators.fitted import FittedEstimatorChain
 from fewface.recognition.estimators.recipe import Recipe
 from fewface.recognition.normalization import ScoreNormalizer
 from fewface.recognition.preprocessing.photo import at_fixed_size
@@ -68,10 +69,10 @@ class Recognizer:
 
     def samples(self, faces: Mapping[ImageView, NDArray[np.uint8]]) -> Samples:
         """Return a sample for each face. `faces` has a stack of the same faces in each of `views`."""
-        with blamed_on(self.name):
+        with reraise_as_input_error(self.name):
             stacks = zip(self.parts, (faces[view] for view in self.views), strict=True)
             return join_parts(
-                [part._extract(stack) if part.input.costly else stack for part, stack in stacks]
+                [part._extract(stack) if part.input.is_expensive else stack for part, stack in stacks]
             )
 
     def fit(self, samples: Samples, names: Sequence[str], scorer: Any = None) -> "FittedRecognizer":
@@ -80,22 +81,28 @@ class Recognizer:
         index = {name: number for number, name in enumerate(people)}
         labels = np.array([index[name] for name in names])
         if scorer:
-            return FittedRecognizer(self, people, samples, labels, Fitted([], scorer, np.arange(len(people))))
-        from fewface.recognition.estimators.building import build  # scikit-learn is slow to import.
+            return FittedRecognizer(
+                self, people, samples, labels, FittedEstimatorChain([], scorer, np.arange(len(people)))
+            )
+        from fewface.recognition.estimators.building import (
+            build_estimator_chain,  # scikit-learn is slow to import.
+        )
 
-        with blamed_on(self.name):
+        with reraise_as_input_error(self.name):
             if self.input.n_virtual:
-                *parts, row_labels = self.input.gallery(samples, labels)
+                *parts, row_labels = self.input.gallery_with_virtual_samples(samples, labels)
             else:
                 parts, row_labels = self.features(samples), labels
-            model = build(self.recipe, self.input, self.folder, self.seed, [part.shape[1] for part in parts])
+            model = build_estimator_chain(
+                self.recipe, self.input, self.folder, self.seed, [part.shape[1] for part in parts]
+            )
             estimator = model.fit(np.hstack(parts), row_labels.copy())  # A method may change its arguments.
         return FittedRecognizer(self, people, samples, labels, estimator)
 
     def features(self, samples: Samples) -> list[NDArray[np.float32]]:
         """Return the feature vectors of each part of the input."""
         return [
-            (stored if part.input.costly else part._extract(stored)).astype(np.float32)
+            (stored if part.input.is_expensive else part._extract(stored)).astype(np.float32)
             for part, stored in zip(self.parts, split_parts(samples), strict=True)
         ]
 
@@ -103,11 +110,11 @@ class Recognizer:
         """Return the samples of the cohort's faces."""
         if len(self.parts) > 1:
             return join_parts([part.cohort(style) for part in self.parts])
-        if isinstance(self.input, Network):
+        if isinstance(self.input, FaceModelInput):
             style = "aligned"  # A network's faces are aligned in every style.
         if style not in self._cohorts:
-            with blamed_on(self.name):
-                if isinstance(self.input, Network):
+            with reraise_as_input_error(self.name):
+                if isinstance(self.input, FaceModelInput):
                     self._cohorts[style] = cohort_embeddings(self._extract, self.sample_type + self.weights)
                 else:
                     self._cohorts[style] = self.samples({v: cohort_faces(v, style) for v in self.views})
@@ -118,7 +125,7 @@ class Recognizer:
         """Return the sample of each synthetic non-face for which the input can make one."""
         samples = []
         for rgb in non_faces():
-            face = cut(rgb, "none", None)
+            face = crop_face(rgb, "none", None)
             images = {"grey": face.grey, "head": face.colour, "colour": at_fixed_size(rgb)}
             with suppress(InputError):
                 samples.append(self.samples({view: images[view][None] for view in self.views}))
@@ -144,14 +151,14 @@ class Recognizer:
 
         def of_part(part: Input) -> str:
             settings = {k: v for k, v in part.row_settings().items() if k not in _LOCATION_SETTINGS}
-            return repr(settings) if part.costly else part.view
+            return repr(settings) if part.is_expensive else part.view
 
         return " and ".join(map(of_part, self.input.parts))
 
     @property
     def foreign_code(self) -> list[str]:
         """Return the import paths that are not fewface's own estimators."""
-        return [path for path in self.recipe.code if not is_builtin(path)] + self.input.code
+        return [path for path in self.recipe.code if not is_builtin(path)] + self.input.user_code_paths
 
     @cached_property
     def _extract(self) -> Extractor:
@@ -166,7 +173,7 @@ class FittedRecognizer:
     people: list[str]
     samples: Samples
     labels: NDArray[np.int64]
-    estimator: Fitted
+    estimator: FittedEstimatorChain
     calibration: Calibration | None = None
 
     def score(self, probes: Samples) -> Matches:
@@ -193,10 +200,10 @@ class FittedRecognizer:
     def raw_score(self, probes: Samples) -> Matches:
         """Return each probe's best match, with the method's own scores."""
         name, classes = self.recognizer.name, self.estimator.classes
-        with blamed_on(name):
+        with reraise_as_input_error(name):
             rows = np.hstack(self.recognizer.features(probes))
             try:
-                person, score, all_scores, *_ = self.estimator.ask(rows)
+                person, score, all_scores, *_ = self.estimator.predict_with_scores(rows)
             except InputError as error:
                 raise InputError(f"{name} failed: {error}") from error
         if score is None:
@@ -211,9 +218,18 @@ class FittedRecognizer:
         return Matches(person.astype(np.int64), _finite(score), all_scores)
 
     def check_score(self) -> float:
-        """Return the raw score of a fixed probe, the mean of the enrolled samples."""
+        """Return a number that changes if the method's code does: the score of the mean enrolled sample.
+
+        A fusion's score is often its first member's alone, so its other members' scores are added.
+        """
         means = [part.mean(axis=0, keepdims=True).astype(part.dtype) for part in split_parts(self.samples)]
-        return float(self.raw_score(join_parts(means)).score[0])
+        probe = join_parts(means)
+        score = float(self.raw_score(probe).score[0])
+        if isinstance(scorer := self.estimator.storable_scorer, FusionScorer):
+            with reraise_as_input_error(self.recognizer.name):
+                rows = np.hstack(self.recognizer.features(probe))
+                score += sum(float(member.scores(rows).max()) for member in scorer.members[1:])
+        return score
 
     def normalized(self, matches: Matches, probes: Samples, above: float = -np.inf) -> NDArray[np.float64]:
         """Return the scores of raw matches, of which those `above` a level are normalized."""

@@ -37,9 +37,9 @@ class Table:
     collapsed: bool = False  # Whether the HTML page hides it until its title is clicked.
     title: str = ""  # A short heading for the page and its table of contents.
     introduction: str = ""  # A paragraph that the page shows above it.
-    best: tuple[str, ...] = ()  # The columns whose highest value is bold.
-    least: tuple[str, ...] = ()  # The columns whose lowest value is bold.
-    within: tuple[str, ...] = ()  # The columns that divide the rows into groups, each with its own best.
+    bold_highest: tuple[str, ...] = ()  # The columns whose highest value is bold.
+    bold_lowest: tuple[str, ...] = ()  # The columns whose lowest value is bold.
+    group_by: tuple[str, ...] = ()  # The columns that divide the rows into groups, each with its own best.
 
     @cached_property
     def columns(self) -> list[str]:
@@ -64,7 +64,7 @@ class Table:
 
     @cached_property
     def _row_groups(self) -> list[tuple[Any, ...]]:
-        return [tuple(map(row.get, self.within)) for row in self.rows]
+        return [tuple(map(row.get, self.group_by)) for row in self.rows]
 
     @property
     def group_starts(self) -> set[int]:
@@ -76,9 +76,9 @@ class Table:
         """Return the (row, column) of the best values of each group. A group's only value is not bold."""
         merits: dict[tuple[Any, ...], dict[tuple[int, int], float]] = defaultdict(dict)
         for column, name in enumerate(self.columns):
-            if name not in self.best + self.least:
+            if name not in self.bold_highest + self.bold_lowest:
                 continue
-            sign = 1 if name in self.best else -1
+            sign = 1 if name in self.bold_highest else -1
             for row, cells in enumerate(self.cells):
                 if match := NUMBER.match(cells[column]):
                     merits[name, self._row_groups[row]][row, column] = sign * float(match[0])
@@ -89,7 +89,7 @@ class Table:
                 bold |= {cell for cell, merit in group.items() if merit == highest}
         return bold
 
-    def only(self, columns: list[str]) -> "Table":
+    def with_columns(self, columns: list[str]) -> "Table":
         """Return a copy that has only these columns."""
         return replace(self, rows=[{name: row.get(name, "") for name in columns} for row in self.rows])
 
@@ -129,24 +129,24 @@ def slug(*parts: object) -> str:
     return re.sub(r"[^a-z0-9]+", "-", "-".join(map(str, parts)).lower()).strip("-")[:120]
 
 
-def percent(share: float | None, digits: int = 1) -> str:
+def format_percent(share: float | None, digits: int = 1) -> str:
     """Format a share from 0 to 1 as a percentage, without the % sign. None gives an empty string."""
     return "" if share is None else f"{100 * share:.{digits}f}"
 
 
-def span(estimate: Estimate, digits: int = 1) -> str:
+def format_interval(estimate: Estimate, digits: int = 1) -> str:
     """Format an estimate's interval in percent, as in ``61.6–80.6``."""
-    return f"{percent(estimate.low, digits)}–{percent(estimate.high, digits)}"
+    return f"{format_percent(estimate.low, digits)}–{format_percent(estimate.high, digits)}"
 
 
 def format_estimate(estimate: Estimate | None, digits: int = 1) -> str:
     """Format an estimate and its interval in percent, as in ``72.3 (61.6–80.6)``, or None as empty."""
     if estimate is None:
         return ""
-    return f"{percent(estimate.value, digits)} ({span(estimate, digits)})"
+    return f"{format_percent(estimate.value, digits)} ({format_interval(estimate, digits)})"
 
 
-def points(difference: float, digits: int = 1) -> str:
+def format_points(difference: float, digits: int = 1) -> str:
     """Format a difference between two shares as signed percentage points."""
     return f"{100 * difference:+.{digits}f}"
 
@@ -156,12 +156,12 @@ def format_p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def p_is(p: float) -> str:
+def format_p_clause(p: float) -> str:
     """Format a p-value for a sentence, as in ``p = 0.117``."""
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
-def number(value: float, digits: int = 3) -> str:
+def format_number(value: float, digits: int = 3) -> str:
     """Format a number to a few significant digits, or whole from 100 up, and never with an exponent.
 
     >>> [format_number(x) for x in (1520.4, 4.216, 0.01234)]
@@ -175,7 +175,7 @@ def number(value: float, digits: int = 3) -> str:
 
 def format_time(ms: float, timed: bool) -> str:
     """Format milliseconds to two digits, after ≈ unless the protocol was `timed` without other jobs."""
-    text = number(ms, 2)
+    text = format_number(ms, 2)
     return text if timed else f"≈{text}"
 
 
@@ -184,7 +184,7 @@ def parameter_label(parameter: str) -> str:
     return f"{parameter} ({_SYMBOLS[parameter]})" if parameter in _SYMBOLS else parameter
 
 
-def settings(params: dict[str, Any]) -> str:
+def format_setting(params: dict[str, Any]) -> str:
     """Format hyperparameter values compactly, with the papers' symbols.
 
     >>> format_setting({"ridge": 0.1, "threshold": None, "max_iter": 5})

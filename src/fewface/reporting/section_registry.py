@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from fewface.loading import modules_of
+from fewface.loading import import_submodules
 from fewface.reporting.document import Section, Table
 from fewface.reporting.study import Study
 
@@ -37,10 +37,10 @@ def section(order: int, paper: str | None = None) -> Callable[[SectionFunction],
     return lambda write: SectionWriter(write, order, paper)
 
 
-def parts_in(*packages: str) -> list[SectionWriter]:
+def find_section_writers(*packages: str) -> list[SectionWriter]:
     """Return the writers in `fewface.reporting.sections` and in any further packages, in report order."""
     writers = []
     for package in (f"{__package__}.sections", *packages):
-        for module in modules_of(package):
+        for module in import_submodules(package):
             writers += [value for value in vars(module).values() if isinstance(value, SectionWriter)]
     return sorted(dict.fromkeys(writers), key=lambda writer: writer.order)

@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.datasets.listing.records import Listing, Note
-from fewface.evaluation.identification.case import Case, Grid
+from fewface.evaluation.identification.case import Case, GridResults
 from fewface.evaluation.splits.roles import Role, number_people
 from fewface.evaluation.verification.case import PairCase
 from fewface.features.base import Input
-from fewface.features.patches import Patches
+from fewface.features.patches import PatchesInput
 from fewface.imaging.resize import resize_images
-from fewface.text import counted, some
+from fewface.text import format_count, join_truncated
 
 PUBLISHABLE_DATASETS = ("orl", "orl-sample")  # Only their terms allow a face in a published figure.
 
@@ -27,22 +27,22 @@ class IndexableFaces(Protocol):
 
 
 @dataclass(frozen=True)
-class Data:
+class StudyDataset:
     """A dataset's listing, and its faces as the methods saw them. The arrays have an entry for each photo."""
 
     listing: Listing
     faces: IndexableFaces | None  # None for a dataset of vectors.
-    found: NDArray[np.bool_]
-    picture: NDArray[np.int64]  # The index of the first photo that shows the same picture.
-    framing: str  # A sentence that says whether the faces were aligned or used uncropped, and why.
+    face_found: NDArray[np.bool_]
+    first_copy: NDArray[np.int64]  # The index of the first photo that shows the same picture.
+    alignment_note: str  # A sentence that says whether the faces were aligned or used uncropped, and why.
     inputs: list[Input]  # The inputs that methods use on this dataset.
-    found_by_fewface: bool = False  # Whether fewface's own detector found the faces.
-    doubts: list[Note] = field(default_factory=list)  # On labels that the faces contradict.
+    used_embedded_detector: bool = False  # Whether fewface's own detector found the faces.
+    label_error_notes: list[Note] = field(default_factory=list)  # On labels that the faces contradict.
 
     @property
-    def patches(self) -> Patches | None:
+    def patches(self) -> PatchesInput | None:
         """Return the first `patches` input in use, if there is one."""
-        return next((spec for spec in self.inputs if isinstance(spec, Patches)), None)
+        return next((spec for spec in self.inputs if isinstance(spec, PatchesInput)), None)
 
     @property
     def people(self) -> list[str]:
@@ -63,30 +63,30 @@ class Data:
         """Return the gallery images of a case's first split with their virtual samples, and their labels."""
         assert self.patches is not None and self.faces is not None
         gallery = case.roles[0] == Role.GALLERY
-        return self.patches.patching.extended(
+        return self.patches.patching.with_virtual_samples(
             resize_images(self.faces[gallery], self.patches.size), self.person[gallery]
         )
 
     def notes(self) -> list[Note]:
         """Return what the reader should know about the photos. Only a note's summary may be published."""
         names = [record.name for record in self.listing.records]
-        notes = [Note(self.framing), *self.listing.notes, *self.doubts]
-        faceless = [names[i] for i in np.flatnonzero(~self.found)]
+        notes = [Note(self.alignment_note), *self.listing.notes, *self.label_error_notes]
+        faceless = [names[i] for i in np.flatnonzero(~self.face_found)]
         if faceless:
-            summary = f"No face was found in {counted(len(faceless), 'photo', 'photos')}."
-            notes.append(Note(summary, some(faceless)))
+            summary = f"No face was found in {format_count(len(faceless), 'photo', 'photos')}."
+            notes.append(Note(summary, join_truncated(faceless)))
         # The listing's notes already name the files that are equal byte for byte.
         hashes = [record.sha256 for record in self.listing.records]
-        copies = [f"{names[i]} = {names[j]}" for i, j in enumerate(self.picture) if hashes[i] != hashes[j]]
+        copies = [f"{names[i]} = {names[j]}" for i, j in enumerate(self.first_copy) if hashes[i] != hashes[j]]
         if copies:
-            notes.append(Note("Some files differ, but show the same picture.", some(copies)))
-        n_unused = np.sum(self.picture != np.arange(len(names)))
+            notes.append(Note("Some files differ, but show the same picture.", join_truncated(copies)))
+        n_unused = np.sum(self.first_copy != np.arange(len(names)))
         if n_unused:
             notes.append(Note(f"Each picture is used once, which leaves out {n_unused:,} of the files."))
         return notes
 
 
-class Failure(NamedTuple):
+class FailedResults(NamedTuple):
     """Results that are missing because a method failed."""
 
     what: str  # The method, the dataset and the number of results.
@@ -113,10 +113,10 @@ class Study:
     paper: str | None  # The paper whose claims the report tests, from `report.paper`.
     seed: int
     versions: dict[str, str]  # The version of each library.
-    datasets: dict[str, Data]
+    datasets: dict[str, StudyDataset]
     cases: list[Case]  # The cases of identification.
     not_run: dict[str, str]  # Why each skipped dataset or method was not run.
-    failures: list[Failure]
+    failures: list[FailedResults]
     names: dict[str, str] = field(default_factory=dict)  # Display names, from `report.names`.
     pair_cases: list[PairCase] = field(default_factory=list)  # The cases of verification.
 
@@ -128,10 +128,12 @@ class Study:
         return f"{shown} ({key})" if clashes else shown
 
     @cached_property
-    def methods(self) -> dict[str, Grid]:
+    def methods(self) -> dict[str, GridResults]:
         """Return one sweep of each method that has a result, with the variants last."""
         cases: list[Case | PairCase] = [*self.cases, *self.pair_cases]
-        sweeps: dict[str, Grid] = {name: sweep for case in cases for name, sweep in case.sweeps.items()}
+        sweeps: dict[str, GridResults] = {
+            name: sweep for case in cases for name, sweep in case.sweeps.items()
+        }
         return dict(sorted(sweeps.items(), key=lambda item: item[1].variant_of is not None))
 
     def notes(self) -> list[Note]:
@@ -152,17 +154,23 @@ class Study:
         Where a protocol tries several numbers of enrolled people, only the cases of the largest are returned.
         """
         groups = _group_by_protocol(self.cases)
-        return [[case for case in group if case.crowd == group[-1].crowd] for group in groups]
+        return [
+            [case for case in group if case.gallery_people == group[-1].gallery_people] for group in groups
+        ]
 
     def growing_galleries(self) -> list[list[Case]]:
         """Return all cases of each dataset and protocol that tries several numbers of enrolled people."""
-        return [group for group in _group_by_protocol(self.cases) if group[0].crowd != group[-1].crowd]
+        return [
+            group
+            for group in _group_by_protocol(self.cases)
+            if group[0].gallery_people != group[-1].gallery_people
+        ]
 
-    def by_pairs(self) -> list[list[PairCase]]:
+    def pair_cases_by_protocol(self) -> list[list[PairCase]]:
         """Return the verification cases that have results, grouped by dataset and protocol."""
         return _group_by_protocol(self.pair_cases)
 
-    def find(self, dataset: str, protocol: str, gallery_size: int | None = None) -> list[Case]:
+    def find_cases(self, dataset: str, protocol: str, gallery_size: int | None = None) -> list[Case]:
         """Return the identification cases of a dataset and protocol, at one gallery size or at all."""
         return [
             case

@@ -26,16 +26,18 @@ VERIFICATION_NOTE = (
 )
 
 
-def summary(study: Study, finding: str) -> str:
+def terminal_summary(study: Study, finding: str) -> str:
     """Return the finding, a ranking for each case of verification or unoccluded identification, and notes."""
     parts = ["\n".join(_fill(paragraph, "  ") for paragraph in finding.split("\n"))]
-    groups = [[case for case in cases if case.cover is None] for cases in study.by_protocol()]
+    groups = [[case for case in cases if case.occlusion is None] for cases in study.by_protocol()]
     unoccluded = [case for cases in groups for case in cases]
     n_rows = max(MIN_ROWS, MAX_ROWS // max(len(unoccluded), 1))
     for cases in filter(None, groups):
         parts += [_identification_ranking(study, case, n_rows) for case in cases]
         parts[-1] += "\n" + _fill(" ".join(wording.explain_measures(cases[0])))
-    parts += [_verification_ranking(study, case) for cases in study.by_pairs() for case in cases]
+    parts += [
+        _verification_ranking(study, case) for cases in study.pair_cases_by_protocol() for case in cases
+    ]
 
     notes = []
     if study.cases:
@@ -58,14 +60,14 @@ def _identification_ranking(study: Study, case: Case, n_rows: int) -> str:
         for sweep in case.ranking[:n_rows]
     ]
     hidden = list(REPORT_ONLY_COLUMNS)
-    if case.rate:  # Make room for the columns about strangers.
+    if case.target_fpir:  # Make room for the columns about strangers.
         hidden.append("distances per probe")
         if case.deployed:
             hidden += ["best on the test set %", "ms to find a face"]
     table = Table("", "", rows)
     lines = [
         _fill(f"{wording.case_title(study, case)}: {wording.describe_probes(case)}", "  "),
-        to_text(table.only([name for name in table.columns if name not in hidden]), WIDTH),
+        to_text(table.with_columns([name for name in table.columns if name not in hidden]), WIDTH),
     ]
     if len(case.ranking) > len(rows):
         lines.append(f"({len(case.ranking) - len(rows)} more in the report)")
@@ -78,7 +80,7 @@ def _verification_ranking(study: Study, case: PairCase) -> str:
     columns = [name for name in table.columns if name not in REPORT_ONLY_COLUMNS]
     lines = [
         _fill(f"{wording.case_title(study, case)}: {verification_findings.describe_pairs(case)}", "  "),
-        to_text(table.only(columns), WIDTH),
+        to_text(table.with_columns(columns), WIDTH),
         *(_fill(caveat, "  ") for caveat in verification_findings.caveats(study, case)),
     ]
     return "\n".join(lines)

@@ -13,7 +13,7 @@ from fewface.reporting.pages.rendering import render
 from fewface.reporting.section_registry import SectionWriter
 from fewface.reporting.study import Study
 from fewface.reporting.tables import results
-from fewface.reporting.tables.formats import for_excel, to_csv, to_markdown
+from fewface.reporting.tables.formats import to_csv, to_markdown, with_excel_bom
 from fewface.reporting.tables.latex import to_latex
 from fewface.reporting.text import findings, glossary
 
@@ -22,7 +22,7 @@ EMPTY_HEADER = ["dataset", "protocol", "subset", "gallery_size", "method", "para
 
 
 @dataclass(frozen=True)
-class Written:
+class WrittenReport:
     """The parts of a report that may be sent to a tracking server."""
 
     finding: str  # One paragraph per line. It names no person.
@@ -31,7 +31,7 @@ class Written:
 
 def write_report(
     study: Study, folder: Path, writers: list[SectionWriter], more_files: Mapping[str, str] = {}
-) -> Written:
+) -> WrittenReport:
     """Write a study's report into `folder`, together with `more_files`, which maps names to their text.
 
     Whatever names a person or a photo, or shows a face that may not be published, goes under ``private/``.
@@ -47,7 +47,7 @@ def write_report(
     _write(folder, "provenance.json", json.dumps(provenance, indent=1) + "\n")
     figures = [block for block in blocks if isinstance(block, Figure)]
     heat_maps = {key: f"plots/{figure.name}.png" for figure in figures for key in figure.sweeps}
-    return Written("\n".join(finding), heat_maps)
+    return WrittenReport("\n".join(finding), heat_maps)
 
 
 def _public_files(
@@ -85,12 +85,12 @@ def _results_files(stem: str, rows: list[dict[str, Any]]) -> Iterator[File]:
     """Yield a CSV file in plain UTF-8 for programs, and a copy for Excel if it is not pure ASCII."""
     text = to_csv(list(rows[0]) if rows else EMPTY_HEADER, (row.values() for row in rows))
     yield f"{stem}.csv", text
-    if for_excel(text) != text:
-        yield f"tables/{stem}-for-excel.csv", for_excel(text)
+    if with_excel_bom(text) != text:
+        yield f"tables/{stem}-for-excel.csv", with_excel_bom(text)
 
 
 def _excel_csv(table: Table) -> str:
-    return for_excel(to_csv(table.columns, table.cells))
+    return with_excel_bom(to_csv(table.columns, table.cells))
 
 
 def _write(folder: Path, name: str, content: str | bytes) -> str:
@@ -107,7 +107,7 @@ def _opening_definitions(study: Study) -> list[str]:
     paragraphs = []
     if study.cases:
         paragraphs.append(glossary.IDENTIFICATION_TERMS)
-    if any(case.rate for case in study.cases):
+    if any(case.target_fpir for case in study.cases):
         paragraphs.append(glossary.OPEN_SET_TERMS)
     if study.pair_cases:
         paragraphs.append(glossary.VERIFICATION_TERMS)

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fewface.errors import InputError
-from fewface.kernels.jit import frozen
+from fewface.kernels.jit import as_read_only
 from fewface.param_validation import check_params
 from fewface.search.labels import exact_labels
 from fewface.search.metrics import Metric, prepare_rows
@@ -48,7 +48,7 @@ def copy_if_mutable(array: np.ndarray, source: ArrayLike) -> np.ndarray:
         is_writable |= owner.flags.writeable
         owner = owner.base
     is_safe_to_share = isinstance(owner, mmap.mmap | bytes) or (owner is None and not is_writable)
-    return array if is_safe_to_share else frozen(array.copy())
+    return array if is_safe_to_share else as_read_only(array.copy())
 
 
 class GallerySearch(ClassifierMixin, BaseEstimator):
@@ -114,4 +114,4 @@ class GallerySearch(ClassifierMixin, BaseEstimator):
         if not is_plainly_valid:
             check_is_fitted(self, "gallery_")
             X = self._validate(X, reset=False)
-        return frozen(X)
+        return as_read_only(X)

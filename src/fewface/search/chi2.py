@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewface.errors import InputError
-from fewface.search.metrics import pairwise, prepare_rows
+from fewface.search.metrics import distances_between, prepare_rows
 
 
 def chi2_distances(A: ArrayLike, B: ArrayLike) -> np.ndarray:
@@ -28,4 +28,4 @@ def chi2_distances(A: ArrayLike, B: ArrayLike) -> np.ndarray:
     a, b = prepare_rows(A, "chi2"), prepare_rows(B, "chi2")
     if a.shape[1] != b.shape[1]:
         raise InputError(f"A has {a.shape[1]} features and B has {b.shape[1]}. Extract both in the same way.")
-    return pairwise(a, b, "chi2")
+    return distances_between(a, b, "chi2")

@@ -5,8 +5,8 @@ All forms of χ² here add their terms in the same order, so exact searches agre
 
 import numpy as np
 
-from fewface.kernels.jit import inner, kernel
-from fewface.kernels.simd import LANES, Vector, fma, load, prefetch, splat, total
+from fewface.kernels.jit import inline_kernel, kernel
+from fewface.kernels.simd import LANES, Vector, fma, load, prefetch, splat, sum_of_lanes
 
 MAX_FEATURE = np.float32(1e12)
 """The largest feature that χ² accepts. `_add_terms` forms cubes, which must stay finite in float32."""
@@ -17,7 +17,7 @@ _PREFETCH_AHEAD = 16 * _STEP  # How many features ahead of the sum a row is pref
 _ABANDON_INTERVAL = 16 * _STEP  # The features between two tests of whether to abandon a sum.
 
 
-@inner
+@inline_kernel
 def _add_terms(sums: Vector, a0: Vector, a1: Vector, b0: Vector, b1: Vector) -> Vector:
     """Return `sums` plus the χ² terms of the vectors `a0`, `b0` and of the vectors `a1`, `b1`.
 
@@ -28,16 +28,16 @@ def _add_terms(sums: Vector, a0: Vector, a1: Vector, b0: Vector, b1: Vector) -> 
     return sums + fma(p * p, t, q * q * s) / (s * t)
 
 
-@inner
+@inline_kernel
 def _finish_chi2(sums: Vector, a: np.ndarray, b: np.ndarray) -> np.float32:
     """Return χ² from the lanes' partial `sums` and the last features, which do not fill a whole step."""
-    result = total(sums)
+    result = sum_of_lanes(sums)
     for k in range(len(a) - len(a) % _STEP, len(a)):
         result += (a[k] - b[k]) * (a[k] - b[k]) / (a[k] + _EPSILON + b[k])
     return result / np.float32(len(a))
 
 
-@inner
+@inline_kernel
 def chi2(a: np.ndarray, b: np.ndarray) -> np.float32:
     """Return the χ² distance between two rows, divided by their number of features."""
     sums = splat(0)
@@ -46,7 +46,7 @@ def chi2(a: np.ndarray, b: np.ndarray) -> np.float32:
     return _finish_chi2(sums, a, b)
 
 
-@inner
+@inline_kernel
 def chi2_prefetching(
     a: np.ndarray, b: np.ndarray, upcoming1: np.ndarray, upcoming2: np.ndarray
 ) -> np.float32:
@@ -63,19 +63,19 @@ def chi2_prefetching(
     return _finish_chi2(sums, a, b)
 
 
-@inner
-def chi2_within(a: np.ndarray, b: np.ndarray, limit: float, next_row: np.ndarray) -> np.float32:
+@inline_kernel
+def chi2_early_abandon(a: np.ndarray, b: np.ndarray, limit: float, next_row: np.ndarray) -> np.float32:
     """Return `chi2`, or infinity once a partial sum exceeds `limit`. Meanwhile, prefetch `next_row`."""
     sums = splat(0)
     for k in range(0, len(a) - _STEP + 1, _STEP):
         prefetch(next_row, k)
         sums = _add_terms(sums, load(a, k), load(a, k + LANES), load(b, k), load(b, k + LANES))
-        if k % _ABANDON_INTERVAL == 0 and total(sums) / np.float32(len(a)) > limit:
+        if k % _ABANDON_INTERVAL == 0 and sum_of_lanes(sums) / np.float32(len(a)) > limit:
             return np.float32(np.inf)
     return _finish_chi2(sums, a, b)
 
 
-@inner
+@inline_kernel
 def _chi2_of_four(
     a: np.ndarray, b0: np.ndarray, b1: np.ndarray, b2: np.ndarray, b3: np.ndarray
 ) -> tuple[np.float32, ...]:
@@ -90,20 +90,20 @@ def _chi2_of_four(
     return _finish_chi2(s0, a, b0), _finish_chi2(s1, a, b1), _finish_chi2(s2, a, b2), _finish_chi2(s3, a, b3)
 
 
-@inner
+@inline_kernel
 def cosine_distance(a: np.ndarray, b: np.ndarray) -> np.float32:
     """Return the cosine distance between two rows of unit length."""
     low = high = splat(0)
     for k in range(0, len(a) - _STEP + 1, _STEP):
         low = fma(load(a, k), load(b, k), low)
         high = fma(load(a, k + LANES), load(b, k + LANES), high)
-    product = total(low + high)
+    product = sum_of_lanes(low + high)
     for k in range(len(a) - len(a) % _STEP, len(a)):
         product += a[k] * b[k]
     return np.float32(1) - product if product < 1 else np.float32(0)
 
 
-@inner
+@inline_kernel
 def is_histogram(row: np.ndarray) -> bool:
     """Return whether every value of `row` is from 0 to `MAX_FEATURE`, as χ² requires. NaN is not."""
     valid = True

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewface.kernels.jit import in_threads
+from fewface.kernels.jit import run_in_threads
 from fewface.search.kernels import fill_distances
 from fewface.search.memory_limit import check_matrix_fits
 from fewface.search.metrics import Metric, prepare_rows
@@ -35,5 +35,5 @@ def gallery_distances(X: np.ndarray, metric: Metric = "chi2") -> np.ndarray:
             matrix[band, start:] = lower.T
 
     # The longest bands come first, so the threads finish at about the same time.
-    in_threads(fill_bands, len(band_starts), _BAND_WIDTH * rows.size // 2)
+    run_in_threads(fill_bands, len(band_starts), _BAND_WIDTH * rows.size // 2)
     return matrix

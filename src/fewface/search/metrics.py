@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from fewface.errors import InputError, suggest
-from fewface.kernels.jit import frozen, in_threads
+from fewface.kernels.jit import as_read_only, run_in_threads
 from fewface.search.kernels import MAX_FEATURE, fill_distances
 
 Metric = Literal["chi2", "cosine"]
@@ -22,7 +22,7 @@ def prepare_rows(X: Any, metric: Metric) -> np.ndarray:
     """
     if metric not in get_args(Metric):
         raise InputError(f"There is no metric {metric!r}. {suggest(metric, get_args(Metric))}")
-    rows = frozen(X)
+    rows = as_read_only(X)
     if rows.ndim != 2 or rows.shape[1] == 0:
         raise InputError(f"Expected a 2-D array with one feature vector per row, not shape {rows.shape}.")
     low, high = rows.min(initial=0), rows.max(initial=0)
@@ -30,7 +30,7 @@ def prepare_rows(X: Any, metric: Metric) -> np.ndarray:
         raise InputError("The features contain NaN or infinity. Remove or fix those rows.")
     if metric == "cosine":
         lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))[:, None]
-        return frozen(np.divide(rows, lengths, out=np.zeros_like(rows), where=lengths > 0))
+        return as_read_only(np.divide(rows, lengths, out=np.zeros_like(rows), where=lengths > 0))
     if low < 0:
         raise InputError(
             "Negative values in data: χ² compares histograms. For signed features, use metric='cosine' with "
@@ -44,8 +44,8 @@ def prepare_rows(X: Any, metric: Metric) -> np.ndarray:
     return rows
 
 
-def pairwise(A: np.ndarray, B: np.ndarray, metric: Metric) -> np.ndarray:
+def distances_between(A: np.ndarray, B: np.ndarray, metric: Metric) -> np.ndarray:
     """Return the float32 distances between the prepared rows of `A` and `B`, in shape (len(A), len(B))."""
     out = np.empty((len(A), len(B)), np.float32)
-    in_threads(lambda rows: fill_distances(A[rows], B, metric == "cosine", out[rows]), len(A), B.size)
+    run_in_threads(lambda rows: fill_distances(A[rows], B, metric == "cosine", out[rows]), len(A), B.size)
     return out

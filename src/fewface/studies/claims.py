@@ -3,9 +3,9 @@
 from collections import Counter
 
 from fewface.evaluation.stats.by_person import Comparison
-from fewface.reporting.document import Table, p_is, points
-from fewface.reporting.text.wording import listed
-from fewface.text import counted
+from fewface.reporting.document import Table, format_p_clause, format_points
+from fewface.reporting.text.wording import join_with_and
+from fewface.text import format_count
 
 ClaimEvidence = list[tuple[str, int]]
 """The findings on one claim. Each is a text, and a sign: 1 for the claim, -1 against it, or 0 for neither."""
@@ -23,7 +23,7 @@ _VERDICT_PHRASES = {
 
 def finding_from_test(label: str, test: Comparison) -> tuple[str, int]:
     """Return a paired test as a finding, which supports the claim if the difference is a significant gain."""
-    return f"{label} {points(test.difference)} ({p_is(test.p)})", test.sign
+    return f"{label} {format_points(test.difference)} ({format_p_clause(test.p)})", test.sign
 
 
 def sign_of_reduction(ratio: float) -> int:
@@ -70,5 +70,8 @@ def summarize_verdicts(paper: str, claims: dict[str, ClaimEvidence], verb: str =
     'This report reproduces Lee. Of 4 claims, 2 hold, 1 does not hold and 1 was not run.'
     """
     counts = Counter(map(verdict, claims.values()))
-    clauses = [counted(counts[name], *phrases) for name, phrases in _VERDICT_PHRASES.items() if counts[name]]
-    return f"This report {verb} {paper}. Of {len(claims)} claims, {listed(clauses, len(_VERDICT_PHRASES))}."
+    clauses = [
+        format_count(counts[name], *phrases) for name, phrases in _VERDICT_PHRASES.items() if counts[name]
+    ]
+    verdicts = join_with_and(clauses, len(_VERDICT_PHRASES))
+    return f"This report {verb} {paper}. Of {len(claims)} claims, {verdicts}."

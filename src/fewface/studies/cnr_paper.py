@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fewface.evaluation.identification.case import Case
-from fewface.reporting.document import Section, Table, number, percent, span
+from fewface.reporting.document import Section, Table, format_interval, format_number, format_percent
 from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
 from fewface.studies.claims import ClaimEvidence, claims_table, finding_from_test, summarize_verdicts
@@ -64,7 +64,7 @@ def _find_case(study: Study, dataset: str, gallery_size: int = 1) -> Case | None
         protocol = "first-day"
     else:
         protocol = "neutral"
-    return next(iter(study.find(dataset, protocol, gallery_size)), None)
+    return next(iter(study.find_cases(dataset, protocol, gallery_size)), None)
 
 
 def _accuracy_cells(case: Case | None, subset: str, method: str, quoted: float) -> dict[str, Any]:
@@ -72,12 +72,12 @@ def _accuracy_cells(case: Case | None, subset: str, method: str, quoted: float) 
     if case is None or method not in case.sweeps or subset not in case.subsets:
         return {"quoted %": quoted, "measured %": "not run"}
     sweep, among = case.sweeps[method], case.subsets[subset]
-    measured = case.estimate(sweep.headline, among)
+    measured = case.estimate(sweep.cross_validated_hits, among)
     return {
         "quoted %": quoted,
-        "measured %": percent(measured.value),
-        "95% interval": span(measured),
-        "best on the test set %": percent(sweep.correct[:, among].mean(axis=1).max()),
+        "measured %": format_percent(measured.value),
+        "95% interval": format_interval(measured),
+        "best on the test set %": format_percent(sweep.correct[:, among].mean(axis=1).max()),
     }
 
 
@@ -86,7 +86,7 @@ def _seconds_per_split(case: Case | None, method: str) -> float | None:
     if case is None or method not in case.sweeps:
         return None
     sweep = case.sweeps[method]
-    result = sweep.results[np.bincount(sweep.choice).argmax()]
+    result = sweep.results[np.bincount(sweep.cross_validated_points).argmax()]
     return float(result["seconds"].sum() + result["fit_seconds"].sum()) / len(case.roles)
 
 
@@ -102,8 +102,8 @@ def _one_photo_table(study: Study) -> Table:
         f"The paper's Table 1: one gallery photo per person, on ORL and AR. {_ACCURACY_NOTE}",
         rows,
         title="The paper's Table 1: one photo per person",
-        best=_ACCURACY_COLUMNS,
-        within=("dataset", "probes"),
+        bold_highest=_ACCURACY_COLUMNS,
+        group_by=("dataset", "probes"),
     )
 
 
@@ -119,8 +119,8 @@ def _more_photos_table(study: Study) -> Table:
         f"The paper's Table 2: Extended Yale B, with the frontal photo and random others. {_ACCURACY_NOTE}",
         rows,
         title="The paper's Table 2: more photos",
-        best=_ACCURACY_COLUMNS,
-        within=("photos per person",),
+        bold_highest=_ACCURACY_COLUMNS,
+        group_by=("photos per person",),
     )
 
 
@@ -134,7 +134,7 @@ def _time_table(study: Study) -> Table:
                     "dataset": study.name(dataset),
                     "method": study.name(method),
                     "quoted s": quoted,
-                    "measured s": "not run" if seconds is None else number(seconds),
+                    "measured s": "not run" if seconds is None else format_number(seconds),
                 }
             )
     caption = (
@@ -147,8 +147,8 @@ def _time_table(study: Study) -> Table:
         caption,
         rows,
         title="The paper's Table 3: time",
-        least=("quoted s", "measured s"),
-        within=("dataset",),
+        bold_lowest=("quoted s", "measured s"),
+        group_by=("dataset",),
     )
 
 
@@ -158,7 +158,7 @@ def _cnr_beats(study: Study, cases: dict[str, Case | None], others: tuple[str, .
     for case_label, case in cases.items():
         if case is None:
             continue
-        tests = case.pairs | case.ablations
+        tests = case.ranking_tests | case.ablation_tests
         for other in others:
             if ("cnr", other) in tests or (other, "cnr") in tests:
                 label = f"{case_label} {study.name(other)}" if len(others) > 1 else case_label
@@ -171,8 +171,8 @@ def _cnr_reaches_quoted(cases: dict[str, Case | None], quoted_figures: tuple[flo
     evidence = []
     for (label, case), quoted in zip(cases.items(), quoted_figures, strict=True):
         if case and "cnr" in case.sweeps:
-            measured = case.estimate(case.sweeps["cnr"].headline)
-            text = f"{label} {percent(measured.value)} ({span(measured)}), quoted {quoted}"
+            measured = case.estimate(case.sweeps["cnr"].cross_validated_hits)
+            text = f"{label} {format_percent(measured.value)} ({format_interval(measured)}), quoted {quoted}"
             evidence.append((text, 1 if 100 * measured.high >= quoted else -1))
     return evidence
 
@@ -185,7 +185,9 @@ def _cnr_is_faster(study: Study, cases: dict[str, Case | None], others: tuple[st
         for other in others:
             other_seconds = _seconds_per_split(case, other)
             if cnr_seconds and other_seconds:
-                text = f"{label}: {number(cnr_seconds / other_seconds)}× the time of {study.name(other)}"
+                text = (
+                    f"{label}: {format_number(cnr_seconds / other_seconds)}× the time of {study.name(other)}"
+                )
                 evidence.append((text, 1 if cnr_seconds < other_seconds else -1))
     return evidence
 
@@ -196,10 +198,10 @@ def _check_claims(study: Study) -> dict[str, ClaimEvidence]:
     quoted = TABLE_1["orl", "all"]["cnr"], TABLE_2["cnr"][0]
     more_photos = {f"{size} photos": _find_case(study, "yaleb", size) for size in range(2, 6)}
     occluded: dict[str, Case | None] = {
-        f"{study.name(dataset)} {case.cover[0]}": case
+        f"{study.name(dataset)} {case.occlusion[0]}": case
         for dataset in ("orl", "yaleb")
-        for case in study.find(dataset, "occluded")
-        if case.cover and case.cover[1] == 0.3
+        for case in study.find_cases(dataset, "occluded")
+        if case.occlusion and case.occlusion[1] == 0.3
     }
     return {
         "CNR's quoted accuracy is within or below the measured interval": _cnr_reaches_quoted(

@@ -11,9 +11,9 @@ from fewface.evaluation.identification.case import Case
 from fewface.imaging.occlusion import occlude
 from fewface.imaging.patches import grid_cells, patch_rows
 from fewface.imaging.resize import resize_images
-from fewface.reporting.document import Figure, settings
+from fewface.reporting.document import Figure, format_setting
 from fewface.reporting.plots.style import Plot
-from fewface.reporting.study import Data
+from fewface.reporting.study import StudyDataset
 from fewface.studies.claims import ClaimEvidence, sign_of_reduction
 
 SCARF_FRACTION = 0.4  # The part of each face that the synthetic scarf hides.
@@ -26,7 +26,7 @@ class CNRCoefficients:
     CNR is fitted again for this, with the penalties that were best on the test set.
     """
 
-    def __init__(self, data: Data, case: Case) -> None:
+    def __init__(self, data: StudyDataset, case: Case) -> None:
         # This import is slow, and no other report needs scikit-learn.
         from fewface.classifiers.cnr.classifier import CNRClassifier
 
@@ -35,7 +35,7 @@ class CNRCoefficients:
         self._case = case
         self._size, self._grid = data.patches.size, data.patches.grid
         sweep = case.sweeps["cnr"]
-        best = sweep.fixed | sweep.swept[sweep.best]
+        best = sweep.fixed | sweep.swept[sweep.best_test_point]
         self._penalties: dict[str, Any] = {name: best[name] for name in ("ridge", "locality") if name in best}
         samples, labels = data.virtual_gallery(case)
         order = np.argsort(labels, kind="stable")
@@ -65,7 +65,7 @@ class CNRCoefficients:
     def figures(self) -> Iterator[Figure]:
         """Yield a plot for each condition, of the first probe that is identified correctly when clean."""
         sweep = self._case.sweeps["cnr"]
-        probe = int(np.argmax(sweep.correct[sweep.best]))
+        probe = int(np.argmax(sweep.correct[sweep.best_test_point]))
         for condition, name in enumerate(CONDITION_TITLES):
             yield self._figure(probe, condition, name)
 
@@ -98,7 +98,7 @@ class CNRCoefficients:
             for panel, values in zip(panels, coefficients, strict=True)
             for sample, value in enumerate(values)
         ]
-        heading = f"{CONDITION_TITLES[name]}: coefficients at {settings(self._penalties)}"
+        heading = f"{CONDITION_TITLES[name]}: coefficients at {format_setting(self._penalties)}"
         plot = Plot(
             heading, panels, draw, "sample, real or virtual", "coefficient", (2.8, 1.7), self._grid[1]
         )

@@ -1,6 +1,6 @@
 """The report section on the D-ML-ANN paper, by Aghazadeh and Amirmazlaghani: its plots and its claims.
 
-A `Curve` is a search's results over its iteration limits, at one number of clusters K and one threshold ρ₀.
+A `SearchCurve` is a search's results over its iteration limits, at one K and one threshold ρ₀.
 A *cost* is one of a curve's measures: "limit", "distances" or "ms".
 """
 
@@ -13,11 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.evaluation.identification.case import Case
-from fewface.reporting.document import Block, Section, Table, number, percent
-from fewface.reporting.plots.search_curves import Curve, brute_force, curves_of, plot
+from fewface.reporting.document import Block, Section, Table, format_number, format_percent
+from fewface.reporting.plots.search_curves import (
+    SearchCurve,
+    brute_force_sweep,
+    list_search_curves,
+    plot_search_curves,
+)
 from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
-from fewface.reporting.text.wording import built_in
+from fewface.reporting.text.wording import builtin_estimator
 from fewface.studies.claims import (
     ClaimEvidence,
     claims_table,
@@ -45,39 +50,41 @@ FIGURES = (
 )
 
 
-def _is_dmlann(curve: Curve) -> bool:
+def _is_dmlann(curve: SearchCurve) -> bool:
     """Return whether a curve is D-ML-ANN's. With a random start, the same estimator is plain ML-ANN."""
-    return built_in(curve.sweep) == "DMLANNClassifier" and curve.params.get("start") != "random"
+    return builtin_estimator(curve.sweep) == "DMLANNClassifier" and curve.params.get("start") != "random"
 
 
-def dmlann_curves(case: Case) -> list[Curve]:
+def dmlann_curves(case: Case) -> list[SearchCurve]:
     """Return the curves of a case that are D-ML-ANN's."""
-    return list(filter(_is_dmlann, curves_of(case)))
+    return list(filter(_is_dmlann, list_search_curves(case)))
 
 
-def _one_cluster_curves(case: Case) -> list[Curve]:
+def _one_cluster_curves(case: Case) -> list[SearchCurve]:
     return [curve for curve in dmlann_curves(case) if curve.params.get("n_clusters") == 1]
 
 
-def _curves_with_baselines(case: Case) -> dict[Any, list[tuple[Curve, Curve]]]:
+def _curves_with_baselines(case: Case) -> dict[Any, list[tuple[SearchCurve, SearchCurve]]]:
     """Return the curves of each K above 1, each with its baseline: the K = 1 curve of the same ρ₀."""
     curves = dmlann_curves(case)
-    baselines = {curve.stop: curve for curve in curves if curve.params.get("n_clusters") == 1}
+    baselines = {curve.threshold_label: curve for curve in curves if curve.params.get("n_clusters") == 1}
     by_n_clusters = defaultdict(list)
     for curve in curves:
-        baseline = baselines.get(curve.stop)
+        baseline = baselines.get(curve.threshold_label)
         if baseline is not None and baseline is not curve:
             by_n_clusters[curve.params["n_clusters"]].append((curve, baseline))
     return by_n_clusters
 
 
-def _gains_at_equal_cost(curve: Curve, baseline: Curve, cost: str) -> Iterator[NDArray[np.float64]]:
+def _gains_at_equal_cost(
+    curve: SearchCurve, baseline: SearchCurve, cost: str
+) -> Iterator[NDArray[np.float64]]:
     """Yield each probe's gain over the baseline, at each point of a curve whose cost the baseline spans.
 
     Between two of its points, the baseline is interpolated linearly.
     """
-    baseline_costs = baseline.measure(cost)
-    for value, correct in zip(curve.measure(cost), curve.correct, strict=True):
+    baseline_costs = baseline.values_of(cost)
+    for value, correct in zip(curve.values_of(cost), curve.correct, strict=True):
         if baseline_costs.min() <= value <= baseline_costs.max():
             position = float(np.interp(value, baseline_costs, np.arange(len(baseline_costs))))
             below = int(position)
@@ -97,24 +104,24 @@ def _clusters_are_more_accurate(case: Case, cost: str) -> ClaimEvidence:
     return [finding_from_test(label, test) for label, test in zip(mean_gains, tests, strict=True)]
 
 
-def _cost_to_match(case: Case, curves: list[Curve], cost: str) -> float:
+def _cost_to_match(case: Case, curves: list[SearchCurve], cost: str) -> float:
     """Return the least cost at which any of some curves comes within `MARGIN` of brute force, or infinity."""
-    exact = brute_force(case, curves[0])
+    exact = brute_force_sweep(case, curves[0])
     assert exact is not None
-    accuracy = 100 * case.estimate(exact.headline).value - MARGIN
-    return min(curve.least(cost, accuracy) for curve in curves)
+    accuracy = 100 * case.estimate(exact.cross_validated_hits).value - MARGIN
+    return min(curve.cost_to_reach(cost, accuracy) for curve in curves)
 
 
-def _curves_by_method_and_k(case: Case) -> list[list[Curve]]:
+def _curves_by_method_and_k(case: Case) -> list[list[SearchCurve]]:
     """Return groups of curves that differ only in ρ₀. Curves without a brute-force run are left out."""
     groups = defaultdict(list)
-    for curve in curves_of(case):
-        if brute_force(case, curve):
-            groups[curve.sweep.name, curve.variety].append(curve)
+    for curve in list_search_curves(case):
+        if brute_force_sweep(case, curve):
+            groups[curve.sweep.name, curve.setting_label].append(curve)
     return list(groups.values())
 
 
-def _cost_ratio(case: Case, curves: list[Curve], cost: str) -> float | None:
+def _cost_ratio(case: Case, curves: list[SearchCurve], cost: str) -> float | None:
     """Return the cost at which some curves match brute force, divided by the cost at which K = 1 does.
 
     It is infinite if only K = 1 matches, and 0 if only these curves do. It is None if neither does, if K = 1
@@ -144,14 +151,14 @@ def _clusters_are_cheaper(case: Case, cost: str) -> ClaimEvidence:
             text = "falls short of brute force"
         else:
             text = _format_ratio(ratio)
-        evidence.append((f"{curves[0].variety} {text}", sign_of_reduction(ratio)))
+        evidence.append((f"{curves[0].setting_label} {text}", sign_of_reduction(ratio)))
     return evidence
 
 
 def _matches_with_few_distances(case: Case) -> ClaimEvidence:
     """Return whether any grid point matches brute force with under a tenth of its distances."""
     curves = dmlann_curves(case)
-    if (exact := brute_force(case, curves[0])) is None:
+    if (exact := brute_force_sweep(case, curves[0])) is None:
         return []
     share = _cost_to_match(case, curves, "distances") / exact.results[0]["n_distances"].mean()
     # docs/refresh.py finds this figure by the words "% of them".
@@ -163,7 +170,7 @@ def _lower_threshold_is_more_accurate(case: Case) -> ClaimEvidence:
     """Test the paper's lower ρ₀ against its higher one at the largest iteration limit, averaged over K."""
     correct_by_k: dict[str, dict[str, NDArray[np.bool_]]] = defaultdict(dict)
     for curve in dmlann_curves(case):
-        correct_by_k[curve.variety][curve.stop] = curve.correct[-1]
+        correct_by_k[curve.setting_label][curve.threshold_label] = curve.correct[-1]
     low, high = "ρ₀ = 0.083", "ρ₀ = 0.085"
     gains = [
         correct[low].astype(float) - correct[high]
@@ -181,21 +188,23 @@ def least_cost_table(study: Study, cases: list[Case]) -> Table:
     rows = []
     for case in cases:
         for curves in _curves_by_method_and_k(case):
-            exact = brute_force(case, curves[0])
+            exact = brute_force_sweep(case, curves[0])
             assert exact is not None
             distances = _cost_to_match(case, curves, "distances")
             row = {
                 "dataset": study.name(case.dataset),
-                "brute force %": percent(case.estimate(exact.headline).value),
+                "brute force %": format_percent(case.estimate(exact.cross_validated_hits).value),
                 "method": curves[0].label(study),
                 "distances per probe": "not reached",
             }
             if np.isfinite(distances):
                 row |= {
-                    "distances per probe": number(distances),
-                    "% of brute force's": number(100 * distances / exact.results[0]["n_distances"].mean()),
+                    "distances per probe": format_number(distances),
+                    "% of brute force's": format_number(
+                        100 * distances / exact.results[0]["n_distances"].mean()
+                    ),
                     "distances relative to K=1": _format_ratio(_cost_ratio(case, curves, "distances")),
-                    "ms per probe": number(_cost_to_match(case, curves, "ms")),
+                    "ms per probe": format_number(_cost_to_match(case, curves, "ms")),
                     "time relative to K=1": _format_ratio(_cost_ratio(case, curves, "ms")),
                 }
             rows.append(row)
@@ -206,8 +215,8 @@ def least_cost_table(study: Study, cases: list[Case]) -> Table:
         "its features.",
         rows,
         title="The cost of matching brute force",
-        least=("distances per probe", "ms per probe"),
-        within=("dataset", "brute force %"),
+        bold_lowest=("distances per probe", "ms per probe"),
+        group_by=("dataset", "brute force %"),
     )
 
 
@@ -254,5 +263,5 @@ def dmlann_paper_section(study: Study) -> Iterator[Section]:
     ]
     for group in groups:
         for x, y, caption in FIGURES:
-            blocks += plot(study, group, x, y, caption)
+            blocks += plot_search_curves(study, group, x, y, caption)
     yield Section("Against the D-ML-ANN paper", blocks, summarize_verdicts(PAPER, claims))

@@ -7,8 +7,8 @@ from itertools import chain
 import numpy as np
 
 from fewface.evaluation.identification.case import Case
-from fewface.reporting.document import Section, Table, number, percent, settings
-from fewface.reporting.plots.search_curves import brute_force
+from fewface.reporting.document import Section, Table, format_number, format_percent, format_setting
+from fewface.reporting.plots.search_curves import brute_force_sweep
 from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
 from fewface.studies.claims import claims_table, summarize_verdicts
@@ -30,11 +30,11 @@ def _large_searches(study: Study) -> Iterator[tuple[str, Case]]:
     Cases with strangers or occlusion are left out.
     """
     for case in chain.from_iterable(study.by_protocol()):
-        if (case.crowd or 0) < MIN_PEOPLE or case.rate or case.cover:
+        if (case.gallery_people or 0) < MIN_PEOPLE or case.target_fpir or case.occlusion:
             continue
         curve_by_method = {curve.sweep.name: curve for curve in dmlann_curves(case)}
         for name, curve in curve_by_method.items():
-            if exact := brute_force(case, curve):
+            if exact := brute_force_sweep(case, curve):
                 yield study.name(name), replace(case, sweeps={name: curve.sweep, exact.name: exact})
 
 
@@ -52,12 +52,12 @@ def _tenth_of_distances_table(searches: list[tuple[str, Case]]) -> Table:
         rows.append(
             {
                 "method": name,
-                "people": f"{case.crowd:,}",
-                "brute force %": percent(case.estimate(exact.headline).value),
-                "best on the test set %": percent(case.estimate(sweep.correct[point]).value),
-                "same answer as brute force %": percent(agreement),
-                "distances per probe": number(distances[point]),
-                "setting": settings(sweep.swept[point]),
+                "people": f"{case.gallery_people:,}",
+                "brute force %": format_percent(case.estimate(exact.cross_validated_hits).value),
+                "best on the test set %": format_percent(case.estimate(sweep.correct[point]).value),
+                "same answer as brute force %": format_percent(agreement),
+                "distances per probe": format_number(distances[point]),
+                "setting": format_setting(sweep.swept[point]),
             }
         )
     caption = (
@@ -77,8 +77,10 @@ def dmlann_scale_section(study: Study) -> Iterator[Section]:
     timed = all(case.timed for case in cases)
     claims = check_claims(UNTIMED_CLAIMS | TIMED_CLAIMS if timed else UNTIMED_CLAIMS, searches)
     costs = least_cost_table(study, cases)
-    costs = costs.only([name for name in costs.columns if timed or not name.startswith(("ms ", "time "))])
-    n_people = max(case.crowd or 0 for case in cases)
+    costs = costs.with_columns(
+        [name for name in costs.columns if timed or not name.startswith(("ms ", "time "))]
+    )
+    n_people = max(case.gallery_people or 0 for case in cases)
     yield Section(
         f"D-ML-ANN among {n_people:,} people",
         [

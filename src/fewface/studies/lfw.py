@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from itertools import chain
 
 from fewface.evaluation.verification.case import PairCase, PairSweep
-from fewface.features.dlib import Dlib
-from fewface.reporting.document import Section, Table, percent, span
+from fewface.features.dlib import DlibInput
+from fewface.reporting.document import Section, Table, format_interval, format_percent
 from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
-from fewface.reporting.text.verification_findings import DIGITS
-from fewface.reporting.text.wording import built_in
+from fewface.reporting.text.verification_findings import PAIR_DIGITS
+from fewface.reporting.text.wording import builtin_estimator
 
 DLIB = "dlib"
 # Each system's published accuracy (%), and where it is published.
@@ -29,8 +29,10 @@ CAPTION = (
 
 def _is_quoted_dlib(sweep: PairSweep) -> bool:
     """Return whether a method is the quoted dlib system: the cosine of its embeddings, without mirroring."""
-    plain_embeddings = all(isinstance(features, Dlib) and not features.mirror for features in sweep.inputs)
-    return plain_embeddings and built_in(sweep) == "CosineClassifier"
+    plain_embeddings = all(
+        isinstance(features, DlibInput) and not features.mirror for features in sweep.inputs
+    )
+    return plain_embeddings and builtin_estimator(sweep) == "CosineClassifier"
 
 
 def _comparison_rows(study: Study, case: PairCase) -> list[dict[str, str]]:
@@ -38,12 +40,12 @@ def _comparison_rows(study: Study, case: PairCase) -> list[dict[str, str]]:
     quoted = {name: {"quoted %": figure, "quoted from": source} for name, (figure, source) in QUOTED.items()}
     rows = []
     for sweep in case.ranking:
-        if accuracy := sweep.headline.accuracy:
+        if accuracy := sweep.cross_validated_metrics.accuracy:
             row = {
                 "method": study.name(sweep.name),
-                "measured %": percent(accuracy.value, DIGITS),
-                "± over folds": percent(sweep.headline.fold_error, DIGITS),
-                "95% interval": span(accuracy, DIGITS),
+                "measured %": format_percent(accuracy.value, PAIR_DIGITS),
+                "± over folds": format_percent(sweep.cross_validated_metrics.fold_error, PAIR_DIGITS),
+                "95% interval": format_interval(accuracy, PAIR_DIGITS),
             }
             if _is_quoted_dlib(sweep):
                 row |= quoted.pop(DLIB, {})
@@ -54,7 +56,11 @@ def _comparison_rows(study: Study, case: PairCase) -> list[dict[str, str]]:
 @section(order=22)
 def lfw_section(study: Study) -> Iterator[Section]:
     """Yield a section for each case of LFW's official pairs without occlusion."""
-    for case in chain.from_iterable(study.by_pairs()):
-        if case.official and not case.cover and study.datasets[case.dataset].listing.source == "lfw-pairs":
+    for case in chain.from_iterable(study.pair_cases_by_protocol()):
+        if (
+            case.official
+            and not case.occlusion
+            and study.datasets[case.dataset].listing.source == "lfw-pairs"
+        ):
             table = Table("lfw-published", CAPTION, _comparison_rows(study, case))
             yield Section("LFW against published figures", [table])

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fewface.classifiers.robust.features import gradient_maps, to_frame
-from fewface.classifiers.robust.patch_matching import PatchMatcher, levels, shift_agreement
+from fewface.classifiers.robust.patch_matching import PatchMatcher, quantize_maps, shift_agreement
 
 ROUNDING = 5e-4  # The error that quantizing the maps may cause in a cosine.
 
@@ -30,11 +30,11 @@ def shifts_within(reach):
 
 
 def matcher_of(images, reach):
-    return PatchMatcher.of(tuple(map(np.stack, zip(*images, strict=True))), reach)
+    return PatchMatcher.from_maps(tuple(map(np.stack, zip(*images, strict=True))), reach)
 
 
 def quantized(one_map):
-    return levels(one_map[None])[0]
+    return quantize_maps(one_map[None])[0]
 
 
 def mirrored(one_map):

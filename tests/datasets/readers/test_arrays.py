@@ -15,7 +15,7 @@ from scipy.io import savemat
 from scipy.sparse import csc_array
 
 from fewface.datasets import file_memo
-from fewface.datasets.content import read_records, read_rows
+from fewface.datasets.content import read_dataset_vectors, read_record_images
 from fewface.errors import InputError
 from fewface.imaging.decode import read_image
 
@@ -80,7 +80,7 @@ def npz(listed, tmp_path):
 
 
 def pictures(listing):
-    contents = dict(read_records(listing, listing.records))
+    contents = dict(read_record_images(listing, listing.records))
     rgb = np.array([read_image(contents[record]) for record in listing.records])
     return rgb[..., 0] if (rgb == rgb[..., :1]).all() else rgb
 
@@ -94,7 +94,7 @@ def test_square_rows_become_upright_images_and_stay_rows(mat):
         listing = mat(fea=fea, gnd=GND)
         assert people(listing) == ["1"] * 4 + ["2"] * 4 + ["10"] * 4
         assert np.array_equal(pictures(listing), IMAGES)
-    assert np.array_equal(read_rows(mat(fea=FEA / 255, gnd=GND)), (FEA / 255).astype(np.float32))
+    assert np.array_equal(read_dataset_vectors(mat(fea=FEA / 255, gnd=GND)), (FEA / 255).astype(np.float32))
 
 
 def test_version_4_is_read(listed, tmp_path):
@@ -119,8 +119,8 @@ def test_vectors_are_used_as_they_are(mat, npz):
         listing = save(**{name: rows[::-1], "gnd": GND[::-1]})
         assert (listing.has_pictures, listing.has_rows) == (False, True)
         by_person = rows.reshape(3, 4, -1)[:, ::-1].reshape(12, -1)
-        assert read_rows(listing).dtype == np.float32
-        assert np.array_equal(read_rows(listing), by_person)
+        assert read_dataset_vectors(listing).dtype == np.float32
+        assert np.array_equal(read_dataset_vectors(listing), by_person)
     with pytest.raises(InputError, match="vectors, not pictures"):
         pictures(listing)
 
@@ -162,7 +162,7 @@ def test_a_hash_follows_the_row_and_the_picture(mat):
     changed = set(mat(fea=nudged, gnd=GND).records) - set(first.records)
     assert [record.name for record in changed] == ["row 6"]
     with pytest.raises(InputError, match=r"changed .*: row 6\."):
-        read_rows(first)
+        read_dataset_vectors(first)
     assert not set(mat(fea=FEA * 1.0, gnd=GND, height=4).records) & set(first.records)
 
 

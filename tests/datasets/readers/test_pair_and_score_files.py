@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from fewface.datasets import catalog
-from fewface.datasets.catalog import SNAPSHOTS, MissingDataset, list_dataset
+from fewface.datasets.catalog import SNAPSHOTS_FOLDER, MissingDataset, list_dataset
 from fewface.datasets.listing.records import Listing, Record
 from fewface.datasets.readers import score_file
-from fewface.datasets.readers.pair_file import is_official, read_pairs
+from fewface.datasets.readers.pair_file import is_official_pair_list, read_pairs
 from fewface.datasets.readers.score_file import read_scores
 from fewface.datasets.snapshot import write_snapshot
 from fewface.errors import InputError
@@ -164,12 +164,12 @@ def test_lfw_pairs_come_from_the_full_archive_and_survive_a_snapshot(tmp_path, m
     listing = list_dataset("lfw-pairs", tmp_path, tmp_path / "cache", download=False)
     assert [record.name for record in listing.records] == NAMES
     assert fetched == listing
-    write_snapshot(listing, tmp_path / "project" / SNAPSHOTS / "lfw-pairs.zip")
+    write_snapshot(listing, tmp_path / "project" / SNAPSHOTS_FOLDER / "lfw-pairs.zip")
     monkeypatch.delenv("FEWFACE_DATA")
     again = list_dataset("lfw-pairs", tmp_path / "project", tmp_path / "cache", download=False)
     assert read_pairs("pairs.txt", tmp_path / "project", again) == PAIRS
-    assert is_official(list(map(list, PAIRS)), again)
-    assert not is_official(list(map(list, PAIRS[1:])), again)
+    assert is_official_pair_list(list(map(list, PAIRS)), again)
+    assert not is_official_pair_list(list(map(list, PAIRS[1:])), again)
 
 
 def test_the_real_pairs_are_ten_folds_of_different_people(real_data, tmp_path, monkeypatch):

@@ -2,14 +2,14 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewface.evaluation.similarity.impostor_distribution import KnownScores
-from fewface.evaluation.similarity.label_errors import mixups_in
-from fewface.evaluation.similarity.reference_matcher import Likeness
+from fewface.evaluation.similarity.impostor_distribution import ImpostorDistribution
+from fewface.evaluation.similarity.label_errors import find_label_errors
+from fewface.evaluation.similarity.reference_matcher import ReferenceMatcher
 
 from support import run_here, write_orl, write_params
 
 # Cosines of random directions in 100 dimensions are normal, with a standard deviation of 0.1.
-COSINE = Likeness(KnownScores("", "", [0.5, 0.1, 0.01, 0.001], [0, 0.128, 0.233, 0.309]))
+COSINE = ReferenceMatcher(ImpostorDistribution("", "", [0.5, 0.1, 0.01, 0.001], [0, 0.128, 0.233, 0.309]))
 
 
 def make_embeddings(people, seed):
@@ -20,21 +20,21 @@ def make_embeddings(people, seed):
 @given(st.integers(3, 30), st.integers(2, 8), st.integers(0, 99))
 def test_exactly_the_planted_label_errors_are_found(n, each, seed):
     labels = np.repeat(np.arange(n), each)
-    assert mixups_in(COSINE, make_embeddings(labels, seed), labels) == ({}, [])
+    assert find_label_errors(COSINE, make_embeddings(labels, seed), labels) == ({}, [])
     truth, labels = np.r_[labels, 0, 2, 2], np.r_[labels, 1, n, n]
-    assert mixups_in(COSINE, make_embeddings(truth, seed), labels) == ({n * each: 0}, [(2, n)])
+    assert find_label_errors(COSINE, make_embeddings(truth, seed), labels) == ({n * each: 0}, [(2, n)])
 
 
 def test_two_swapped_photos_do_not_make_two_people_one():
     labels = np.array([0, 0, 0, 1, 1, 1, 2])
-    assert mixups_in(COSINE, make_embeddings([0, 0, 1, 1, 1, 0, 2], 0), labels) == ({2: 1, 5: 0}, [])
+    assert find_label_errors(COSINE, make_embeddings([0, 0, 1, 1, 1, 0, 2], 0), labels) == ({2: 1, 5: 0}, [])
 
 
 def test_people_who_all_look_alike_in_one_light_are_not_label_errors():
     labels = np.repeat(np.arange(6), 2)
     faces = make_embeddings(labels, 0)
     faces[::2] += 3 * np.random.default_rng(1).normal(size=100)
-    assert mixups_in(COSINE, faces, labels) == ({}, [])
+    assert find_label_errors(COSINE, faces, labels) == ({}, [])
 
 
 def test_a_run_names_the_suspected_photos_only_in_private_files(tmp_path):

@@ -15,7 +15,7 @@ from fewface.evaluation.stats.by_person import (
     sign_flip_tests,
 )
 from fewface.evaluation.stats.cross_validation import cross_validate_points, folds_by_person
-from fewface.recognition.estimators.answers import Answers, true_ranks
+from fewface.recognition.estimators.answers import Predictions, true_ranks
 
 PERSON = np.repeat(np.arange(30), 20)
 
@@ -108,7 +108,9 @@ def test_the_choice_for_a_fold_ignores_that_folds_results(seed, held):
 
 
 def test_ties_count_against_the_right_person():
-    answers = Answers(np.array([0, 0, 0, 0]), scores=np.array([[3.0, 3, 3], [3, 3, 3], [3, 2, 1], [3, 2, 1]]))
+    answers = Predictions(
+        np.array([0, 0, 0, 0]), scores=np.array([[3.0, 3, 3], [3, 3, 3], [3, 2, 1], [3, 2, 1]])
+    )
     assert true_ranks(answers, np.arange(3), np.array([0, 1, 1, 7])).tolist() == [1, 3, 2, 0]
 
 

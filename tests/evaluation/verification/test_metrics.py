@@ -14,15 +14,15 @@ from sklearn.metrics import roc_auc_score
 
 from fewface.evaluation.stats.cluster_robust import ClusterRobustVariance
 from fewface.evaluation.verification.case import PairCase, PairSweep
-from fewface.evaluation.verification.groups import Groups
-from fewface.evaluation.verification.metrics import Scored
-from fewface.evaluation.verification.pairs import Trials
+from fewface.evaluation.verification.groups import GroupAnalysis
+from fewface.evaluation.verification.metrics import VerificationMetrics
+from fewface.evaluation.verification.pairs import VerificationPairs
 from fewface.evaluation.verification.roc import Roc
 
 from support import ROOT
 
 SIMULATION = runpy.run_path(str(ROOT / "docs/simulate.py"))
-PAIRS: Trials = SIMULATION["trials_of"](SIMULATION["Design"](20, 4, 900, 0))
+PAIRS: VerificationPairs = SIMULATION["make_trials"](SIMULATION["Design"](20, 4, 900, 0))
 seeds = st.integers(0, 999)
 
 
@@ -47,13 +47,16 @@ def test_the_curve_and_its_metrics_are_pyeers(seed, digits):
     # PyEER's curve stops short of the corner at which nothing is accepted.
     assert roc.auc == pytest.approx(eer_stats.calculate_roc_auc(np.r_[fmr, 0], np.r_[fnmr, 1]))
     assert roc.auc == pytest.approx(roc_auc_score(genuine, scores))
-    assert Scored.of(PAIRS, scores).tar(0.1).value == pytest.approx(1 - fnmr[fmr <= 0.1].min())
+    assert VerificationMetrics.of(PAIRS, scores).tar(0.1).value == pytest.approx(1 - fnmr[fmr <= 0.1].min())
 
 
 @given(seed=seeds)
 def test_metrics_do_not_depend_on_the_order_of_pairs_or_the_scale_of_scores(seed):
     scores, order = make_scores(seed, digits=1), np.random.default_rng(seed).permutation(len(PAIRS.genuine))
-    a, b = Scored.of(PAIRS, scores), Scored.of(PAIRS.select_pairs(order), 4 * scores[order])
+    a, b = (
+        VerificationMetrics.of(PAIRS, scores),
+        VerificationMetrics.of(PAIRS.select_pairs(order), 4 * scores[order]),
+    )
     for original, changed in (
         (a.accuracy, b.accuracy),
         (a.eer, b.eer),
@@ -62,7 +65,7 @@ def test_metrics_do_not_depend_on_the_order_of_pairs_or_the_scale_of_scores(seed
     ):
         assert original == pytest.approx(changed)
         assert 0 <= original.low <= original.value <= original.high <= 1
-    assert a.linear_auc.residuals.sum() == pytest.approx(0, abs=1e-9)
+    assert a.auc_influence.residuals.sum() == pytest.approx(0, abs=1e-9)
 
 
 def test_accuracy_over_listed_folds_is_lfws():
@@ -78,7 +81,7 @@ def test_accuracy_over_listed_folds_is_lfws():
             (ranked[1:] + ranked[:-1]) / 2, key=lambda threshold: np.sum((training >= threshold) == same)
         )
         each.append(np.mean((scores[fold == held_out] >= best) == genuine[fold == held_out]))
-    metrics = Scored.of(pairs, scores)
+    metrics = VerificationMetrics.of(pairs, scores)
     assert metrics.accuracy.value == pytest.approx(np.mean(each))
     assert metrics.fold_error == pytest.approx(np.std(each, ddof=1) / np.sqrt(5))
 
@@ -94,29 +97,31 @@ def test_nobody_helps_to_choose_for_their_own_pairs():
 def test_choosing_among_noise_earns_nothing_and_a_good_setting_is_found():
     noise = [10.0**seed * make_scores(seed, gap=0) for seed in range(12)]
     sweep = make_sweep(*noise)
-    assert len(set(sweep.choices)) > 1
-    assert sweep.headline.accuracy.value < max(sweep.scored(n).accuracy.value for n in range(12))
-    assert sweep.headline.auc.low < 0.5 < sweep.headline.auc.high
-    assert np.std(sweep.headline.scores) == pytest.approx(1, abs=0.15)
-    assert set(make_sweep(*noise[:3], make_scores(0)).choices) == {3}
+    assert len(set(sweep.cross_validated_points)) > 1
+    assert sweep.cross_validated_metrics.accuracy.value < max(
+        sweep.metrics_at(n).accuracy.value for n in range(12)
+    )
+    assert sweep.cross_validated_metrics.auc.low < 0.5 < sweep.cross_validated_metrics.auc.high
+    assert np.std(sweep.cross_validated_metrics.scores) == pytest.approx(1, abs=0.15)
+    assert set(make_sweep(*noise[:3], make_scores(0)).cross_validated_points) == {3}
 
 
 @given(seed=seeds)
 def test_a_missing_face_never_helps(seed):
     scores = make_scores(seed, gap=20)
     lost = np.random.default_rng(seed).random(len(scores)) < 0.2
-    metrics, genuine = Scored.of(PAIRS, np.where(lost, np.nan, scores)), PAIRS.genuine
+    metrics, genuine = VerificationMetrics.of(PAIRS, np.where(lost, np.nan, scores)), PAIRS.genuine
     assert metrics.accuracy.value == pytest.approx(1 - (lost[genuine].mean() + lost[~genuine].mean()) / 2)
     assert metrics.eer.value == pytest.approx(lost[genuine].mean())
     assert metrics.fmr(0).value == pytest.approx(np.mean(scores[~genuine & ~lost] >= 0))
 
 
 def test_equal_scores_are_chance_and_too_few_pairs_give_no_metric():
-    flat = Scored.of(PAIRS, np.zeros(len(PAIRS.genuine)))
+    flat = VerificationMetrics.of(PAIRS, np.zeros(len(PAIRS.genuine)))
     assert (flat.accuracy.value, flat.eer.value, flat.auc.value, flat.tar(0.1).value) == (0.5, 0.5, 0.5, 0)
     assert flat.tar(0.001) is None  # 20 people make 190 pairs of people.
     three = (PAIRS.people < 3).all(axis=1)
-    assert Scored.of(PAIRS.select_pairs(three), make_scores(0)[three]).accuracy is None
+    assert VerificationMetrics.of(PAIRS.select_pairs(three), make_scores(0)[three]).accuracy is None
 
 
 @given(seed=seeds)
@@ -161,7 +166,7 @@ def test_groups_share_a_threshold_and_their_gap_is_found():
     pairs = replace(PAIRS, tags=tags, no_face=PAIRS.photos == 4)
     scores = make_scores(0, 5) - 4.5 * (old.all(axis=1) & pairs.genuine)
     scores[pairs.no_face.any(axis=1)] = np.nan
-    groups = Groups(Scored.of(pairs, scores), 0.05)
+    groups = GroupAnalysis(VerificationMetrics.of(pairs, scores), 0.05)
     assert 0.045 < groups.rates["all"].fmr.value <= 0.05
     for tag, photos in tags.items():
         in_group, rates = photos.all(axis=1), groups.rates[tag]

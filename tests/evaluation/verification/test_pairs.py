@@ -13,11 +13,11 @@ from fewface.errors import InputError
 from fewface.evaluation.identification.pooling import pool_answers
 from fewface.evaluation.identification.probes import Probes
 from fewface.evaluation.protocols.base import PROTOCOLS
-from fewface.evaluation.protocols.pairs import Pairs
-from fewface.evaluation.splits.distractors import splits_of
+from fewface.evaluation.protocols.pairs import PairProtocol
+from fewface.evaluation.splits.distractors import make_splits
 from fewface.evaluation.splits.roles import Role, number_people
-from fewface.evaluation.verification.background_galleries import NOT_SCORED, cohorts_for
-from fewface.recognition.estimators.answers import Answers
+from fewface.evaluation.verification.background_galleries import NOT_SCORED, build_background_galleries
+from fewface.recognition.estimators.answers import Predictions
 
 counts = st.lists(st.integers(1, 5), min_size=5, max_size=12).map(lambda drawn: [*drawn, 5, 5])
 seeds = st.integers(0, 99)
@@ -30,7 +30,7 @@ def make_records(counts, name="p"):
 
 def choose_pairs(records, seed=0, picture=None, **settings):
     picture = np.arange(len(records)) if picture is None else picture
-    return Pairs(pairs="all", **settings).choose(records, picture, [], seed)[:, :2]
+    return PairProtocol(pairs="all", **settings).choose(records, picture, [], seed)[:, :2]
 
 
 @given(counts=counts, most=st.integers(2, 400), seed=seeds)
@@ -61,7 +61,7 @@ def test_a_background_gallery_is_of_other_people_with_faces_and_has_one_size(cou
     records = make_records([2, 2, 2, *counts])
     person, pairs = number_people(records)[1], choose_pairs(records, seed, max_pairs=most)
     has_face = np.arange(len(records)) != 1
-    galleries, gallery_of = cohorts_for(pairs, person, has_face, cohort, seed)
+    galleries, gallery_of = build_background_galleries(pairs, person, has_face, cohort, seed)
     assert galleries.shape[1] == 1 + (cohort or len(np.unique(person[pairs[has_face[pairs]]])) // 2 - 1)
     assert ((gallery_of == NOT_SCORED) == ~has_face[pairs].all(axis=1)).all()
     assert has_face[galleries].all()
@@ -73,7 +73,7 @@ def test_a_background_gallery_is_of_other_people_with_faces_and_has_one_size(cou
 
 
 def split(records, gallery_people=None, others=(), seed=0, **settings):
-    return splits_of(
+    return make_splits(
         PROTOCOLS.build(settings), records, np.arange(len(records)), 1, gallery_people, others, seed
     )
 
@@ -118,14 +118,14 @@ def test_a_pool_is_of_one_person_and_no_photo_is_in_two(counts, size, most, seed
     assert len({*probes.pool.flat, *np.flatnonzero(roles[0] == Role.GALLERY)}) == probes.pool.size + len(
         counts
     )
-    assert (probes.found == (probes.pool % 3 == 0).any(axis=1)).all()
+    assert (probes.has_face == (probes.pool % 3 == 0).any(axis=1)).all()
 
 
 def test_a_pool_averages_or_takes_the_most_confident_or_votes_and_ignores_a_missing_face():
     classes, has_face = np.array([7, 8]), np.array([[True, True, True, False]])
     scores = np.array([[9.0, 0], [0, 5], [0, 5], [99, 0]])
-    full = Answers(classes[scores.argmax(axis=1)], scores.max(axis=1), scores, np.ones(4, int))
+    full = Predictions(classes[scores.argmax(axis=1)], scores.max(axis=1), scores, np.ones(4, int))
     assert pool_answers(full, classes, has_face).scores.tolist() == [[3, 10 / 3]]
     search = pool_answers(full._replace(scores=None), classes, has_face)
     assert (search.label, search.confidence, search.n_distances) == ([7], [9], [4])
-    assert pool_answers(Answers(full.label), classes, has_face).label == [8]
+    assert pool_answers(Predictions(full.label), classes, has_face).label == [8]

@@ -97,7 +97,7 @@ def truncate_maps(layout, arrays):
         lambda layout, _: layout["scorer"]["fields"]["settings"].update(module="elsewhere"),
         lambda layout, _: layout["scorer"].update(record="FormerName"),
         lambda layout, _: layout["scorer"].update(module="elsewhere"),
-        lambda layout, _: layout["scorer"].update(record="in_threads"),
+        lambda layout, _: layout["scorer"].update(record="run_in_threads"),
         lambda layout, _: layout["scorer"].update(record="gradient_maps"),
         lambda layout, _: layout.update(scorer=[1]),
     ],
@@ -134,6 +134,16 @@ def test_after_a_change_in_the_methods_code_it_is_fitted_and_calibrated_again(he
     assert not np.array_equal(read_gallery(here / "g").scorer.matcher.fine, old_maps)
     monkeypatch.setattr(RobustCNRClassifier, "fit", pytest.fail)
     assert not Gallery.open("g").caveats()
+
+
+def test_a_change_in_a_fusions_second_member_is_noticed(here, fewface, monkeypatch):
+    save_model(here / "net.onnx", axes=(1,))
+    monkeypatch.setenv("FEWFACE_ONNX", str(here / "net.onnx"))
+    write_orl(here / "more", "abcdef", photos=[0])
+    fewface("enroll", "more", "--gallery", "h", "--method", "onnx-fusion", "--crop", "none")
+    assert read_gallery(here / "h").fit().calibration is not None
+    monkeypatch.setattr(features, "_CONTRAST_SIGMA", 4.0)
+    assert read_gallery(here / "h").fit().calibration is None
 
 
 @pytest.mark.parametrize("method", ["onnx", "onnx-fusion"])

@@ -5,8 +5,8 @@ from click.testing import CliRunner
 
 from fewface.cli import main
 from fewface.errors import InputError
-from fewface.experiment.project import WORKFLOW
-from fewface.pipeline.execution.invocation import NAMED, params_path, require_shell_safe_folder
+from fewface.experiment.project import SNAKEFILE, WORKFLOW
+from fewface.pipeline.execution.invocation import PARAMS_VARIABLE, params_path, require_shell_safe_folder
 
 from support import CNR, write_params
 
@@ -19,9 +19,9 @@ def chosen(tmp_path, monkeypatch):
 
     def chosen(named=None, typed=None, in_file=None, snakefile=WORKFLOW / "Snakefile"):
         if named:
-            monkeypatch.setenv(NAMED, named)
+            monkeypatch.setenv(PARAMS_VARIABLE, named)
         else:
-            monkeypatch.delenv(NAMED, raising=False)
+            monkeypatch.delenv(PARAMS_VARIABLE, raising=False)
         files = [Path("file.yaml")] if in_file else []
         return str(params_path((in_file or {}) | (typed or {}), typed or {}, files, snakefile))
 
@@ -55,27 +55,27 @@ def test_fewfaces_snakefile_ignores_nothing(chosen, given, message):
         chosen(**given)
 
 
-@pytest.mark.parametrize("key", ["outdir", "threads", "size", "parts", "my_params"])
-def test_a_users_project_may_have_keys_for_its_own_rules(chosen, key):
+@pytest.mark.parametrize("key", ["outdir", "seed", "parts", "my_params"])
+def test_a_project_may_have_keys_once_its_snakefile_is_edited(chosen, key, capsys):
+    Path("Snakefile").write_text(SNAKEFILE)
+    with pytest.raises(InputError, match="Settings go into a params file"):
+        chosen(typed={key: 1}, snakefile=Path("Snakefile"))
+    Path("Snakefile").write_text(SNAKEFILE + "include: 'mine.smk'")
     for given in ({"typed": {key: 1}}, {"in_file": {key: 1}}):
         assert chosen(**given, snakefile=Path("Snakefile")) == "params.yaml"
+        assert f"only your own rules see '{key}'" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("key", "advice"),
-    [
-        *((key, "Settings go into a params file") for key in ("seed", "gallery_size", "cnr", "ridge")),
-        *((key, "Did you mean 'params'") for key in ("param", "parmas", "Params", "params_file")),
-    ],
-)
-def test_a_users_project_refuses_a_key_that_is_meant_for_fewface(chosen, key, advice):
-    with pytest.raises(InputError, match=f"'{key}' from --config would have no effect. {advice}.*rename it"):
+@pytest.mark.parametrize("key", ["param", "parmas", "Params", "params_file"])
+def test_a_misspelling_of_params_is_refused_in_any_project(chosen, key):
+    Path("Snakefile").write_text(SNAKEFILE + "include: 'mine.smk'")
+    with pytest.raises(InputError, match="Did you mean 'params'"):
         chosen(typed={key: 1}, snakefile=Path("Snakefile"))
 
 
 def test_the_keys_of_a_snakefiles_configfile_directive_are_left_to_its_rules(monkeypatch):
-    monkeypatch.delenv(NAMED, raising=False)
-    assert params_path({"seed": 1}, {}, [], Path("Snakefile")) == Path("params.yaml")
+    monkeypatch.delenv(PARAMS_VARIABLE, raising=False)
+    assert params_path({"seed": 1}, {}, [], WORKFLOW / "Snakefile") == Path("params.yaml")
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def test_memos_are_kept_under_the_code_digest_and_clean_drops_those_of_any_code(
     assert memo.is_relative_to(here.listing_memos())
     for older in (here.store.memos("0" * 20), here.store.sources):
         shutil.copytree(memo.parent, older / "memo")
-    for path in list(cleaning.unused(here.store, cleaning.needed(here, []))):
+    for path in list(cleaning.removable_paths(here.store, cleaning.find_needed_work(here, []))):
         cleaning.delete(path)
     assert not list(here.store.root.glob("**/memo/*.json"))
 

@@ -72,7 +72,7 @@ def rows_of(path):
 
 
 def compared(run, out, *arguments):
-    output = fewface(run, "compare", *arguments, "--out", out)
+    output = " ".join(fewface(run, "compare", *arguments, "--out", out).split())
     return output, {row["method"]: row for row in rows_of(out / "verification.csv") if row["subset"] == "all"}
 
 
@@ -160,7 +160,7 @@ def test_shuffled_distances_and_a_part_of_the_pairs_are_still_paired(run, tmp_pa
         True
     ] * 3
     tests = rows_of(tmp_path / "out/tables/score-files-pairs-paired-tests.csv")
-    assert sorted((row["shared pairs"], row["AUC, p"]) for row in tests) == [
+    assert sorted((row["shared pairs"], row["AUC p-value"]) for row in tests) == [
         *[("1,580", "1.000")] * 2,
         ("3,160", "1.000"),
     ]

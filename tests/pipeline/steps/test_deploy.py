@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from fewface import Gallery
-from fewface.config.grid_points import points_of
+from fewface.config.grid_points import expand_grid
 from fewface.config.params import ParamsFile
 
 from support import results, run_here, save_model, write_code, write_orl, write_params, write_portraits
@@ -88,7 +88,7 @@ def test_selected_yaml_pins_each_method_in_the_order_of_the_ranking(run):
     assert float(rows["blind"]["deployed_tpir"]) == 0
     (ranking,) = folder.glob("reports/tables/*-ranking.csv")
     assert [line.partition(",")[0] for line in ranking.read_text("utf-8-sig").splitlines()[1:]] == order
-    (cnr,), (search,), (both,) = (points_of(selected, name) for name in ("cnr", "search", "both"))
+    (cnr,), (search,), (both,) = (expand_grid(selected, name) for name in ("cnr", "search", "both"))
     assert cnr.recipe.params == json.loads(rows["cnr"]["params"]) == {"ridge": 0.01}
     assert search.input.cell == 10
     assert both.recipe.joins[1].params["ridge"] == json.loads(rows["both"]["params"])["cnr.ridge"]

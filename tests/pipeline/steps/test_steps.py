@@ -11,7 +11,7 @@ import fewface
 from fewface.config.params import ParamsFile
 from fewface.datasets.catalog import list_dataset
 from fewface.errors import InputError
-from fewface.gallery.enroll.method_selection import recognizers_in
+from fewface.gallery.enroll.method_selection import list_recognizers
 from fewface.imaging.hog import hog_features
 from fewface.imaging.resize import resize_images
 from fewface.recognition.preprocessing.dataset import load_faces
@@ -50,7 +50,7 @@ def test_the_rules_the_estimators_and_enrollment_give_the_same_answers(tmp_path)
         row = [row for row in results(tmp_path) if row["method"] == name][-1]
         assert float(row["accuracy"]) == pytest.approx(np.mean(expected == person[~gallery]), abs=1e-6)
         assert (row["distances_per_probe"] == "") == (name != "ann")
-        recognizer = recognizers_in(ParamsFile(tmp_path / "params.yaml"), name)[-1]
+        recognizer = list_recognizers(ParamsFile(tmp_path / "params.yaml"), name)[-1]
         fitted = recognizer.fit(faces[gallery], [f"{number:02}" for number in person[gallery]])
         assert (fitted.score(faces[~gallery]).person == expected).all()
     counts = direct["ann"][0].search(hog[~gallery]).n_distances

@@ -11,17 +11,17 @@ from sklearn.svm import SVC
 
 from fewface import CNRClassifier, ExtendedCNRClassifier, LBPClassifier
 from fewface.errors import InputError
-from fewface.features.base import INPUTS, Layout
-from fewface.recognition.estimators.building import build
-from fewface.recognition.estimators.model import Model, Step
+from fewface.features.base import INPUTS, FeatureLayout
+from fewface.recognition.estimators.building import build_estimator_chain
+from fewface.recognition.estimators.model import EstimatorChain, Step
 from fewface.recognition.estimators.recipe import Recipe
 
-PATCHES, IMAGE = Layout("patches", n_patches=4), Layout("image", (16, 4))
+PATCHES, IMAGE = FeatureLayout("patches", n_patches=4), FeatureLayout("image", (16, 4))
 ROWS, PEOPLE = np.random.default_rng(0).uniform(0, 255, (72, 64)), np.arange(72) % 3
 
 
 def fitted(estimator, layout=IMAGE, **options):
-    return Model(list(Step(estimator).unpacked()), layout).fit(ROWS.copy(), PEOPLE, **options)
+    return EstimatorChain(list(Step(estimator).unpacked()), layout).fit(ROWS.copy(), PEOPLE, **options)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,10 @@ def test_a_layout_does_not_reach_behind_a_transformer_in_a_wrapped_pipeline():
 def test_what_the_params_set_is_left_alone():
     recipe = Recipe(estimator="fewface.CNRClassifier", params={"n_patches": 2})
     assert (
-        build(recipe, INPUTS.build({"kind": "patches"}), Path()).fit(ROWS, PEOPLE).classifier.n_patches == 2
+        build_estimator_chain(recipe, INPUTS.build({"kind": "patches"}), Path())
+        .fit(ROWS, PEOPLE)
+        .classifier.n_patches
+        == 2
     )
 
 
@@ -49,8 +52,8 @@ def test_what_the_params_set_is_left_alone():
     [
         (LBPClassifier(), PATCHES),
         (LBPClassifier(image_shape=(8, 8)), PATCHES),
-        (LBPClassifier(), Layout("histogram")),
-        (LBPClassifier(), Layout("vector")),
+        (LBPClassifier(), FeatureLayout("histogram")),
+        (LBPClassifier(), FeatureLayout("vector")),
         (make_pipeline(PCA(64), LBPClassifier()), IMAGE),
     ],
 )
@@ -60,7 +63,12 @@ def test_an_image_method_gets_nothing_but_images(estimator, layout):
 
 
 def test_vectors_may_be_declared_images_and_a_method_may_declare_its_rows():
-    assert fitted(LBPClassifier((8, 8), (2, 2)), Layout("vector")).ask(ROWS).label.tolist() == PEOPLE.tolist()
+    assert (
+        fitted(LBPClassifier((8, 8), (2, 2)), FeatureLayout("vector"))
+        .predict_with_scores(ROWS)
+        .label.tolist()
+        == PEOPLE.tolist()
+    )
     with pytest.raises(InputError, match="takes histograms, and would get images"):
         fitted(type("Fussy", (SVC,), {"accepts": ["histogram"]})())
 
@@ -68,7 +76,9 @@ def test_vectors_may_be_declared_images_and_a_method_may_declare_its_rows():
 def test_generic_people_pass_through_the_transformers():
     model = make_pipeline(PCA(8), ExtendedCNRClassifier(image_shape=(2, 4)))
     generic = ROWS[:6] ** 2 / 255, np.array([7, 7, 7, 8, 8, 8])
-    with_them, without = (fitted(model, generic=given).ask(ROWS).scores for given in (generic, None))
+    with_them, without = (
+        fitted(model, generic=given).predict_with_scores(ROWS).scores for given in (generic, None)
+    )
     assert not np.allclose(with_them, without)
 
 
@@ -93,5 +103,5 @@ def test_scores_that_cannot_be_ranked_are_refused(scorer, scores, message):
 
 
 def test_scores_of_pairs_of_people_are_not_taken_for_scores_of_people():
-    assert fitted(SVC(decision_function_shape="ovo")).ask(ROWS).scores is None
-    assert fitted(SVC()).ask(ROWS).scores.shape == (72, 3)
+    assert fitted(SVC(decision_function_shape="ovo")).predict_with_scores(ROWS).scores is None
+    assert fitted(SVC()).predict_with_scores(ROWS).scores.shape == (72, 3)

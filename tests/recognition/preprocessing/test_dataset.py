@@ -3,14 +3,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fewface.datasets.content import read_records
-from fewface.detectors.alignment import frame
+from fewface.datasets.content import read_record_images
+from fewface.detectors.alignment import detect_and_align
 from fewface.detectors.builtin.haar import HAAR
-from fewface.detectors.user_function import own_detector
+from fewface.detectors.user_function import detector_from_function
 from fewface.errors import InputError
 from fewface.imaging.decode import read_image, read_photo
-from fewface.imaging.frames import GREY
-from fewface.imaging.geometry import scaled
+from fewface.imaging.frames import GREY_CROP
+from fewface.imaging.geometry import resize_image
 from fewface.recognition.preprocessing import photo
 from fewface.recognition.preprocessing.dataset import load_faces
 
@@ -42,14 +42,14 @@ def test_only_new_photos_are_decoded_for_grey_and_colour_alike(photos, load, dec
     grey, colour = load(photos, "detect"), load(photos, "detect", view="head")
     assert decoded == [picture("b/2.png")]
     assert np.array_equal(grey.images[:3], first.images)
-    alone = frame(read_image(photos / "b/2.png"), "detect", HAAR)
+    alone = detect_and_align(read_image(photos / "b/2.png"), "detect", HAAR)
     assert np.array_equal(grey.images[3], alone.grey)
     assert np.array_equal(colour.images[3], alone.colour)
 
 
 def test_a_photo_is_searched_once_whatever_is_asked_of_it(photos, load, decoded, write, listed, tmp_path):
     searched = []
-    detector = own_detector("mine", lambda rgb: searched.append(rgb) or [(5, 5, 10, 10)])
+    detector = detector_from_function("mine", lambda rgb: searched.append(rgb) or [(5, 5, 10, 10)])
     first = load(photos, "auto", detector=detector)
     write(photos, ["b/2.png"])
     later = [
@@ -67,7 +67,7 @@ def test_a_photo_is_searched_once_whatever_is_asked_of_it(photos, load, decoded,
 
 
 def test_a_set_found_to_be_prepared_is_as_if_the_user_had_said_so(photos, load):
-    filling = own_detector("mine", lambda rgb: [(-5, -5, 36, 36)])
+    filling = detector_from_function("mine", lambda rgb: [(-5, -5, 36, 36)])
     for view in "grey", "colour", "head":
         chosen = load(photos, "auto", view=view, detector=filling)
         explicit = load(photos, "none", view=view, detector=filling)
@@ -96,7 +96,9 @@ def test_a_photo_without_a_face_keeps_its_row(photos, load, write, picture):
     write(photos, {"b/2.png": picture("landscape", size=(300, 200))})
     detected = load(photos, "detect")
     assert not detected.found[3]
-    assert np.array_equal(detected.images[3], scaled(read_image(photos / "b/2.png")[..., 0], GREY.shape))
+    assert np.array_equal(
+        detected.images[3], resize_image(read_image(photos / "b/2.png")[..., 0], GREY_CROP.shape)
+    )
     assert load(photos).found.all()
 
 
@@ -150,7 +152,7 @@ def real(listed, real_data, monkeypatch):
 
 def test_video_frames_are_not_taken_for_copies(real, load, write, tmp_path):
     listing = real("faces94", slice(400))
-    files = {record.name: content for record, content in read_records(listing, listing.records)}
+    files = {record.name: content for record, content in read_record_images(listing, listing.records)}
     assert load(write(tmp_path / "photos", files)).picture.tolist() == list(range(400))
 
 

@@ -25,15 +25,17 @@ def test_the_list_has_every_failure_of_every_method(each):
     )
     for case in each.study.cases:
         for name, sweep in case.sweeps.items():
-            key, known = (case.dataset, case.full_protocol, case.gallery_size, name), case.probes.known
-            correct = (sweep if sweep.keeps_rate else sweep.closed).headline
+            key, known = (case.dataset, case.full_protocol, case.gallery_size, name), case.probes.mated
+            correct = (sweep if sweep.can_meet_fpir else sweep.closed_set).cross_validated_hits
             assert counts[*key, False] == known.sum() - correct.sum()
             assert counts[*key, True] == round(
-                (case.strangers_named(sweep) or 0) * case.probes.impostor.sum()
+                (case.measured_fpir(sweep) or 0) * case.probes.stranger_with_face.sum()
             )
     for case in each.study.pair_cases:
         for name, sweep in case.sweeps.items():
-            assert counts[case.dataset, case.protocol, 1, name, False] == np.sum(~sweep.headline.correct)
+            assert counts[case.dataset, case.protocol, 1, name, False] == np.sum(
+                ~sweep.cross_validated_metrics.correct
+            )
     for row in rows:
         if row["failure"].startswith("false"):
             assert (row["person"] == row["matched_person"]) == (row["failure"] == "false non-match")

@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import pytest
 
-from fewface.loading import module_names
+from fewface.loading import submodule_names
 from fewface.reporting import sections
-from fewface.reporting.document import Figure, Table, number, settings, slug
-from fewface.reporting.section_registry import parts_in
+from fewface.reporting.document import Figure, Table, format_number, format_setting, slug
+from fewface.reporting.section_registry import find_section_writers
 from fewface.reporting.tables.formats import to_markdown
 from fewface.reporting.tables.latex import to_latex
-from fewface.reporting.terminal import WIDTH, summary
+from fewface.reporting.terminal import WIDTH, terminal_summary
 
-WRITERS = parts_in("fewface.studies")
+WRITERS = find_section_writers("fewface.studies")
 
 
 @pytest.mark.parametrize("writer", WRITERS, ids=lambda writer: writer.write.__module__.rpartition(".")[2])
@@ -39,7 +39,7 @@ def test_a_new_file_is_a_new_section_in_its_place(tmp_path, monkeypatch):
         "@section(order=13)\ndef extra(study): return []"
     )
     monkeypatch.setattr(sections, "__path__", [*sections.__path__, str(tmp_path)])
-    assert [writer.write.__name__ for writer in parts_in()][2:5] == [
+    assert [writer.write.__name__ for writer in find_section_writers()][2:5] == [
         "leaders",
         "extra",
         "overview",
@@ -47,7 +47,7 @@ def test_a_new_file_is_a_new_section_in_its_place(tmp_path, monkeypatch):
 
 
 def test_each_paper_has_a_section_that_only_its_reports_get(made):
-    papers = {name.removesuffix("_paper") for name in module_names("fewface.studies") if "_paper" in name}
+    papers = {name.removesuffix("_paper") for name in submodule_names("fewface.studies") if "_paper" in name}
     assert {writer.paper for writer in WRITERS} - {None} == papers
     assert not [section for writer in WRITERS if writer.paper for section in writer(made("plain").study)]
 
@@ -64,7 +64,7 @@ def test_whole_notes_and_reasons_are_private_and_their_summaries_public(made):
     public, private = ((files / name).read_text("utf-8") for name in ("report.html", "private/faces.html"))
     for name in ("Zebedee-alone", "zebedee-same.png", "zebedee-loose.png", "zebedee-0.bmp"):
         assert name in private
-        assert name in summary(study, "").replace("-\n  ", "-")
+        assert name in terminal_summary(study, "").replace("-\n  ", "-")
     assert "cannot open photos/Zebedee3" in private
     data = study.datasets["mine"]
     for text in (
@@ -91,7 +91,7 @@ def test_with_strangers_every_output_has_the_same_tpir_and_states_its_rate(made)
         assert cnr[column] == f"{100 * metrics['cnr'][key]:.1f}"
     tpir = cnr[columns["accuracy"]]
     assert made("strangers").rows("tables/overview-many-1.csv")[0]["mine, TPIR at 5% FPIR"].startswith(tpir)
-    first_row = next(line for line in summary(study, "").splitlines() if line.startswith("cnr "))
+    first_row = next(line for line in terminal_summary(study, "").splitlines() if line.startswith("cnr "))
     assert first_row.split()[1] == tpir
     assert mute[columns["accuracy"]] == "no confidence score"
     assert "accuracy" not in metrics["mute"]
@@ -104,12 +104,12 @@ def test_with_strangers_every_output_has_the_same_tpir_and_states_its_rate(made)
 def test_too_few_strangers_give_closed_set_figures_by_that_name(made):
     study = made("strangers").study
     assert "closed-set accuracy %" in made("strangers").rows("tables/mine-few-ranking.csv")[0]
-    assert "5% needs 19" in " ".join(summary(study, "").split())
-    assert "identify --closed-set" in " ".join(summary(made("plain").study, "").split())
+    assert "5% needs 19" in " ".join(terminal_summary(study, "").split())
+    assert "identify --closed-set" in " ".join(terminal_summary(made("plain").study, "").split())
 
 
 def test_the_terminal_summary_fits_its_width(each):
-    assert max(map(len, summary(each.study, "").splitlines())) <= WIDTH
+    assert max(map(len, terminal_summary(each.study, "").splitlines())) <= WIDTH
 
 
 def test_rankings_time_features_and_method_together(made):
@@ -118,22 +118,24 @@ def test_rankings_time_features_and_method_together(made):
     assert features > 0
     assert total == pytest.approx(method + features, abs=1e-5)
     ranking = {row["method"]: row for row in made("plain").rows("tables/mine-p-ranking.csv")}
-    assert float(ranking["nn"]["ms per probe"]) == pytest.approx(float(number(total)), rel=0.02)
+    assert float(ranking["nn"]["ms per probe"]) == pytest.approx(float(format_number(total)), rel=0.02)
 
 
 def test_the_cross_validated_settings_stand_apart_from_the_best_on_the_test_set(made):
     sweep = made("plain").study.cases[0].sweeps["cnr"]
     (row,) = (row for row in made("plain").rows("tables/mine-p-settings.csv") if row["method"] == "CNR-λ")
     chosen = re.findall(r" ?([^;]+) \((\d) of 5 folds\)", row["selected by cross-validation"])
-    assert {text for text, _ in chosen} == {settings(sweep.swept[point]) for point in sweep.choice}
+    assert {text for text, _ in chosen} == {
+        format_setting(sweep.swept[point]) for point in sweep.cross_validated_points
+    }
     assert sum(int(n) for _, n in chosen) == 5
-    assert row["best setting on the test set"] == settings(sweep.swept[sweep.best])
+    assert row["best setting on the test set"] == format_setting(sweep.swept[sweep.best_test_point])
 
 
 def test_each_gallery_size_has_its_own_ranking(made):
     for case in made("vectors").study.cases:
         (row,) = made("vectors").rows(f"tables/mine-pi-ranking-{case.gallery_size}.csv")
-        assert row["accuracy %"] == f"{100 * case.ranked[0].headline.mean():.1f}"
+        assert row["accuracy %"] == f"{100 * case.ranked[0].cross_validated_hits.mean():.1f}"
 
 
 def test_display_names_are_for_readers_alone(made):

@@ -27,7 +27,7 @@ def test_markup_in_a_name_is_escaped():
 def test_each_group_has_a_bold_best_value_unless_it_has_only_one():
     cells = [(1, "9.5 (9–10)", 3), (1, "10.0 (1–20)", 2), (1, "not run", 2), (2, "5", 9)]
     rows = [dict(zip(("size", "gain", "ms"), row, strict=True)) for row in cells]
-    grouped = Table("t", "", rows, best=("gain",), least=("ms",), within=("size",))
+    grouped = Table("t", "", rows, bold_highest=("gain",), bold_lowest=("ms",), group_by=("size",))
     assert (grouped.bold_cells, grouped.group_starts) == ({(1, 1), (1, 2), (2, 2)}, {3})
     assert "**10.0 (1–20)**" in to_markdown(grouped)
 

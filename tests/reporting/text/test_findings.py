@@ -8,7 +8,7 @@ import pytest
 import fewface
 from fewface.features.base import INPUTS
 from fewface.reporting.text import findings, glossary, tuning_disclosure
-from fewface.reporting.text.wording import explain
+from fewface.reporting.text.wording import describe_method
 
 
 def with_results(study, people=30, timed=True, detection_ms=0, **people_correct):
@@ -89,7 +89,9 @@ def test_every_method_and_input_is_explained(made):
     assert set(glossary.ESTIMATORS) == {name for name in fewface.__all__ if name[0].isupper()} - {"Gallery"}
     assert {*glossary.INPUTS, "patches", "features", "joined"} == set(INPUTS.classes)
     sweeps = made("plain").study.methods
-    assert explain(sweeps["partly"]).startswith(
+    assert describe_method(sweeps["partly"]).startswith(
         "The estimator mute_method.py:Mute. It runs on grey pixels or"
     )
-    assert explain(made("strangers").study.methods["crc"]).startswith("Collaborative representation (CRC)")
+    assert describe_method(made("strangers").study.methods["crc"]).startswith(
+        "Collaborative representation (CRC)"
+    )

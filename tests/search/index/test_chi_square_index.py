@@ -12,11 +12,11 @@ from scipy.spatial.distance import cdist
 
 from fewface import ChiSquareIndex, chi2_distances
 from fewface.errors import InputError
-from fewface.kernels.jit import frozen, kernel
+from fewface.kernels.jit import as_read_only, kernel
 from fewface.search.index.codes import SEGMENT_LENGTH, encode, learn_encoder
 from fewface.search.index.int8_quantization import Int8Probe, Int8Rows, int8_bound_exceeds, quantize_probe
 from fewface.search.index.inverted_lists import MIN_IMAGES_FOR_LISTS, InvertedLists
-from fewface.search.metrics import pairwise, prepare_rows
+from fewface.search.metrics import distances_between, prepare_rows
 
 KINDS = {
     "even": lambda rng, shape: rng.random(shape),
@@ -45,7 +45,7 @@ def clustered_rows(n, seed=0):
 
 def brute_force_neighbours(probes, gallery, k, metric="chi2"):
     """Return the positions and distances of each probe's `k` nearest gallery rows."""
-    distances = pairwise(prepare_rows(probes, metric), prepare_rows(gallery, metric), metric)
+    distances = distances_between(prepare_rows(probes, metric), prepare_rows(gallery, metric), metric)
     order = np.argsort(distances, axis=1, kind="stable")[:, :k]
     return order, np.take_along_axis(distances, order, axis=1)
 
@@ -173,7 +173,7 @@ def test_codes_and_int8_rows_bound_the_distance_from_below_and_do_not_overflow(k
     X = prepare_rows(with_signs(KINDS[kind](np.random.default_rng(1), (40, d)), metric), metric)
     encoder = learn_encoder(X, 256, random_state=0, cosine=metric == "cosine")
     pairs, int8_rows = encode(X, encoder, with_int8=True)
-    codes, roots = pairs.view(np.int16).astype(float), np.sqrt(pairwise(X, X, metric))
+    codes, roots = pairs.view(np.int16).astype(float), np.sqrt(distances_between(X, X, metric))
     assert (cdist(codes, codes) <= encoder.gain * roots + encoder.slack).all()
     assert (cdist(int8_rows, int8_rows) <= encoder.int8_gain * roots + encoder.int8_slack).all()
     assert np.linalg.norm(codes, axis=1).max() < 2**14
@@ -209,7 +209,9 @@ def test_exact_search_computes_few_distances(faces):
 @pytest.mark.parametrize("n_candidates", [1, 32, 1000])
 def test_approximate_search_reranks_the_nearest_codes(faces, n_candidates):
     index = ChiSquareIndex(70).fit(faces.gallery, faces.labels).set_params(n_candidates=n_candidates)
-    gallery, probes = (encode(frozen(X), index.data_.encoder)[0].view(np.int16) * 1.0 for X in faces[::2])
+    gallery, probes = (
+        encode(as_read_only(X), index.data_.encoder)[0].view(np.int16) * 1.0 for X in faces[::2]
+    )
     shortlist = np.argsort(np.linalg.norm(probes[:, None] - gallery, axis=2), axis=1)[:, :n_candidates]
     expected = np.take_along_axis(chi2_distances(faces.probes, faces.gallery), shortlist, axis=1).min(axis=1)
     result = index.search(faces.probes)

@@ -72,10 +72,10 @@ class LBPClassifier(ImageClassifier):
 
     def _histograms(self, rows: np.ndarray) -> np.ndarray:
         """Return the histograms of each image's cells side by side, ``(n, n_cells * N_BINS)``."""
-        bins = BIN_OF_PATTERN[local_patterns(self._images(rows), self.radius)]
+        bins = BIN_OF_PATTERN[local_patterns(self._as_images(rows), self.radius)]
         # Each image gets a separate range of bins, so that one `bincount` serves all of them.
         bins += N_BINS * np.arange(len(rows))[:, None, None]
-        cells = (bins[:, *cell] for cell in grid_cells(bins.shape[1:], self._grid(self.grid)))
+        cells = (bins[:, *cell] for cell in grid_cells(bins.shape[1:], self._effective_grid(self.grid)))
         shares = (np.bincount(cell.ravel(), minlength=len(rows) * N_BINS) / cell[0].size for cell in cells)
         return np.hstack([share.reshape(-1, N_BINS) for share in shares], dtype=np.float32)
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from scipy.optimize import nnls
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.cnr.patch_fusion import fuse
+from fewface.classifiers.cnr.patch_fusion import fuse_residuals
 from fewface.classifiers.cnr.residuals import ClassResiduals
 from fewface.classifiers.cnr.ridge_coding import Dictionary
 from fewface.imaging.patches import normalize_rows
@@ -66,7 +66,7 @@ class MultiScaleCRCClassifier(ImageClassifier):
 
     def _patches_at_scale(self, rows: np.ndarray, scale: float) -> list[np.ndarray]:
         """Return, for each patch position of a scale, every image's patch as a row of unit length."""
-        images = self._images(rows)
+        images = self._as_images(rows)
         cells = product(*(_half_overlapping_slices(side, scale) for side in images.shape[1:]))
         return [normalize_rows(images[:, *cell].reshape(len(rows), -1), "unit") for cell in cells]
 
@@ -84,7 +84,7 @@ class MultiScaleCRCClassifier(ImageClassifier):
                 codes = leave_one_out_codes(dictionary.encode(atoms[testable], self.ridge, 0), testable)
                 patch_residuals.append(class_residuals(atoms[testable], codes, "regularized"))
             self.coders_.append(coders)
-            winners = fuse(np.stack(patch_residuals), "vote").argmax(axis=1)
+            winners = fuse_residuals(np.stack(patch_residuals), "vote").argmax(axis=1)
             margins.append(np.where(winners == people[testable], 1.0, -1.0))
         self.weights_ = scale_weights(np.column_stack(margins))
 
@@ -98,7 +98,7 @@ class MultiScaleCRCClassifier(ImageClassifier):
                 class_residuals(patch, dictionary.encode(patch, self.ridge, 0), "regularized")
                 for patch, (dictionary, class_residuals) in zip(patches, coders, strict=True)
             ]
-            votes = fuse(np.stack(patch_residuals), "vote")
+            votes = fuse_residuals(np.stack(patch_residuals), "vote")
             wins = (votes == votes.max(axis=1, keepdims=True)) & (votes > 0)
             scores += weight * (wins + _TIE_BREAK_WEIGHT * votes)
         return scores

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.cnr.patch_fusion import Fusion, fuse
+from fewface.classifiers.cnr.patch_fusion import PatchFusion, fuse_residuals
 from fewface.classifiers.cnr.residuals import residual_lengths
 from fewface.classifiers.grouping import group_by_count
 from fewface.imaging.patches import Normalization
@@ -35,7 +35,7 @@ class NearestSubspaceClassifier(ImageClassifier):
         image_shape: Shape | None = None,
         grid: Shape = (1, 1),
         normalize: Normalization = "unit",
-        fusion: Fusion = "sum",
+        fusion: PatchFusion = "sum",
     ) -> None:
         self.image_shape = image_shape
         self.grid = grid
@@ -46,18 +46,20 @@ class NearestSubspaceClassifier(ImageClassifier):
         groups = group_by_count(people)
         self.bases_ = [
             [(group_people, _orthonormal_bases(patch[rows])) for group_people, rows in groups]
-            for patch in self._patches(gallery, self.grid, self.normalize)
+            for patch in self._normalized_patches(gallery, self.grid, self.normalize)
         ]
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
         residuals = []
-        for patch, groups in zip(self._patches(probes, self.grid, self.normalize), self.bases_, strict=True):
+        for patch, groups in zip(
+            self._normalized_patches(probes, self.grid, self.normalize), self.bases_, strict=True
+        ):
             explained = np.empty((len(probes), len(self.classes_)))
             for group_people, bases in groups:
                 coordinates = np.tensordot(patch, bases, axes=(1, 2))
                 explained[:, group_people] = np.vecdot(coordinates, coordinates)
             residuals.append(residual_lengths(patch, explained))
-        return fuse(np.stack(residuals), self.fusion)
+        return fuse_residuals(np.stack(residuals), self.fusion)
 
 
 class ModularLRCClassifier(NearestSubspaceClassifier):
@@ -84,7 +86,7 @@ class ModularLRCClassifier(NearestSubspaceClassifier):
         image_shape: Shape | None = None,
         grid: Shape = (4, 2),
         normalize: Normalization = "unit",
-        fusion: Fusion = "best",
+        fusion: PatchFusion = "best",
     ) -> None:
         super().__init__(image_shape, grid, normalize, fusion)
 

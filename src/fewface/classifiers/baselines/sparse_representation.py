@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.cnr.patch_fusion import Fusion, fuse
+from fewface.classifiers.cnr.patch_fusion import PatchFusion, fuse_residuals
 from fewface.classifiers.cnr.residuals import ClassResiduals
 from fewface.param_validation import Count, Positive, Shape
 
@@ -106,7 +106,7 @@ class SRCClassifier(ImageClassifier):
         image_shape: Shape | None = None,
         grid: Shape = (1, 1),
         sparsity: Positive = 0.001,
-        fusion: Fusion = "vote",
+        fusion: PatchFusion = "vote",
         tol: Positive = 0.001,
         max_steps: Count = 5000,
     ) -> None:
@@ -118,15 +118,15 @@ class SRCClassifier(ImageClassifier):
         self.max_steps = max_steps
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
-        patches = self._patches(gallery, self.grid, "unit")
+        patches = self._normalized_patches(gallery, self.grid, "unit")
         self.coders_ = [
             (SparseDictionary(atoms, self.sparsity), ClassResiduals(atoms, people)) for atoms in patches
         ]
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
-        patches = zip(self._patches(probes, self.grid, "unit"), self.coders_, strict=True)
+        patches = zip(self._normalized_patches(probes, self.grid, "unit"), self.coders_, strict=True)
         patch_residuals = [
             class_residuals(patch, dictionary.encode(patch, self.tol, self.max_steps), "plain")
             for patch, (dictionary, class_residuals) in patches
         ]
-        return fuse(np.stack(patch_residuals), self.fusion)
+        return fuse_residuals(np.stack(patch_residuals), self.fusion)

@@ -34,7 +34,7 @@ class TwoDPCAClassifier(ImageClassifier):
         self.n_components = n_components
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
-        images = self._images(gallery)
+        images = self._as_images(gallery)
         pixel_rows = (images - images.mean(axis=0)).reshape(-1, images.shape[2])
         self.axes_ = (
             np.linalg.eigh(pixel_rows.T @ pixel_rows).eigenvectors.T[::-1][: self.n_components].copy()
@@ -44,7 +44,7 @@ class TwoDPCAClassifier(ImageClassifier):
 
     def _project(self, rows: np.ndarray) -> np.ndarray:
         """Return the projections ``A vₖ`` of flattened images, of shape ``(n_axes, n_images, height)``."""
-        return np.tensordot(self.axes_, self._images(rows), axes=(1, 2))
+        return np.tensordot(self.axes_, self._as_images(rows), axes=(1, 2))
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
         distances = np.zeros((len(probes), len(self.people_)))
@@ -85,6 +85,6 @@ class VirtualFacesClassifier(TwoDPCAClassifier):
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         images, people = add_virtual_samples(
-            self._images(gallery), people, self.symmetric, self.blends, self.blend_weight
+            self._as_images(gallery), people, self.symmetric, self.blends, self.blend_weight
         )
         super()._fit(images.reshape(len(images), -1).astype(np.float64), people)

@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
 from fewface.classifiers.base import ScoringClassifier
-from fewface.classifiers.cnr.patch_fusion import Fusion, fuse
+from fewface.classifiers.cnr.patch_fusion import PatchFusion, fuse_residuals
 from fewface.classifiers.cnr.residuals import ClassResiduals, ClassScore
 from fewface.classifiers.cnr.ridge_coding import Dictionary
 from fewface.errors import InputError
-from fewface.kernels.pool import is_in_pool, pool_of
+from fewface.kernels.pool import is_pool_thread, shared_thread_pool
 from fewface.param_validation import Count, NonNegative
 
 T = TypeVar("T")
@@ -34,10 +34,10 @@ def _map_in_threads(function: Callable[[np.ndarray], T], arrays: list[np.ndarray
     BLAS itself is limited to one thread meanwhile, so that the total stays the same.
     """
     n_threads = min((library["num_threads"] for library in _blas().info()), default=1)
-    if n_threads < 2 or is_in_pool():
+    if n_threads < 2 or is_pool_thread():
         return [function(array) for array in arrays]
     with _blas().limit(limits=1):
-        return list(pool_of(n_threads).map(function, arrays))
+        return list(shared_thread_pool(n_threads).map(function, arrays))
 
 
 class CNRClassifier(ScoringClassifier):
@@ -81,7 +81,7 @@ class CNRClassifier(ScoringClassifier):
         locality: NonNegative = 0.1,
         class_score: ClassScore = "plain",
         n_patches: Count = 1,
-        fusion: Fusion = "inverse-sum",
+        fusion: PatchFusion = "inverse-sum",
     ) -> None:
         self.ridge = ridge
         self.locality = locality
@@ -126,4 +126,4 @@ class CNRClassifier(ScoringClassifier):
             class_residuals(patch, codes, self.class_score)
             for class_residuals, patch, codes in zip(self.residuals_, patches, patch_codes, strict=True)
         ]
-        return fuse(np.stack(residuals), self.fusion)  # Step 9.
+        return fuse_residuals(np.stack(residuals), self.fusion)  # Step 9.

@@ -4,11 +4,11 @@ import numpy as np
 from sklearn.metrics.pairwise import euclidean_distances
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.cnr.patch_fusion import Fusion, fuse
+from fewface.classifiers.cnr.patch_fusion import PatchFusion, fuse_residuals
 from fewface.classifiers.cnr.residuals import ClassResiduals, ClassScore
 from fewface.classifiers.cnr.ridge_coding import Dictionary
 from fewface.classifiers.generic_learning import GenericLearner
-from fewface.classifiers.scoring import Labelled
+from fewface.classifiers.scoring import LabelledRows
 from fewface.imaging.patches import Normalization
 from fewface.param_validation import NonNegative, Positive, Shape
 
@@ -79,7 +79,7 @@ class ExtendedCNRClassifier(GenericLearner, ImageClassifier):
         locality: NonNegative = 0.01,
         variation_ridge: Positive = 0.01,
         class_score: ClassScore = "plain",
-        fusion: Fusion = "inverse-sum",
+        fusion: PatchFusion = "inverse-sum",
     ) -> None:
         self.image_shape = image_shape
         self.grid = grid
@@ -90,14 +90,14 @@ class ExtendedCNRClassifier(GenericLearner, ImageClassifier):
         self.class_score = class_score
         self.fusion = fusion
 
-    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
+    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: LabelledRows | None = None) -> None:
         rows, labels = generic or (gallery, people)
         _, neutral_rows, person = np.unique(labels, return_index=True, return_inverse=True)
         patch_variations = [
             np.delete(patch - patch[neutral_rows[person]], neutral_rows, axis=0)
-            for patch in self._patches(rows, self.grid, self.normalize)
+            for patch in self._normalized_patches(rows, self.grid, self.normalize)
         ]
-        patch_atoms = self._patches(gallery, self.grid, self.normalize)
+        patch_atoms = self._normalized_patches(gallery, self.grid, self.normalize)
         self.coders_ = [
             (ExtendedDictionary(atoms, variations, self.variation_ridge), ClassResiduals(atoms, people))
             for atoms, variations in zip(patch_atoms, patch_variations, strict=True)
@@ -105,8 +105,8 @@ class ExtendedCNRClassifier(GenericLearner, ImageClassifier):
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
         residuals = []
-        patches = self._patches(probes, self.grid, self.normalize)
+        patches = self._normalized_patches(probes, self.grid, self.normalize)
         for patch, (dictionary, class_residuals) in zip(patches, self.coders_, strict=True):
             codes, without_variation = dictionary.encode(patch, self.ridge, self.locality)
             residuals.append(class_residuals(without_variation, codes, self.class_score))
-        return fuse(np.stack(residuals), self.fusion)
+        return fuse_residuals(np.stack(residuals), self.fusion)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.cnr.classifier import CNRClassifier
-from fewface.classifiers.cnr.patch_fusion import Fusion
+from fewface.classifiers.cnr.patch_fusion import PatchFusion
 from fewface.classifiers.cnr.residuals import ClassScore
 from fewface.imaging.patches import Normalization
 from fewface.imaging.virtual import Patching
@@ -56,7 +56,7 @@ class PatchCNRClassifier(ImageClassifier):
         ridge: NonNegative = 0.001,
         locality: NonNegative = 0.1,
         class_score: ClassScore = "plain",
-        fusion: Fusion = "inverse-sum",
+        fusion: PatchFusion = "inverse-sum",
     ) -> None:
         self.image_shape = image_shape
         self.grid = grid
@@ -75,12 +75,12 @@ class PatchCNRClassifier(ImageClassifier):
 
     def _patch_rows(self, probes: np.ndarray) -> np.ndarray:
         """Return a row for each probe that holds its normalized patches side by side."""
-        return self.patching_.rows(self._images(probes))
+        return self.patching_.rows(self._as_images(probes))
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
-        grid = self._grid(self.grid)
+        grid = self._effective_grid(self.grid)
         self.patching_ = Patching(grid, self.normalize, self.symmetric, self.blends, self.blend_weight)
-        atoms, atom_people = self.patching_.gallery(self._images(gallery), people)  # Steps 2 to 6.
+        atoms, atom_people = self.patching_.gallery(self._as_images(gallery), people)  # Steps 2 to 6.
         cnr = CNRClassifier(self.ridge, self.locality, self.class_score, math.prod(grid), self.fusion)
         self.cnr_ = cnr.fit(atoms, atom_people)
 

@@ -4,11 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-Fusion = Literal["vote", "sum", "inverse-sum", "best"]
+PatchFusion = Literal["vote", "sum", "inverse-sum", "best"]
 """How patches are combined. Only "vote" and "sum" are from the paper: its "mode and sum rule"."""
 
 
-def fuse(residuals: np.ndarray, fusion: Fusion) -> np.ndarray:
+def fuse_residuals(residuals: np.ndarray, fusion: PatchFusion) -> np.ndarray:
     """Turn positive residuals ``(n_patches, n_probes, n_people)`` into scores ``(n_probes, n_people)``.
 
     A patch whose residuals are infinite abstains. If all of a probe's patches do, everyone scores 0.

@@ -10,7 +10,12 @@ from sklearn.base import clone
 from fewface.classifiers.fusion.score_scaling import Closeness, NormalImpostorModel
 from fewface.classifiers.fusion.scorer import FittedMember, FusionScorer
 from fewface.classifiers.generic_learning import GenericLearner
-from fewface.classifiers.scoring import Labelled, bare, learns_generic, scorer_of
+from fewface.classifiers.scoring import (
+    LabelledRows,
+    accepts_generic_people,
+    fitted_scorer_of,
+    score_method_name,
+)
 from fewface.errors import InputError
 from fewface.param_validation import NonNegative
 
@@ -56,8 +61,8 @@ class FusionClassifier(GenericLearner):
         self.members = members
         self.doubt = doubt
 
-    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
-        if not self.members or not all(scorer_of(estimator) for estimator, _ in self.members):
+    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: LabelledRows | None = None) -> None:
+        if not self.members or not all(score_method_name(estimator) for estimator, _ in self.members):
             raise InputError(
                 "`members` must be pairs of a classifier and its columns, and each classifier needs "
                 "class_scores, decision_function or predict_proba."
@@ -77,7 +82,7 @@ class FusionClassifier(GenericLearner):
         self.scorer_ = FusionScorer(members, impostors, scales[1:], self.doubt)
 
     def _impostor_scores(
-        self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None
+        self, gallery: np.ndarray, people: np.ndarray, generic: LabelledRows | None
     ) -> np.ndarray:
         """Return impostor scores of the first member, as a flat array.
 
@@ -101,14 +106,14 @@ class FusionClassifier(GenericLearner):
 
 
 def _fit_member(
-    estimator: Any, columns: Any, rows: np.ndarray, people: np.ndarray, generic: Labelled | None
+    estimator: Any, columns: Any, rows: np.ndarray, people: np.ndarray, generic: LabelledRows | None
 ) -> FittedMember:
     """Fit a clone of the estimator on its `columns` of the rows, which may be any NumPy index."""
     estimator = clone(estimator)
     columns = np.arange(rows.shape[1])[columns]
     fit_params = {}
-    if generic and learns_generic(estimator):
+    if generic and accepts_generic_people(estimator):
         generic_rows, generic_labels = generic
         fit_params["generic"] = generic_rows.take(columns, axis=1), generic_labels
     estimator.fit(rows.take(columns, axis=1), people.copy(), **fit_params)
-    return FittedMember(bare(estimator), columns, np.argsort(estimator.classes_))
+    return FittedMember(fitted_scorer_of(estimator), columns, np.argsort(estimator.classes_))

@@ -12,7 +12,7 @@ from fewface.classifiers.fusion.score_scaling import (
     NormalImpostorModel,
     surprisal_from_runners_up,
 )
-from fewface.classifiers.scoring import scores_of
+from fewface.classifiers.scoring import checked_class_scores
 
 # These three were chosen with dlib and robust CNR, on the development data that docs/fusion.md names.
 _FIRST_MEMBER_WEIGHT = 2  # The weight of the first member's evidence. Each other member's is 1.
@@ -32,7 +32,9 @@ class FittedMember(NamedTuple):
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         """Return finite scores ``(n_probes, n_people)`` for rows that hold the features of all members."""
-        scores = scores_of(self.scorer, rows.take(self.columns, axis=1), (len(rows), len(self.order)))
+        scores = checked_class_scores(
+            self.scorer, rows.take(self.columns, axis=1), (len(rows), len(self.order))
+        )
         return scores[:, self.order].clip(-_LARGEST_SCORE, _LARGEST_SCORE)
 
 

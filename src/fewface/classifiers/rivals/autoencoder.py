@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.baselines.sparse_representation import SRCClassifier
 from fewface.classifiers.generic_learning import GenericLearner
-from fewface.classifiers.scoring import Labelled
+from fewface.classifiers.scoring import LabelledRows
 from fewface.imaging.patches import normalize_rows
 from fewface.param_validation import Count, CountOrZero, Flag, NonNegative, Positive, Shape
 
@@ -154,9 +154,9 @@ class AutoencoderClassifier(GenericLearner, ImageClassifier):
             rows = layer.encode(rows)
         return rows
 
-    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
+    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: LabelledRows | None = None) -> None:
         training_rows, training_labels = generic or (gallery, people)
-        pairs = np.array(self._pairs(training_labels))
+        pairs = np.array(self._variation_pairs(training_labels))
         rng = np.random.default_rng(self.random_state)
         self.layers_: list[AutoencoderLayer] = []
         for n_units in self.layers:

@@ -111,7 +111,7 @@ class FuzzyMarginClassifier(ImageClassifier):
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
         images, self.people_ = add_virtual_samples(
-            self._images(gallery), people, self.symmetric, self.blends, self.blend_weight
+            self._as_images(gallery), people, self.symmetric, self.blends, self.blend_weight
         )
         rows = normalize_rows(images.reshape(len(images), -1), "unit")
         # The blends of a black image would show only other people, so they are made black too.

@@ -63,7 +63,7 @@ class GradientfacesClassifier(ImageClassifier):
         self.sigma = sigma
 
     def _quantized_angles(self, rows: np.ndarray) -> np.ndarray:
-        turns = gradient_angles(self._images(rows), self.sigma).reshape(len(rows), -1) / (2 * np.pi)
+        turns = gradient_angles(self._as_images(rows), self.sigma).reshape(len(rows), -1) / (2 * np.pi)
         return np.rint(turns * _FULL_TURN).astype(np.int32).astype(np.int16)
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:

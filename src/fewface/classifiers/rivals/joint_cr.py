@@ -8,7 +8,7 @@ import numpy as np
 
 from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.cnr.extended_cnr import ExtendedDictionary
-from fewface.classifiers.cnr.patch_fusion import Fusion, fuse
+from fewface.classifiers.cnr.patch_fusion import PatchFusion, fuse_residuals
 from fewface.classifiers.cnr.residuals import ClassResiduals, ClassScore
 from fewface.classifiers.generic_learning import GenericLearner
 from fewface.classifiers.rivals.pcanet import (
@@ -19,7 +19,7 @@ from fewface.classifiers.rivals.pcanet import (
     learn_filters,
     scaled_batches,
 )
-from fewface.classifiers.scoring import Labelled
+from fewface.classifiers.scoring import LabelledRows
 from fewface.imaging.patches import grid_cells, normalize_rows
 from fewface.param_validation import NonNegative, Positive, Shape
 
@@ -115,7 +115,7 @@ class JointCRClassifier(GenericLearner, ImageClassifier):
         variation_ridge: Positive = 0.005,
         agreement: NonNegative = 0.005,
         class_score: ClassScore = "plain",
-        fusion: Fusion = "sum",
+        fusion: PatchFusion = "sum",
     ) -> None:
         self.image_shape = image_shape
         self.grid = grid
@@ -128,12 +128,12 @@ class JointCRClassifier(GenericLearner, ImageClassifier):
         self.fusion = fusion
 
     def _features(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        return region_features(self._images(rows), self.filters_, self._grid(self.grid))
+        return region_features(self._as_images(rows), self.filters_, self._effective_grid(self.grid))
 
-    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
+    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: LabelledRows | None = None) -> None:
         training_rows, training_labels = generic or (gallery, people)
-        neutral, varied = self._pairs(training_labels)
-        training_batches = scaled_batches(self._images(training_rows))
+        neutral, varied = self._variation_pairs(training_labels)
+        training_batches = scaled_batches(self._as_images(training_rows))
         self.filters_ = learn_filters(training_batches, self.filter_size, self.n_filters)
         self.regions_ = []
         self.residuals_ = []
@@ -159,4 +159,4 @@ class JointCRClassifier(GenericLearner, ImageClassifier):
             codes[~rows.any(axis=1)] = 0  # A blank region takes no part in the fusion.
             corrected = region.without_variation(rows, codes)
             region_residuals.append(class_residuals(corrected, codes, self.class_score))
-        return fuse(np.stack(region_residuals), self.fusion)
+        return fuse_residuals(np.stack(region_residuals), self.fusion)

@@ -6,7 +6,7 @@ from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.baselines.sparse_representation import SRCClassifier
 from fewface.classifiers.cnr.ridge_coding import Dictionary
 from fewface.classifiers.generic_learning import GenericLearner
-from fewface.classifiers.scoring import Labelled
+from fewface.classifiers.scoring import LabelledRows
 from fewface.imaging.patches import normalize_rows
 from fewface.param_validation import Count, CountOrZero, Positive, Shape
 from fewface.search.clusters import cluster_gallery
@@ -73,9 +73,9 @@ class LGCClassifier(GenericLearner, ImageClassifier):
         self.max_steps = max_steps
         self.random_state = random_state
 
-    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
+    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: LabelledRows | None = None) -> None:
         training_rows, training_labels = generic or (gallery, people)
-        neutral, varied = self._pairs(training_labels)
+        neutral, varied = self._variation_pairs(training_labels)
         training_rows = normalize_rows(training_rows, "unit")
         faces = normalize_rows(gallery, "unit")
         changes = training_rows[varied] - training_rows[neutral]

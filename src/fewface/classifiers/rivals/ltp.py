@@ -124,7 +124,7 @@ class LTPClassifier(ImageClassifier):
 
     def _pattern_bins(self, rows: np.ndarray) -> np.ndarray:
         """Return the bins of each pixel's upper and lower pattern, of shape ``(n, 2, H, W)``."""
-        normalized = normalize_illumination(self._images(rows), self.gamma, self.sigmas)
+        normalized = normalize_illumination(self._as_images(rows), self.gamma, self.sigmas)
         return BIN_OF_PATTERN.astype(np.uint8)[ternary_patterns(normalized, self.radius, self.threshold)]
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.cnr.patch_fusion import fuse
+from fewface.classifiers.cnr.patch_fusion import fuse_residuals
 from fewface.classifiers.cnr.residuals import ClassResiduals
 from fewface.classifiers.cnr.ridge_coding import Dictionary
 from fewface.classifiers.rivals.shortlist import Share, encode_among, shortlist
@@ -90,7 +90,7 @@ class MultiPhaseCRCClassifier(ImageClassifier):
         self.people_ = np.tile(people, 9 if self.radius else 1)
         self.blocks_ = [
             (atoms, Dictionary(atoms), ClassResiduals(atoms, self.people_))
-            for atoms in block_patches(self._images(gallery), self.patch_size, self.stride, self.radius)
+            for atoms in block_patches(self._as_images(gallery), self.patch_size, self.stride, self.radius)
         ]
 
     def _votes(self, probes: np.ndarray, candidates: np.ndarray) -> np.ndarray:
@@ -100,14 +100,14 @@ class MultiPhaseCRCClassifier(ImageClassifier):
         """
         allowed = candidates[:, self.people_]
         block_residuals = []
-        patches = block_patches(self._images(probes), self.patch_size, self.stride, radius=0)
+        patches = block_patches(self._as_images(probes), self.patch_size, self.stride, radius=0)
         for patch, (atoms, dictionary, class_residuals) in zip(patches, self.blocks_, strict=True):
             if candidates.all():
                 codes = dictionary.encode(patch, self.ridge, 0)
             else:
                 codes = encode_among(atoms, patch, allowed, self.ridge)
             block_residuals.append(class_residuals(patch, codes, "regularized"))
-        return fuse(np.stack(block_residuals), "vote")
+        return fuse_residuals(np.stack(block_residuals), "vote")
 
     def _score(self, probes: np.ndarray) -> np.ndarray:
         candidates = np.ones((len(probes), len(self.classes_)), bool)

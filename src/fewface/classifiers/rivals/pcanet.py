@@ -13,7 +13,7 @@ from sklearn.decomposition import KernelPCA
 from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.generic_learning import GenericLearner
 from fewface.classifiers.grouping import best_by_person
-from fewface.classifiers.scoring import Labelled
+from fewface.classifiers.scoring import LabelledRows
 from fewface.imaging.patches import normalize_rows
 from fewface.param_validation import Count, ParameterError, Shape
 
@@ -162,15 +162,15 @@ class PCANetClassifier(GenericLearner, ImageClassifier):
         self.n_components = n_components
 
     def _histograms(self, rows: np.ndarray) -> sparse.csr_array:
-        return hashed_histograms(self._images(rows), *self.filters_, self.block)
+        return hashed_histograms(self._as_images(rows), *self.filters_, self.block)
 
-    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
+    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: LabelledRows | None = None) -> None:
         training_rows = gallery
         if generic:
             generic_rows, _ = generic
             stride = math.ceil(len(generic_rows) / _MAX_GENERIC_IMAGES)
             training_rows = np.vstack([gallery, generic_rows[::stride]])
-        self.filters_ = self._learn_both_stages(self._images(training_rows))
+        self.filters_ = self._learn_both_stages(self._as_images(training_rows))
         self.people_ = people
         if self.n_components is None:
             self.features_ = self._histograms(gallery).tocsc()

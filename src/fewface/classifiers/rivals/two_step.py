@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewface.classifiers.base import ImageClassifier
-from fewface.classifiers.cnr.patch_fusion import fuse
+from fewface.classifiers.cnr.patch_fusion import fuse_residuals
 from fewface.classifiers.cnr.residuals import ClassResiduals
 from fewface.classifiers.cnr.ridge_coding import Dictionary
 from fewface.classifiers.rivals.shortlist import Share, encode_among, shortlist
@@ -71,7 +71,7 @@ class TwoStepClassifier(ImageClassifier):
         self.original_weight = original_weight
 
     def _fit(self, gallery: np.ndarray, people: np.ndarray) -> None:
-        images, labels = add_virtual_samples(self._images(gallery), people, symmetric=True, blends=0)
+        images, labels = add_virtual_samples(self._as_images(gallery), people, symmetric=True, blends=0)
         atoms = normalize_rows(images.reshape(len(images), -1), "unit")
         n = len(gallery)  # The originals come first, and the symmetric faces after them.
         self.coders_ = TwoStepCoder(atoms[:n], labels[:n]), TwoStepCoder(atoms[n:], labels[n:])
@@ -84,4 +84,4 @@ class TwoStepClassifier(ImageClassifier):
             for weight, coder in zip(weights, self.coders_, strict=True)
             if weight > 0
         ]
-        return fuse(np.stack(weighted_residuals), "sum") / len(weighted_residuals)
+        return fuse_residuals(np.stack(weighted_residuals), "sum") / len(weighted_residuals)

@@ -10,25 +10,25 @@ from fewface.classifiers.base import ImageClassifier
 from fewface.classifiers.generic_learning import GenericLearner
 from fewface.classifiers.robust.features import (
     SIDE,
+    gradient_histograms,
     gradient_maps,
-    histograms,
     orientations,
-    shading,
+    shading_pattern,
     to_frame,
     unit_scale_limit,
 )
 from fewface.classifiers.robust.learned_metric import LearnedMetric
 from fewface.classifiers.robust.patch_matching import PatchMatcher
 from fewface.classifiers.robust.scorer import RobustScorer, RobustSettings
-from fewface.classifiers.scoring import Labelled
-from fewface.kernels.jit import in_threads
+from fewface.classifiers.scoring import LabelledRows
+from fewface.kernels.jit import run_in_threads
 from fewface.param_validation import Count, Flag, Fraction, NonNegative, Positive, Shape
 
 Shift = Annotated[float, Field(ge=0, le=0.5, strict=True)]
 """How far a patch may move, as a share of the image's side."""
 
 _IMAGES_PER_BLOCK = 16  # Few enough for their features to stay in the CPU's cache.
-_WORK_PER_BLOCK = 1_000_000  # A rough cost, in the units of `in_threads`.
+_WORK_PER_BLOCK = 1_000_000  # A rough cost, in the units of `run_in_threads`.
 
 
 class RobustCNRClassifier(GenericLearner, ImageClassifier):
@@ -120,17 +120,19 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
         self.generic_weight = generic_weight
         self.candidates = candidates
 
-    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: Labelled | None = None) -> None:
-        images = self._images(gallery)
+    def _fit(self, gallery: np.ndarray, people: np.ndarray, generic: LabelledRows | None = None) -> None:
+        images = self._as_images(gallery)
         unit_limit = unit_scale_limit(gallery)
         metric = self._learn_metric(*generic) if generic and self.generic_weight else None
         reach = round(self.max_shift * SIDE / 2)  # In pixels of the coarse map, which has half the side.
 
         def describe(frames: np.ndarray) -> list[np.ndarray]:
-            matcher = PatchMatcher.of(gradient_maps(frames, self.light_invariant), reach)
-            features = [matcher.coarse, matcher.fine, matcher.inverse_lengths, shading(frames)]
+            matcher = PatchMatcher.from_maps(gradient_maps(frames, self.light_invariant), reach)
+            features = [matcher.coarse, matcher.fine, matcher.inverse_lengths, shading_pattern(frames)]
             if metric:
-                embedded = [metric.embed(histograms(stack)) for stack in orientations(frames, self.mirror)]
+                embedded = [
+                    metric.embed(gradient_histograms(stack)) for stack in orientations(frames, self.mirror)
+                ]
                 features.append(np.mean(embedded, axis=0))
             return features
 
@@ -161,7 +163,7 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
         if len(np.unique(labels)) == len(labels):
             return None
         (features,) = _describe_in_blocks(
-            lambda frames: [histograms(frames)], self._images(rows), unit_scale_limit(rows)
+            lambda frames: [gradient_histograms(frames)], self._as_images(rows), unit_scale_limit(rows)
         )
         return LearnedMetric(features, labels)
 
@@ -191,5 +193,5 @@ def _describe_in_blocks(
             for result, array in zip(results, arrays, strict=True):
                 result[start : start + _IMAGES_PER_BLOCK] = array
 
-    in_threads(fill_blocks, len(starts), _WORK_PER_BLOCK)
+    run_in_threads(fill_blocks, len(starts), _WORK_PER_BLOCK)
     return results

@@ -132,13 +132,13 @@ def gradient_maps(frames: np.ndarray, light_invariant: bool) -> tuple[np.ndarray
     return np.moveaxis(coarse, 0, -1), np.moveaxis(field, 0, -1)
 
 
-def shading(frames: np.ndarray) -> np.ndarray:
+def shading_pattern(frames: np.ndarray) -> np.ndarray:
     """Return each frame's pattern of light and dark, ``(..., 16, 16)``, as log grey levels with mean 0."""
     log_grey = _blur(np.log(_blur(frames, _SHADING_SIGMA) + _LOG_OFFSET), _NO_BLUR_SIGMA, _SHADING_SIDE)
     return log_grey - log_grey.mean(axis=(-2, -1), keepdims=True)
 
 
-def harsh_light(shadings: np.ndarray) -> np.ndarray:
+def harsh_light_vectors(shadings: np.ndarray) -> np.ndarray:
     """Rescale flattened shading patterns ``(..., 256)`` to nearly unit length if harsh, and nearly 0 if mild.
 
     The dot product of two results is then near 1 only if both faces are in the same harsh light.
@@ -152,7 +152,7 @@ def harsh_light(shadings: np.ndarray) -> np.ndarray:
     return shadings / _SHADING_SIDE * strength**3 / (strength**4 + _HARSH_SHADING**4)
 
 
-def histograms(frames: np.ndarray) -> np.ndarray:
+def gradient_histograms(frames: np.ndarray) -> np.ndarray:
     """Return the square roots of each frame's gradient histograms, as ``(n, 8 * 12 * 12)``.
 
     Each row holds the amount of gradient in each of 8 directions, for each of 12x12 cells.

@@ -11,18 +11,18 @@ searched gets a margin of zeros that is wide enough for every shift. `patch_matc
 
 import numpy as np
 
-from fewface.kernels.jit import inner, kernel
+from fewface.kernels.jit import inline_kernel, kernel
 from fewface.kernels.simd import (
     LANES,
     Vector,
     dot_pairs,
-    item,
     load,
+    load_scalar,
     minimum,
     splat,
     store,
+    sum_of_lanes,
     to_floats,
-    total,
     where_less,
 )
 
@@ -42,7 +42,7 @@ _CELL_ROW = 2 * CELL_SIDE  # The elements in one row of a cell, in a coarse map 
 _PRODUCTS_PER_CELL = UNROLL * LANES  # One for each offset and gallery image that are handled together.
 
 
-@inner
+@inline_kernel
 def _interleave(maps: np.ndarray, images: np.ndarray, margin: int, per_pixel: int, lanes: np.ndarray) -> None:
     """Copy the maps of `LANES` images into ``lanes[row, element, lane]``, inside a margin of pixels.
 
@@ -56,7 +56,7 @@ def _interleave(maps: np.ndarray, images: np.ndarray, margin: int, per_pixel: in
                 line[k, lane] = source[k]
 
 
-@inner
+@inline_kernel
 def _flat_offsets(offsets: np.ndarray, row_stride: int, column_stride: int) -> tuple[int, int, int, int]:
     """Return the first four (row, column) offsets as distances in a flattened array."""
     return (
@@ -67,7 +67,7 @@ def _flat_offsets(offsets: np.ndarray, row_stride: int, column_stride: int) -> t
     )
 
 
-@inner
+@inline_kernel
 def _cell_products(probes: np.ndarray, lanes: np.ndarray, offsets: np.ndarray, products: np.ndarray) -> None:
     """Compute the dot product of each cell of two probes with the maps in `lanes`, at the first four offsets.
 
@@ -83,7 +83,7 @@ def _cell_products(probes: np.ndarray, lanes: np.ndarray, offsets: np.ndarray, p
         for _ in range(_CELL_ROW):
             for row in range(CELL_SIDE):
                 i, k = probe_column + row * 2 * COARSE_SIDE, map_column + row * row_stride
-                a, b = splat(item(probes, i)), splat(item(probes, i + 2 * COARSE_SIDE**2))
+                a, b = splat(load_scalar(probes, i)), splat(load_scalar(probes, i + 2 * COARSE_SIDE**2))
                 v0, v1 = load(lanes, k + s0), load(lanes, k + s1)
                 v2, v3 = load(lanes, k + s2), load(lanes, k + s3)
                 a0, b0 = a0 + dot_pairs(a, v0), b0 + dot_pairs(b, v0)
@@ -96,7 +96,7 @@ def _cell_products(probes: np.ndarray, lanes: np.ndarray, offsets: np.ndarray, p
         _store_four(products, (CELLS_PER_SIDE * CELLS_PER_SIDE + cell) * _PRODUCTS_PER_CELL, b0, b1, b2, b3)
 
 
-@inner
+@inline_kernel
 def _store_four(out: np.ndarray, start: int, a: Vector, b: Vector, c: Vector, d: Vector) -> None:
     store(out, start, a)
     store(out, start + LANES, b)
@@ -104,7 +104,7 @@ def _store_four(out: np.ndarray, start: int, a: Vector, b: Vector, c: Vector, d:
     store(out, start + 3 * LANES, d)
 
 
-@inner
+@inline_kernel
 def _keep_best(
     products: np.ndarray,
     probe_lengths: np.ndarray,
@@ -127,7 +127,7 @@ def _keep_best(
         for column in range(PATCHES_PER_SIDE):
             patch = row * PATCHES_PER_SIDE + column
             position = CELL_SIDE * (row * row_stride + column * LANES)
-            probe_length = splat(item(probe_lengths, patch))
+            probe_length = splat(load_scalar(probe_lengths, patch))
             lowest, best_offset = load(losses, patch * LANES), load(best, patch * LANES)
             for slot in range(UNROLL):
                 k = row * below + column * right + slot * LANES
@@ -215,13 +215,13 @@ def copy_targets(maps: np.ndarray, images: np.ndarray, mirrored: np.ndarray, tar
             source, out = maps[images[target]][row], targets[target][top + row][left:]
             if mirrored[target]:
                 for k in range(width):
-                    out[k] = item(source, width - 1 - k)
+                    out[k] = load_scalar(source, width - 1 - k)
             else:
                 for k in range(width):
                     out[k] = source[k]
 
 
-@inner
+@inline_kernel
 def _patch_products(
     patch: np.ndarray, maps: np.ndarray, start: int, row_stride: int
 ) -> tuple[np.float32, np.float32]:
@@ -239,10 +239,10 @@ def _patch_products(
         s2, t2 = s2 + dot_pairs(load(patch, i + 2 * LANES), b2), t2 + dot_pairs(b2, b2)
         s3, t3 = s3 + dot_pairs(load(patch, i + 3 * LANES), b3), t3 + dot_pairs(b3, b3)
         j += 2 * row_stride
-    return np.float32(total((s0 + s1) + (s2 + s3))), np.float32(total((t0 + t1) + (t2 + t3)))
+    return np.float32(sum_of_lanes((s0 + s1) + (s2 + s3))), np.float32(sum_of_lanes((t0 + t1) + (t2 + t3)))
 
 
-@inner
+@inline_kernel
 def _copy_patch(maps: np.ndarray, start: int, row_stride: int, patch: np.ndarray) -> None:
     """Copy the patch of `maps` at the flat index `start` into the flat array `patch`."""
     j = start
@@ -252,7 +252,7 @@ def _copy_patch(maps: np.ndarray, start: int, row_stride: int, patch: np.ndarray
         j += row_stride
 
 
-@inner
+@inline_kernel
 def _fill_gram(
     atoms: np.ndarray, inverse_lengths: np.ndarray, products: np.ndarray, gram: np.ndarray
 ) -> None:
@@ -271,8 +271,18 @@ def _fill_gram(
                 a2, b2 = a2 + dot_pairs(a, v2), b2 + dot_pairs(b, v2)
                 a3, b3 = a3 + dot_pairs(a, v3), b3 + dot_pairs(b, v3)
             row_a, row_b = products[i][j:], products[i + 1][j:]
-            row_a[0], row_a[1], row_a[2], row_a[3] = total(a0), total(a1), total(a2), total(a3)
-            row_b[0], row_b[1], row_b[2], row_b[3] = total(b0), total(b1), total(b2), total(b3)
+            row_a[0], row_a[1], row_a[2], row_a[3] = (
+                sum_of_lanes(a0),
+                sum_of_lanes(a1),
+                sum_of_lanes(a2),
+                sum_of_lanes(a3),
+            )
+            row_b[0], row_b[1], row_b[2], row_b[3] = (
+                sum_of_lanes(b0),
+                sum_of_lanes(b1),
+                sum_of_lanes(b2),
+                sum_of_lanes(b3),
+            )
     for i in range(len(gram)):
         for j in range(i + 1):
             gram[i, j] = gram[j, i] = np.float32(products[i, j]) * inverse_lengths[i] * inverse_lengths[j]

@@ -19,19 +19,19 @@ from fewface.classifiers.robust.kernels import (
     PATCHES_PER_SIDE,
     UNROLL,
 )
-from fewface.kernels.jit import aligned, frozen, in_threads
+from fewface.kernels.jit import aligned_zeros, as_read_only, run_in_threads
 from fewface.kernels.simd import LANES
 
 _SHIFT_COST = 0.001  # A match's cosine is lowered by this much for each squared coarse pixel of its shift.
 _AGREEMENT_SIGMA = 2.0  # The Gaussian's width, in coarse pixels, by which two shifts count as agreeing.
 _QUANTIZED_LENGTH = 32_000  # A whole map's greatest length. Its values fit int16, and dot products int32.
 _FLAT_MAP_ENERGY = 400  # It is added to a map's squared length, so that a flat map's noise is not scaled up.
-_WORK_PER_SHIFT = 1000  # The rough cost of one shift for `LANES` images, in the units of `in_threads`.
+_WORK_PER_SHIFT = 1000  # The rough cost of one shift for `LANES` images, in the units of `run_in_threads`.
 
 # For each number of channels, a rotation after which mirroring an image just reverses each row of its map.
 _CHANNEL_ROTATIONS = {
-    2: frozen(np.array([[1, -1], [1, 1]]) / 2**0.5),
-    4: frozen(np.array([[1, 0, 0, -1], [1, 0, 0, 1], [0, 1, 1, 0], [0, 1, -1, 0]]) / 2**0.5),
+    2: as_read_only(np.array([[1, -1], [1, 1]]) / 2**0.5),
+    4: as_read_only(np.array([[1, 0, 0, -1], [1, 0, 0, 1], [0, 1, 1, 0], [0, 1, -1, 0]]) / 2**0.5),
 }
 # For each patch, the index of the patch at the mirrored position.
 _MIRRORED_PATCH = np.arange(N_PATCHES).reshape(PATCHES_PER_SIDE, PATCHES_PER_SIDE)[:, ::-1].ravel()
@@ -39,10 +39,10 @@ _MIRRORED_PATCH = np.arange(N_PATCHES).reshape(PATCHES_PER_SIDE, PATCHES_PER_SID
 # Two patches are neighbours if they are no further apart on their grid than a knight's move.
 _POSITIONS = np.indices((PATCHES_PER_SIDE, PATCHES_PER_SIDE)).reshape(2, -1).T
 _ARE_NEIGHBOURS = ((_POSITIONS[:, None] - _POSITIONS) ** 2).sum(axis=2) <= 5
-_NEIGHBOUR_PAIRS = frozen(np.argwhere(np.triu(_ARE_NEIGHBOURS, 1)), np.intp)
+_NEIGHBOUR_PAIRS = as_read_only(np.argwhere(np.triu(_ARE_NEIGHBOURS, 1)), np.intp)
 _N_NEIGHBOURS = np.bincount(_NEIGHBOUR_PAIRS.ravel()).astype(np.float32)[:, None]
 # The agreement of two shifts, indexed by their squared distance.
-_AGREEMENT = frozen(np.exp(np.arange(2 * COARSE_SIDE**2 + 1) / (-2 * _AGREEMENT_SIGMA**2)).round(12))
+_AGREEMENT = as_read_only(np.exp(np.arange(2 * COARSE_SIDE**2 + 1) / (-2 * _AGREEMENT_SIGMA**2)).round(12))
 
 
 def shift_agreement(shifts: np.ndarray) -> np.ndarray:
@@ -58,11 +58,11 @@ def shift_agreement(shifts: np.ndarray) -> np.ndarray:
     [0.0, 1.0]
     """
     sums = np.zeros(shifts.shape[1:], np.float32)
-    kernels.add_agreement(frozen(shifts, np.int16), _NEIGHBOUR_PAIRS, _AGREEMENT, sums)
+    kernels.add_agreement(as_read_only(shifts, np.int16), _NEIGHBOUR_PAIRS, _AGREEMENT, sums)
     return sums / _N_NEIGHBOURS
 
 
-def levels(maps: np.ndarray) -> np.ndarray:
+def quantize_maps(maps: np.ndarray) -> np.ndarray:
     """Quantize gradient maps ``(n, side, side, channels)`` to int16 ``(n, side, side * channels)``.
 
     Each map is scaled and its channels are rotated, which changes no cosine between patches.
@@ -82,9 +82,9 @@ class PatchMatcher(NamedTuple):
     inverse_lengths: np.ndarray
 
     @classmethod
-    def of(cls, maps: tuple[np.ndarray, np.ndarray], reach: int) -> Self:
+    def from_maps(cls, maps: tuple[np.ndarray, np.ndarray], reach: int) -> Self:
         """Return the matcher for the result of `gradient_maps`, in which patches may move by `reach`."""
-        coarse, fine = map(levels, maps)
+        coarse, fine = map(quantize_maps, maps)
         return cls(coarse, fine, _inverse_patch_lengths(coarse, reach))
 
     @property
@@ -118,18 +118,18 @@ class PatchMatcher(NamedTuple):
         groups = _pad_to_multiple(images, LANES).reshape(-1, LANES)  # Each image takes one SIMD lane.
         losses = np.full((len(groups), 2, N_PATCHES, LANES), np.inf, np.float32)
         best = np.zeros(losses.shape, np.int32)
-        inputs = _as_int32(probes), probe_lengths, _as_int32(self.coarse), frozen(self.inverse_lengths)
+        inputs = _as_int32(probes), probe_lengths, _as_int32(self.coarse), as_read_only(self.inverse_lengths)
         padded_side = COARSE_SIDE + 2 * reach
 
         def search_groups(part: slice) -> None:
             scratch = (
-                aligned((padded_side, 2 * padded_side, LANES), np.int32),
-                aligned((*self.inverse_lengths.shape[1:], LANES), np.float32),
-                aligned((2, CELLS_PER_SIDE**2, UNROLL * LANES), np.int32),
+                aligned_zeros((padded_side, 2 * padded_side, LANES), np.int32),
+                aligned_zeros((*self.inverse_lengths.shape[1:], LANES), np.float32),
+                aligned_zeros((2, CELLS_PER_SIDE**2, UNROLL * LANES), np.int32),
             )
             kernels.search_patches(*inputs, groups[part], offsets, costs, scratch, losses[part], best[part])
 
-        in_threads(search_groups, len(groups), _WORK_PER_SHIFT * len(offsets))
+        run_in_threads(search_groups, len(groups), _WORK_PER_SHIFT * len(offsets))
 
         def by_target(values: np.ndarray) -> np.ndarray:
             """Rearrange the kernel's ``(n_groups, 2, n_patches, LANES)`` as ``(n_patches, n_targets)``."""
@@ -158,19 +158,27 @@ class PatchMatcher(NamedTuple):
             maps, slack = self.coarse, 0
         margin = self.reach * side // COARSE_SIDE + slack
         targets = np.zeros((n_targets, side + 2 * margin, width + 2 * margin * width // side), np.int16)
-        kernels.copy_targets(frozen(maps, np.int16), frozen(images, np.intp), frozen(mirrored, bool), targets)
+        kernels.copy_targets(
+            as_read_only(maps, np.int16), as_read_only(images, np.intp), as_read_only(mirrored, bool), targets
+        )
 
         n_slots = n_targets + UNROLL
         patch_size = probe.size // 32  # A patch is 1/16 of a map, and an int32 holds two values.
         scratch = (
-            aligned((n_slots, patch_size), np.int32),
+            aligned_zeros((n_slots, patch_size), np.int32),
             np.empty(n_targets, np.float32),
             np.empty((n_slots, n_slots), np.int32),
         )
         cosines = np.empty((N_PATCHES, n_targets), np.float32)
         grams = np.empty((N_PATCHES, n_targets, n_targets), np.float32)
         kernels.compare_patches(
-            _as_int32(probe), _as_int32(targets), frozen(shifts, np.int16), slack, *scratch, cosines, grams
+            _as_int32(probe),
+            _as_int32(targets),
+            as_read_only(shifts, np.int16),
+            slack,
+            *scratch,
+            cosines,
+            grams,
         )
         return cosines, grams
 
@@ -185,7 +193,7 @@ def _inverse_patch_lengths(coarse: np.ndarray, reach: int) -> np.ndarray:
     integral_side = COARSE_SIDE + 2 * reach + 1
     integral = np.zeros((integral_side, integral_side), np.int64)
     inverse_lengths = np.empty((len(coarse), _n_positions(reach), _n_positions(reach)), np.float32)
-    kernels.fill_inverse_lengths(frozen(coarse, np.int16), integral, inverse_lengths)
+    kernels.fill_inverse_lengths(as_read_only(coarse, np.int16), integral, inverse_lengths)
     return inverse_lengths
 
 
@@ -194,12 +202,12 @@ def _offsets_and_costs(reach: int) -> tuple[np.ndarray, np.ndarray]:
     """Return all shifts within `reach` as offsets ``(n, 2)``, which are `shift + reach`, and their costs."""
     span = 2 * reach + 1
     offsets = np.column_stack(np.divmod(_pad_to_multiple(np.arange(span**2), UNROLL), span))
-    return frozen(offsets, np.intp), frozen(_SHIFT_COST * ((offsets - reach) ** 2).sum(axis=1))
+    return as_read_only(offsets, np.intp), as_read_only(_SHIFT_COST * ((offsets - reach) ** 2).sum(axis=1))
 
 
 def _as_int32(maps: np.ndarray) -> np.ndarray:
     """View int16 maps as the kernels read them, with two values in each int32."""
-    return frozen(maps, np.int16).view(np.int32)
+    return as_read_only(maps, np.int16).view(np.int32)
 
 
 def _pad_to_multiple(values: np.ndarray, multiple: int) -> np.ndarray:

@@ -11,17 +11,17 @@ import numpy as np
 
 from fewface.classifiers.grouping import PersonGroup, best_in_groups, group_by_count
 from fewface.classifiers.robust.features import (
+    gradient_histograms,
     gradient_maps,
-    harsh_light,
-    histograms,
+    harsh_light_vectors,
     orientations,
-    shading,
+    shading_pattern,
     to_frame,
 )
 from fewface.classifiers.robust.global_descriptors import DescriptorSearch, global_descriptors
 from fewface.classifiers.robust.kernels import solve_systems
-from fewface.classifiers.robust.patch_matching import PatchMatcher, levels, shift_agreement
-from fewface.kernels.jit import in_threads
+from fewface.classifiers.robust.patch_matching import PatchMatcher, quantize_maps, shift_agreement
+from fewface.kernels.jit import run_in_threads
 
 if TYPE_CHECKING:  # That module imports scikit-learn.
     from fewface.classifiers.robust.learned_metric import LearnedMetric
@@ -29,7 +29,7 @@ if TYPE_CHECKING:  # That module imports scikit-learn.
 _SIMILARITY_GAIN = 10  # A learned similarity that is higher by 0.1 multiplies an image's relevance by e.
 _TINY = 1e-9  # It prevents a division by zero, and ties with the shortlist's last person.
 _PROBES_PER_BLOCK = 8  # The maps of this many probes are computed together, which is faster.
-_WORK_PER_PROBE = 4_000_000  # A rough cost, in the units of `in_threads`.
+_WORK_PER_PROBE = 4_000_000  # A rough cost, in the units of `run_in_threads`.
 
 
 class RobustSettings(NamedTuple):
@@ -119,7 +119,7 @@ class RobustScorer:
                 block = slice(start, min(start + _PROBES_PER_BLOCK, part.stop))
                 scores[block] = [self._score_probe(probe) for probe in self._describe(images[block])]
 
-        in_threads(score_part, len(images), _WORK_PER_PROBE)
+        run_in_threads(score_part, len(images), _WORK_PER_PROBE)
         return scores
 
     @cached_property
@@ -129,15 +129,17 @@ class RobustScorer:
     @cached_property
     def _gallery_lights(self) -> np.ndarray:
         """Return the harsh-light vector of each gallery image, ``(n_images, 256)``."""
-        return harsh_light((self.shadings - self.median_shading).reshape(len(self.shadings), -1))
+        return harsh_light_vectors((self.shadings - self.median_shading).reshape(len(self.shadings), -1))
 
     def _describe(self, images: np.ndarray) -> list[_Probe]:
         """Return the features of each probe image (step 1)."""
         settings = self.settings
         frames = np.stack([to_frame(image, settings.unit_limit) for image in images])
-        coarse, fine = map(levels, gradient_maps(frames, settings.light_invariant))
-        shadings = np.stack(orientations(shading(frames) - self.median_shading, settings.mirror), axis=1)
-        lights = harsh_light(shadings.reshape(*shadings.shape[:2], 1, -1))
+        coarse, fine = map(quantize_maps, gradient_maps(frames, settings.light_invariant))
+        shadings = np.stack(
+            orientations(shading_pattern(frames) - self.median_shading, settings.mirror), axis=1
+        )
+        lights = harsh_light_vectors(shadings.reshape(*shadings.shape[:2], 1, -1))
         return [_Probe(*features) for features in zip(frames, coarse, fine, lights, strict=True)]
 
     def _score_probe(self, probe: _Probe) -> np.ndarray:
@@ -181,7 +183,7 @@ class RobustScorer:
         if self.learned is None:
             return np.zeros(len(self.people))
         metric, embeddings = self.learned
-        return metric.trust * np.vecdot(embeddings, metric.embed(histograms(probe.frame[None])))
+        return metric.trust * np.vecdot(embeddings, metric.embed(gradient_histograms(probe.frame[None])))
 
     def _pick_candidates(self, probe: _Probe, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return the indices of the images whose patches are matched, and of the rest, most similar first."""

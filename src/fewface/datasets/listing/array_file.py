@@ -3,19 +3,21 @@
 from pathlib import Path
 from typing import Any
 
-from fewface.datasets.file_memo import remembered
+from fewface.datasets.file_memo import memoized_per_file
 from fewface.datasets.listing.records import DatasetContents, Note
-from fewface.datasets.listing.roles import Entry, records_of
+from fewface.datasets.listing.roles import DatasetEntry, records_from_entries
 
 ARRAY_SUFFIXES = (".mat", ".npz")
 
 
 def list_arrays(path: Path, cache: Path) -> DatasetContents:
     """List a .mat or .npz file, with a record for each row or image."""
-    fields, hashes, remarks, has_pictures, has_rows = remembered(_summarize_file, [path], path, cache)[0]
-    entries = [Entry(name, person, role, tuple(tags)) for name, person, role, tags in fields]
+    fields, hashes, remarks, has_pictures, has_rows = memoized_per_file(_summarize_file, [path], path, cache)[
+        0
+    ]
+    entries = [DatasetEntry(name, person, role, tuple(tags)) for name, person, role, tags in fields]
     hashes_by_name = {entry.name: sha256 for entry, sha256 in zip(entries, hashes, strict=True)}
-    records, notes = records_of(entries, hashes_by_name)
+    records, notes = records_from_entries(entries, hashes_by_name)
     return DatasetContents(records, [*map(Note, remarks), *notes], has_pictures, has_rows)
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from fewface.datasets.listing.folder_layout import label_photos
 from fewface.datasets.listing.pattern import IMAGE_SUFFIX, Pattern
 from fewface.datasets.listing.records import DatasetContents, Note
-from fewface.datasets.listing.roles import records_of
-from fewface.datasets.readers.archives import hash_files, walk
+from fewface.datasets.listing.roles import records_from_entries
+from fewface.datasets.readers.archives import hash_files, walk_files
 from fewface.errors import InputError
-from fewface.text import some
+from fewface.text import join_truncated
 
 _CAMERA_RAW_SUFFIX = re.compile(r"\.(arw|cr[23]|dng|nef|orf|pef|raf|rw2|srw)$", re.IGNORECASE)
 # The first bytes of JPEG, PNG, PBM/PGM/PPM, BMP, GIF, TIFF, WebP, HEIC/AVIF and JPEG 2000 files.
@@ -32,18 +32,22 @@ def is_photo(folder: Path, name: str) -> bool:
 
 def list_folder(folder: Path, cache: Path, pattern: Pattern | None, min_people: int) -> DatasetContents:
     """List the photos in a folder, and raise an error unless they show at least `min_people` people."""
-    files = sorted(walk(folder))
+    files = sorted(walk_files(folder))
     photos = [name for name in files if is_photo(folder, name)]
     if garbled := [ascii(name) for name in photos if re.search("[\ud800-\udfff]", name)]:
-        raise InputError(f"These names in {folder} are not valid UTF-8. Rename them: {some(garbled)}.")
+        raise InputError(
+            f"These names in {folder} are not valid UTF-8. Rename them: {join_truncated(garbled)}."
+        )
     raw_files = [name for name in files if _CAMERA_RAW_SUFFIX.search(name)]
     raw_notes = []
     if raw_files:
-        raw_notes.append(Note("Camera raw files were left out; export them as JPEG.", some(raw_files)))
+        raw_notes.append(
+            Note("Camera raw files were left out; export them as JPEG.", join_truncated(raw_files))
+        )
     try:
         entries, layout_notes = label_photos(photos, pattern, min_people)
     except InputError as error:
         raise InputError("\n".join([f"{folder} {error}", *map(str, raw_notes)])) from None
     hashes = hash_files(folder, [entry.name for entry in entries], folder, cache)
-    records, role_notes = records_of(entries, hashes)
+    records, role_notes = records_from_entries(entries, hashes)
     return DatasetContents(records, [*layout_notes, *raw_notes, *role_notes])

@@ -12,9 +12,9 @@ from fewface.datasets.listing.name_heuristics import (
 )
 from fewface.datasets.listing.pattern import Pattern, without_image_suffix
 from fewface.datasets.listing.records import Note
-from fewface.datasets.listing.roles import DeclaredRole, Entry, parse_role
+from fewface.datasets.listing.roles import DatasetEntry, DeclaredRole, parse_role
 from fewface.errors import InputError
-from fewface.text import counted, some
+from fewface.text import format_count, join_truncated
 
 _USUAL_LAYOUT = """Give a folder with a subfolder of photos for each person, and at least two people:
   photos/
@@ -46,7 +46,7 @@ RoleFolders = dict[str, DeclaredRole]
 class _Labelling:
     """The result of one way to read people and roles from the paths."""
 
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[DatasetEntry] = field(default_factory=list)
     # For the text of each note, the photos or folders that it is about.
     remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     by_file_name: bool = False  # Whether whole file names were taken as people's names.
@@ -58,7 +58,9 @@ class _Labelling:
 
     def notes(self) -> list[Note]:
         notes = [
-            Note(text, some(list(dict.fromkeys(names)))) for text, names in self.remarks.items() if names
+            Note(text, join_truncated(list(dict.fromkeys(names))))
+            for text, names in self.remarks.items()
+            if names
         ]
         if self.by_file_name:
             notes.append(Note(_BY_FILE_NAME_NOTE))
@@ -67,7 +69,7 @@ class _Labelling:
 
 def label_photos(
     photos: list[str], pattern: Pattern | None, min_people: int
-) -> tuple[list[Entry], list[Note]]:
+) -> tuple[list[DatasetEntry], list[Note]]:
     """Return each usable photo's person and role, and notes on anything unexpected.
 
     `photos` are paths inside the dataset's folder. If the layout is ambiguous or gives fewer than
@@ -106,7 +108,7 @@ def _layout_error(
     elif people:
         cause = f"photos of only one person, {people.pop()!r}"
         if loose := labelling.remarks[_LOOSE_NOTE]:
-            cause += f", and others in no person's folder: {some(loose, 3)}"
+            cause += f", and others in no person's folder: {join_truncated(loose, 3)}"
     else:
         cause = "no photo of a known person"
     if pattern:
@@ -195,7 +197,9 @@ def _label(photos: list[str], role_folders: RoleFolders, pattern: Pattern | None
     for photo in photos:
         inner_path = _path_among_strangers(photo, role_folders)
         if inner_path is not None:
-            labelling.entries.append(Entry(photo, _stranger_name(photo, inner_path, pattern), "unknown"))
+            labelling.entries.append(
+                DatasetEntry(photo, _stranger_name(photo, inner_path, pattern), "unknown")
+            )
         elif _needs_person(photo, role_folders):
             photos_by_folder[photo.partition("/")[0] if role_folders else ""].append(photo)
         else:
@@ -217,7 +221,7 @@ def _label(photos: list[str], role_folders: RoleFolders, pattern: Pattern | None
             labelling.remarks[_UNMATCHED_NOTE] += [photo for photo in folder_photos if photo not in matched]
         for photo, person in people.items():
             role = "unknown" if _means_strangers(person) else role_folders.get(folder)
-            labelling.entries.append(Entry(photo, person, role))
+            labelling.entries.append(DatasetEntry(photo, person, role))
 
     # If all photos have the same role, it does not divide them into gallery and probes, so it is dropped.
     if role_folders and len({entry.role for entry in labelling.entries}) == 1:
@@ -272,7 +276,7 @@ def _people_without_pattern(paths: dict[str, str], labelling: _Labelling) -> dic
     deeper = [photo for photo in people if paths[photo].count("/") > 1]
     with_direct_photos = {people[photo] for photo in people if paths[photo].count("/") == 1}
     if len(deeper) >= _AMBIGUOUS_DEEPER_SHARE * len(people) and with_direct_photos != set(people.values()):
-        count = counted(len(deeper), "photo", "photos")
+        count = format_count(len(deeper), "photo", "photos")
         labelling.doubt = (
             f"{count} in folders within folders, like {deeper[0]!r}, and either could be the person"
         )

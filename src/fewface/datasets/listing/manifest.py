@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from fewface.datasets.file_memo import remembered
+from fewface.datasets.file_memo import memoized_per_file
 from fewface.datasets.listing.records import DatasetContents, Note
-from fewface.datasets.listing.roles import Entry, parse_entry, records_of
+from fewface.datasets.listing.roles import DatasetEntry, parse_entry, records_from_entries
 from fewface.datasets.readers.archives import hash_files
 from fewface.datasets.readers.tables import (
     MAX_BYTES,
@@ -19,7 +19,7 @@ from fewface.datasets.readers.tables import (
     open_tables,
 )
 from fewface.errors import InputError
-from fewface.text import some
+from fewface.text import join_truncated
 
 MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
@@ -35,22 +35,24 @@ _HEADINGS = {
 def list_manifest(path: Path, cache: Path) -> DatasetContents:
     """List a manifest's photos. Paths in it start from its own folder."""
     entries, problems = [], []
-    for number, *cells in remembered(_read_table, [path], path, cache)[0]:
+    for number, *cells in memoized_per_file(_read_table, [path], path, cache)[0]:
         try:
             entries.append(_entry_from_row(path.parent, *cells))
         except InputError as error:
             problems.append(f"row {number}: {error}")
     if problems:
-        raise InputError(f"{path} has rows that cannot be used:\n  " + some(problems, 30, separator="\n  "))
+        raise InputError(
+            f"{path} has rows that cannot be used:\n  " + join_truncated(problems, 30, separator="\n  ")
+        )
     distinct = list(dict.fromkeys(entries))
     hashes = hash_files(path.parent, [entry.name for entry in distinct], path, cache)
-    records, notes = records_of(distinct, hashes)
+    records, notes = records_from_entries(distinct, hashes)
     if repeated := len(entries) - len(distinct):
         notes.append(Note(f"Rows of the manifest that repeat another were left out: {repeated}."))
     return DatasetContents(records, notes)
 
 
-def _entry_from_row(folder: Path, path: str, person: str, role: str, tags: str, surplus: str) -> Entry:
+def _entry_from_row(folder: Path, path: str, person: str, role: str, tags: str, surplus: str) -> DatasetEntry:
     """Return the entry for one row's cells, or raise an error that says what is wrong with the row."""
     if surplus:
         raise InputError(f"{surplus!r} is under no heading. Put quotes around a value with a separator.")

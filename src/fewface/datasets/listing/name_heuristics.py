@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from fewface.datasets.listing.pattern import Pattern, without_image_suffix
-from fewface.text import counted, some
+from fewface.text import format_count, join_truncated
 
 # What may separate a person's name from the rest of a file name.
 _SEPARATORS = (" - ", " (", ".", "_", "-", " ")
@@ -104,7 +104,9 @@ def suggest_patterns(
     for pattern, _, photo_counts in [best, *coarser[:1]]:
         n_photos = photo_counts.total()
         share = "all the" if n_photos >= len(paths) else f"{n_photos:,} of the {len(paths):,}"
-        people = f"{counted(len(photo_counts), 'person', 'people')}: {some(list(photo_counts), 3)}"
+        people = (
+            f"{format_count(len(photo_counts), 'person', 'people')}: {join_truncated(list(photo_counts), 3)}"
+        )
         lines.append(f"--pattern '{pattern}' reads {share} photos, as {people}")
     return "\n  ".join(lines)
 

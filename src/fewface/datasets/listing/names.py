@@ -11,7 +11,7 @@ _INVISIBLE = re.compile(
 )
 
 
-def plain_name(name: str) -> str:
+def loose_name_key(name: str) -> str:
     """Return a key that ignores letter case, spaces, invisible characters and Unicode form.
 
     >>> loose_name_key("Zoe\\u0308\\u00a0NG\\u200b") == loose_name_key("zoë ng")
@@ -23,7 +23,7 @@ def plain_name(name: str) -> str:
     return normalize("NFKC", re.sub("i\u0307+", "i", folded))
 
 
-def typed_name(name: str) -> str:
+def strict_name_key(name: str) -> str:
     """Return a key that is equal only for names that a user would type alike.
 
     It ignores Unicode form, NUL characters, and the kind and number of spaces, but not letter case.

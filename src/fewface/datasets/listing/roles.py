@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from fewface.datasets.listing.names import plain_name, typed_name
+from fewface.datasets.listing.names import loose_name_key, strict_name_key
 from fewface.datasets.listing.records import Note, Record, Role
 from fewface.errors import InputError, suggest
-from fewface.text import counted
+from fewface.text import format_count
 
 # A role as a folder name or a table states it. "unknown" marks a stranger's photo.
 DeclaredRole = Literal["gallery", "probe", "validation", "unknown"]
@@ -29,7 +29,7 @@ _RECORD_ROLES: dict[DeclaredRole | None, Role | None] = {
 }
 
 
-class Entry(NamedTuple):
+class DatasetEntry(NamedTuple):
     """A photo or row as the user labelled it, before it becomes a `Record`."""
 
     name: str
@@ -41,10 +41,10 @@ class Entry(NamedTuple):
 @lru_cache(maxsize=1024)
 def parse_role(word: str) -> DeclaredRole | None:
     """Return the role that a word such as "Train" stands for, or None."""
-    return _ROLE_BY_WORD.get(plain_name(word))
+    return _ROLE_BY_WORD.get(loose_name_key(word))
 
 
-def parse_entry(name: str, person: str, role_word: str, tags: str) -> Entry:
+def parse_entry(name: str, person: str, role_word: str, tags: str) -> DatasetEntry:
     """Return the entry for the texts of a table's row, or raise `InputError` if one of them is invalid."""
     role = parse_role(role_word) if role_word else None
     if role_word and not role:
@@ -56,10 +56,12 @@ def parse_entry(name: str, person: str, role_word: str, tags: str) -> Entry:
     subsets = {tag.strip() for tag in re.split("[,;|]", tags)} - {""}
     if "all" in subsets:
         raise InputError("the tag 'all' is reserved for the whole set of probes. Choose another.")
-    return Entry(name, person, role, tuple(sorted(subsets)))
+    return DatasetEntry(name, person, role, tuple(sorted(subsets)))
 
 
-def records_of(entries: Sequence[Entry], hashes: dict[str, str]) -> tuple[list[Record], list[Note]]:
+def records_from_entries(
+    entries: Sequence[DatasetEntry], hashes: dict[str, str]
+) -> tuple[list[Record], list[Note]]:
     """Return the records for some entries, given each one's SHA-256 by name, and notes on those left out.
 
     Validation photos become probes if there are no other probes, and are otherwise left out. Strangers' names
@@ -71,7 +73,7 @@ def records_of(entries: Sequence[Entry], hashes: dict[str, str]) -> tuple[list[R
     if any(entry.role == "probe" for entry in entries):
         kept = [entry for entry in entries if entry.role != "validation"]
     if n_left_out := len(entries) - len(kept):
-        photos = counted(n_left_out, "validation photo was", "validation photos were")
+        photos = format_count(n_left_out, "validation photo was", "validation photos were")
         notes.append(Note(f"{photos} left out, so that the figures are those of the test photos."))
     known_people = {entry.person for entry in kept if entry.role != "unknown"}
     stranger_prefix = "unknown/"
@@ -82,7 +84,7 @@ def records_of(entries: Sequence[Entry], hashes: dict[str, str]) -> tuple[list[R
     for name, person, role, tags in kept:
         is_stranger = role == "unknown"
         if not is_stranger:
-            person = spellings.setdefault(typed_name(person), person)
+            person = spellings.setdefault(strict_name_key(person), person)
         elif person and parse_role(person) != "unknown":
             person = stranger_prefix + person
         else:  # Each photo of an unnamed stranger counts as a different person.

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
-from fewface.datasets.file_memo import remembered
+from fewface.datasets.file_memo import memoized_per_file
 from fewface.errors import InputError
 from fewface.files.atomic import sha256_of
 
@@ -16,7 +16,7 @@ ARCHIVE_SUFFIXES = (".zip", ".tgz", ".tar.gz", ".tar")
 _SYSTEM_NAMES = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "icon\r"}
 
 
-def unreadable(problems: Mapping[str, str], location: Path) -> InputError:
+def unreadable_files_error(problems: Mapping[str, str], location: Path) -> InputError:
     """Return one error for all the files that cannot be used, given the reason for each by its name."""
     lines = "".join(f"\n  {name}: {problem}" for name, problem in problems.items())
     count = "1 file" if len(problems) == 1 else f"{len(problems)} files"
@@ -27,7 +27,7 @@ def _is_hidden_or_system(part: str) -> bool:
     return (part.startswith(".") and part != ".") or part.lower() in _SYSTEM_NAMES
 
 
-def walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[str]:
+def walk_files(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[str]:
     """Yield the relative path of every file under a folder, apart from hidden and system files.
 
     Links are followed. `ancestors` are the resolved folders above this one, by which a loop is noticed.
@@ -41,7 +41,7 @@ def walk(folder: Path, ancestors: tuple[Path, ...] = ()) -> Iterator[str]:
                 continue
             if entry.is_dir():
                 yield from (
-                    f"{entry.name}/{name}" for name in walk(folder / entry.name, (*ancestors, resolved))
+                    f"{entry.name}/{name}" for name in walk_files(folder / entry.name, (*ancestors, resolved))
                 )
             else:
                 yield entry.name
@@ -73,7 +73,7 @@ def _hash_members(archive: Path) -> dict[str, str]:
 
 def hash_archive(archive: Path, cache: Path) -> dict[str, str]:
     """Return the SHA-256 of each member by name, apart from hidden and system files. The result is cached."""
-    return remembered(_hash_members, [archive], archive, cache)[0]
+    return memoized_per_file(_hash_members, [archive], archive, cache)[0]
 
 
 def hash_files(folder: Path, names: Iterable[str], owner: Path, cache: Path) -> dict[str, str]:
@@ -83,5 +83,5 @@ def hash_files(folder: Path, names: Iterable[str], owner: Path, cache: Path) -> 
     """
     paths = {name: folder / name for name in names}
     if unopenable := sorted(name for name, path in paths.items() if not os.access(path, os.R_OK)):
-        raise unreadable(dict.fromkeys(unopenable, "no permission, or a link to nothing"), folder)
-    return dict(zip(paths, remembered(sha256_of, list(paths.values()), owner, cache), strict=True))
+        raise unreadable_files_error(dict.fromkeys(unopenable, "no permission, or a link to nothing"), folder)
+    return dict(zip(paths, memoized_per_file(sha256_of, list(paths.values()), owner, cache), strict=True))

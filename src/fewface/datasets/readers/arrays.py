@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fewface.datasets.listing.roles import Entry, parse_entry
+from fewface.datasets.listing.roles import DatasetEntry, parse_entry
 from fewface.datasets.readers.npz import Variables, read_npz
 from fewface.datasets.readers.size_budget import ITEM_BYTES, SizeBudget
 from fewface.errors import InputError
-from fewface.text import counted, some
+from fewface.text import format_count, join_truncated
 
 Items = Sequence[np.ndarray] | np.ndarray  # One row or image for each label.
 
@@ -30,7 +30,7 @@ _HOW_TO_SAVE = {
 class ArrayDataset:
     """The entries of an array file, with a vector, a picture or both for each."""
 
-    entries: list[Entry]
+    entries: list[DatasetEntry]
     rows: np.ndarray | None  # float32, of shape (n_entries, n_features).
     pictures: Items | None  # Each is uint8, of shape (height, width) or (height, width, 3).
     remarks: list[str]  # Sentences on how the data was interpreted.
@@ -65,7 +65,7 @@ def read_arrays(path: Path) -> ArrayDataset:
             return _interpret(variables, path, budget)
         except _UnusableVariables as problem:
             descriptions = [f"{name}: {_describe(variable)}" for name, variable in variables.items()]
-            contents = some(descriptions, 30, "\n  ")
+            contents = join_truncated(descriptions, 30, "\n  ")
             advice = _HOW_TO_SAVE[path.suffix.lower()]
             raise InputError(f"{path} {problem}. {advice} It holds:\n  {contents or 'nothing'}") from None
     except MemoryError:
@@ -221,7 +221,7 @@ def _optional_texts(variables: Variables, names: Collection[str], count: int) ->
     for name, array in variables.items():
         if name.lower() in names:
             if isinstance(array, str) or not _is_list(array) or array.size != count:
-                raise _UnusableVariables(f"must have {counted(count, 'value', 'values')} in {name}")
+                raise _UnusableVariables(f"must have {format_count(count, 'value', 'values')} in {name}")
             return [_to_text(value) for value in array.ravel().tolist()]
     return [""] * count
 
@@ -249,7 +249,7 @@ def _interpret(variables: Variables, path: Path, budget: SizeBudget) -> ArrayDat
         except InputError as error:
             problems.append(f"{unit} {number}: {error}")
     if problems:
-        listed = some(problems, 30, separator="\n  ")
+        listed = join_truncated(problems, 30, separator="\n  ")
         raise InputError(f"{path} has {unit}s that cannot be used, counting from 1:\n  {listed}")
     height = _optional_texts(variables, ("height",), 1)[0]
     rows, pictures, remark = _rows_and_pictures(items, height, matlab, named_fea=data.lower() == "fea")

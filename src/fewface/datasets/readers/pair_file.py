@@ -10,7 +10,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-from fewface.datasets.listing.names import typed_name
+from fewface.datasets.listing.names import strict_name_key
 from fewface.datasets.listing.records import Listing
 from fewface.datasets.readers.tables import (
     MAX_HEADER_ROW,
@@ -21,7 +21,7 @@ from fewface.datasets.readers.tables import (
     open_tables,
 )
 from fewface.errors import InputError
-from fewface.text import some
+from fewface.text import join_truncated
 
 BENCHMARK_PAIRS_FILE = "pairs.txt"  # The name of a built-in set's own list of pairs.
 # The normalized heading of a column of photos, such as "path1" or "left".
@@ -31,7 +31,7 @@ _PHOTO_HEADING = re.compile(
 _IMAGE_FILE_NAME = re.compile(r"\w\.(jpe?g|png|p[bgp]m|bmp|gif|tiff?|webp|hei[cf]|avif)$", re.IGNORECASE)
 # The headings of a column that says whether a pair is genuine, and the meaning of each word in that column.
 GENUINE_HEADINGS = ("same", "issame", "sameperson", "genuine", "match", "label")
-ANSWERS = dict.fromkeys(["1", "true", "yes", "same", "genuine"], True) | dict.fromkeys(
+IS_GENUINE_BY_WORD = dict.fromkeys(["1", "true", "yes", "same", "genuine"], True) | dict.fromkeys(
     ["0", "-1", "false", "no", "different", "impostor"], False
 )
 _FORMAT_HINT = (
@@ -91,7 +91,7 @@ def photos_in_lfw_pairs(text: str) -> set[str]:
     return {photo for line in _parse_benchmark_list(text) for photo in line.photos}
 
 
-def is_official(pairs: list[list[int]], listing: Listing) -> bool:
+def is_official_pair_list(pairs: list[list[int]], listing: Listing) -> bool:
     """Return whether these ``[first, second, fold]`` are exactly those of a built-in set's own list."""
     with suppress(InputError):  # This copy lacks some of the list's photos.
         return bool(listing.pairs) and list(map(list, _benchmark_pairs(listing))) == pairs
@@ -115,7 +115,9 @@ class _PhotoIndex:
         self.records = listing.records
         self._dataset_folder = dataset_folder
         self._list_folder = list_folder
-        self._by_name = {typed_name(record.name): position for position, record in enumerate(self.records)}
+        self._by_name = {
+            strict_name_key(record.name): position for position, record in enumerate(self.records)
+        }
         self._by_ending: dict[str, set[int]] = defaultdict(set)
         for name, position in self._by_name.items():
             for parts in (name.split("/"), posixpath.splitext(name)[0].split("/")):
@@ -129,7 +131,7 @@ class _PhotoIndex:
         paths, with or without their suffix. Last, it may have extra folders in front, as from another
         machine.
         """
-        path = posixpath.normpath(typed_name(path).replace("\\", "/"))
+        path = posixpath.normpath(strict_name_key(path).replace("\\", "/"))
         if path in self._by_name:
             return {self._by_name[path]}
         from_dataset = os.path.relpath(self._list_folder / path, self._dataset_folder)
@@ -250,7 +252,9 @@ def _resolve_pairs(lines: Iterable[_ListedPair], index: _PhotoIndex, file_name: 
             (first,), (second,) = matches
             pairs.append(Pair(first, second, folds.setdefault(line.fold, len(folds))))
     if problems:
-        raise InputError(f"{file_name} has rows that cannot be used:\n  " + some(problems, separator="\n  "))
+        raise InputError(
+            f"{file_name} has rows that cannot be used:\n  " + join_truncated(problems, separator="\n  ")
+        )
     if "" in folds and len(folds) > 1:
         raise InputError(f"{file_name} gives only some of its pairs a fold. Give it to all, or to none.")
     return pairs if len(folds) > 1 else [pair._replace(fold=-1) for pair in pairs]
@@ -267,6 +271,6 @@ def _pair_problem(line: _ListedPair, matches: list[set[int]], index: _PhotoIndex
         return "a photo is paired with itself."
     first, second = (index.records[position].person for (position,) in matches)
     is_genuine = first == second
-    if ANSWERS.get(line.same.lower(), is_genuine) != is_genuine:
+    if IS_GENUINE_BY_WORD.get(line.same.lower(), is_genuine) != is_genuine:
         return f"it says {line.same!r}, but the dataset has these photos as {first!r} and {second!r}."
     return ""

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.datasets.listing.names import typed_name
-from fewface.datasets.readers.pair_file import ANSWERS, GENUINE_HEADINGS, refuse_pickle
+from fewface.datasets.listing.names import strict_name_key
+from fewface.datasets.readers.pair_file import GENUINE_HEADINGS, IS_GENUINE_BY_WORD, refuse_pickle
 from fewface.datasets.readers.tables import MAX_HEADER_ROW, Row, normalize_heading, open_tables
 from fewface.errors import InputError
 
@@ -20,7 +20,7 @@ MAX_COMPARISONS = 5_000_000
 MAX_BYTES = 1_000_000_000
 
 # In the CSV format of the bob toolkit, a column's name is a side and a field, as in "probe_subject_id".
-SIDES = ("bio_ref", "probe")
+SCORE_FILE_SIDES = ("bio_ref", "probe")
 FIELDS = ("subject_id", "key", "template_id", "fold", "tags", "no_face")  # fewface adds the last three.
 _SCORE_HEADINGS = ("score", "scores", "similarity", "distance", "distances")
 _OLD_BOB_HEADINGS = {"biorefreferenceid": "bioreftemplateid", "probereferenceid": "probetemplateid"}
@@ -30,7 +30,7 @@ _THOUSANDS_COMMAS = r"[-+]?[1-9]\d{0,2}(,\d{3})+"  # As in 1,234,567.
 _DECIMAL_COMMA = r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][-+]?\d+)?"  # As in 0,5 or 1.234,5.
 
 
-class Column(NamedTuple):
+class CategoricalColumn(NamedTuple):
     """A column of texts, stored as integer codes."""
 
     codes: NDArray[np.int64]  # Each row's position in `values`.
@@ -41,8 +41,12 @@ class ScoreTable(NamedTuple):
     """The contents of a score file."""
 
     scores: NDArray[np.float64]  # One for each comparison, and NaN where it failed.
-    columns: dict[str, Column]  # Those of "SIDE_FIELD", "fold" and "same" that it has. A plain list has none.
-    says_distance: bool = False  # Whether the scores are headed "distance", so that lower is more alike.
+    columns: dict[
+        str, CategoricalColumn
+    ]  # Those of "SIDE_FIELD", "fold" and "same" that it has. A plain list has none.
+    has_distance_heading: bool = (
+        False  # Whether the scores are headed "distance", so that lower is more alike.
+    )
 
 
 def read_scores(path: Path, extra_fields: Collection[str] = ()) -> ScoreTable:
@@ -52,7 +56,7 @@ def read_scores(path: Path, extra_fields: Collection[str] = ()) -> ScoreTable:
     genuine. `extra_fields` are read for each side in addition to `FIELDS`.
     """
     refuse_pickle(path)
-    side_columns = [f"{side}_{field}" for side in SIDES for field in (*FIELDS, *extra_fields)]
+    side_columns = [f"{side}_{field}" for side in SCORE_FILE_SIDES for field in (*FIELDS, *extra_fields)]
     name_by_heading = {normalize_heading(name): name for name in side_columns}
     name_by_heading |= dict.fromkeys(GENUINE_HEADINGS, "same")
     name_by_heading |= dict.fromkeys(_SCORE_HEADINGS, "score")
@@ -77,7 +81,7 @@ def read_scores(path: Path, extra_fields: Collection[str] = ()) -> ScoreTable:
 
 
 def _has_subjects(column_names: list[str]) -> bool:
-    return all(f"{side}_subject_id" in column_names for side in SIDES)
+    return all(f"{side}_subject_id" in column_names for side in SCORE_FILE_SIDES)
 
 
 def _read_table(rows: Iterator[Row], header: list[str], names: list[str], path: Path) -> ScoreTable:
@@ -121,7 +125,7 @@ def _read_table(rows: Iterator[Row], header: list[str], names: list[str], path: 
     scores = _parse_scores(score_cells(), path)
     columns = {name: _normalize_column(codes[name], code_by_text[name], name) for name in text_columns}
     if "same" in columns:
-        unknown_words = {value.lower() for value in columns["same"].values} - ANSWERS.keys()
+        unknown_words = {value.lower() for value in columns["same"].values} - IS_GENUINE_BY_WORD.keys()
         if unknown_words:
             raise InputError(
                 f"{path}: {min(unknown_words)!r} does not say whether a pair is genuine. Write 1 or 0."
@@ -129,18 +133,18 @@ def _read_table(rows: Iterator[Row], header: list[str], names: list[str], path: 
     return ScoreTable(scores, columns, normalize_heading(header[score_index]).startswith("distance"))
 
 
-def _normalize_column(codes: Iterable[int], texts: Iterable[str], name: str) -> Column:
+def _normalize_column(codes: Iterable[int], texts: Iterable[str], name: str) -> CategoricalColumn:
     """Return a column with sorted values, in which texts that differ only by how they were saved are merged.
 
     This removes the apostrophe that keeps a spreadsheet from reading a formula, and the ".0" after an
     integer. In file names, backslashes become slashes.
     """
-    values = [re.sub(r"^'(?=[=+\-@])|^(\d+)\.0$", r"\1", typed_name(text)) for text in texts]
+    values = [re.sub(r"^'(?=[=+\-@])|^(\d+)\.0$", r"\1", strict_name_key(text)) for text in texts]
     if name.endswith(("_key", "_template_id")):
         values = [value.replace("\\", "/") for value in values]
     positions = {value: position for position, value in enumerate(sorted(set(values)))}
     new_codes = np.array([positions[value] for value in values], np.int64)
-    return Column(new_codes[np.asarray(codes)], list(positions))
+    return CategoricalColumn(new_codes[np.asarray(codes)], list(positions))
 
 
 def _read_list(rows: Iterator[Row], path: Path) -> NDArray[np.float64] | None:

@@ -14,7 +14,7 @@ import numpy as np
 from fewface.detectors.base import SURE_CONFIDENCE, Detection, Detector, fit_eyes, scan_at_scale
 from fewface.imaging.geometry import to_grey, warp_window
 from fewface.models.catalog import DLIB
-from fewface.models.locations import damaged
+from fewface.models.locations import damaged_weights_error
 
 _WINDOW = 80  # The width in pixels of the smallest face that either detector sees.
 # Photos are shrunk to these areas in pixels, which bounds each detector's time.
@@ -31,7 +31,7 @@ _CONFIRMATION_SIDE = 120  # The side in pixels of the view in which it checks on
 
 # The landmarks of an average face whose eyes lie at 0 and 1: the outer and inner corner of the eye on the
 # picture's right, the same on the left, and the base of the nose.
-USUAL_POINTS = np.array([1.203 - 0.015j, 0.797 + 0.015j, -0.203 - 0.015j, 0.203 + 0.015j, 0.5 + 0.773j])
+MEAN_LANDMARKS = np.array([1.203 - 0.015j, 0.797 + 0.015j, -0.203 - 0.015j, 0.203 + 0.015j, 0.5 + 0.773j])
 _BOX_SCALE = 1.2  # The ratio of the median box sizes of Haar and dlib on ORL.
 _LANDMARK_FACE_SIZE = 120  # A face is scaled to this many pixels before its landmarks are predicted.
 # The boxes from which they are predicted, each as its shift in x and y and half its side, in pixels.
@@ -61,7 +61,7 @@ class _DlibScanner:
             self._predictor = dlib.shape_predictor(str(landmarks))
             self._cnn = dlib.cnn_face_detection_model_v1(str(cnn)) if cnn else None
         except RuntimeError as error:
-            raise damaged(DLIB, landmarks) from error
+            raise damaged_weights_error(DLIB, landmarks) from error
 
     def scan(self, rgb: np.ndarray) -> list[Detection]:
         return scan_at_scale(rgb, _scale_for(rgb, _HOG_AREA), lambda view: self._new_faces(view, []))
@@ -86,7 +86,7 @@ class _DlibScanner:
         faces = list(known)
         n_doubtful = 0
         for rectangle, score in zip(rectangles, scores, strict=True):
-            candidate = Detection(box_of(rectangle))
+            candidate = Detection(rectangle_to_box(rectangle))
             if any(map(candidate.overlaps, faces)):
                 continue
             if score < _SURE_HOG_SCORE:
@@ -115,11 +115,11 @@ class _DlibScanner:
             return self._cnn(rgb, 0) if self._cnn and min(rgb.shape[:2]) >= _WINDOW else []
 
     def _with_eyes(self, rgb: np.ndarray, rectangle: Any, confidence: float) -> Detection:
-        points = five_points(self._predictor, rgb, Detection(box_of(rectangle)))
-        return Detection(box_of(rectangle), fit_eyes(points, USUAL_POINTS), confidence)
+        points = predict_landmarks(self._predictor, rgb, Detection(rectangle_to_box(rectangle)))
+        return Detection(rectangle_to_box(rectangle), fit_eyes(points, MEAN_LANDMARKS), confidence)
 
 
-def five_points(predictor: Any, rgb: np.ndarray, face: Detection) -> np.ndarray:
+def predict_landmarks(predictor: Any, rgb: np.ndarray, face: Detection) -> np.ndarray:
     """Return a face's five landmarks as complex numbers, in the order of `MEAN_LANDMARKS`.
 
     A prediction depends on the exact box, so this is the median over several boxes and the mirror image.
@@ -135,17 +135,17 @@ def five_points(predictor: Any, rgb: np.ndarray, face: Detection) -> np.ndarray:
             x, y = side // 2 + shift_x, side // 2 + shift_y
             rectangle = dlib.rectangle(x - half, y - half, x + half, y + half)
             points = np.array([complex(point.x, point.y) for point in predictor(image, rectangle).parts()])
-            predictions.append(mirrored(points, side) if is_mirrored else points)
+            predictions.append(mirror_landmarks(points, side) if is_mirrored else points)
     median = np.median(np.real(predictions), axis=0) + 1j * np.median(np.imag(predictions), axis=0)
     return face.centre + step * (median - (1 + 1j) * (side - 1) / 2)
 
 
-def mirrored(points: np.ndarray, width: int) -> np.ndarray:
+def mirror_landmarks(points: np.ndarray, width: int) -> np.ndarray:
     """Return the five landmarks of the mirror image, in which the eyes change places."""
     return width - 1 - points.conj()[[2, 3, 0, 1, 4]]
 
 
-def box_of(rectangle: Any) -> tuple[float, float, float, float]:
+def rectangle_to_box(rectangle: Any) -> tuple[float, float, float, float]:
     """Return a dlib rectangle as (left, top, width, height)."""
     return rectangle.left(), rectangle.top(), rectangle.width(), rectangle.height()
 

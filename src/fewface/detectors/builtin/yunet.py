@@ -10,10 +10,10 @@ import numpy as np
 
 from fewface.detectors.base import SURE_CONFIDENCE, Detection, Detector, deduplicate, fit_eyes, scan_at_scale
 from fewface.models.catalog import SFACE
-from fewface.models.locations import damaged
+from fewface.models.locations import damaged_weights_error
 
 # The eyes, the nose and the mouth's corners of an average face whose eyes lie at 0 and 1, as SFace has them.
-USUAL_POINTS = np.array([0, 1, 0.5 + 0.572j, 0.086 + 1.155j, 0.914 + 1.155j])
+MEAN_LANDMARKS = np.array([0, 1, 0.5 + 0.572j, 0.086 + 1.155j, 0.914 + 1.155j])
 # A photo is scanned with its long side shrunk to each of these, in pixels. YuNet was trained on faces of
 # about 10 to 300 pixels, so it finds a close-up only in the smaller copy.
 _SCAN_SIDES = (320, 1024)
@@ -30,7 +30,7 @@ def load(weights: Path, _: Path) -> Detector:
     def scan(rgb: np.ndarray) -> Iterator[Detection]:
         for box, points, score in network(rgb):
             confidence = float(np.interp(score, (0, _SURE_SCORE, 1), (0, SURE_CONFIDENCE, 1)))
-            yield Detection(box, fit_eyes(points, USUAL_POINTS), confidence)
+            yield Detection(box, fit_eyes(points, MEAN_LANDMARKS), confidence)
 
     def scan_both_sizes(rgb: np.ndarray) -> list[Detection]:
         scales = {min(1, side / max(rgb.shape[:2])) for side in _SCAN_SIDES}
@@ -80,7 +80,7 @@ class YuNet:
             self._per_thread.network.setInputSize(bgr.shape[1::-1])
             _, rows = self._per_thread.network.detect(np.ascontiguousarray(bgr))
         except cv2.error as error:
-            raise damaged(SFACE, self._weights) from error
+            raise damaged_weights_error(SFACE, self._weights) from error
         if rows is None:
             return []
         return [

@@ -22,7 +22,7 @@ from fewface.features.base import Input
 
 
 @dataclass(frozen=True)
-class Grid:
+class GridResults:
     """One method's stored results on one case. Each list has an entry for each grid point."""
 
     name: str  # The method's name in the params file.
@@ -41,7 +41,7 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Sweep(Grid):
+class Sweep(GridResults):
     """One method's identification results, for every grid point and probe.
 
     With a `target_fpir`, a probe is accepted only if its confidence exceeds a threshold. With None the sweep
@@ -49,13 +49,13 @@ class Sweep(Grid):
     """
 
     probes: Probes
-    rate: float | None = None
+    target_fpir: float | None = None
 
-    def at(self, fpir: float | None) -> "Sweep":
+    def at_fpir(self, fpir: float | None) -> "Sweep":
         """Return the same results at another FPIR, for which the settings are cross-validated again."""
-        return self if fpir == self.rate else replace(self, rate=fpir)
+        return self if fpir == self.target_fpir else replace(self, target_fpir=fpir)
 
-    def only(self, points: list[int]) -> "Sweep":
+    def select_points(self, points: list[int]) -> "Sweep":
         """Return the sweep of some of the grid points."""
         return replace(
             self,
@@ -66,9 +66,9 @@ class Sweep(Grid):
         )
 
     @cached_property
-    def closed(self) -> "Sweep":
+    def closed_set(self) -> "Sweep":
         """Return the same results without a threshold."""
-        return self.at(None)
+        return self.at_fpir(None)
 
     def column(self, name: str) -> NDArray[Any] | None:
         """Return the result of this name as (grid points, probes), or None if the method does not give it."""
@@ -82,27 +82,29 @@ class Sweep(Grid):
         return all("confidence" in result for result in self.results)
 
     @property
-    def keeps_rate(self) -> bool:
+    def can_meet_fpir(self) -> bool:
         """Return whether the method can meet the target FPIR, if there is one.
 
         A method without a confidence could meet it only by rejecting every probe.
         """
-        return self.rate is None or self.has_confidence
+        return self.target_fpir is None or self.has_confidence
 
     @cached_property
     def _best_match_is_correct(self) -> NDArray[np.bool_]:
-        return (self.column("answer") == self.probes.person) & self.probes.known
+        return (self.column("answer") == self.probes.person) & self.probes.mated
 
     @cached_property
     def _accepted_by_fold(self) -> dict[int, NDArray[np.bool_]]:
         """For each fold, mark the (grid points, probes) that pass thresholds set without that fold."""
-        if self.rate is not None and (confidence := self.column("confidence")) is not None:
-            return open_set.accepted_by_fold(confidence, self.probes, self.rate)
-        accepted = np.broadcast_to(self.probes.found & self.keeps_rate, self._best_match_is_correct.shape)
+        if self.target_fpir is not None and (confidence := self.column("confidence")) is not None:
+            return open_set.accepted_by_fold(confidence, self.probes, self.target_fpir)
+        accepted = np.broadcast_to(
+            self.probes.has_face & self.can_meet_fpir, self._best_match_is_correct.shape
+        )
         return dict.fromkeys(np.unique(self.probes.fold).tolist(), accepted)
 
     @cached_property
-    def named(self) -> NDArray[np.bool_]:
+    def accepted(self) -> NDArray[np.bool_]:
         """Mark the (grid points, probes) that have a face and pass a threshold set on other people."""
         folds = self._accepted_by_fold.items()
         return np.any([accepted & (self.probes.fold == fold) for fold, accepted in folds], axis=0)
@@ -110,7 +112,7 @@ class Sweep(Grid):
     @cached_property
     def correct(self) -> NDArray[np.bool_]:
         """Mark the (grid points, probes) that are accepted and identified correctly."""
-        return self.named & self._best_match_is_correct
+        return self.accepted & self._best_match_is_correct
 
     @cached_property
     def _n_distances(self) -> NDArray[Any]:
@@ -119,28 +121,28 @@ class Sweep(Grid):
         return np.zeros(self.correct.shape) if n_distances is None else n_distances
 
     @cached_property
-    def best(self) -> int:
+    def best_test_point(self) -> int:
         """Return the grid point that is best on the test set. Its accuracy is biased upwards."""
         return best_point(self.correct, self._n_distances)
 
     @cached_property
-    def choice(self) -> NDArray[np.int64]:
+    def cross_validated_points(self) -> NDArray[np.int64]:
         """Return, for each probe, the grid point that does best on the people of the other folds."""
-        if not self.keeps_rate:
-            return self.closed.choice
+        if not self.can_meet_fpir:
+            return self.closed_set.cross_validated_points
         correct_by_fold = {
             fold: accepted & self._best_match_is_correct for fold, accepted in self._accepted_by_fold.items()
         }
         return cross_validate_points(correct_by_fold, self._n_distances, self.probes.fold)
 
-    def held_out(self, values: NDArray[Any]) -> NDArray[Any]:
+    def at_cross_validated_points(self, values: NDArray[Any]) -> NDArray[Any]:
         """Return each probe's value at its cross-validated grid point. `values` is (grid points, probes)."""
-        return values[self.choice, np.arange(len(self.choice))]
+        return values[self.cross_validated_points, np.arange(len(self.cross_validated_points))]
 
     @cached_property
-    def headline(self) -> NDArray[np.bool_]:
+    def cross_validated_hits(self) -> NDArray[np.bool_]:
         """Mark the probes that are identified correctly at their cross-validated grid points."""
-        return self.held_out(self.correct)
+        return self.at_cross_validated_points(self.correct)
 
     @cached_property
     def ms_per_probe(self) -> NDArray[np.float64]:
@@ -177,7 +179,9 @@ class Sweep(Grid):
         """
         if (ranks := self.column("rank")) is None:
             return None
-        rank = np.where(self.probes.found, self.closed.held_out(ranks), n_ranks + 1)[self.probes.known]
+        rank = np.where(self.probes.has_face, self.closed_set.at_cross_validated_points(ranks), n_ranks + 1)[
+            self.probes.mated
+        ]
         return (rank[:, None] <= np.arange(1, n_ranks + 1)).mean(axis=0)
 
 
@@ -204,28 +208,28 @@ class Case:
     dataset: str
     protocol: str
     gallery_size: int  # Photos per person.
-    cover: tuple[str, float] | None  # The occluder, and the fraction of each probe that it hides.
+    occlusion: tuple[str, float] | None  # The occluder, and the fraction of each probe that it hides.
     timed: bool  # Whether each sweep ran alone, so that times can be compared.
-    rates: list[float]  # The protocol's `false_positive_rates`, if it states any.
+    stated_fpirs: list[float]  # The protocol's `false_positive_rates`, if it states any.
     seed: int
     roles: NDArray[np.int8]  # The `Role` of every photo, as (splits, photos).
     probes: Probes
     subsets: dict[str, NDArray[np.bool_]]  # Masks over the probes, with "all" first. None holds a stranger.
     sweeps: dict[str, Sweep]  # By method.
-    crowd: int | None = None  # The number of people in each gallery, if the protocol states it.
+    gallery_people: int | None = None  # The number of people in each gallery, if the protocol states it.
     deployed: dict[str, Deployment] = field(default_factory=dict)  # By method.
     prefers_deployed: bool = False  # Whether the params file asks for a ranking by deployed TPIR.
 
     def __post_init__(self) -> None:
-        fpir = None if self.lacks_strangers else self.rate
-        object.__setattr__(self, "sweeps", {name: sweep.at(fpir) for name, sweep in self.sweeps.items()})
+        fpir = None if self.lacks_strangers else self.target_fpir
+        object.__setattr__(self, "sweeps", {name: sweep.at_fpir(fpir) for name, sweep in self.sweeps.items()})
 
     @property
-    def rate(self) -> float | None:
+    def target_fpir(self) -> float | None:
         """Return the FPIR at which accuracy is reported, or None if no probe is a stranger's."""
         if not self.probes.stranger.any():
             return None
-        return self.rates[0] if self.rates else open_set.DEFAULT_RATE
+        return self.stated_fpirs[0] if self.stated_fpirs else open_set.DEFAULT_FPIR
 
     @cached_property
     def lacks_strangers(self) -> bool:
@@ -233,7 +237,9 @@ class Case:
 
         The sweeps are then closed-set, and `accuracy` gives None.
         """
-        return self.rate is not None and not open_set.supports(self.probes, self.rate)
+        return self.target_fpir is not None and not open_set.has_enough_strangers(
+            self.probes, self.target_fpir
+        )
 
     def accuracy(
         self, sweep: Sweep, point: int | None = None, among: NDArray[np.bool_] | None = None
@@ -243,27 +249,27 @@ class Case:
         It is cross-validated unless a grid `point` is given, and `among` limits it to some probes. It is None
         if the strangers are too few, or if the method cannot meet the FPIR.
         """
-        if self.lacks_strangers or not sweep.keeps_rate:
+        if self.lacks_strangers or not sweep.can_meet_fpir:
             return None
-        return self.estimate(sweep.headline if point is None else sweep.correct[point], among)
+        return self.estimate(sweep.cross_validated_hits if point is None else sweep.correct[point], among)
 
-    def strangers_named(self, sweep: Sweep, point: int | None = None) -> float | None:
+    def measured_fpir(self, sweep: Sweep, point: int | None = None) -> float | None:
         """Return the FPIR that was measured at the thresholds of `accuracy`, or None if there are none."""
-        if sweep.rate is None or not sweep.keeps_rate:
+        if sweep.target_fpir is None or not sweep.can_meet_fpir:
             return None
-        accepted = sweep.held_out(sweep.named) if point is None else sweep.named[point]
-        return float(accepted[self.probes.impostor].mean())
+        accepted = sweep.at_cross_validated_points(sweep.accepted) if point is None else sweep.accepted[point]
+        return float(accepted[self.probes.stranger_with_face].mean())
 
     def deployed_hits(self, method: str) -> NDArray[np.bool_]:
         """Mark the probes that a method's gallery identified correctly."""
-        return (self.deployed[method].answer == self.probes.person) & self.probes.known
+        return (self.deployed[method].answer == self.probes.person) & self.probes.mated
 
     def deployed_fpir(self, method: str) -> float:
         """Return the share of strangers' probes with a face that a method's gallery accepted."""
-        return float((self.deployed[method].answer >= 0)[self.probes.impostor].mean())
+        return float((self.deployed[method].answer >= 0)[self.probes.stranger_with_face].mean())
 
     @property
-    def ranks_deployed(self) -> bool:
+    def ranks_by_deployed_tpir(self) -> bool:
         """Return whether the methods are ranked by deployed TPIR, and not by cross-validated accuracy."""
         if not self.prefers_deployed or self.lacks_strangers:
             return False
@@ -273,21 +279,25 @@ class Case:
     @property
     def _comparable_sweeps(self) -> dict[str, Sweep]:
         """Return the sweeps of the methods that can meet the target FPIR."""
-        return {name: sweep for name, sweep in self.sweeps.items() if sweep.keeps_rate}
+        return {name: sweep for name, sweep in self.sweeps.items() if sweep.can_meet_fpir}
 
     def ranked_hits(self, sweep: Sweep) -> NDArray[np.bool_]:
         """Mark the probes that count as correct in the ranking."""
-        return self.deployed_hits(sweep.name) if self.ranks_deployed and sweep.keeps_rate else sweep.headline
+        return (
+            self.deployed_hits(sweep.name)
+            if self.ranks_by_deployed_tpir and sweep.can_meet_fpir
+            else sweep.cross_validated_hits
+        )
 
     @property
     def full_protocol(self) -> str:
         """Return the protocol's name, extended by any stated number of people and any occlusion."""
-        protocol = f"{self.protocol}/{self.crowd}-people" if self.crowd else self.protocol
-        return protocol_with_occlusion(protocol, self.cover)
+        protocol = f"{self.protocol}/{self.gallery_people}-people" if self.gallery_people else self.protocol
+        return protocol_with_occlusion(protocol, self.occlusion)
 
     def estimate(self, hits: NDArray[np.bool_], among: NDArray[np.bool_] | None = None) -> Estimate:
         """Return the share of `hits` with its interval, among some probes: by default, enrolled people's."""
-        among = self.probes.known if among is None else among
+        among = self.probes.mated if among is None else among
         n_distinct = len(np.unique(self.probes.image[among]))
         low, high = accuracy_interval(hits[among], self.probes.person[among], n_distinct)
         return Estimate(float(hits[among].mean()), low, high)
@@ -299,20 +309,20 @@ class Case:
         Those that cannot meet the target FPIR come last.
         """
         main = [sweep for sweep in self.sweeps.values() if sweep.variant_of not in self.sweeps]
-        return sorted(main, key=lambda sweep: (not sweep.keeps_rate, -self.ranked_hits(sweep).sum()))
+        return sorted(main, key=lambda sweep: (not sweep.can_meet_fpir, -self.ranked_hits(sweep).sum()))
 
     @property
     def ranked(self) -> list[Sweep]:
         """Return the `ranking` without the methods that cannot meet the target FPIR."""
-        return [sweep for sweep in self.ranking if sweep.keeps_rate]
+        return [sweep for sweep in self.ranking if sweep.can_meet_fpir]
 
     @cached_property
-    def pairs(self) -> dict[tuple[str, str], Comparison]:
+    def ranking_tests(self) -> dict[tuple[str, str], Comparison]:
         """Return the test of each ranked method against each one below it, corrected as one family."""
         return self._compare_all([(a.name, b.name) for a, b in combinations(self.ranked, 2)])
 
     @cached_property
-    def ablations(self) -> dict[tuple[str, str], Comparison]:
+    def ablation_tests(self) -> dict[tuple[str, str], Comparison]:
         """Return the test of each variant against the method that it varies, corrected as one family."""
         sweeps = self._comparable_sweeps
         return self._compare_all(
@@ -321,7 +331,7 @@ class Case:
 
     def compare(self, a: str, b: str) -> Comparison:
         """Return the test of method `a` against method `b`, from whichever family of tests holds it."""
-        tests = self.pairs | self.ablations
+        tests = self.ranking_tests | self.ablation_tests
         if (a, b) in tests:
             return tests[a, b]
         return Comparison(-tests[b, a].difference, tests[b, a].p)
@@ -338,6 +348,6 @@ class Case:
         """
         if not differences:
             return []
-        mated = np.array(differences)[:, self.probes.known]
-        p_values = holm_correction(sign_flip_tests(mated, self.probes.person[self.probes.known], self.seed))
+        mated = np.array(differences)[:, self.probes.mated]
+        p_values = holm_correction(sign_flip_tests(mated, self.probes.person[self.probes.mated], self.seed))
         return [Comparison(float(d), float(p)) for d, p in zip(mated.mean(axis=1), p_values, strict=True)]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fewface.errors import InputError
 from fewface.evaluation.identification.probes import Probes
 
-DEFAULT_RATE = 0.05  # The target FPIR if the user states none.
+DEFAULT_FPIR = 0.05  # The target FPIR if the user states none.
 # The correlation between two photos of one stranger in whether they pass a threshold. It is assumed, not
 # fitted, and makes one person worth at most five independent scores. The measured FPIR is a check on it.
 SAME_PERSON_CORRELATION = 0.2
@@ -41,7 +41,7 @@ def _calibration_sets(probes: Probes) -> Iterator[tuple[int, NDArray[np.bool_], 
     for fold in np.unique(probes.fold):
         for repeat in np.unique(probes.repeat):
             in_repeat = probes.repeat == repeat
-            yield int(fold), in_repeat, in_repeat & (probes.fold != fold) & probes.impostor
+            yield int(fold), in_repeat, in_repeat & (probes.fold != fold) & probes.stranger_with_face
 
 
 def calibration_size(probes: Probes) -> int:
@@ -55,7 +55,7 @@ def _score_weights(person: NDArray[np.int64]) -> NDArray[np.float64]:
     return 1 / (1 + SAME_PERSON_CORRELATION * (counts[group] - 1))
 
 
-def evidence(probes: Probes) -> int:
+def effective_calibration_size(probes: Probes) -> int:
     """Return `calibration_size` as a number of independent scores, to compare with `strangers_needed`."""
     return min(
         int(_score_weights(probes.person[strangers]).sum() + 1e-9)
@@ -63,9 +63,9 @@ def evidence(probes: Probes) -> int:
     )
 
 
-def supports(probes: Probes, fpir: float) -> bool:
+def has_enough_strangers(probes: Probes, fpir: float) -> bool:
     """Return whether there are enough strangers to set every fold's threshold for this FPIR."""
-    return evidence(probes) >= strangers_needed(fpir)
+    return effective_calibration_size(probes) >= strangers_needed(fpir)
 
 
 def accepted_by_fold(
@@ -85,5 +85,5 @@ def accepted_by_fold(
         allowed = weight_above + 1 <= fpir * (weights.sum() + 1) + 1e-9
         sorted_scores = np.take_along_axis(scores, order, axis=1)
         threshold = sorted_scores.min(axis=1, keepdims=True, where=allowed, initial=np.inf)
-        accepted[fold][:, in_repeat] = (confidence[:, in_repeat] > threshold) & probes.found[in_repeat]
+        accepted[fold][:, in_repeat] = (confidence[:, in_repeat] > threshold) & probes.has_face[in_repeat]
     return accepted

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.splits.roles import Role, probes_of
-from fewface.recognition.estimators.answers import Answers
+from fewface.evaluation.splits.roles import Role, mark_probes
+from fewface.recognition.estimators.answers import Predictions
 
 
 def _indices_by_person(mask: NDArray[np.bool_], person: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -18,7 +18,7 @@ def assign_pools(
 
     A pool's first photo keeps its role, and the others become `POOLED`. Photos left over become `UNUSED`.
     """
-    photos = _indices_by_person(probes_of(role), person)
+    photos = _indices_by_person(mark_probes(role), person)
     owner = person[photos]
     position = np.arange(len(owner)) - np.searchsorted(owner, owner)  # Among the photos of the same person.
     n_pools = np.minimum(np.bincount(owner)[owner] // pool_size, max_pools or len(owner))
@@ -26,18 +26,20 @@ def assign_pools(
     role[photos[position // pool_size >= n_pools]] = Role.UNUSED
 
 
-def pools_of(role: NDArray[np.int8], person: NDArray[np.int64]) -> NDArray[np.int64]:
+def group_probe_photos(role: NDArray[np.int8], person: NDArray[np.int64]) -> NDArray[np.int64]:
     """Return the photos of each probe of one split as (probes, pool size), ordered by their first photos.
 
-    >>> pools_of(np.array([1, 2, 3, 5, 5]), np.array([0, 0, 1, 1, 0])).tolist()
+    >>> group_probe_photos(np.array([1, 2, 3, 5, 5]), np.array([0, 0, 1, 1, 0])).tolist()
     [[1, 4], [2, 3]]
     """
-    probes = probes_of(role)
+    probes = mark_probes(role)
     pools = _indices_by_person(probes | (role == Role.POOLED), person).reshape(probes.sum(), -1)
     return pools[np.argsort(pools[:, 0])]
 
 
-def pool_answers(answers: Answers, classes: NDArray[np.int64], has_face: NDArray[np.bool_]) -> Answers:
+def pool_answers(
+    answers: Predictions, classes: NDArray[np.int64], has_face: NDArray[np.bool_]
+) -> Predictions:
     """Combine the answers for each pool's photos into one. `has_face` is (pools, pool size).
 
     Scores are averaged. Without scores, the most confident photo answers, and without a confidence the photos

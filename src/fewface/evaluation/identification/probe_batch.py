@@ -8,65 +8,67 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.evaluation.identification.pooling import pool_answers
-from fewface.recognition.estimators.answers import Answers, true_ranks
-from fewface.recognition.estimators.fitted import Fitted
+from fewface.recognition.estimators.answers import Predictions, true_ranks
+from fewface.recognition.estimators.fitted import FittedEstimatorChain
 
-BLOCK = 2048  # The most photos that a method is given at once, which bounds the memory.
+PHOTOS_PER_BLOCK = 2048  # The most photos that a method is given at once, which bounds the memory.
 MAX_TIMED_PROBES = 256  # `sweep_probes` times each setting on this many probes, to bound the cost of timing.
 SHORT_SECONDS = 0.05  # A timing up to this is noisy, so the best of three is taken.
 
 RowLoader = Callable[[NDArray[np.int64]], NDArray[np.float32]]
 """A function from the indices of some photos to their feature vectors."""
 
-Columns = dict[str, NDArray[Any]]
+ResultColumns = dict[str, NDArray[Any]]
 """One grid point's results as they are stored: named arrays, most with an entry for each probe."""
 
 
 @dataclass(frozen=True)
-class Questions:
+class ProbeBatch:
     """Some probes, with access to their feature vectors."""
 
     pools: NDArray[np.int64]  # The photos of each probe, as (probes, pool size).
-    rows: RowLoader
+    load_rows: RowLoader
     person: NDArray[np.int64]  # For every photo of the dataset.
-    found: NDArray[np.bool_]  # For every photo of the dataset.
+    has_face: NDArray[np.bool_]  # For every photo of the dataset.
 
-    def select_probes(self, index: Any) -> "Questions":
+    def select_probes(self, index: Any) -> "ProbeBatch":
         """Return the probes at a slice or an array of positions."""
         return replace(self, pools=self.pools[index])
 
-    def blocks(self) -> Iterator["Questions"]:
+    def blocks(self) -> Iterator["ProbeBatch"]:
         """Yield the probes in batches that are small enough to hold in memory."""
-        size = max(1, BLOCK // self.pools.shape[1])
+        size = max(1, PHOTOS_PER_BLOCK // self.pools.shape[1])
         for start in range(0, len(self.pools), size):
             yield self.select_probes(slice(start, start + size))
 
     def features(self) -> NDArray[np.float32]:
         """Return a feature vector for every photo of every probe."""
-        return self.rows(self.pools.ravel())
+        return self.load_rows(self.pools.ravel())
 
-    def joined(self, fitted: Fitted, answers: Answers) -> Answers:
+    def answers_per_probe(self, fitted: FittedEstimatorChain, answers: Predictions) -> Predictions:
         """Return one answer for each probe, from the answers for its photos."""
-        return pool_answers(answers, fitted.classes, self.found[self.pools])
+        return pool_answers(answers, fitted.classes, self.has_face[self.pools])
 
 
-def run_probes(fitted: Fitted, probes: Questions) -> Columns:
+def run_probes(fitted: FittedEstimatorChain, probes: ProbeBatch) -> ResultColumns:
     """Identify the probes, and return the per-probe results and the seconds spent."""
     _warm_up(fitted, probes)
     parts = []
     for block in probes.blocks():
         answers = _timed_answers(fitted, block)
         parts.append(_result_columns(fitted, answers, block) | {"seconds": np.array([answers.seconds])})
-    return join(parts)
+    return concatenate_columns(parts)
 
 
-def sweep_probes(fitted: Fitted, settings: list[dict[str, Any]], probes: Questions) -> list[Columns]:
+def sweep_probes(
+    fitted: FittedEstimatorChain, settings: list[dict[str, Any]], probes: ProbeBatch
+) -> list[ResultColumns]:
     """Return the results of `run_probes` at each of many settings of a search's query parameters.
 
     One search of each probe gives the answers for all settings. Each setting's time is extrapolated from a
     run of its own on a sample of the probes.
     """
-    parts_by_setting: list[list[Columns]] = [[] for _ in settings]
+    parts_by_setting: list[list[ResultColumns]] = [[] for _ in settings]
     for block in probes.blocks():
         for parts, answers in zip(parts_by_setting, fitted.sweep(block.features(), settings), strict=True):
             parts.append(_result_columns(fitted, answers, block))
@@ -77,32 +79,34 @@ def sweep_probes(fitted: Fitted, settings: list[dict[str, Any]], probes: Questio
     for parts, setting in zip(parts_by_setting, settings, strict=True):
         threshold = fitted.classifier.set_params(**setting).threshold_
         seconds = _timed_answers(fitted, sample).seconds * n_probes / len(sample.pools)
-        results.append(join(parts) | {"seconds": np.array([seconds]), "threshold": np.array([threshold])})
+        results.append(
+            concatenate_columns(parts) | {"seconds": np.array([seconds]), "threshold": np.array([threshold])}
+        )
     return results
 
 
-def join(parts: list[Columns]) -> Columns:
+def concatenate_columns(parts: list[ResultColumns]) -> ResultColumns:
     """Concatenate the results of several blocks or repeats, array by array."""
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _warm_up(fitted: Fitted, probes: Questions) -> None:
+def _warm_up(fitted: FittedEstimatorChain, probes: ProbeBatch) -> None:
     """Identify two probes, so that the loading of compiled code is not timed."""
-    fitted.ask(probes.select_probes(slice(2)).features())
+    fitted.predict_with_scores(probes.select_probes(slice(2)).features())
 
 
-def _timed_answers(fitted: Fitted, probes: Questions) -> Answers:
-    answers = fitted.ask(probes.features())
+def _timed_answers(fitted: FittedEstimatorChain, probes: ProbeBatch) -> Predictions:
+    answers = fitted.predict_with_scores(probes.features())
     if answers.seconds > SHORT_SECONDS:
         return answers
-    repeated = [fitted.ask(probes.features()).seconds for _ in range(2)]
+    repeated = [fitted.predict_with_scores(probes.features()).seconds for _ in range(2)]
     return answers._replace(seconds=min(answers.seconds, *repeated))
 
 
-def _result_columns(fitted: Fitted, answers: Answers, probes: Questions) -> Columns:
+def _result_columns(fitted: FittedEstimatorChain, answers: Predictions, probes: ProbeBatch) -> ResultColumns:
     """Turn the answers for the photos into the per-probe arrays that are stored."""
-    answers = probes.joined(fitted, answers)
-    columns: Columns = {"answer": answers.label.astype(np.int32)}
+    answers = probes.answers_per_probe(fitted, answers)
+    columns: ResultColumns = {"answer": answers.label.astype(np.int32)}
     if answers.confidence is not None:
         columns["confidence"] = np.nan_to_num(answers.confidence.astype(np.float64))
     if answers.scores is not None:

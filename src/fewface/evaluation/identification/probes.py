@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.identification.pooling import pools_of
-from fewface.evaluation.splits.roles import Role, probes_of
+from fewface.evaluation.identification.pooling import group_probe_photos
+from fewface.evaluation.splits.roles import Role, mark_probes
 from fewface.evaluation.stats.cross_validation import folds_by_person
 
 
@@ -18,7 +18,7 @@ class Probes:
     image: NDArray[np.int64]  # The index in the dataset of its first photo.
     person: NDArray[np.int64]
     stranger: NDArray[np.bool_]  # Whether its person is absent from that split's gallery.
-    found: NDArray[np.bool_]  # Whether a face was found in any of its photos.
+    has_face: NDArray[np.bool_]  # Whether a face was found in any of its photos.
     fold: NDArray[np.int64]  # Its person's cross-validation fold.
     pool: NDArray[np.int64]  # All its photos, as (probes, pool size).
 
@@ -27,18 +27,18 @@ class Probes:
         cls, roles: NDArray[np.int8], person: NDArray[np.int64], has_face: NDArray[np.bool_], seed: int
     ) -> "Probes":
         """Collect the probes of `roles`, which is (splits, photos). The other arrays are by photo."""
-        repeat, image = np.nonzero(probes_of(roles))
+        repeat, image = np.nonzero(mark_probes(roles))
         stranger = roles[repeat, image] == Role.STRANGER
         fold = folds_by_person(person[image], seed)
-        pool = np.concatenate([pools_of(role, person) for role in roles])
+        pool = np.concatenate([group_probe_photos(role, person) for role in roles])
         return cls(repeat, image, person[image], stranger, has_face[pool].any(axis=1), fold, pool)
 
     @property
-    def known(self) -> NDArray[np.bool_]:
+    def mated(self) -> NDArray[np.bool_]:
         """Mark the probes of enrolled people."""
         return ~self.stranger
 
     @property
-    def impostor(self) -> NDArray[np.bool_]:
+    def stranger_with_face(self) -> NDArray[np.bool_]:
         """Mark the strangers' probes that could be accepted. Those without a face would dilute the FPIR."""
-        return self.stranger & self.found
+        return self.stranger & self.has_face

@@ -15,31 +15,31 @@ from fewface.evaluation.identification.pooling import assign_pools
 from fewface.evaluation.splits.roles import Role, number_people
 from fewface.imaging.occlusion import Occluder
 from fewface.param_validation import Count, CountOrZero, Flag, Fraction
-from fewface.settings import Kinds, Many, ParamsSection
+from fewface.settings import OneOrMore, ParamsSection, SubclassRegistry
 
 MAX_REPEATS = 1_000  # A safety limit on the splits of one case.
 
-Cover = tuple[Occluder, float] | None
+OcclusionLevel = tuple[Occluder, float] | None
 """An occluder and the fraction of each probe that it hides, or None for no occlusion."""
 
 
 class Occlusion(ParamsSection):
     """A protocol's `occlusion` section. Every kind is run at every fraction."""
 
-    kind: Many[Occluder]
-    fraction: Many[Annotated[Fraction, Field(le=0.5)]]
+    kind: OneOrMore[Occluder]
+    fraction: OneOrMore[Annotated[Fraction, Field(le=0.5)]]
 
 
-class Conditions(ParamsSection):
+class BaseProtocol(ParamsSection):
     """The settings that identification and verification protocols share."""
 
-    only: Many[str] | None = None
+    only: OneOrMore[str] | None = None
     occlusion: Occlusion | None = None
-    methods: Many[str] | None = None
+    methods: OneOrMore[str] | None = None
     timed: Flag = False
 
     @property
-    def covers(self) -> list[Cover]:
+    def occlusion_levels(self) -> list[OcclusionLevel]:
         """Return each distinct combination of occluder and fraction. A fraction of 0 gives None."""
         if self.occlusion is None:
             return [None]
@@ -53,7 +53,7 @@ class Conditions(ParamsSection):
     @property
     def n_cases(self) -> int:
         """Return the number of cases that the protocol gives on one dataset."""
-        return len(self.covers)
+        return len(self.occlusion_levels)
 
     def duplicate_rank(self, photo: Record) -> int:
         """Rank a photo among the copies of one picture. The first copy of the lowest rank is used."""
@@ -73,7 +73,7 @@ class Conditions(ParamsSection):
         return usable
 
 
-class Protocol(Conditions):
+class Protocol(BaseProtocol):
     """An identification protocol, which divides a dataset into gallery and probes.
 
     A subclass in this package implements `divide`, and narrows the type of `gallery` to the literal values
@@ -81,15 +81,15 @@ class Protocol(Conditions):
     """
 
     gallery: str = "first"
-    gallery_size: Many[Count] = [1]  # noqa: RUF012 (pydantic copies it)
+    gallery_size: OneOrMore[Count] = [1]  # noqa: RUF012 (pydantic copies it)
     repeats: Annotated[Count, Field(le=MAX_REPEATS)] = 1
     strangers: Annotated[Fraction, Field(lt=1)] = 0
-    false_positive_rates: Many[Annotated[Fraction, Field(gt=0, lt=1)]] | None = None
+    false_positive_rates: OneOrMore[Annotated[Fraction, Field(gt=0, lt=1)]] | None = None
     generic_people: CountOrZero = 0
     generic_from: str | None = None
     probe_size: Count = 1
     max_probes: Count | None = None
-    gallery_people: Many[Annotated[Count, Field(ge=2)]] | None = None
+    gallery_people: OneOrMore[Annotated[Count, Field(ge=2)]] | None = None
     probed_people: Count | None = None
     distractors: str | None = None
 
@@ -98,16 +98,16 @@ class Protocol(Conditions):
         raise NotImplementedError
 
     @property
-    def sizes(self) -> list[int]:
+    def gallery_sizes(self) -> list[int]:
         """Return the distinct numbers of photos per person to run."""
         return list(dict.fromkeys(self.gallery_size))
 
-    def size_shown(self, size: int, largest: int) -> int:
+    def reported_gallery_size(self, size: int, largest: int) -> int:
         """Return the gallery size to report. `largest` is the most gallery photos that anyone has."""
         return size
 
     @property
-    def crowds(self) -> list[int | None]:
+    def gallery_people_counts(self) -> list[int | None]:
         """Return the distinct numbers of enrolled people to run, in rising order. None means everyone."""
         return [*sorted(set(self.gallery_people))] if self.gallery_people else [None]
 
@@ -118,7 +118,7 @@ class Protocol(Conditions):
 
     @property
     def n_cases(self) -> int:
-        return len(self.sizes) * len(self.crowds) * len(self.covers)
+        return len(self.gallery_sizes) * len(self.gallery_people_counts) * len(self.occlusion_levels)
 
     def split_settings(self) -> dict[str, Any]:
         """Return the settings that a split depends on, other than its gallery size and number of people."""
@@ -182,4 +182,4 @@ class Protocol(Conditions):
         return roles
 
 
-PROTOCOLS = Kinds(Protocol, "gallery")
+PROTOCOLS = SubclassRegistry(Protocol, "gallery")

@@ -10,7 +10,7 @@ from fewface.evaluation.protocols.base import Protocol
 from fewface.evaluation.splits.roles import Role
 
 
-class Drawn(Protocol):
+class DrawnProtocol(Protocol):
     """A gallery of the first photos, random ones, or the first one and random others. The rest are probes.
 
     With one seed, a larger gallery contains the smaller ones.

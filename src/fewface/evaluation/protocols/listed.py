@@ -10,7 +10,7 @@ from fewface.evaluation.protocols.base import Protocol
 from fewface.evaluation.splits.roles import Role
 
 
-class Listed(Protocol):
+class ListedProtocol(Protocol):
     """A gallery of the photos whose listed role is "gallery", however many each person has.
 
     A photo without a role is a probe, and a person without a gallery photo is a stranger.
@@ -31,8 +31,8 @@ class Listed(Protocol):
         return 0 if photo.role == "gallery" else 1
 
     @property
-    def sizes(self) -> list[int]:
+    def gallery_sizes(self) -> list[int]:
         return [1]
 
-    def size_shown(self, size: int, largest: int) -> int:
+    def reported_gallery_size(self, size: int, largest: int) -> int:
         return largest

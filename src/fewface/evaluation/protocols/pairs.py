@@ -8,15 +8,15 @@ from pydantic import Field, model_validator
 
 from fewface.datasets.listing.records import Record
 from fewface.errors import InputError
-from fewface.evaluation.protocols.base import Conditions
+from fewface.evaluation.protocols.base import BaseProtocol
 from fewface.evaluation.splits.roles import number_people
 from fewface.param_validation import Count, Fraction
-from fewface.settings import Many
+from fewface.settings import OneOrMore
 
 MAX_PAIRS = 2_000_000  # A safety limit on `max_pairs`.
 
 
-class Pairs(Conditions):
+class PairProtocol(BaseProtocol):
     """A verification protocol, over all pairs or over those in a file.
 
     A pair's first photo is enrolled, and its second is the probe. The fields are keys of the params file,
@@ -26,7 +26,7 @@ class Pairs(Conditions):
     pairs: Annotated[str, Field(min_length=1)]
     max_pairs: Annotated[Count, Field(ge=2, le=MAX_PAIRS)] = 100_000
     cohort: Count | None = None
-    false_accept_rates: Many[Annotated[Fraction, Field(gt=0, lt=1)]] | None = None
+    false_accept_rates: OneOrMore[Annotated[Fraction, Field(gt=0, lt=1)]] | None = None
     tagged: Literal["both", "either"] = "both"
 
     @model_validator(mode="after")

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-KNOWN = Path(__file__).with_name("known")
+DISTRIBUTIONS_FOLDER = Path(__file__).with_name("known")
 
 
-class KnownScores(NamedTuple):
+class ImpostorDistribution(NamedTuple):
     """Quantiles of the scores between different people. The fields are the keys of the JSON files."""
 
     weights: str  # The digest of the files of the face model that gives these scores.
@@ -23,7 +23,7 @@ class KnownScores(NamedTuple):
     tails: Sequence[float]  # False-accept rates, in falling order.
     levels: Sequence[float]  # The share `tails[i]` of impostor pairs score above `levels[i]`.
 
-    def level(self, far: float) -> float:
+    def score_at_far(self, far: float) -> float:
         """Return the score that the share `far` of impostor pairs exceed, interpolated in its logarithm."""
 
         def interpolate(share: float) -> float:
@@ -33,10 +33,10 @@ class KnownScores(NamedTuple):
 
 
 @cache
-def load_distribution(weights: str) -> KnownScores | None:
+def load_distribution(weights: str) -> ImpostorDistribution | None:
     """Return the distribution that ships for the model with this digest, or None if there is none."""
-    for file in sorted(KNOWN.glob("*.json")):
-        distribution = KnownScores(**json.loads(file.read_bytes()))
+    for file in sorted(DISTRIBUTIONS_FOLDER.glob("*.json")):
+        distribution = ImpostorDistribution(**json.loads(file.read_bytes()))
         if distribution.weights == weights:
             return distribution
     return None

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.datasets.listing.records import Note
-from fewface.evaluation.similarity.reference_matcher import Likeness
-from fewface.text import counted, some
+from fewface.evaluation.similarity.reference_matcher import ReferenceMatcher
+from fewface.text import format_count, join_truncated
 
 MAX_PHOTOS = 20_000  # Larger sets are not checked, since the work grows with the square of their size.
 _BLOCK = 512  # The photos whose shortlists are made at once, which bounds the memory.
@@ -28,27 +28,30 @@ _LEAD_OVER_THIRD_PERSON = 0.25
 _LEAD_OVER_LABEL = 0.4
 
 
-class Mixups(NamedTuple):
+class LabelErrors(NamedTuple):
     """The suspected label errors of a set. Photos and people are given by their indices."""
 
     misplaced: dict[int, int]  # From a photo under the wrong name to the person whom it seems to show.
-    twice: list[tuple[int, int]]  # Pairs of labels that seem to be one person.
+    duplicate_people: list[tuple[int, int]]  # Pairs of labels that seem to be one person.
 
     def notes(self, photos: Sequence[str], people: Sequence[str]) -> Iterator[Note]:
         """Yield the notes for the user, given the names of the photos and of the people."""
         if len(photos) > MAX_PHOTOS:
             yield Note(f"Labels were not checked, since the set has more than {MAX_PHOTOS:,} photos.")
         if self.misplaced:
-            subject = counted(len(self.misplaced), "photo matches", "photos match")
+            subject = format_count(len(self.misplaced), "photo matches", "photos match")
             pronoun = "their" if len(self.misplaced) > 1 else "its"
             yield Note(
                 f"{subject} another person far better than {pronoun} own.",
-                some([f"{photos[i]} looks like {people[who]}" for i, who in self.misplaced.items()], 100),
+                join_truncated(
+                    [f"{photos[i]} looks like {people[who]}" for i, who in self.misplaced.items()], 100
+                ),
             )
-        if self.twice:
+        if self.duplicate_people:
             yield Note(
-                f"{counted(len(self.twice), 'person seems', 'people seem')} to be there under two names.",
-                some([f"{people[a]} = {people[b]}" for a, b in self.twice], 100),
+                f"{format_count(len(self.duplicate_people), 'person seems', 'people seem')} "
+                "to be there under two names.",
+                join_truncated([f"{people[a]} = {people[b]}" for a, b in self.duplicate_people], 100),
             )
 
 
@@ -67,19 +70,21 @@ class _OtherPersonMatch(NamedTuple):
     label_score: float  # Its best score against other photos with its label, or NaN if there are none.
 
 
-def mixups_in(matcher: Likeness, samples: NDArray[Any], person: NDArray[np.int64], start: int = 0) -> Mixups:
+def find_label_errors(
+    matcher: ReferenceMatcher, samples: NDArray[Any], person: NDArray[np.int64], start: int = 0
+) -> LabelErrors:
     """Return the label errors found by comparing the photos from index `start` on with all photos.
 
     `person` has each sample's label. A set of more than `MAX_PHOTOS` is not checked.
     """
     if len(person) > MAX_PHOTOS or len(np.unique(person)) < 2:
-        return Mixups({}, [])
+        return LabelErrors({}, [])
     shortlists = dict(_score_shortlists(matcher, samples, person, start))
     match_far = _CHANCE_MATCH_SHARE / max(len(person), _MIN_SET_SIZE)
-    match_threshold = matcher.known.level(match_far)
-    outstanding_threshold = matcher.known.level(match_far / _OUTSTANDING_FACTOR)
-    mismatch_threshold = matcher.known.level(_MISMATCH_FAR)
-    spread = matcher.scale
+    match_threshold = matcher.impostor_distribution.score_at_far(match_far)
+    outstanding_threshold = matcher.impostor_distribution.score_at_far(match_far / _OUTSTANDING_FACTOR)
+    mismatch_threshold = matcher.impostor_distribution.score_at_far(_MISMATCH_FAR)
+    spread = matcher.impostor_spread
 
     def other_person_match(photo: int, ignored: Sequence[int] = ()) -> _OtherPersonMatch | None:
         """Return the other person whom a photo seems to show, leaving out the `ignored` photos.
@@ -119,7 +124,7 @@ def mixups_in(matcher: Likeness, samples: NDArray[Any], person: NDArray[np.int64
         for photo, other in misplaced.items()
         if tuple(sorted((person[photo], other))) not in duplicates
     }
-    return Mixups(misplaced, sorted(duplicates))
+    return LabelErrors(misplaced, sorted(duplicates))
 
 
 def _duplicate_people(
@@ -143,7 +148,7 @@ def _duplicate_people(
 
 
 def _score_shortlists(
-    matcher: Likeness, samples: NDArray[Any], person: NDArray[np.int64], start: int
+    matcher: ReferenceMatcher, samples: NDArray[Any], person: NDArray[np.int64], start: int
 ) -> Iterator[tuple[int, _Shortlist]]:
     """Yield each photo from `start` on with its shortlist, which is chosen by global descriptors."""
     descriptors = matcher.global_descriptors(samples)
@@ -153,7 +158,7 @@ def _score_shortlists(
             order = order[order != photo]
             same_label = person[order] == person[photo]
             photos = np.r_[order[same_label][:_SHORTLIST_SAME], _shortlist_others(order[~same_label], person)]
-            (scores,) = matcher.between(samples[photo : photo + 1], samples[photos])
+            (scores,) = matcher.score_matrix(samples[photo : photo + 1], samples[photos])
             best_first = np.argsort(-scores, kind="stable")
             yield photo, _Shortlist(photos[best_first], scores[best_first])
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.datasets.listing.names import plain_name
+from fewface.datasets.listing.names import loose_name_key
 from fewface.datasets.listing.records import Record
 from fewface.errors import InputError
 from fewface.evaluation.protocols.base import MAX_REPEATS, Protocol
@@ -21,7 +21,7 @@ class Splits(NamedTuple):
     person: NDArray[np.int64]  # The person of every photo.
 
 
-def splits_of(
+def make_splits(
     protocol: Protocol,
     records: tuple[Record, ...],
     picture: NDArray[np.int64],
@@ -96,12 +96,12 @@ def mark_other_people(other_records: tuple[Record, ...], records: tuple[Record, 
 
     Anyone who shares a name or a photo with `records` is left out. So is anyone listed as a stranger.
     """
-    names = {plain_name(record.person.rpartition("/")[2]) for record in records}
+    names = {loose_name_key(record.person.rpartition("/")[2]) for record in records}
     hashes = {record.sha256 for record in records}
     excluded = {
         record.person
         for record in other_records
-        if record.stranger or record.sha256 in hashes or plain_name(record.person) in names
+        if record.stranger or record.sha256 in hashes or loose_name_key(record.person) in names
     }
     return np.array([record.person not in excluded for record in other_records])
 

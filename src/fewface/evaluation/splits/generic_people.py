@@ -9,7 +9,7 @@ from fewface.evaluation.splits.distractors import mark_other_people
 from fewface.evaluation.splits.roles import number_people
 
 
-def generic_photos(
+def choose_generic_photos(
     generic_records: tuple[Record, ...],
     has_face: NDArray[np.bool_],
     records: tuple[Record, ...],

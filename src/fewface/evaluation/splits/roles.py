@@ -26,6 +26,6 @@ def number_people(records: tuple[Record, ...]) -> tuple[list[str], NDArray[np.in
     return list(numbers), np.array(person)
 
 
-def probes_of(roles: NDArray[np.int8]) -> NDArray[np.bool_]:
+def mark_probes(roles: NDArray[np.int8]) -> NDArray[np.bool_]:
     """Mark the probes, including strangers'. Of a pooled probe, only the first photo is marked."""
     return (roles == Role.PROBE) | (roles == Role.STRANGER)

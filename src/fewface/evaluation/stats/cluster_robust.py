@@ -25,7 +25,7 @@ class ClusterRobustVariance:
     """Variances, intervals and tests for one list of pairs. `people` has their people, as (pairs, 2)."""
 
     n_people: int
-    n_impostors: int  # The different pairs of two people, however many pairs of photos each has.
+    n_pairs_of_people: int  # The different pairs of two people, however many pairs of photos each has.
 
     def __init__(self, people: NDArray[np.int64]) -> None:
         everyone, numbers = np.unique(people, return_inverse=True)
@@ -34,7 +34,7 @@ class ClusterRobustVariance:
         self._first_person, self._second_person = np.divmod(dyads, max(len(everyone), 1))
         self._is_two_people = self._first_person != self._second_person
         self.n_people = len(everyone)
-        self.n_impostors = int(self._is_two_people.sum())
+        self.n_pairs_of_people = int(self._is_two_people.sum())
 
     def variance_of_sum(self, residuals: NDArray[np.floating]) -> VarianceEstimate:
         """Return the variance of the sum of the pairs' residuals, and at least that of independent dyads."""

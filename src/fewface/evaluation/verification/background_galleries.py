@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.errors import InputError
-from fewface.evaluation.identification.probe_batch import BLOCK, RowLoader
-from fewface.recognition.estimators.fitted import Fitted
+from fewface.evaluation.identification.probe_batch import PHOTOS_PER_BLOCK, RowLoader
+from fewface.recognition.estimators.fitted import FittedEstimatorChain
 
 DEFAULT_BACKGROUND_PEOPLE = 100  # The default of a protocol's `cohort`, where the pairs have enough people.
 NOT_SCORED = -1
@@ -22,14 +22,14 @@ _WaitingPairs = dict[int, dict[int, list[int]]]
 """The pairs that have no gallery yet, by the person of their first photo and then by that photo."""
 
 
-class Cohorts(NamedTuple):
+class BackgroundGalleries(NamedTuple):
     """The galleries in which some pairs are scored."""
 
     galleries: NDArray[np.int64]  # Their photos, as (galleries, people in each).
     gallery_of: NDArray[np.int64]  # Each pair's gallery, or `NOT_SCORED` if one of its photos has no face.
 
 
-def cohort_size(requested: int | None, n_people: int) -> int:
+def count_background_people(requested: int | None, n_people: int) -> int:
     """Return how many people are enrolled beside a pair's first photo. Raise if too many are `requested`.
 
     By default a gallery holds at most half of the people, so that it can serve many impostor pairs.
@@ -44,13 +44,13 @@ def cohort_size(requested: int | None, n_people: int) -> int:
     return requested
 
 
-def cohorts_for(
+def build_background_galleries(
     pairs: NDArray[np.int64],
     person: NDArray[np.int64],
     has_face: NDArray[np.bool_],
     n_background: int | None,
     seed: int,
-) -> Cohorts:
+) -> BackgroundGalleries:
     """Return a small set of galleries that together serve every pair whose two photos have a face.
 
     `pairs` holds photos as (pairs, 2). `person` and `has_face` have an entry for each photo of the dataset.
@@ -59,7 +59,7 @@ def cohorts_for(
     photos = rng.permutation(np.unique(pairs[has_face[pairs]]))
     people, first = np.unique(person[photos], return_index=True)
     filler_photo = dict(zip(people.tolist(), photos[first].tolist(), strict=True))
-    size = 1 + cohort_size(n_background, len(people))
+    size = 1 + count_background_people(n_background, len(people))
     waiting: _WaitingPairs = defaultdict(dict)
     for pair in rng.permutation(np.flatnonzero(has_face[pairs].all(axis=1))).tolist():
         first_photo = int(pairs[pair, 0])
@@ -72,7 +72,7 @@ def cohorts_for(
         gallery_of[served] = len(galleries)
         fillers = rng.permutation(np.setdiff1d(people, [*enrolled, *excluded]))[: size - len(enrolled)]
         galleries.append(sorted([*enrolled.values(), *(filler_photo[who] for who in fillers.tolist())]))
-    return Cohorts(np.array(galleries, np.int64).reshape(-1, size), gallery_of)
+    return BackgroundGalleries(np.array(galleries, np.int64).reshape(-1, size), gallery_of)
 
 
 def _take_gallery(
@@ -111,7 +111,7 @@ def _take_gallery(
 
 
 def score_pairs(
-    fitted: Fitted, load_rows: RowLoader, probes: NDArray[np.int64], claimed: NDArray[np.int64]
+    fitted: FittedEstimatorChain, load_rows: RowLoader, probes: NDArray[np.int64], claimed: NDArray[np.int64]
 ) -> tuple[NDArray[np.float32], float]:
     """Return the score of each photo of `probes` for its `claimed` person, and the seconds that it took."""
     photos, row = np.unique(probes, return_inverse=True)
@@ -119,10 +119,10 @@ def score_pairs(
     column = order[np.searchsorted(fitted.classes, claimed, sorter=order)]
     scores = np.empty(len(probes))
     seconds = 0.0
-    for start in range(0, len(photos), BLOCK):
-        answers = fitted.ask(load_rows(photos[start : start + BLOCK]))
+    for start in range(0, len(photos), PHOTOS_PER_BLOCK):
+        answers = fitted.predict_with_scores(load_rows(photos[start : start + PHOTOS_PER_BLOCK]))
         assert answers.scores is not None
-        in_block = (start <= row) & (row < start + BLOCK)
+        in_block = (start <= row) & (row < start + PHOTOS_PER_BLOCK)
         scores[in_block] = answers.scores[row[in_block] - start, column[in_block]]
         seconds += answers.seconds
     largest = np.finfo(np.float32).max

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fewface.evaluation.stats.by_person import CONFIDENCE, Estimate
 from fewface.evaluation.stats.cluster_robust import ClusterRobustVariance
 from fewface.evaluation.verification.case import PairCase
-from fewface.evaluation.verification.metrics import Scored
+from fewface.evaluation.verification.metrics import VerificationMetrics
 
 DEFAULT_FMR = 0.01  # The false-match rate that sets the groups' threshold, unless a stated one is supported.
 
@@ -34,37 +34,37 @@ class GroupGap(NamedTuple):
     size: Estimate
 
 
-def shared_rate(case: PairCase) -> float | None:
+def group_threshold_fmr(case: PairCase) -> float | None:
     """Return the false-match rate over all pairs that sets the groups' threshold, or None to use the EER.
 
     It is the first of the stated rates, or else the default, that every method's pairs support.
     """
-    for fmr in [*case.stated_rates, DEFAULT_FMR]:
-        if all(sweep.trials.supports(fmr) for sweep in case.sweeps.values()):
+    for fmr in [*case.stated_fars, DEFAULT_FMR]:
+        if all(sweep.pairs.supports(fmr) for sweep in case.sweeps.values()):
             return fmr
     return None
 
 
-class Groups:
+class GroupAnalysis:
     """One method's error rates in each group, at the threshold for an overall `fmr`, or at the EER for None.
 
     `rates` has those of "all" first, and then those of each tag.
     """
 
-    def __init__(self, metrics: Scored, fmr: float | None) -> None:
-        roc, pairs = metrics.roc, metrics.trials
+    def __init__(self, metrics: VerificationMetrics, fmr: float | None) -> None:
+        roc, pairs = metrics.roc, metrics.pairs
         assert roc is not None
-        self.threshold = float(roc.threshold[roc.at(fmr) if fmr else roc.eer_index])
+        self.threshold = float(roc.threshold[roc.index_at_fmr(fmr) if fmr else roc.eer_index])
         self._pairs = pairs
         self._photos_by_tag = {"all": np.ones(pairs.photos.shape, bool)} | pairs.tags
-        self._metrics_by_tag = {tag: metrics.only(among) for tag, among in pairs.subsets.items()}
+        self._metrics_by_tag = {tag: metrics.select_pairs(among) for tag, among in pairs.subsets.items()}
         self.rates = {tag: self._group_rates(tag, CONFIDENCE) for tag in self._photos_by_tag}
 
     def counts(self, tag: str) -> tuple[int, int]:
         """Return a group's numbers of genuine and of impostor pairs."""
         if tag not in self._metrics_by_tag:
             return 0, 0
-        genuine = self._metrics_by_tag[tag].trials.genuine
+        genuine = self._metrics_by_tag[tag].pairs.genuine
         return int(genuine.sum()), int((~genuine).sum())
 
     def _group_rates(self, tag: str, confidence: float) -> GroupRates:

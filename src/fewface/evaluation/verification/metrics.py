@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fewface.evaluation.stats.by_person import CONFIDENCE, Comparison, Estimate
 from fewface.evaluation.stats.cluster_robust import ClusterRobustVariance
-from fewface.evaluation.verification.pairs import Trials
+from fewface.evaluation.verification.pairs import VerificationPairs
 from fewface.evaluation.verification.roc import Roc
 
 
@@ -21,7 +21,7 @@ class InfluenceFunction(NamedTuple):
     residuals: NDArray[np.float64]  # Each pair's contribution to the error.
     threshold_variance: float = 0  # Further variance, from the folds' disagreement about the threshold.
 
-    def against(self, other: "InfluenceFunction", cluster_robust: ClusterRobustVariance) -> Comparison:
+    def compare_with(self, other: "InfluenceFunction", cluster_robust: ClusterRobustVariance) -> Comparison:
         """Return the paired test against another method on the same pairs. Its p is not yet corrected."""
         difference = self.value - other.value
         residuals = self.residuals - other.residuals
@@ -34,7 +34,9 @@ def has_genuine_and_impostor(scores: NDArray[np.floating], genuine: NDArray[np.b
     return bool(genuine.any() and (~genuine & ~np.isnan(scores)).any())
 
 
-def tune_thresholds(pairs: Trials, scores: NDArray[np.floating]) -> list[tuple[float, float]] | None:
+def tune_thresholds(
+    pairs: VerificationPairs, scores: NDArray[np.floating]
+) -> list[tuple[float, float]] | None:
     """Return, for each round of cross-validation, the best accuracy on its training pairs and its threshold.
 
     Return None if the training pairs of any round lack genuine or impostor pairs.
@@ -51,17 +53,17 @@ def tune_thresholds(pairs: Trials, scores: NDArray[np.floating]) -> list[tuple[f
 
 
 @dataclass(frozen=True)
-class Scored:
+class VerificationMetrics:
     """The metrics of one method's scores on some pairs. A metric is None if the pairs cannot support it."""
 
-    trials: Trials
+    pairs: VerificationPairs
     scores: NDArray[np.float64]  # Higher means more alike. NaN means that a photo of the pair has no face.
     # Whether each pair is decided correctly at its cross-validated threshold. One without a score is not.
     correct: NDArray[np.bool_] | None
     thresholds: tuple[float, ...] = ()  # One for each round of cross-validation.
 
     @classmethod
-    def of(cls, pairs: Trials, scores: NDArray[np.floating]) -> Self:
+    def of(cls, pairs: VerificationPairs, scores: NDArray[np.floating]) -> Self:
         """Return the metrics of some scores, deciding each pair at a threshold tuned on other folds."""
         scores = scores.astype(np.float64)
         if (tuned := tune_thresholds(pairs, scores)) is None:
@@ -72,24 +74,26 @@ class Scored:
             accepted[held_out] = scores[held_out] >= threshold
         return cls(pairs, scores, (accepted == pairs.genuine) & ~np.isnan(scores), thresholds)
 
-    def only(self, among: NDArray[Any]) -> "Scored":
+    def select_pairs(self, among: NDArray[Any]) -> "VerificationMetrics":
         """Return the metrics of some pairs, by mask or by position, at the thresholds tuned on all pairs."""
         if among.dtype == bool and among.all():
             return self
         correct = None if self.correct is None else self.correct[among]
-        return Scored(self.trials.select_pairs(among), self.scores[among], correct, self.thresholds)
+        return VerificationMetrics(
+            self.pairs.select_pairs(among), self.scores[among], correct, self.thresholds
+        )
 
     @cached_property
     def impostor(self) -> NDArray[np.bool_]:
         """Mark the impostor pairs that have a score, and so could be accepted."""
-        return ~self.trials.genuine & ~np.isnan(self.scores)
+        return ~self.pairs.genuine & ~np.isnan(self.scores)
 
     @cached_property
     def roc(self) -> Roc | None:
         """Return the error rates at every threshold."""
-        if not has_genuine_and_impostor(self.scores, self.trials.genuine):
+        if not has_genuine_and_impostor(self.scores, self.pairs.genuine):
             return None
-        return Roc.of(self.scores, self.trials.genuine)
+        return Roc.of(self.scores, self.pairs.genuine)
 
     def fmr(self, threshold: float, confidence: float = CONFIDENCE) -> Estimate | None:
         """Return the false-match rate: the share of impostor pairs with a score that are accepted."""
@@ -97,19 +101,19 @@ class Scored:
 
     def fnmr(self, threshold: float, confidence: float = CONFIDENCE) -> Estimate | None:
         """Return the false-non-match rate: the share of genuine pairs that are rejected or have no score."""
-        return self._share(~(self.scores >= threshold), self.trials.genuine, confidence)
+        return self._share(~(self.scores >= threshold), self.pairs.genuine, confidence)
 
     def _share(self, hits: NDArray[np.bool_], among: NDArray[np.bool_], confidence: float) -> Estimate | None:
-        return self.trials.dyads.share(hits, among, confidence) if among.any() else None
+        return self.pairs.cluster_robust.share(hits, among, confidence) if among.any() else None
 
     def _balanced_weights(self, impostor: NDArray[np.bool_]) -> NDArray[np.float64]:
         """Return a weight for each pair, such that the genuine and the `impostor` pairs each sum to 1."""
-        return np.asarray(self.trials.genuine / self.trials.genuine.sum() + impostor / impostor.sum())
+        return np.asarray(self.pairs.genuine / self.pairs.genuine.sum() + impostor / impostor.sum())
 
     @cached_property
-    def linear_accuracy(self) -> InfluenceFunction | None:
+    def accuracy_influence(self) -> InfluenceFunction | None:
         """Return the `accuracy` with each pair's influence on it."""
-        genuine = self.trials.genuine
+        genuine = self.pairs.genuine
         if self.correct is None or genuine.all() or not genuine.any():
             return None
         accuracies = self.correct[genuine].mean(), self.correct[~genuine].mean()
@@ -121,7 +125,7 @@ class Scored:
         return InfluenceFunction(float(np.mean(accuracies)), residuals, threshold_variance)
 
     @cached_property
-    def linear_auc(self) -> InfluenceFunction | None:
+    def auc_influence(self) -> InfluenceFunction | None:
         """Return the AUC with each pair's influence on it, from DeLong's placements.
 
         A pair's placement is the share of the pairs of the other kind with which it is correctly ordered.
@@ -131,31 +135,34 @@ class Scored:
         index = np.minimum(np.searchsorted(-roc.threshold, -self.scores), len(roc.threshold) - 1)
         if_genuine = 1 - (roc.fmr[index] + roc.fmr[index - 1]) / 2
         if_impostor = (roc.tar[index] + roc.tar[index - 1]) / 2
-        placements = np.where(self.trials.genuine, if_genuine, if_impostor)
+        placements = np.where(self.pairs.genuine, if_genuine, if_impostor)
         return InfluenceFunction(roc.auc, (placements - roc.auc) * self._balanced_weights(self.impostor))
 
     @cached_property
     def accuracy(self) -> Estimate | None:
         """Return the mean of the accuracies on genuine and on impostor pairs, whatever their numbers."""
-        if (influence := self.linear_accuracy) is None:
+        if (influence := self.accuracy_influence) is None:
             return None
-        weights = self._balanced_weights(~self.trials.genuine) / 2
-        return self.trials.dyads.estimate(influence.value, influence.residuals, weights)
+        weights = self._balanced_weights(~self.pairs.genuine) / 2
+        return self.pairs.cluster_robust.estimate(influence.value, influence.residuals, weights)
 
     @cached_property
     def auc(self) -> Estimate | None:
         """Return the area under the ROC curve."""
-        if (influence := self.linear_auc) is None:
+        if (influence := self.auc_influence) is None:
             return None
         weights = self._balanced_weights(self.impostor)
-        return self.trials.dyads.estimate(influence.value, influence.residuals, weights)
+        return self.pairs.cluster_robust.estimate(influence.value, influence.residuals, weights)
 
     @cached_property
     def fold_error(self) -> float | None:
         """Return the standard error of the listed folds' accuracies, which LFW's protocol asks for."""
-        if not self.trials.folds_listed:
+        if not self.pairs.folds_listed:
             return None
-        folds = [self.only(held_out).linear_accuracy for held_out, _ in self.trials.cross_validation_rounds()]
+        folds = [
+            self.select_pairs(held_out).accuracy_influence
+            for held_out, _ in self.pairs.cross_validation_rounds()
+        ]
         values = [fold.value for fold in folds if fold]
         if len(values) < len(folds):
             return None
@@ -176,11 +183,11 @@ class Scored:
 
     def tar(self, far: float) -> Estimate | None:
         """Return the true-accept rate at a false-accept rate. Its interval includes the threshold's error."""
-        if (roc := self.roc) is None or not self.trials.supports(far):
+        if (roc := self.roc) is None or not self.pairs.supports(far):
             return None
-        fmr, fnmr = self._error_rates(roc.threshold[roc.at(far)])
+        fmr, fnmr = self._error_rates(roc.threshold[roc.index_at_fmr(far)])
         shifted_fars = [far * fmr.value / end if end else 1 for end in (fmr.high, fmr.low)]
-        impostor_ends = [float(roc.tar[roc.at(shifted)]) for shifted in shifted_fars]
+        impostor_ends = [float(roc.tar[roc.index_at_fmr(shifted)]) for shifted in shifted_fars]
         return _combine_intervals(1 - fnmr.value, [1 - fnmr.high, 1 - fnmr.low], impostor_ends)
 
     def _error_rates(self, threshold: float) -> tuple[Estimate, Estimate]:

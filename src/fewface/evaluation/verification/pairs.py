@@ -13,7 +13,7 @@ from fewface.evaluation.stats.cross_validation import folds_by_person
 
 
 @dataclass(frozen=True)
-class Trials:
+class VerificationPairs:
     """Some pairs of photos. Each array is (pairs, 2), with the enrolled photo's value, then the probe's."""
 
     photos: NDArray[np.int64]
@@ -24,9 +24,9 @@ class Trials:
     both_tagged: bool = True  # Whether a pair needs a tag on both photos to be in its subset, or on either.
     people_known: bool = True  # If False, `people` are made up so that no two pairs share a person.
 
-    def select_pairs(self, among: NDArray[Any]) -> "Trials":
+    def select_pairs(self, among: NDArray[Any]) -> "VerificationPairs":
         """Return some of the pairs, by mask or by position, without their tags."""
-        return Trials(
+        return VerificationPairs(
             self.photos[among],
             self.people[among],
             self.no_face[among],
@@ -50,7 +50,7 @@ class Trials:
         return np.asarray(self.people[:, 0] == self.people[:, 1])
 
     @cached_property
-    def dyads(self) -> ClusterRobustVariance:
+    def cluster_robust(self) -> ClusterRobustVariance:
         """Return the calculator of intervals and tests on these pairs."""
         return ClusterRobustVariance(self.people)
 
@@ -75,10 +75,12 @@ class Trials:
 
     def supports(self, far: float) -> bool:
         """Return whether the different pairs of people are enough to expect one false accept at this rate."""
-        return self.dyads.n_impostors * far >= 1 - 1e-9
+        return self.cluster_robust.n_pairs_of_people * far >= 1 - 1e-9
 
 
-def folds_of(people: NDArray[np.int64], listed_folds: NDArray[np.int64], seed: int) -> NDArray[np.int64]:
+def assign_pair_folds(
+    people: NDArray[np.int64], listed_folds: NDArray[np.int64], seed: int
+) -> NDArray[np.int64]:
     """Return the folds of the pairs' photos, as (pairs, 2) like `people`.
 
     If every pair has a listed fold, both of its photos get that. If any is -1, people are dealt into folds.

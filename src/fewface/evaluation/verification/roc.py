@@ -13,7 +13,7 @@ class Roc(NamedTuple):
     pair is left out, since it would only dilute the false-match rate.
 
     >>> roc = Roc.of(np.array([4, 3, 2, 1, np.nan]), np.array([True, False, True, False, False]))
-    >>> roc.eer, roc.auc, float(roc.tar[roc.at(0.4)])
+    >>> roc.eer, roc.auc, float(roc.tar[roc.index_at_fmr(0.4)])
     (0.5, 0.75, 0.5)
     """
 
@@ -55,7 +55,7 @@ class Roc(NamedTuple):
         """Return the index of the threshold at which the two error rates are closest."""
         return int(np.abs(self.fmr - self.fnmr)[:-1].argmin())
 
-    def at(self, fmr: float) -> int:
+    def index_at_fmr(self, fmr: float) -> int:
         """Return the index of the lowest threshold with a false-match rate of at most `fmr`."""
         return int(np.searchsorted(self.fmr[:-1], fmr * (1 + 1e-12), "right")) - 1
 

@@ -15,13 +15,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.datasets.readers.pair_file import ANSWERS
-from fewface.datasets.readers.score_file import SIDES, Column, ScoreTable, read_scores
+from fewface.datasets.readers.pair_file import IS_GENUINE_BY_WORD
+from fewface.datasets.readers.score_file import SCORE_FILE_SIDES, CategoricalColumn, ScoreTable, read_scores
 from fewface.errors import InputError
 from fewface.evaluation.stats.cross_validation import folds_by_person
 from fewface.evaluation.verification.case import PairSweep
-from fewface.evaluation.verification.metrics import Scored, has_genuine_and_impostor
-from fewface.evaluation.verification.pairs import Trials, folds_of
+from fewface.evaluation.verification.metrics import VerificationMetrics, has_genuine_and_impostor
+from fewface.evaluation.verification.pairs import VerificationPairs, assign_pair_folds
 from fewface.files.atomic import sha256_of
 
 # Safety limits on the work of one comparison. The last two are for each file.
@@ -38,7 +38,7 @@ _KIND_WORD = re.compile(
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScoreFileOptions:
     """The options of `fewface compare` that say how to read the files."""
 
     distances: bool | None = None  # Whether lower scores mean more alike. None decides it for each file.
@@ -57,7 +57,7 @@ class _System:
     table: ScoreTable
 
 
-def sweeps_of(paths: list[Path], options: Reading) -> dict[str, PairSweep]:
+def load_score_sweeps(paths: list[Path], options: ScoreFileOptions) -> dict[str, PairSweep]:
     """Return a named method for each table, and for each two lists of genuine and impostor scores."""
     if len(paths) > MAX_FILES:
         raise InputError(
@@ -75,7 +75,7 @@ def sweeps_of(paths: list[Path], options: Reading) -> dict[str, PairSweep]:
     }
 
 
-def _read_systems(paths: list[Path], options: Reading) -> Iterator[_System]:
+def _read_systems(paths: list[Path], options: ScoreFileOptions) -> Iterator[_System]:
     """Yield a system for each table, and then one for each two plain lists whose paths share a stem."""
     lists_by_stem: dict[Path, dict[str, tuple[Path, ScoreTable]]] = defaultdict(dict)
     for path in {path.resolve(): path for path in paths}.values():
@@ -115,7 +115,7 @@ def _join_lists(stem: Path, lists: dict[str, tuple[Path, ScoreTable]]) -> _Syste
             )
     genuine_path, genuine = lists["genuine"]
     impostor_path, impostor = lists["impostor"]
-    same = Column(np.repeat([1, 0], [len(genuine.scores), len(impostor.scores)]), ["0", "1"])
+    same = CategoricalColumn(np.repeat([1, 0], [len(genuine.scores), len(impostor.scores)]), ["0", "1"])
     table = ScoreTable(np.concatenate([genuine.scores, impostor.scores]), {"same": same})
     return _System(stem, [genuine_path, impostor_path], table)
 
@@ -130,7 +130,7 @@ def _system_names(systems: list[_System]) -> Iterator[str]:
         yield name if n_seen[name] == 1 else f"{name} ({n_seen[name]})"
 
 
-def _shared_codes(columns: list[Column]) -> list[NDArray[np.int64]]:
+def _shared_codes(columns: list[CategoricalColumn]) -> list[NDArray[np.int64]]:
     """Return each column as integers, which are equal across the columns wherever the texts are."""
     texts = sorted({text for column in columns for text in column.values})
     code = {text: i for i, text in enumerate(texts)}
@@ -145,23 +145,23 @@ def _combined_codes(*codes: NDArray[np.int64]) -> NDArray[np.int64]:
     return combined
 
 
-def _columns_by_side(table: ScoreTable, *fields: str) -> list[Column]:
+def _columns_by_side(table: ScoreTable, *fields: str) -> list[CategoricalColumn]:
     """Return, for each side, the column of the first of these fields that it has. Skip a side with none."""
     columns = []
-    for side in SIDES:
+    for side in SCORE_FILE_SIDES:
         names = [f"{side}_{field}" for field in fields if f"{side}_{field}" in table.columns]
         if names:
             columns.append(table.columns[names[0]])
     return columns
 
 
-def _for_both_sides(columns: list[Column]) -> list[Column]:
+def _for_both_sides(columns: list[CategoricalColumn]) -> list[CategoricalColumn]:
     """Return the columns of `_columns_by_side`, repeating one that only one side has."""
     return [columns[0], columns[0]] if len(columns) == 1 else columns
 
 
-def _as_booleans(column: Column) -> NDArray[np.bool_]:
-    return np.array([ANSWERS.get(text.lower(), False) for text in column.values])[column.codes]
+def _as_booleans(column: CategoricalColumn) -> NDArray[np.bool_]:
+    return np.array([IS_GENUINE_BY_WORD.get(text.lower(), False) for text in column.values])[column.codes]
 
 
 def _mark_genuine(table: ScoreTable) -> NDArray[np.bool_]:
@@ -201,7 +201,7 @@ def _pair_ids_by_field(tables: list[ScoreTable], field: str) -> NDArray[np.int64
     matchable = list(compress(tables, has_field))
     row_is_matchable = np.array(has_field)[table_of_row]
     keys = [np.where(row_is_matchable, 0, table_of_row + 1)]
-    for side in SIDES:
+    for side in SCORE_FILE_SIDES:
         for name in (f"{side}_subject_id", f"{side}_{field}"):
             if matchable and all(name in table.columns for table in matchable):
                 key = np.zeros(len(table_of_row), np.int64)
@@ -216,7 +216,9 @@ def _pair_ids_by_field(tables: list[ScoreTable], field: str) -> NDArray[np.int64
     return _combined_codes(pair, occurrence)
 
 
-def _make_sweep(name: str, system: _System, pair_ids: NDArray[np.int64], options: Reading) -> PairSweep:
+def _make_sweep(
+    name: str, system: _System, pair_ids: NDArray[np.int64], options: ScoreFileOptions
+) -> PairSweep:
     """Return a system as a method with one grid point, whose scores are finite or NaN and higher if alike."""
     table = system.table
     try:
@@ -229,7 +231,7 @@ def _make_sweep(name: str, system: _System, pair_ids: NDArray[np.int64], options
     scores = table.scores.clip(finite.min(initial=0) * 2 - 1, finite.max(initial=0) * 2 + 1)
     distances = options.distances
     if distances is None:
-        distances = table.says_distance or _genuine_scores_are_lower(pairs, scores)
+        distances = table.has_distance_heading or _genuine_scores_are_lower(pairs, scores)
     return PairSweep(
         name=name,
         variant_of=None,
@@ -240,15 +242,15 @@ def _make_sweep(name: str, system: _System, pair_ids: NDArray[np.int64], options
         swept=[{}],
         keys=[""],
         results=[{"score": -scores if distances else scores}],
-        trials=pairs,
+        pairs=pairs,
         pair_ids=pair_ids,
         probe_ids=_probe_ids(table) if pairs.people_known else None,
     )
 
 
-def _genuine_scores_are_lower(pairs: Trials, scores: NDArray[np.float64]) -> bool:
+def _genuine_scores_are_lower(pairs: VerificationPairs, scores: NDArray[np.float64]) -> bool:
     """Return whether genuine pairs score lower than impostor pairs by more than chance."""
-    auc = Scored(pairs, scores, None).only(~np.isnan(scores)).auc
+    auc = VerificationMetrics(pairs, scores, None).select_pairs(~np.isnan(scores)).auc
     return auc is not None and bool(auc.high < 0.5)
 
 
@@ -261,7 +263,7 @@ def _probe_ids(table: ScoreTable) -> NDArray[np.int64] | None:
     return probe.codes if counts.min() == counts.max() > 1 else None
 
 
-def _make_pairs(table: ScoreTable, options: Reading) -> Trials:
+def _make_pairs(table: ScoreTable, options: ScoreFileOptions) -> VerificationPairs:
     """Return a table's comparisons as pairs. If it names no people, each pair gets people of its own."""
     n_pairs = len(table.scores)
     people_known = "same" not in table.columns
@@ -283,9 +285,9 @@ def _make_pairs(table: ScoreTable, options: Reading) -> Trials:
         pair_folds = (
             np.full(n_pairs, -1) if people_known else folds_by_person(np.arange(n_pairs), options.seed)
         )
-        folds = folds_of(people, pair_folds, options.seed)
+        folds = assign_pair_folds(people, pair_folds, options.seed)
     tags = _read_tags(table, options.by)
-    return Trials(photos, people, no_face, folds, tags, options.both_tagged, people_known)
+    return VerificationPairs(photos, people, no_face, folds, tags, options.both_tagged, people_known)
 
 
 def _listed_folds(table: ScoreTable) -> NDArray[np.int64] | None:

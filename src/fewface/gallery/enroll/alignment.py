@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewface.config.grid_points import inputs_of
+from fewface.config.grid_points import list_used_inputs
 from fewface.config.params import ParamsFile
-from fewface.config.schema import Dataset
-from fewface.config.sources import crop_of, finder_of
+from fewface.config.schema import DatasetSection
+from fewface.config.sources import crop_mode_for_dataset, detector_for_dataset
 from fewface.datasets.listing.records import Listing
-from fewface.detectors.alignment import cut
+from fewface.detectors.alignment import crop_face
 from fewface.detectors.base import main_face
 from fewface.detectors.catalog import builtin_detectors
 from fewface.errors import InputError
@@ -25,7 +25,7 @@ _PORTRAIT_FILL = 0.8  # ORL's heads all fill more of their images than this, and
 class PhotoSettings(NamedTuple):
     """How the user wants photos to be read, and the folder that their detector's path starts from."""
 
-    dataset: Dataset
+    dataset: DatasetSection
     folder: Path
 
     @classmethod
@@ -38,14 +38,14 @@ class PhotoSettings(NamedTuple):
                 if source.resolve() == Path(photos).expanduser().resolve():
                     folder = Path.cwd() if "detector" in given else file.folder.absolute()
                     return cls(dataset.model_copy(update=given), folder)
-        return cls(Dataset.model_validate(given), Path.cwd())
+        return cls(DatasetSection.model_validate(given), Path.cwd())
 
     def new_preprocessor(self, listing: Listing, file: ParamsFile, methods: list[Recognizer]) -> Preprocessor:
         """Return a new gallery's preprocessor. The file's first face model supplies the default detector."""
-        inputs = [*(part for method in methods for part in method.input.parts), *inputs_of(file)]
-        detector, weights = finder_of(self.dataset, inputs, file.folder)
+        inputs = [*(part for method in methods for part in method.input.parts), *list_used_inputs(file)]
+        detector, weights = detector_for_dataset(self.dataset, inputs, file.folder)
         folder = file.folder.absolute() if detector in builtin_detectors() else self.folder
-        return Preprocessor(crop_of(self.dataset, listing), detector, folder, weights)
+        return Preprocessor(crop_mode_for_dataset(self.dataset, listing), detector, folder, weights)
 
     def reconciled_with(self, preprocessor: Preprocessor) -> Preprocessor:
         """Return an existing gallery's preprocessor. Refuse settings that contradict it."""
@@ -75,14 +75,16 @@ def with_aligned_samples(gallery: GalleryContents) -> GalleryContents | None:
     for part, samples in zip(gallery.recognizer.parts, split_parts(gallery.samples), strict=True):
         if part.input.view == "head":  # A face network's input is aligned in either case.
             parts.append(samples)
-        elif part.input.costly:  # A user's features cannot be turned back into a photo.
+        elif part.input.is_expensive:  # A user's features cannot be turned back into a photo.
             return None
         else:
             images = [np.dstack([grey] * 3) for grey in samples]
-            faces = [main_face(preprocessor.loaded_detector.usual(rgb), rgb.shape) for rgb in images]
+            faces = [main_face(preprocessor.loaded_detector.scan_upright(rgb), rgb.shape) for rgb in images]
             if None in faces:
                 return None
             parts.append(
-                np.stack([cut(rgb, "detect", face).grey for rgb, face in zip(images, faces, strict=True)])
+                np.stack(
+                    [crop_face(rgb, "detect", face).grey for rgb, face in zip(images, faces, strict=True)]
+                )
             )
     return gallery.edited(samples=join_parts(parts), preprocessor=replace(preprocessor, crop="detect"))

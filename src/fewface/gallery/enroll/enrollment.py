@@ -9,25 +9,25 @@ from itertools import groupby
 import numpy as np
 
 from fewface.config.params import ParamsFile
-from fewface.config.selected import finished_run_of
-from fewface.config.starter import model_advice, starter_methods
-from fewface.datasets.listing.names import plain_name, typed_name
+from fewface.config.selected import find_selected_params
+from fewface.config.starter import face_model_advice, load_params_or_starter
+from fewface.datasets.listing.names import loose_name_key, strict_name_key
 from fewface.datasets.listing.records import Listing
 from fewface.errors import InputError, suggest
-from fewface.evaluation.similarity.label_errors import mixups_in
-from fewface.evaluation.similarity.reference_matcher import likeness_of
+from fewface.evaluation.similarity.label_errors import find_label_errors
+from fewface.evaluation.similarity.reference_matcher import reference_matcher_for
 from fewface.gallery.compatibility import checked_for_compatibility, feature_fingerprint, reduced_to
 from fewface.gallery.contents import GalleryContents
 from fewface.gallery.enroll.alignment import PhotoSettings, is_portrait, with_aligned_samples
 from fewface.gallery.enroll.face_selection import reference_matcher_among
-from fewface.gallery.enroll.method_selection import Candidate, recognizers_in, select_best
+from fewface.gallery.enroll.method_selection import Candidate, list_recognizers, select_best
 from fewface.gallery.enroll.options import EnrollOptions
 from fewface.gallery.enroll.photos import EnrollmentPhotos, list_photos
 from fewface.gallery.enroll.validation import ValidationSet
 from fewface.gallery.images import ByPerson, GivenPhotos
 from fewface.gallery.messages import setting_line
 from fewface.recognition.recognizer import Recognizer, Samples, UnsuitableMethod
-from fewface.text import some
+from fewface.text import join_truncated
 
 _CROPS = ("auto", "detect", "none")
 # The share of new people who may lack a usable photo without stopping the rest. Among hundreds, some do.
@@ -42,8 +42,8 @@ def enroll(
 ) -> tuple[GalleryContents, list[str]]:
     """Return the gallery with any new photos, and what was done. Only `calibrate` ensures a threshold."""
     _check_arguments(source, options)
-    file = starter_methods(options.params)
-    run = finished_run_of(file) if options.params else None
+    file = load_params_or_starter(options.params)
+    run = find_selected_params(file) if options.params else None
     if run and options.method in (None, *run.params.methods):
         file = run
     path = None if source is None or isinstance(source, Mapping) else os.fspath(source)
@@ -98,7 +98,7 @@ def enroll(
     if chosen.validation:
         lines.append(str(chosen.validation))
     if not old:
-        lines += model_advice(file)
+        lines += face_model_advice(file)
     return gallery, lines
 
 
@@ -120,7 +120,7 @@ def _methods_to_try(
 
     A finished run has ranked its methods, so each is a group. Otherwise all are compared with each other.
     """
-    methods = recognizers_in(file, method)
+    methods = list_recognizers(file, method)
     if old:
         stored = {old.recognizer.sample_type, *(part.sample_type for part in old.recognizer.parts)}
         if not any(recognizer.sample_type in stored for recognizer in methods):
@@ -171,8 +171,8 @@ def _names_of(old: GalleryContents | None, photos: EnrollmentPhotos, matcher: Re
     if old:
         for name, sample in zip(old.names, checked_for_compatibility(old, matcher).samples, strict=True):
             enrolled[name].append(sample)
-    spelling = {typed_name(name): name for name in enrolled}
-    names = [spelling.setdefault(typed_name(record.person), record.person) for record in photos.records]
+    spelling = {strict_name_key(name): name for name in enrolled}
+    names = [spelling.setdefault(strict_name_key(record.person), record.person) for record in photos.records]
     photos.select_faces(matcher, names, enrolled)
     return names
 
@@ -183,7 +183,9 @@ def _label_errors(candidate: Candidate, sample_type: str) -> list[str]:
         return []
     gallery = reduced_to(candidate.gallery, sample_type)
     n_old = len(gallery.names) - len(candidate.added)
-    errors = mixups_in(likeness_of(gallery.recognizer), gallery.samples, gallery.labels, n_old)
+    errors = find_label_errors(
+        reference_matcher_for(gallery.recognizer), gallery.samples, gallery.labels, n_old
+    )
     return [
         f"{note} Nothing was changed."
         for note in errors.notes([*[""] * n_old, *candidate.added], gallery.people)
@@ -237,10 +239,14 @@ def _with_photos(
         notes.append(f"Not enrolled, since no photo is left of them: {'; '.join(absent)}.")
     if old:
         gallery = old.edited(names=all_names, samples=np.stack(samples))
-        before = {plain_name(name): name for name in old.people if name not in new}
-        alike = [f"{name!r} = {before[plain_name(name)]!r}" for name in new if plain_name(name) in before]
+        before = {loose_name_key(name): name for name in old.people if name not in new}
+        alike = [
+            f"{name!r} = {before[loose_name_key(name)]!r}" for name in new if loose_name_key(name) in before
+        ]
         if alike:
-            notes.append(f"Some names look like enrolled ones, but count as other people: {some(alike)}.")
+            notes.append(
+                f"Some names look like enrolled ones, but count as other people: {join_truncated(alike)}."
+            )
     else:
         gallery = GalleryContents(
             method, photos.preprocessor, all_names, np.stack(samples), fingerprint=feature_fingerprint(method)
@@ -254,9 +260,9 @@ def _validation_set(
     """Return the test photos in `rows`, divided into enrolled people's probes and strangers."""
     recognizer, people = gallery.recognizer, set(gallery.people)
     has_face = photos.faces(recognizer.views[0]).found
-    plain_names = set(map(plain_name, people))
+    plain_names = set(map(loose_name_key, people))
     known = [row for row in rows if names[row] in people and not photos.records[row].stranger]
-    strangers = [row for row in rows if has_face[row] and plain_name(names[row]) not in plain_names]
+    strangers = [row for row in rows if has_face[row] and loose_name_key(names[row]) not in plain_names]
     detected = [row for row in known if has_face[row]]
     return ValidationSet(
         photos.samples(recognizer, detected),

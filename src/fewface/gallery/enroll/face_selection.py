@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fewface.evaluation.similarity.reference_matcher import Likeness
-from fewface.features.network import Network
+from fewface.evaluation.similarity.reference_matcher import ReferenceMatcher
+from fewface.features.network import FaceModelInput
 from fewface.recognition.recognizer import Recognizer, Samples
 
 _MATCH_FAR = 0.01  # Two faces match if at most this share of impostor pairs score higher.
@@ -16,11 +16,11 @@ def reference_matcher_among(methods: list[Recognizer]) -> Recognizer:
     parts = (
         part for method in sorted(methods, key=lambda method: len(method.parts)) for part in method.parts
     )
-    return min(parts, key=lambda part: (not isinstance(part.input, Network), part.input.costly))
+    return min(parts, key=lambda part: (not isinstance(part.input, FaceModelInput), part.input.is_expensive))
 
 
 def select_face(
-    reference: Likeness, faces: Samples, known: Samples, stands_out: bool, is_reliable: bool
+    reference: ReferenceMatcher, faces: Samples, known: Samples, stands_out: bool, is_reliable: bool
 ) -> int | None:
     """Return the index of the person's face in `faces`, whose first is the main one, or None if unclear.
 
@@ -29,12 +29,12 @@ def select_face(
     """
     if not len(known):
         return 0 if stands_out else None
-    scores = reference.between(faces, known).max(axis=1)
+    scores = reference.score_matrix(faces, known).max(axis=1)
     second, best = np.argsort(scores)[-2:]
     if (
-        scores[best] > reference.known.level(_MATCH_FAR)
-        and scores[best] - scores[second] > _MIN_LEAD * reference.scale
+        scores[best] > reference.impostor_distribution.score_at_far(_MATCH_FAR)
+        and scores[best] - scores[second] > _MIN_LEAD * reference.impostor_spread
     ):
         return int(best)
-    main_is_unlike = is_reliable and scores[0] < reference.known.level(_MISMATCH_FAR)
+    main_is_unlike = is_reliable and scores[0] < reference.impostor_distribution.score_at_far(_MISMATCH_FAR)
     return 0 if stands_out and not main_is_unlike else None

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from fewface.config.checks import checked
-from fewface.config.grid_points import points_of
+from fewface.config.checks import build_checked_model
+from fewface.config.grid_points import expand_grid
 from fewface.config.params import ParamsFile
 from fewface.errors import InputError, suggest
 from fewface.features.base import Input
@@ -38,19 +38,19 @@ class Candidate(NamedTuple):
         return self._replace(gallery=gallery, validation=validation)
 
 
-def recognizers_in(file: ParamsFile, method: str | None) -> list[Recognizer]:
+def list_recognizers(file: ParamsFile, method: str | None) -> list[Recognizer]:
     """Return every grid point of the named method, or of all methods that are set up, in the file's order."""
     params = file.params
     if method is not None and method not in params.methods:
         raise InputError(f"There is no method {method!r}. {suggest(method, params.methods)}")
     recognizers = []
     for name in [method] if method else params.methods:
-        for point in points_of(file, name):
+        for point in expand_grid(file, name):
             if any(part.view == "rows" for part in point.input.parts):
                 continue
             if not all(_is_set_up(part, file.folder, required=bool(method)) for part in point.input.parts):
                 continue
-            checked(point, file)
+            build_checked_model(point, file)
             weights = point.input.weights_digest(file.folder)
             recognizers.append(
                 Recognizer(name, point.recipe, point.input, file.folder.absolute(), params.seed, weights)

@@ -10,22 +10,22 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from fewface.config.sources import source_of
+from fewface.config.sources import resolve_dataset_source
 from fewface.datasets.catalog import list_dataset
-from fewface.datasets.content import read_records
+from fewface.datasets.content import read_record_images
 from fewface.datasets.listing.records import Listing
 from fewface.detectors.alignment import Crop
 from fewface.errors import InputError
-from fewface.evaluation.similarity.reference_matcher import likeness_of
-from fewface.features.network import Network
+from fewface.evaluation.similarity.reference_matcher import reference_matcher_for
+from fewface.features.network import FaceModelInput
 from fewface.gallery.enroll.face_selection import select_face
 from fewface.gallery.images import GivenPhotos
 from fewface.imaging.frames import ImageView
-from fewface.recognition.preprocessing.dataset import Faces
+from fewface.recognition.preprocessing.dataset import DatasetFaces
 from fewface.recognition.preprocessing.photo_cache import Reader
 from fewface.recognition.preprocessing.preprocessor import Preprocessor
 from fewface.recognition.recognizer import Recognizer, Samples, join_parts
-from fewface.text import counted
+from fewface.text import format_count
 
 _BATCH_SIZE = 32  # The number of faces that a costly input gets at once.
 _MAX_KNOWN_FACES = 20  # A photo's faces are compared with at most this many others of its person.
@@ -34,7 +34,9 @@ _MAX_KNOWN_FACES = 20  # A photo's faces are compared with at most this many oth
 def list_photos(source: str, pattern: str | None, allow_one_person: bool) -> Listing:
     """List a folder or a manifest, and refuse a dataset of vectors."""
     with tempfile.TemporaryDirectory() as hashes:
-        listing = list_dataset(source_of(source), Path(), Path(hashes), False, allow_one_person, pattern)
+        listing = list_dataset(
+            resolve_dataset_source(source), Path(), Path(hashes), False, allow_one_person, pattern
+        )
     if not listing.has_pictures:
         raise InputError(
             f"{source} holds vectors, and a gallery is made of photos, since `identify` is given photos. "
@@ -53,7 +55,7 @@ class EnrollmentPhotos:
         if isinstance(source, GivenPhotos):
             self.listing, read = source.listing, source.read
         else:
-            self.listing, read = source, read_records
+            self.listing, read = source, read_record_images
         self.records = self.listing.records
         role = "gallery" if any(record.role == "gallery" for record in self.records) else None
         self.to_enroll = [row for row, record in enumerate(self.records) if record.role == role]
@@ -69,7 +71,7 @@ class EnrollmentPhotos:
         self.preprocessor = preprocessor
         self.left_out: dict[int, str] = {}  # The reason for each row that cannot be used.
         self._selected: dict[int, int] = {}  # The person's face in each row where that is not the main one.
-        self._faces: dict[ImageView, Faces] = {}
+        self._faces: dict[ImageView, DatasetFaces] = {}
         self._features: dict[tuple[str, bytes], Samples] = {}
 
     def use_crop(self, crop: Crop) -> None:
@@ -77,7 +79,7 @@ class EnrollmentPhotos:
         self.crops.crop = crop
         self.preprocessor = replace(self.preprocessor, crop=crop)
 
-    def faces(self, view: ImageView) -> Faces:
+    def faces(self, view: ImageView) -> DatasetFaces:
         """Return each photo's main face."""
         if view not in self._faces:
             self._faces[view] = self.crops.faces(view)
@@ -101,7 +103,7 @@ class EnrollmentPhotos:
         crowded = [row for row in self.to_enroll if self.crops.other_faces(row, view)]
         if not crowded:
             return
-        reference = likeness_of(matcher)
+        reference = reference_matcher_for(matcher)
         for row in crowded:
             others = [other for other in rows_of[names[row]] if faces.picture[other] != faces.picture[row]]
             alone = [other for other in others if not self.crops.other_faces(other, view)]
@@ -115,7 +117,7 @@ class EnrollmentPhotos:
                 [*self._samples_of(matcher, images[:_MAX_KNOWN_FACES]), *stored[:_MAX_KNOWN_FACES]]
             )
             candidates = self._samples_of(matcher, self._all_faces(row, view))
-            is_reliable = isinstance(matcher.input, Network) and bool(alone or stored)
+            is_reliable = isinstance(matcher.input, FaceModelInput) and bool(alone or stored)
             selected = select_face(reference, candidates, known, self.crops.stands_out(row), is_reliable)
             if selected is None:
                 self.left_out[row] = f"it is unclear which of its {len(candidates)} faces is {names[row]}"
@@ -163,8 +165,8 @@ class EnrollmentPhotos:
         notes = [str(note) for note in self.listing.notes]
         if others := len(self.records) - len(self.to_enroll):
             notes.append(
-                f"The photos have roles: {counted(len(self.to_enroll), 'is', 'are')} for the gallery. "
-                f"{counted(others, 'photo', 'photos')} of probes and strangers only served to test it."
+                f"The photos have roles: {format_count(len(self.to_enroll), 'is', 'are')} for the gallery. "
+                f"{format_count(others, 'photo', 'photos')} of probes and strangers only served to test it."
             )
         return notes
 
@@ -173,7 +175,7 @@ class EnrollmentPhotos:
 
     def _samples_of(self, part: Recognizer, faces: list[np.ndarray]) -> Samples:
         """Return one part's samples. A costly input sees each face only once, for all methods."""
-        if not part.input.costly:
+        if not part.input.is_expensive:
             return np.array(faces)
         keys = [(part.sample_type, hashlib.sha256(face.tobytes()).digest()) for face in faces]
         new = [item for item in dict(zip(keys, faces, strict=True)).items() if item[0] not in self._features]

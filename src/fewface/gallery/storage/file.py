@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from fewface.errors import InputError
 from fewface.features.base import INPUTS
-from fewface.files.private import delete_leftovers, replacing_privately
+from fewface.files.private import atomic_write_private, delete_leftovers
 from fewface.gallery.contents import GalleryContents
 from fewface.gallery.storage.fitted_scorer import scorer_from_arrays, scorer_to_arrays
 from fewface.gallery.storage.migrations import VERSION, migrated
@@ -57,7 +57,7 @@ def write_gallery(gallery: GalleryContents, path: Path) -> None:
             arrays |= {f"normalization/cohort{i}": cohort for i, cohort in enumerate(normalizer.cohorts)}
     if gallery.scorer:
         arrays |= scorer_to_arrays(gallery.scorer, gallery.labels)
-    with replacing_privately(path) as temporary, temporary.open("wb") as file:
+    with atomic_write_private(path) as temporary, temporary.open("wb") as file:
         np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)  # type: ignore[arg-type]
 
 

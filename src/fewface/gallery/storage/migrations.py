@@ -6,7 +6,7 @@ import numpy as np
 
 from fewface.detectors.alignment import choose_crop, looks_aligned
 from fewface.detectors.builtin.haar import HAAR
-from fewface.evaluation.identification.open_set import DEFAULT_RATE
+from fewface.evaluation.identification.open_set import DEFAULT_FPIR
 from fewface.recognition.recognizer import split_parts
 
 VERSION = 3
@@ -38,7 +38,7 @@ def _from_version_1(header: dict[str, Any], samples: np.ndarray) -> dict[str, An
         "version": 2,
         "method": method,
         "framing": {"crop": crop, "folders": []},
-        "rate": header["rate"] or DEFAULT_RATE,
+        "rate": header["rate"] or DEFAULT_FPIR,
         "partial_weights": bool(header["method"]["weights"]),
     }
 

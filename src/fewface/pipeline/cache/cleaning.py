@@ -10,12 +10,12 @@ from pathlib import Path
 from fewface.config.params import ParamsFile
 from fewface.datasets.catalog import list_dataset
 from fewface.errors import InputError
-from fewface.files.gitignore import is_ours
+from fewface.files.gitignore import is_ignored_folder
 from fewface.pipeline.cache.store import KEY_PATTERN, Store, key_of
 from fewface.pipeline.job import Job
 from fewface.pipeline.plan.planner import make_plan
 from fewface.pipeline.project import Project
-from fewface.pipeline.publishing.report_folder import MAIN_PARAMS, PRIVATE, read_claim, reports
+from fewface.pipeline.publishing.report_folder import MAIN_PARAMS, PRIVATE, read_claim, report_folders
 from fewface.pipeline.specs import SPECS, CropSpec, FeaturesSpec, FetchSpec, Output, ReportSpec, Spec
 
 # The top-level folders of the cache whose entries are named by keys.
@@ -31,7 +31,7 @@ class NeededWork:
     notes: list[str] = field(default_factory=list)
 
 
-def needed(project: Project, named_files: list[Path]) -> NeededWork:
+def find_needed_work(project: Project, named_files: list[Path]) -> NeededWork:
     """Return the work needed by the named params files, ./params.yaml, and those that have been run here.
 
     A file that cannot be planned keeps what is still valid of its last run. If it was never run, it is an
@@ -94,7 +94,7 @@ def _is_unchanged(spec: FetchSpec, project: Project) -> bool:
     return (new.records, new.notes) == (old.records, old.notes)
 
 
-def unused(store: Store, work: NeededWork) -> Iterator[Path]:
+def removable_paths(store: Store, work: NeededWork) -> Iterator[Path]:
     """Yield every file and folder that can be removed, in the order in which to remove them."""
     specs = [job.spec for job in work.jobs.values()]
     photo_caches = {store.root / spec.cache for spec in specs if isinstance(spec, CropSpec | FeaturesSpec)}
@@ -118,7 +118,7 @@ def unused(store: Store, work: NeededWork) -> Iterator[Path]:
 def _outdated_private_files(store: Store, work: NeededWork) -> Iterator[Path]:
     """Yield the published files that show faces and names, unless a needed report job has the same file."""
     report_jobs = [job for job in work.jobs.values() if isinstance(job.spec, ReportSpec)]
-    for folder in reports():
+    for folder in report_folders():
         claim = read_claim(folder)
         for name in sorted(claim.files if claim else ()):
             published = folder / name
@@ -131,7 +131,7 @@ def _outdated_private_files(store: Store, work: NeededWork) -> Iterator[Path]:
 def _unneeded_entries(store: Store, keys: set[str]) -> Iterator[Path]:
     """Yield the cache's entries whose key is not among `keys`, and all of its logs and temporary files."""
     for area in sorted(store.root.glob("*/")):
-        if area.name not in ("traces", "locks") and (area.name in _AREAS or is_ours(area)):
+        if area.name not in ("traces", "locks") and (area.name in _AREAS or is_ignored_folder(area)):
             for path in sorted(area.iterdir()):
                 match = re.match(rf"\.?({KEY_PATTERN})(\.|$)", path.name)  # Any other name is the user's.
                 if match and (match[1] not in keys or path.suffix == ".tmp" or area.name == "logs"):
@@ -156,7 +156,7 @@ def _snakemake_logs() -> Iterator[Path]:
                 yield log
 
 
-def size_of(path: Path) -> int:
+def size_in_bytes(path: Path) -> int:
     """Return the size in bytes of a file, or of all the files in a folder."""
     return sum(file.lstat().st_size for file in [path, *path.rglob("*")] if not file.is_dir())
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from fewface.files.atomic import write_if_changed
-from fewface.files.gitignore import keep_from_git
+from fewface.files.gitignore import make_ignored_folder
 
 MANIFEST = "done.json"  # The file that a job writes last. It holds the size of each of its other files.
 PARTIAL = "partial"  # An output with a file of this name serves the current run, and the next one redoes it.
@@ -41,7 +41,7 @@ class Store:
         The user may have files in a folder of the same name, so every entry of fewface's starts with a key.
         """
         key_glob = "[0-9a-f]" * KEY_LENGTH
-        return keep_from_git(self.root / name, f"{key_glob}*", f".{key_glob}*")
+        return make_ignored_folder(self.root / name, f"{key_glob}*", f".{key_glob}*")
 
     def check_file(self, *subject: Any) -> Path:
         """Return the file that caches the outcome of a slow check, which `subject` identifies."""
@@ -63,7 +63,7 @@ class Store:
     @property
     def sources(self) -> Path:
         """Return the folder into whose ``downloads/`` the built-in datasets are downloaded."""
-        keep_from_git(self.root / "sources" / "downloads")
+        make_ignored_folder(self.root / "sources" / "downloads")
         return self.root / "sources"
 
     def memos(self, code_digest: str) -> Path:
@@ -116,7 +116,7 @@ class Store:
         step, key = output.split("/")
         return self.root / "logs" / f"{key}.{step}.log"
 
-    def spec(self, key: str) -> Path:
+    def job_file(self, key: str) -> Path:
         """Return the file in which the job with this key is saved."""
         return self.root / "jobs" / f"{key}.json"
 

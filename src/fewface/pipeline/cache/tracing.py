@@ -16,7 +16,7 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fewface.datasets.file_memo import remembered
+from fewface.datasets.file_memo import memoized_per_file
 from fewface.experiment.project import PACKAGE
 from fewface.files.atomic import sha256_of, write_if_changed
 from fewface.pipeline.cache import code_digest
@@ -56,7 +56,9 @@ def _state_of(path: Path, store: Store) -> str | None:
         if _is_library(str(path)):  # A package's top-level file stands for its installation.
             return digest(path.stat().st_size, path.stat().st_mtime_ns)
         if path.is_file():
-            return str(remembered(_content_digest, [path], path, store.memos(_content_digest_code()))[0])
+            return str(
+                memoized_per_file(_content_digest, [path], path, store.memos(_content_digest_code()))[0]
+            )
     return None
 
 

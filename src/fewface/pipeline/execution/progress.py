@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from fewface.text import counted
+from fewface.text import format_count
 
 _ROUTINE_EVENTS = {"job_started", "job_finished", "progress", "resources_info"}
 _RULE_WIDTH = len("check_labels")  # The longest name of a rule.
@@ -26,7 +26,7 @@ class ProgressFilter(logging.Filter):
         event = getattr(record, "event", None)
         if event == "run_info" and hasattr(record, "stats"):
             self._n_jobs = record.stats["total"]
-            _replace_message(record, f"{counted(self._n_jobs, 'job', 'jobs')} to run.")
+            _replace_message(record, f"{format_count(self._n_jobs, 'job', 'jobs')} to run.")
             return True
         if event == "job_info":
             self._n_started += 1

@@ -8,7 +8,7 @@ from fewface.errors import InputError
 from fewface.pipeline.project import Project
 
 
-def lock(project: Project) -> BaseFileLock:
+def lock_project(project: Project) -> BaseFileLock:
     """Take the project's lock and return it. The system frees it when its holder ends, however that happens.
 
     Raise `InputError` if another run holds it. DVC experiments share one lock, so they wait instead.

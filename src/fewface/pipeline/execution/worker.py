@@ -13,7 +13,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from fewface.errors import InputError, described
+from fewface.errors import InputError, describe_error
 from fewface.files.atomic import write_if_changed
 from fewface.pipeline.cache.store import Store
 from fewface.pipeline.execution import fork_server
@@ -52,7 +52,7 @@ def main(arguments: list[str], in_fork: bool = False) -> int:
 
 def _read_start_options(store: Store, key: str) -> tuple[int | None, bool]:
     """Return a saved job's `threads` and `can_fork`, without the imports that `Job.load` needs."""
-    fields = json.loads(store.spec(key).read_text())
+    fields = json.loads(store.job_file(key).read_text())
     return fields["threads"], fields["can_fork"]
 
 
@@ -73,7 +73,7 @@ def _run_job(store: Store, key: str, log: Path) -> int:
         if isinstance(error, InputError | OSError):
             reason = str(error)
         else:
-            reason = f"{described(error)} (details in {log})"
+            reason = f"{describe_error(error)} (details in {log})"
         try:
             write_if_changed(store.failure_file(key), reason)
         except OSError:  # The disk may be full.

@@ -10,18 +10,18 @@ from fewface.config.schema import MAX_SCORES
 from fewface.datasets.listing.records import Listing
 from fewface.datasets.readers.pair_file import read_pairs
 from fewface.errors import InputError
-from fewface.evaluation.identification.open_set import DEFAULT_RATE, calibration_size, require_strangers
+from fewface.evaluation.identification.open_set import DEFAULT_FPIR, calibration_size, require_strangers
 from fewface.evaluation.identification.probes import Probes
-from fewface.evaluation.protocols.base import Conditions, Protocol
-from fewface.evaluation.protocols.pairs import Pairs
-from fewface.evaluation.splits.distractors import splits_of
-from fewface.evaluation.splits.generic_people import generic_photos
+from fewface.evaluation.protocols.base import BaseProtocol, Protocol
+from fewface.evaluation.protocols.pairs import PairProtocol
+from fewface.evaluation.splits.distractors import make_splits
+from fewface.evaluation.splits.generic_people import choose_generic_photos
 from fewface.evaluation.splits.roles import Role, number_people
-from fewface.evaluation.verification.background_galleries import cohort_size
+from fewface.evaluation.verification.background_galleries import count_background_people
 from fewface.pipeline.plan.data_jobs import DatasetJobs
 from fewface.pipeline.plan.method_jobs import MethodJobs, PlannedSplit
 from fewface.pipeline.specs import CaseSpec, PairCaseSpec
-from fewface.text import counted
+from fewface.text import format_count
 
 _CANNOT_VERIFY = "It does not score every enrolled person, which verifying a pair needs."
 
@@ -43,10 +43,10 @@ class CaseJobs:
         self.verification: list[PairCaseSpec] = []
         self.not_run: dict[str, str] = {}
         for dataset in datasets:
-            for protocol_name, protocol in file.protocols_of(dataset.name).items():
+            for protocol_name, protocol in file.protocols_for_dataset(dataset.name).items():
                 if isinstance(protocol, Protocol):
                     self._add_identification(dataset, protocol_name, protocol)
-                elif isinstance(protocol, Pairs):
+                elif isinstance(protocol, PairProtocol):
                     self._add_verification(dataset, protocol_name, protocol)
         self._add_deployments()
 
@@ -61,19 +61,21 @@ class CaseJobs:
             protocol = cases[0].protocol
             if protocol.probe_size > 1:  # A gallery takes no pooled probes.
                 continue
-            rate = (protocol.false_positive_rates or [DEFAULT_RATE])[0]
+            rate = (protocol.false_positive_rates or [DEFAULT_FPIR])[0]
             for sweep in cases[0].sweeps:
                 if job := self._methods[sweep.name].deploy(split, rate, open_set_cases):
                     for case in cases:
                         case.deployments[sweep.name] = job
 
     def _methods_for(
-        self, dataset: DatasetJobs, protocol_name: str, protocol: Conditions
+        self, dataset: DatasetJobs, protocol_name: str, protocol: BaseProtocol
     ) -> list[MethodJobs]:
         """Return the protocol's methods that can run on a dataset. Refuse to occlude a dataset's vectors."""
         methods = [self._methods[name] for name in dict.fromkeys(protocol.methods or self._methods)]
         inputs = (point.input.spec for method in methods for point in method.points_for(dataset))
-        if any(protocol.covers) and any(part.view == "rows" for spec in inputs for part in spec.parts):
+        if any(protocol.occlusion_levels) and any(
+            part.view == "rows" for spec in inputs for part in spec.parts
+        ):
             problem = (
                 f"the vectors of {dataset.name} cannot be occluded. Leave out the methods that take them."
             )
@@ -91,12 +93,14 @@ class CaseJobs:
         if generic_from:
             self._check_generic_people(dataset, protocol_name, protocol, distractors, generic_from)
         generic = generic_from or (dataset if protocol.generic_people else None)
-        for size, n_people in product(protocol.sizes, protocol.crowds):
+        for size, n_people in product(protocol.gallery_sizes, protocol.gallery_people_counts):
             photo_counts, has_strangers = self._try_split(
                 dataset, protocol_name, protocol, size, n_people, distractors
             )
             most_photos = int(photo_counts.max())
-            label = f"{dataset.name}, {protocol_name}, {counted(most_photos, 'photo', 'photos')} per person"
+            label = (
+                f"{dataset.name}, {protocol_name}, {format_count(most_photos, 'photo', 'photos')} per person"
+            )
             if n_people:
                 label += f", {n_people:,} people"
             output = dataset.split(protocol, size, n_people, distractors, generic_from, label)
@@ -109,13 +113,13 @@ class CaseJobs:
                     dataset=dataset.name,
                     protocol_name=protocol_name,
                     protocol=protocol,
-                    gallery_size=protocol.size_shown(size, most_photos),
+                    gallery_size=protocol.reported_gallery_size(size, most_photos),
                     gallery_people=n_people,
                     occlusion=occlusion,
                     split=output,
                     sweeps=[by_occlusion[occlusion] for by_occlusion in sweeps],
                 )
-                for occlusion in protocol.covers
+                for occlusion in protocol.occlusion_levels
             ]
             self.identification += cases
             if has_strangers:
@@ -155,8 +159,8 @@ class CaseJobs:
         candidates = generic_from.listing.records
         in_use = dataset.listing.records + (distractors.listing.records if distractors else ())
         has_face = np.ones(len(candidates), bool)
-        with self._file.at("protocols", protocol_name, "generic_from"):
-            generic_photos(candidates, has_face, in_use, protocol.generic_people, self._seed)
+        with self._file.errors_at("protocols", protocol_name, "generic_from"):
+            choose_generic_photos(candidates, has_face, in_use, protocol.generic_people, self._seed)
 
     def _try_split(
         self,
@@ -175,7 +179,7 @@ class CaseJobs:
         distractor_records = distractors.listing.records if distractors else ()
         place: tuple[str, ...] = ("protocols", protocol_name)
         try:
-            roles, person = splits_of(
+            roles, person = make_splits(
                 protocol, listing.records, _file_ids(listing), size, n_people, distractor_records, self._seed
             )
             place += ("false_positive_rates",)
@@ -186,14 +190,14 @@ class CaseJobs:
             raise self._file.error(place, f"on {dataset.name}, {error}") from None
         return np.bincount(person[roles[0] == Role.GALLERY]), bool(probes.stranger.any())
 
-    def _add_verification(self, dataset: DatasetJobs, protocol_name: str, protocol: Pairs) -> None:
+    def _add_verification(self, dataset: DatasetJobs, protocol_name: str, protocol: PairProtocol) -> None:
         methods = self._methods_for(dataset, protocol_name, protocol)
         listing = dataset.listing
         try:
             listed = [] if protocol.pairs == "all" else read_pairs(protocol.pairs, self._file.folder, listing)
             pairs = protocol.choose(listing.records, _file_ids(listing), listed, self._seed)
             person = number_people(listing.records)[1]
-            n_photos = 1 + cohort_size(protocol.cohort, len(np.unique(person[pairs[:, :2]])))
+            n_photos = 1 + count_background_people(protocol.cohort, len(np.unique(person[pairs[:, :2]])))
         except InputError as error:
             place = ("protocols", protocol_name, "pairs")
             raise self._file.error(place, f"on {dataset.name}, {error}") from None
@@ -225,7 +229,7 @@ class CaseJobs:
                 split=split.output,
                 sweeps=[by_occlusion[occlusion] for by_occlusion in sweeps],
             )
-            for occlusion in protocol.covers
+            for occlusion in protocol.occlusion_levels
         ]
 
 

@@ -6,17 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from fewface.config.grid_points import inputs_of
+from fewface.config.grid_points import list_used_inputs
 from fewface.config.params import ParamsFile
-from fewface.config.sources import Finder, crop_of, finder_of
+from fewface.config.sources import DetectorChoice, crop_mode_for_dataset, detector_for_dataset
 from fewface.datasets.listing.array_file import ARRAY_SUFFIXES
 from fewface.datasets.listing.records import Listing, Record
 from fewface.detectors.catalog import builtin_detectors, detector_files, load_detector
-from fewface.evaluation.protocols.base import Cover, Protocol
-from fewface.evaluation.protocols.pairs import Pairs
-from fewface.evaluation.similarity.impostor_distribution import KNOWN
+from fewface.evaluation.protocols.base import OcclusionLevel, Protocol
+from fewface.evaluation.protocols.pairs import PairProtocol
+from fewface.evaluation.similarity.impostor_distribution import DISTRIBUTIONS_FOLDER
 from fewface.features.base import Input, View
-from fewface.features.network import Network
+from fewface.features.network import FaceModelInput
 from fewface.files.atomic import sha256_of
 from fewface.pipeline.cache.store import digest
 from fewface.pipeline.plan.graph import CodeVersion, JobGraph
@@ -34,7 +34,7 @@ from fewface.pipeline.specs import (
     SplitSpec,
     VirtualSpec,
 )
-from fewface.recognition.preprocessing.photo_cache import Depth, depth_for, is_cached
+from fewface.recognition.preprocessing.photo_cache import Depth, is_cached, required_depth
 
 FACE_BYTES = 250 * 250 * 3  # About the size of the largest crop, for estimates of memory.
 # The photos per job that detects or embeds faces. They are about a minute's work, against two seconds to
@@ -71,10 +71,10 @@ class DatasetJobs:
         self.listing = listing
         self._seed = file.params.seed
         self._settings = file.params.datasets[name]
-        self._crop = crop_of(self._settings, listing)
+        self._crop = crop_mode_for_dataset(self._settings, listing)
         self._n_in_memory = min(len(listing.records), _MAX_PHOTOS_IN_MEMORY)
-        self._detector = finder_of(self._settings, inputs_of(file), file.folder)
-        with file.at("datasets", name, "detector"):
+        self._detector = detector_for_dataset(self._settings, list_used_inputs(file), file.folder)
+        with file.errors_at("datasets", name, "detector"):
             self._detector_code = self._check_detector()
         self._find_jobs: dict[Depth, list[Output]] = {}
         content_digest = digest(replace(self.portable_listing, notes=(), credit="").to_json())
@@ -104,7 +104,9 @@ class DatasetJobs:
         listing = self.listing
         return all(listing.has_rows if part.view == "rows" else listing.has_pictures for part in spec.parts)
 
-    def faces(self, view: View | None = None, occlusion: Cover = None, fixed_size: bool = False) -> Output:
+    def faces(
+        self, view: View | None = None, occlusion: OcclusionLevel = None, fixed_size: bool = False
+    ) -> Output:
         """Add the crop or occlude job that holds every photo in one view, and return its output.
 
         The default view is the one that splits and reports use. With `fixed_size`, uncropped images get the
@@ -116,7 +118,7 @@ class DatasetJobs:
         if self._crop != "none" or view == "head":
             detector, code = self._detector, self._detector_code
         else:  # No detector runs, so setting up a new one must not change the key.
-            detector, code = Finder(), CodeVersion("", None)
+            detector, code = DetectorChoice(), CodeVersion("", None)
         label = self.name
         if view != "grey":
             label += ", vectors" if view == "rows" else f", {view} images"
@@ -142,9 +144,11 @@ class DatasetJobs:
             spec, _with_occlusion(label, occlusion), code, n_bytes=self._n_in_memory * FACE_BYTES
         )
 
-    def _crop_spec(self, view: View, fixed_size: bool, detector: Finder, code: CodeVersion) -> CropSpec:
+    def _crop_spec(
+        self, view: View, fixed_size: bool, detector: DetectorChoice, code: CodeVersion
+    ) -> CropSpec:
         cache = f"photos/{digest(self.graph.step_digest('crop'), detector.detector, code)}"
-        depth = depth_for(self._crop, [view])
+        depth = required_depth(self._crop, [view])
         if view != "rows" and depth not in self._find_jobs:
             self._find_jobs[depth] = self._add_find_jobs(depth, detector, code, cache)
         return CropSpec(
@@ -162,7 +166,9 @@ class DatasetJobs:
             folder=self.graph.folder,
         )
 
-    def _add_find_jobs(self, depth: Depth, detector: Finder, code: CodeVersion, cache: str) -> list[Output]:
+    def _add_find_jobs(
+        self, depth: Depth, detector: DetectorChoice, code: CodeVersion, cache: str
+    ) -> list[Output]:
         """Add a find job for each shard of a large dataset, and return their outputs.
 
         A photo's hash decides its shard, and the number of shards is a power of two. So a new photo reruns
@@ -220,7 +226,7 @@ class DatasetJobs:
         )
         return self.graph.add(spec, label, self.graph.index.digest(type(protocol).__module__))
 
-    def pairs(self, protocol: Pairs, listed_pairs: list[tuple[int, int, int]], label: str) -> Output:
+    def pairs(self, protocol: PairProtocol, listed_pairs: list[tuple[int, int, int]], label: str) -> Output:
         """Add a pair job, and return its output."""
         spec = PairSpec(
             photos=self.fetch,
@@ -233,7 +239,7 @@ class DatasetJobs:
         return self.graph.add(spec, label, self.graph.index.digest(type(protocol).__module__))
 
     def features(
-        self, input_: PlannedInput, timed: bool, occlusion: Cover = None, fixed_size: bool = False
+        self, input_: PlannedInput, timed: bool, occlusion: OcclusionLevel = None, fixed_size: bool = False
     ) -> Output:
         """Add the features or join job that holds every photo's feature vector, and return its output."""
         n_bytes = self._n_in_memory * input_.spec.row_bytes
@@ -253,7 +259,7 @@ class DatasetJobs:
         resources = input_.spec.resources
         n_photos = len(self.listing.records)
         n_shards = math.ceil(n_photos / SHARD_SIZE)
-        if input_.spec.costly and n_shards > 1:
+        if input_.spec.is_expensive and n_shards > 1:
             for number in range(n_shards):
                 start, stop = n_photos * number // n_shards, n_photos * (number + 1) // n_shards
                 shard = EmbedSpec(**dict(spec), start=start, stop=stop)
@@ -261,11 +267,11 @@ class DatasetJobs:
                 spec.shards.append(self.graph.add(shard, shard_label, resources=resources, exclusive=timed))
         return self.graph.add(spec, label, n_bytes=n_bytes, resources=resources, exclusive=timed)
 
-    def samples(self, input_: PlannedInput, occlusion: Cover = None) -> list[Output]:
+    def samples(self, input_: PlannedInput, occlusion: OcclusionLevel = None) -> list[Output]:
         """Return, for each part of an input, the job with every photo's sample as a gallery stores it."""
         return [
             self.features(part, timed=False, occlusion=occlusion, fixed_size=True)
-            if part.spec.costly
+            if part.spec.is_expensive
             else self.faces(part.spec.view, occlusion, fixed_size=True)
             for part in input_.parts
         ]
@@ -278,7 +284,7 @@ class DatasetJobs:
         if self.listing.builtin or not (self.listing.has_pictures and self._settings.check_labels):
             return None
         parts = (part for input_ in inputs for part in input_.parts)
-        model = next((part for part in parts if isinstance(part.spec, Network)), None)
+        model = next((part for part in parts if isinstance(part.spec, FaceModelInput)), None)
         spec = CheckLabelsSpec(
             photos=self.fetch,
             faces=self.faces(),
@@ -286,7 +292,7 @@ class DatasetJobs:
             input=model.spec if model else None,
             folder=self.graph.folder,
         )
-        impostor_score_hashes = list(map(sha256_of, sorted(KNOWN.glob("*.json"))))
+        impostor_score_hashes = list(map(sha256_of, sorted(DISTRIBUTIONS_FOLDER.glob("*.json"))))
         return self.graph.add(
             spec, self.name, impostor_score_hashes, n_bytes=self._n_in_memory * FACE_BYTES // 2
         )
@@ -307,7 +313,7 @@ class DatasetJobs:
         return self.graph.add(spec, label, input_.key, n_bytes=n_bytes)
 
 
-def _with_occlusion(label: str, occlusion: Cover) -> str:
+def _with_occlusion(label: str, occlusion: OcclusionLevel) -> str:
     if not occlusion:
         return label
     occluder, fraction = occlusion

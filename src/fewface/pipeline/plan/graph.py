@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fewface.files.atomic import write_if_changed
-from fewface.loading import is_builtin, locate
+from fewface.loading import is_builtin, split_import_path
 from fewface.pipeline.cache.code_digest import CodeIndex
 from fewface.pipeline.cache.store import Store, digest
 from fewface.pipeline.cache.tracing import TraceSelector
@@ -54,7 +54,7 @@ class JobGraph:
 
         Outside code has a trace for each value of `settings`, since they may decide which files it reads.
         """
-        located = {path: locate(path, self.folder) for path in import_paths}
+        located = {path: split_import_path(path, self.folder) for path in import_paths}
         digests = [self.index.digest(name, folders=folders) for name, folders in located.values()]
         code_digest = digest(digests, self.index.digest(*fewface_modules))
         if all(map(is_builtin, located)):

@@ -5,11 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from fewface.config.grid_points import Point, points_of
+from fewface.config.grid_points import GridPoint, expand_grid
 from fewface.config.params import ParamsFile
 from fewface.errors import InputError
-from fewface.evaluation.protocols.base import Conditions, Cover
-from fewface.evaluation.protocols.pairs import Pairs
+from fewface.evaluation.protocols.base import BaseProtocol, OcclusionLevel
+from fewface.evaluation.protocols.pairs import PairProtocol
 from fewface.features.base import Input
 from fewface.pipeline.cache.store import digest
 from fewface.pipeline.plan.data_jobs import FACE_BYTES, DatasetJobs, PlannedInput
@@ -53,7 +53,7 @@ class PlannedSplit(NamedTuple):
     """A split or pair job, with what the jobs that use its galleries need to know."""
 
     dataset: DatasetJobs
-    protocol: Conditions
+    protocol: BaseProtocol
     output: Output
     label: str
     n_photos: int  # In one gallery.
@@ -62,7 +62,7 @@ class PlannedSplit(NamedTuple):
 
     @property
     def is_verification(self) -> bool:
-        return isinstance(self.protocol, Pairs)
+        return isinstance(self.protocol, PairProtocol)
 
     @property
     def spec_class(self) -> type[EvaluateSpec | VerifySpec]:
@@ -75,7 +75,7 @@ class _FittingData(NamedTuple):
 
     gallery_fields: dict[str, Any]  # The fields of a spec that say where the galleries are.
     generic: Output | None  # The features job with the generic people.
-    probes: dict[Cover, Output]  # The features job for each occlusion.
+    probes: dict[OcclusionLevel, Output]  # The features job for each occlusion.
     n_bytes: int  # The rough size of a fit's largest array.
 
 
@@ -93,19 +93,19 @@ class MethodJobs:
         self.points: list[PlannedPoint] = []
         self.setup_problems: set[str] = set()
         inputs: dict[int, PlannedInput | None] = {}
-        for point in points_of(file, name):
+        for point in expand_grid(file, name):
             if id(point.input) not in inputs:
                 inputs[id(point.input)] = self._plan_input(point.input_name, point.input, point.members)
             if input_ := inputs[id(point.input)]:
                 self.points.append(self._plan_point(point, input_))
 
-    def _plan_input(self, name: str, spec: Input, members: tuple[Point, ...] = ()) -> PlannedInput | None:
+    def _plan_input(self, name: str, spec: Input, members: tuple[GridPoint, ...] = ()) -> PlannedInput | None:
         """Return an input with its key, or None if it is optional and its model is not set up."""
         if len(spec.parts) > 1:
             return self._plan_joined_input(name, spec, members)
-        with self.file.at("inputs", name):
+        with self.file.errors_at("inputs", name):
             code = self.graph.code_version(
-                spec.code, spec.row_settings(), fewface_modules=[type(spec).__module__]
+                spec.user_code_paths, spec.row_settings(), fewface_modules=[type(spec).__module__]
             )
             try:
                 weights = spec.weights_digest(self.file.folder)
@@ -118,7 +118,9 @@ class MethodJobs:
         key = digest(spec.row_settings(), weights, code, threads, self.graph.step_digest("features"))
         return PlannedInput(name, spec, code, key)
 
-    def _plan_joined_input(self, name: str, spec: Input, members: tuple[Point, ...]) -> PlannedInput | None:
+    def _plan_joined_input(
+        self, name: str, spec: Input, members: tuple[GridPoint, ...]
+    ) -> PlannedInput | None:
         """Return the input of a fusion with its key, or None if any of its parts is not set up."""
         if members:
             part_names = [member.input_name for member in members for _ in member.input.parts]
@@ -134,17 +136,17 @@ class MethodJobs:
         key = digest([part.key for part in parts], [input_.settings() for input_ in virtual_inputs], code)
         return PlannedInput(name, spec, code, key, parts)
 
-    def _plan_point(self, point: Point, input_: PlannedInput) -> PlannedPoint:
+    def _plan_point(self, point: GridPoint, input_: PlannedInput) -> PlannedPoint:
         """Check a grid point by building its estimator, and return it with what the estimator can do."""
         recipe = point.recipe.model_dump()
-        with self.file.at("methods", self.name, "estimator"):
+        with self.file.errors_at("methods", self.name, "estimator"):
             code = self.graph.code_version(point.recipe.code, recipe)
 
         def check() -> Any:
-            from fewface.config.checks import checked  # This is slow, as it imports scikit-learn.
+            from fewface.config.checks import build_checked_model  # This is slow, as it imports scikit-learn.
 
-            model = checked(point, self.file)
-            return model.needs, model.query_params, model.scores, model.learns_generic
+            model = build_checked_model(point, self.file)
+            return model.needs, model.query_params, model.has_scores, model.learns_generic
 
         checking_code = self.graph.index.digest("fewface.config.checks")
         subject = [recipe, code, input_.key, self.file.params.seed, checking_code]
@@ -163,13 +165,13 @@ class MethodJobs:
             if dataset.can_provide(point.input.spec) and (point.scores_everyone or not verifying)
         ]
 
-    def sweep(self, split: PlannedSplit) -> dict[Cover, SweepSpec]:
+    def sweep(self, split: PlannedSplit) -> dict[OcclusionLevel, SweepSpec]:
         """Add the jobs that run the method on one split. Return where the results are, for each occlusion."""
         points = self.points_for(split.dataset, split.is_verification)
         by_input: dict[int, list[PlannedPoint]] = defaultdict(list)
         for point in points:
             by_input[id(point.input)].append(point)
-        point_specs: dict[PlannedPoint, dict[Cover, PointSpec]] = {}
+        point_specs: dict[PlannedPoint, dict[OcclusionLevel, PointSpec]] = {}
         for group in by_input.values():
             point_specs |= self._add_fitting_jobs(split, group)
         versions = {point.code for point in points}
@@ -185,7 +187,7 @@ class MethodJobs:
                 traces=sorted({version.trace for version in versions if version.trace}),
                 points=[point_specs[point][occlusion] for point in points],
             )
-            for occlusion in split.protocol.covers
+            for occlusion in split.protocol.occlusion_levels
         }
 
     def deploy(self, split: PlannedSplit, rate: float, cases: list[CaseSpec]) -> Output | None:
@@ -201,7 +203,10 @@ class MethodJobs:
                 input=point.input.spec,
                 trace=point.code.trace,
                 gallery=[dataset.samples(point.input) for dataset in datasets],
-                probes=[split.dataset.samples(point.input, occlusion) for occlusion in split.protocol.covers],
+                probes=[
+                    split.dataset.samples(point.input, occlusion)
+                    for occlusion in split.protocol.occlusion_levels
+                ],
             )
             for point in self.points_for(split.dataset)
             if all(part.view != "rows" for part in point.input.spec.parts)
@@ -238,7 +243,7 @@ class MethodJobs:
 
     def _add_fitting_jobs(
         self, split: PlannedSplit, points: list[PlannedPoint]
-    ) -> dict[PlannedPoint, dict[Cover, PointSpec]]:
+    ) -> dict[PlannedPoint, dict[OcclusionLevel, PointSpec]]:
         """Add the evaluate or verify jobs of grid points with one input. Return where each result will be."""
         data = self._add_data_jobs(split, points)
         timed = split.protocol.timed
@@ -305,10 +310,11 @@ class MethodJobs:
         if split.generic and self.method.generic and any(point.learns_generic for point in points):
             generic = split.generic.features(input_, timed)
         probes = {
-            occlusion: dataset.features(input_, timed, occlusion) for occlusion in split.protocol.covers
+            occlusion: dataset.features(input_, timed, occlusion)
+            for occlusion in split.protocol.occlusion_levels
         }
         if any("distances" in point.precomputable for point in points):
-            with self.file.at("methods", self.name):
+            with self.file.errors_at("methods", self.name):
                 check_matrix_fits(n_samples)
             n_bytes = max(n_bytes, 4 * n_samples**2)  # The distance matrix is of float32.
         return _FittingData(fields, generic, probes, n_bytes)

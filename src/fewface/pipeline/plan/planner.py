@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from fewface.config.params import ParamsFile
-from fewface.config.selected import template_of
-from fewface.config.sources import require_outside
-from fewface.datasets.catalog import BUILTIN, MissingDataset, list_dataset
+from fewface.config.selected import selected_yaml_template
+from fewface.config.sources import require_cwd_outside
+from fewface.datasets.catalog import BUILTIN_DATASETS, MissingDataset, list_dataset
 from fewface.errors import InputError
-from fewface.loading import module_names
+from fewface.loading import submodule_names
 from fewface.pipeline.job import Job
 from fewface.pipeline.plan.case_jobs import CaseJobs
 from fewface.pipeline.plan.data_jobs import DatasetJobs
@@ -77,7 +77,7 @@ class _Planner:
 
     def _require_known_paper(self) -> None:
         if paper := self.params.report.paper:
-            modules = module_names("fewface.studies")
+            modules = submodule_names("fewface.studies")
             papers = [name.removesuffix("_paper") for name in modules if name.endswith("_paper")]
             self.file.require_known([paper], papers, "report", "paper")
 
@@ -89,11 +89,11 @@ class _Planner:
         """List a dataset and add its fetch job. Return None if it is optional and missing."""
         settings = self.params.datasets[name]
         source = settings.source or name
-        root = Path() if source in BUILTIN else self.file.folder
-        if self.project.is_dvc_experiment and source not in BUILTIN and not (root / source).exists():
+        root = Path() if source in BUILTIN_DATASETS else self.file.folder
+        if self.project.is_dvc_experiment and source not in BUILTIN_DATASETS and not (root / source).exists():
             root = self.project.home / root.relative_to(Path.cwd())  # DVC copies only tracked files.
         try:
-            require_outside(root / source)
+            require_cwd_outside(root / source)
             listing = list_dataset(
                 source,
                 root,
@@ -159,6 +159,6 @@ class _Planner:
             pair_cases=cases.verification,
             not_run=self.not_run,
             versions={"fewface": version("fewface")} | dict(sorted(graph.index.libraries.items())),
-            template=json.dumps(template_of(self.file)),
+            template=json.dumps(selected_yaml_template(self.file)),
         )
         return graph.add(spec, "tables, plots and pages", code)

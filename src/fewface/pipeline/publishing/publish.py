@@ -6,7 +6,7 @@ The rule runs this module with the report job's manifest and the params file as 
 import sys
 from pathlib import Path
 
-from fewface.config.selected import SELECTED
+from fewface.config.selected import SELECTED_YAML
 from fewface.errors import InputError
 from fewface.pipeline.execution.environment import prepare_environment
 from fewface.pipeline.project import Project
@@ -31,8 +31,8 @@ def main(report: Path, params: Path) -> int:
     print(f"Report:  {folder / 'report.html'}")
     for name in outcome.tables:
         print(f"Table:   {folder / name}")
-    if SELECTED in outcome.execution.artifacts:
-        print(f"Best:    {folder / SELECTED}, the selected settings, for `fewface enroll --params`")
+    if SELECTED_YAML in outcome.execution.artifacts:
+        print(f"Best:    {folder / SELECTED_YAML}, the selected settings, for `fewface enroll --params`")
     print(f"MLflow:  {mlflow_status}")
     for failure in outcome.failures:
         print(f"Failed:  {failure}", file=sys.stderr)
@@ -45,8 +45,10 @@ def _log_to_mlflow(outcome: ReportOutcome, report: Path, params: Path, published
     if params_id(params) != MAIN_PARAMS:
         experiment = "/".join([experiment, *published_folder.parts[1:]])
     files = {name: report / "files" / name for name in outcome.execution.artifacts} | {params.name: params}
-    if SELECTED in files:
-        files[SELECTED] = published_folder / SELECTED  # Only the published copy has the right relative paths.
+    if SELECTED_YAML in files:
+        files[SELECTED_YAML] = (
+            published_folder / SELECTED_YAML
+        )  # Only the published copy has the right relative paths.
     execution = outcome.execution.model_copy(
         update={"name": f"{params.name}: {outcome.execution.name}", "artifacts": list(files)}
     )

@@ -12,11 +12,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fewface.config.selected import SELECTED, relocated
+from fewface.config.selected import SELECTED_YAML, relocate_selected_yaml
 from fewface.errors import InputError
 from fewface.experiment.project import WORKFLOW
 from fewface.files.atomic import write_if_changed
-from fewface.files.gitignore import keep_from_git
+from fewface.files.gitignore import make_ignored_folder
 
 PRIVATE = "private"  # The subfolder of a report that shows faces and names, which Git and MLflow never get.
 MAIN_PARAMS = "params.yaml"  # The params file whose report goes into ``reports/`` itself.
@@ -35,7 +35,7 @@ _RESERVED_NAMES = {
     "report.html",
     "metrics.json",
     "provenance.json",
-    SELECTED,
+    SELECTED_YAML,
 }
 
 
@@ -81,7 +81,7 @@ def params_id(params: Path) -> str:
     return Path(os.path.relpath(path, WORKFLOW if is_shipped else Path.cwd())).as_posix()
 
 
-def reports() -> list[Path]:
+def report_folders() -> list[Path]:
     """Return the folders that hold a report."""
     return [folder for folder in [_REPORTS, *sorted(_REPORTS.glob("*/"))] if read_claim(folder)]
 
@@ -95,8 +95,8 @@ def copy_report(source: Path, params: Path) -> Path:
         raise InputError(
             f"DVC looks for it in {_REPORTS}/, where other files have the same names. Move them."
         )
-    if SELECTED in contents:
-        contents[SELECTED] = relocated(contents[SELECTED], Path(owner).parent, folder)
+    if SELECTED_YAML in contents:
+        contents[SELECTED_YAML] = relocate_selected_yaml(contents[SELECTED_YAML], Path(owner).parent, folder)
     _write_files(folder, owner, contents)
     return folder
 
@@ -120,7 +120,7 @@ def _choose_folder(owner: str, contents: dict[str, bytes]) -> Path:
     """Return the folder that `owner` has claimed, or else the first one that is free for these files."""
     if _REPORTS.is_file():
         raise InputError(f"{_REPORTS} is a file, and must be a folder. Rename it.")
-    for folder in reports():
+    for folder in report_folders():
         claim = read_claim(folder)
         if claim and claim.params == owner:
             if conflicts := _conflicting_files(folder, contents, claim):
@@ -172,7 +172,7 @@ def _write_files(folder: Path, owner: str, contents: dict[str, bytes]) -> None:
     # Old and new files are claimed first, so that a killed run leaves none that would pass for the user's.
     FolderClaim(owner, old_files | contents.keys()).save(folder)
     if private_files := [Path(name).name for name in contents if name.startswith(f"{PRIVATE}/")]:
-        keep_from_git(folder / PRIVATE, *private_files, ".*.tmp")
+        make_ignored_folder(folder / PRIVATE, *private_files, ".*.tmp")
     for name in old_files - contents.keys():
         (folder / name).unlink(missing_ok=True)
     for name, content in contents.items():

@@ -16,22 +16,22 @@ from threadpoolctl import threadpool_limits
 
 from fewface.config.params import ParamsFile
 from fewface.datasets.readers.score_file import MAX_COMPARISONS
-from fewface.errors import InputError, blamed_on, suggest
-from fewface.evaluation.identification.case import Case, Grid, Sweep
+from fewface.errors import InputError, reraise_as_input_error, suggest
+from fewface.evaluation.identification.case import Case, GridResults, Sweep
 from fewface.evaluation.splits.roles import Role
-from fewface.evaluation.verification.case import PairSweep, standardised
+from fewface.evaluation.verification.case import PairSweep, standardize_scores
 from fewface.pipeline.cache.store import Store, key_of
 from fewface.pipeline.job import Job
 from fewface.pipeline.plan.planner import make_plan
 from fewface.pipeline.project import Project
 from fewface.pipeline.specs import CaseSpec, EvaluateSpec, ReportSpec
 from fewface.pipeline.steps.evaluate import fit_each_repeat, load_probes
-from fewface.pipeline.steps.report import study_of
+from fewface.pipeline.steps.report import build_study
 from fewface.pipeline.steps.shared import arrays
 from fewface.pipeline.steps.shared.fitting import build_job_model
 from fewface.reporting.document import slug
-from fewface.reporting.study import Data, Study
-from fewface.reporting.tables.score_files import Comparisons, Template, write_scores
+from fewface.reporting.study import Study, StudyDataset
+from fewface.reporting.tables.score_files import ExportedScores, ExportedTemplate, write_scores
 
 
 class _ExportableSweep(NamedTuple):
@@ -39,13 +39,13 @@ class _ExportableSweep(NamedTuple):
 
     case_name: str
     protocol: str
-    sweep: Grid
+    sweep: GridResults
     # It returns the comparisons at a grid point or, for None, at the cross-validated settings.
-    comparisons_at: Callable[[int | None], Comparisons]
+    comparisons_at: Callable[[int | None], ExportedScores]
     skip_reason: str = ""  # Why it cannot be exported, if it cannot.
 
 
-def export(
+def export_scores(
     file: ParamsFile,
     project: Project,
     out: Path,
@@ -61,7 +61,7 @@ def export(
     _require_defined(file, protocols, file.params.protocols, "protocol")
     _require_defined(file, methods, file.params.methods, "method")
     report = _finished_report_job(file, project)
-    study = study_of(report)
+    study = build_study(report)
     yield from (f"Left out, as it failed: {failure.what}." for failure in study.failures)
     times_used: Counter[Path] = Counter()  # Different names may give the same slug.
     for item in _exportable_sweeps(study, report.spec, project.store):
@@ -80,7 +80,7 @@ def export(
             times_used[folder / stem] += 1
             if times_used[folder / stem] > 1:
                 stem += f"_{times_used[folder / stem]}"
-            with blamed_on(method), threadpool_limits(1):
+            with reraise_as_input_error(method), threadpool_limits(1):
                 comparisons = item.comparisons_at(point)
             yield f"{write_scores(comparisons, folder, stem)}: {len(comparisons.scores):,} scores"
     if not times_used:
@@ -130,39 +130,41 @@ def _exportable_sweeps(study: Study, spec: ReportSpec, store: Store) -> Iterator
             yield _ExportableSweep(case_name, case.protocol, sweep, comparisons_at, skip_reason)
 
 
-def _pair_comparisons(data: Data, sweep: PairSweep, point: int | None) -> Comparisons:
+def _pair_comparisons(data: StudyDataset, sweep: PairSweep, point: int | None) -> ExportedScores:
     """Return the stored scores of a verification case, at a grid point or at the cross-validated settings."""
     templates = [
-        Template.of([record], has_face)
-        for record, has_face in zip(data.listing.records, data.found, strict=True)
+        ExportedTemplate.of([record], has_face)
+        for record, has_face in zip(data.listing.records, data.face_found, strict=True)
     ]
-    scores = (sweep.headline if point is None else sweep.scored(point)).scores
-    return Comparisons(templates, sweep.trials.photos, scores, sweep.trials.folds)
+    scores = (sweep.cross_validated_metrics if point is None else sweep.metrics_at(point)).scores
+    return ExportedScores(templates, sweep.pairs.photos, scores, sweep.pairs.folds)
 
 
 def _probe_comparisons(
     study: Study, store: Store, case: Case, spec: CaseSpec, sweep: Sweep, point: int | None
-) -> Comparisons:
+) -> ExportedScores:
     """Return each probe's score for every enrolled person, at a grid point or cross-validated."""
     probes = case.probes
     templates, sides, is_impostor = _list_comparisons(study, store, case, spec)
     probe_of = sides[:, 1]
-    point_of_probe = sweep.closed.choice if point is None else np.full(len(probes.image), point)
+    point_of_probe = (
+        sweep.closed_set.cross_validated_points if point is None else np.full(len(probes.image), point)
+    )
     point_of = point_of_probe[probe_of]
     points_used = np.unique(point_of)
     scores = np.empty(len(sides))
     for used in points_used:
         point_scores = np.concatenate(list(_recompute_scores(store, spec, sweep.keys[used])))
-        point_scores[~probes.found[probe_of]] = np.nan
+        point_scores[~probes.has_face[probe_of]] = np.nan
         if len(points_used) > 1:  # The scores of different grid points need a common scale.
-            point_scores = standardised(point_scores, point_scores[is_impostor])
+            point_scores = standardize_scores(point_scores, point_scores[is_impostor])
         scores[point_of == used] = point_scores[point_of == used]
-    return Comparisons(templates, sides, scores)
+    return ExportedScores(templates, sides, scores)
 
 
 def _list_comparisons(
     study: Study, store: Store, case: Case, spec: CaseSpec
-) -> tuple[list[Template], NDArray[np.int64], NDArray[np.bool_]]:
+) -> tuple[list[ExportedTemplate], NDArray[np.int64], NDArray[np.bool_]]:
     """Return an identification case's templates, its comparisons, and which of those are impostor ones.
 
     The templates are the probes, followed by each repeat's enrolled people. The comparisons have the shape
@@ -175,8 +177,8 @@ def _list_comparisons(
         records += study.datasets[str(spec.protocol.distractors)].listing.records
     prefixes = [f"split {repeat + 1}/" if len(roles) > 1 else "" for repeat in range(len(roles))]
     templates = [
-        Template.of([records[photo] for photo in photos], has_face, prefixes[repeat])
-        for photos, has_face, repeat in zip(probes.pool, probes.found, probes.repeat, strict=True)
+        ExportedTemplate.of([records[photo] for photo in photos], has_face, prefixes[repeat])
+        for photos, has_face, repeat in zip(probes.pool, probes.has_face, probes.repeat, strict=True)
     ]
     template_person = list(probes.person)
     sides_by_repeat = []
@@ -186,7 +188,7 @@ def _list_comparisons(
         references = len(templates) + np.arange(len(people))
         for enrolled in people:
             enrolled_records = [records[photo] for photo in gallery[person[gallery] == enrolled]]
-            templates.append(Template.of(enrolled_records, True, prefixes[repeat]))
+            templates.append(ExportedTemplate.of(enrolled_records, True, prefixes[repeat]))
             template_person.append(enrolled)
         all_pairs = np.meshgrid(references, np.flatnonzero(probes.repeat == repeat))
         sides_by_repeat.append(np.stack(all_pairs, axis=2).reshape(-1, 2))
@@ -208,6 +210,6 @@ def _recompute_scores(store: Store, case: CaseSpec, key: str) -> Iterator[NDArra
     )
     for repeat, (fitted, _) in enumerate(fit_each_repeat(job, fit, build_job_model(job, point.recipe))):
         for block in load_probes(job, repeat, features).blocks():
-            scores = block.joined(fitted, fitted.ask(block.features())).scores
+            scores = block.answers_per_probe(fitted, fitted.predict_with_scores(block.features())).scores
             assert scores is not None
             yield np.nan_to_num(scores[:, np.argsort(fitted.classes)].ravel())

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from fewface.datasets.content import read_rows
+from fewface.datasets.content import read_dataset_vectors
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import CropSpec
 from fewface.pipeline.steps.fetch import load_listing
 from fewface.pipeline.steps.shared import arrays
 from fewface.pipeline.steps.shared.face_detection import dataset_files, open_detector
-from fewface.recognition.preprocessing.dataset import Crops, Faces
+from fewface.recognition.preprocessing.dataset import DatasetFaces, PreprocessedDataset
 
 
 def run(job: Job[CropSpec], out: Path) -> None:
@@ -32,16 +32,22 @@ def run(job: Job[CropSpec], out: Path) -> None:
         _, first_with_hash, hash_number = np.unique(hashes, return_index=True, return_inverse=True)
         note = "The vectors are used as they are."
         has_face, no_time = np.ones(len(hashes), bool), np.zeros(len(hashes))
-        faces = Faces(
-            read_rows(listing), has_face, first_with_hash[hash_number], "none", note, no_time, no_time
+        faces = DatasetFaces(
+            read_dataset_vectors(listing),
+            has_face,
+            first_with_hash[hash_number],
+            "none",
+            note,
+            no_time,
+            no_time,
         )
         arrays.save(out, images=faces.images)
     else:
         with open_detector(job, untraced=dataset_files(listing)) as detector:
-            crops = Crops(
+            crops = PreprocessedDataset(
                 listing, spec.crop, job.path(spec.cache), [spec.view], detector, fixed_size=spec.fixed_size
             )
-            faces = crops.about(spec.view)
+            faces = crops.face_metadata(spec.view)
             arrays.save_streamed(out, "images", len(hashes), crops.images(spec.view))
         note = faces.why
         if faces.crop == "detect":

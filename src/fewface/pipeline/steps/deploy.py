@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from fewface.evaluation.final_selection import selected_setting
-from fewface.evaluation.identification.probe_batch import BLOCK
-from fewface.evaluation.splits.roles import Role, probes_of
-from fewface.features.network import Network
+from fewface.evaluation.identification.probe_batch import PHOTOS_PER_BLOCK
+from fewface.evaluation.splits.roles import Role, mark_probes
+from fewface.features.network import FaceModelInput
 from fewface.pipeline.cache.tracing import recording
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import DeploySetting, DeploySpec, Output
@@ -63,10 +63,12 @@ def run(job: Job[DeploySpec], out: Path) -> None:
             thresholds.append(fitted.threshold)
             number_of = {names[photo]: person[photo] for photo in np.flatnonzero(role == Role.GALLERY)}
             people = np.array([number_of[name] for name in fitted.people])
-            probes = np.flatnonzero(probes_of(role))
+            probes = np.flatnonzero(mark_probes(role))
             for sample_jobs, occlusion_answers in zip(setting.probes, answers, strict=True):
-                for start in range(0, len(probes), BLOCK):
-                    samples = _load_samples(job, recognizer, sample_jobs, probes[start : start + BLOCK])
+                for start in range(0, len(probes), PHOTOS_PER_BLOCK):
+                    samples = _load_samples(
+                        job, recognizer, sample_jobs, probes[start : start + PHOTOS_PER_BLOCK]
+                    )
                     best = fitted.identify(samples)
                     occlusion_answers += np.where(best < 0, -1, people[best]).tolist()
         recorder.save(setting.trace)
@@ -77,7 +79,7 @@ def _preload_cohort(recognizer: Recognizer) -> None:
     """Load the cohort before tracing starts, so that its files stay out of a user's method's trace."""
     cohort_faces("grey", n_faces=1)
     for part in recognizer.parts:
-        if isinstance(part.input, Network):
+        if isinstance(part.input, FaceModelInput):
             part.cohort()
 
 
@@ -113,7 +115,7 @@ def _load_samples(
 ) -> Samples:
     """Return some photos' samples, given the job that holds them for each part of the recognizer."""
     parts = [
-        arrays.load(job.path(output), "rows" if part.input.costly else "images")[photos]
+        arrays.load(job.path(output), "rows" if part.input.is_expensive else "images")[photos]
         for part, output in zip(recognizer.parts, sample_jobs, strict=True)
     ]
     return join_parts(parts)

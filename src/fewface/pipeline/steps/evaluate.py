@@ -8,24 +8,30 @@ from time import perf_counter
 
 import numpy as np
 
-from fewface.classifiers.scoring import Labelled
-from fewface.evaluation.identification.pooling import pools_of
-from fewface.evaluation.identification.probe_batch import Columns, Questions, join, run_probes, sweep_probes
+from fewface.classifiers.scoring import LabelledRows
+from fewface.evaluation.identification.pooling import group_probe_photos
+from fewface.evaluation.identification.probe_batch import (
+    ProbeBatch,
+    ResultColumns,
+    concatenate_columns,
+    run_probes,
+    sweep_probes,
+)
 from fewface.evaluation.splits.roles import Role
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import EvaluateSpec, Output, SharedFit
 from fewface.pipeline.steps.shared import arrays
 from fewface.pipeline.steps.shared.fitting import build_job_model, compute_missing_results, upstream_seconds
 from fewface.pipeline.steps.shared.galleries import load_galleries
-from fewface.recognition.estimators.fitted import Fitted
-from fewface.recognition.estimators.model import Model
+from fewface.recognition.estimators.fitted import FittedEstimatorChain
+from fewface.recognition.estimators.model import EstimatorChain
 
 
 def run(job: Job[EvaluateSpec], out: Path) -> None:
     """Store each grid point's per-probe results in ``work/results/``. Nothing goes into `out`."""
     needs_warm_up = job.spec.warm_up
 
-    def compute(fit: SharedFit, missing: set[str], status_prefix: str) -> dict[str, Columns]:
+    def compute(fit: SharedFit, missing: set[str], status_prefix: str) -> dict[str, ResultColumns]:
         nonlocal needs_warm_up
         models = [build_job_model(job, point.recipe) for point in fit.points]
         warm_up = needs_warm_up
@@ -36,8 +42,12 @@ def run(job: Job[EvaluateSpec], out: Path) -> None:
 
 
 def fit_each_repeat(
-    job: Job[EvaluateSpec], fit: SharedFit, model: Model, status_prefix: str = "", warm_up: bool = False
-) -> Iterator[tuple[Fitted, float]]:
+    job: Job[EvaluateSpec],
+    fit: SharedFit,
+    model: EstimatorChain,
+    status_prefix: str = "",
+    warm_up: bool = False,
+) -> Iterator[tuple[FittedEstimatorChain, float]]:
     """Yield the model as fitted on each repeat's gallery, and the seconds that the fit took.
 
     With `warm_up`, an untimed fit comes first, so that loading compiled code is not counted.
@@ -58,7 +68,7 @@ def fit_each_repeat(
         yield fitted, perf_counter() - start
 
 
-def _load_generic_people(job: Job[EvaluateSpec], roles: np.ndarray) -> Labelled | None:
+def _load_generic_people(job: Job[EvaluateSpec], roles: np.ndarray) -> LabelledRows | None:
     """Return the generic people's feature vectors and labels in one repeat, if the method gets any."""
     if not job.spec.generic:
         return None
@@ -71,26 +81,26 @@ def _load_generic_people(job: Job[EvaluateSpec], roles: np.ndarray) -> Labelled 
     return arrays.writable_rows(arrays.load(job.path(job.spec.generic), "rows"), photos), labels
 
 
-def load_probes(job: Job[EvaluateSpec], repeat: int, features: Output) -> Questions:
+def load_probes(job: Job[EvaluateSpec], repeat: int, features: Output) -> ProbeBatch:
     """Return the probes of one repeat, with their feature vectors from one features job."""
     person, roles, has_face = arrays.load_each(job.path(job.spec.split), "person", "roles", "has_face")
     vectors_of = partial(arrays.writable_rows, arrays.load(job.path(features), "rows"))
-    return Questions(pools_of(roles[repeat], person), vectors_of, person, has_face)
+    return ProbeBatch(group_probe_photos(roles[repeat], person), vectors_of, person, has_face)
 
 
 def _evaluate(
     job: Job[EvaluateSpec],
     fit: SharedFit,
-    models: list[Model],
+    models: list[EstimatorChain],
     missing: set[str],
     status_prefix: str,
     warm_up: bool,
-) -> dict[str, Columns]:
+) -> dict[str, ResultColumns]:
     """Return the `missing` results of one fit, by key. `models` has the method at each of its grid points."""
     query_settings = [
         {name: getattr(model.classifier, name) for name in model.query_params} for model in models
     ]
-    results_by_repeat: dict[str, list[Columns]] = defaultdict(list)
+    results_by_repeat: dict[str, list[ResultColumns]] = defaultdict(list)
     for repeat, (fitted, fit_seconds) in enumerate(
         fit_each_repeat(job, fit, models[0], status_prefix, warm_up)
     ):
@@ -110,4 +120,4 @@ def _evaluate(
             timings["fit_seconds"] = np.array([fit_seconds])
             for key, columns in zip(pending, results, strict=True):
                 results_by_repeat[key].append(columns | timings)
-    return {key: join(repeats) for key, repeats in results_by_repeat.items()}
+    return {key: concatenate_columns(repeats) for key, repeats in results_by_repeat.items()}

@@ -20,4 +20,4 @@ def run(job: Job[FindSpec], out: Path) -> None:
     if shard.builtin:
         shard = replace(shard, location=job.path(spec.photos) / SNAPSHOT_FILE)
     with open_detector(job, untraced=dataset_files(shard)) as detector:
-        PhotoCache(shard, spec.depth, job.path(spec.cache), detector).facts()
+        PhotoCache(shard, spec.depth, job.path(spec.cache), detector).preprocess_all()

@@ -7,7 +7,7 @@ from time import perf_counter
 
 import numpy as np
 
-from fewface.detectors.alignment import frame
+from fewface.detectors.alignment import detect_and_align
 from fewface.detectors.base import Detector
 from fewface.imaging.occlusion import occlude
 from fewface.pipeline.job import Job
@@ -34,7 +34,7 @@ def run(job: Job[OccludeSpec], out: Path) -> None:
                 image = np.dstack([image] * 3)
             if detector:
                 start = perf_counter()
-                image = frame(image, "none", detector).colour
+                image = detect_and_align(image, "none", detector).colour
                 finding_seconds[i] = perf_counter() - start
             yield image
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fewface.evaluation.splits.roles import number_people
-from fewface.evaluation.verification.background_galleries import cohorts_for
+from fewface.evaluation.verification.background_galleries import build_background_galleries
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import PairSpec
 from fewface.pipeline.steps.fetch import load_listing
@@ -24,5 +24,7 @@ def run(job: Job[PairSpec], out: Path) -> None:
     pairs_and_folds = spec.protocol.choose(records, first_copy, spec.listed_pairs, spec.seed)
     pairs, fold = pairs_and_folds[:, :2], pairs_and_folds[:, 2]
     person = number_people(records)[1]
-    galleries, gallery_of = cohorts_for(pairs, person, has_face, spec.protocol.cohort, spec.seed)
+    galleries, gallery_of = build_background_galleries(
+        pairs, person, has_face, spec.protocol.cohort, spec.seed
+    )
     arrays.save(out, pairs=pairs, fold=fold, person=person, galleries=galleries, gallery_of=gallery_of)

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.config.selected import SELECTED, selected_yaml
+from fewface.config.selected import SELECTED_YAML, render_selected_yaml
 from fewface.datasets.listing.records import Note
-from fewface.datasets.readers.pair_file import is_official
-from fewface.detectors.catalog import EMBEDDED
+from fewface.datasets.readers.pair_file import is_official_pair_list
+from fewface.detectors.catalog import DEFAULT_DETECTOR
 from fewface.evaluation.final_selection import selected_settings
 from fewface.evaluation.identification.case import Case, Deployment
 from fewface.evaluation.verification.case import PairCase, PairSweep
-from fewface.evaluation.verification.pairs import Trials, folds_of
+from fewface.evaluation.verification.pairs import VerificationPairs, assign_pair_folds
 from fewface.pipeline.cache.store import PARTIAL, key_of
 from fewface.pipeline.job import Job
 from fewface.pipeline.publishing.report_folder import PRIVATE
@@ -24,22 +24,22 @@ from fewface.pipeline.steps.shared import arrays
 from fewface.pipeline.steps.shared.cases import FailureCounts, load_case, load_grid, reason_for_failure
 from fewface.pipeline.tracking.outcome import ReportOutcome
 from fewface.pipeline.tracking.run_tree import build_run_tree
-from fewface.reporting.section_registry import parts_in
-from fewface.reporting.study import Data, Failure, Study
+from fewface.reporting.section_registry import find_section_writers
+from fewface.reporting.study import FailedResults, Study, StudyDataset
 from fewface.reporting.tables.formats import printable
-from fewface.reporting.terminal import summary
+from fewface.reporting.terminal import terminal_summary
 from fewface.reporting.writer import write_report
-from fewface.text import counted
+from fewface.text import format_count
 
 
 def run(job: Job[ReportSpec], out: Path) -> None:
     """Write the report into ``out/files``, and beside it the `ReportOutcome` that rule `all` publishes."""
-    study = study_of(job)
+    study = build_study(job)
     folder = out / "files"
     extra_files = {}
     if selection := selected_settings(study.cases, study.pair_cases):
-        extra_files[SELECTED] = selected_yaml(json.loads(job.spec.template), selection)
-    written = write_report(study, folder, parts_in("fewface.studies"), extra_files)
+        extra_files[SELECTED_YAML] = render_selected_yaml(json.loads(job.spec.template), selection)
+    written = write_report(study, folder, find_section_writers("fewface.studies"), extra_files)
     files = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
     public_files = [file.as_posix() for file in files if file.parts[0] != PRIVATE]
     tables = []
@@ -50,14 +50,14 @@ def run(job: Job[ReportSpec], out: Path) -> None:
     ReportOutcome(
         execution=build_run_tree(study, written, public_files, job.key),
         failures=list(map(str, study.failures)),
-        summary=summary(study, written.finding),
+        summary=terminal_summary(study, written.finding),
         tables=tables,
     ).save(out)
     if study.failures or not all(map(job.store.is_complete, job.spec.label_checks)):
         (out / PARTIAL).touch()
 
 
-def study_of(job: Job[ReportSpec]) -> Study:
+def build_study(job: Job[ReportSpec]) -> Study:
     """Return the study of a report job, from the results in the cache. Missing ones are its failures."""
     spec = job.spec
     datasets = {name: _load_dataset(job, name, dataset) for name, dataset in spec.datasets.items()}
@@ -65,7 +65,9 @@ def study_of(job: Job[ReportSpec]) -> Study:
     cases = [_load_case_with_deployments(job, case, datasets[case.dataset], counts) for case in spec.cases]
     pair_cases = [_load_pair_case(job, case, datasets[case.dataset], counts) for case in spec.pair_cases]
     failures = [
-        Failure(printable(f"{method} on {dataset}, {counted(count, 'result', 'results')}"), printable(reason))
+        FailedResults(
+            printable(f"{method} on {dataset}, {format_count(count, 'result', 'results')}"), printable(reason)
+        )
         for (method, dataset, reason), count in counts.items()
     ]
     return Study(
@@ -82,7 +84,7 @@ def study_of(job: Job[ReportSpec]) -> Study:
     )
 
 
-def _load_dataset(job: Job[ReportSpec], name: str, spec: DatasetSpec) -> Data:
+def _load_dataset(job: Job[ReportSpec], name: str, spec: DatasetSpec) -> StudyDataset:
     faces = job.path(spec.faces)
     crop_spec = Job.load(job.store, key_of(spec.faces)).spec
     assert isinstance(crop_spec, CropSpec)
@@ -90,19 +92,20 @@ def _load_dataset(job: Job[ReportSpec], name: str, spec: DatasetSpec) -> Data:
     if spec.label_check and job.store.is_complete(spec.label_check):
         notes_json = str(arrays.load(job.path(spec.label_check), "notes"))
         label_notes = [Note(**fields) for fields in json.loads(notes_json)]
-    return Data(
+    return StudyDataset(
         spec.listing,
         faces=arrays.DiskArray(faces.absolute(), "images") if spec.listing.has_pictures else None,
-        found=arrays.load(faces, "has_face"),
-        picture=arrays.load(faces, "first_copy"),
-        framing=str(arrays.load(faces, "alignment_note")),
+        face_found=arrays.load(faces, "has_face"),
+        first_copy=arrays.load(faces, "first_copy"),
+        alignment_note=str(arrays.load(faces, "alignment_note")),
         inputs=[point.input for point in job.spec.points(name)],
-        found_by_fewface=str(arrays.load(faces, "crop")) == "detect" and crop_spec.detector == EMBEDDED,
-        doubts=label_notes,
+        used_embedded_detector=str(arrays.load(faces, "crop")) == "detect"
+        and crop_spec.detector == DEFAULT_DETECTOR,
+        label_error_notes=label_notes,
     )
 
 
-def _tag_masks(data: Data) -> dict[str, NDArray[np.bool_]]:
+def _tag_masks(data: StudyDataset) -> dict[str, NDArray[np.bool_]]:
     """Return a mask of the photos with each tag. The subset "all" exists already, so that tag is renamed."""
     records = data.listing.records
     masks = {}
@@ -112,7 +115,7 @@ def _tag_masks(data: Data) -> dict[str, NDArray[np.bool_]]:
 
 
 def _load_case_with_deployments(
-    job: Job[ReportSpec], spec: CaseSpec, data: Data, failures: FailureCounts
+    job: Job[ReportSpec], spec: CaseSpec, data: StudyDataset, failures: FailureCounts
 ) -> Case:
     subsets = _tag_masks(data)
     if job.spec.settings.halves:
@@ -129,27 +132,29 @@ def _load_case_with_deployments(
                 job.path(output), "setting", "answer", "threshold"
             )
             point = case.sweeps[method].swept.index(json.loads(str(setting)))
-            answer = answers[spec.protocol.covers.index(spec.occlusion)]
-            deployed[method] = Deployment(point, np.where(case.probes.found, answer, -1), thresholds)
+            answer = answers[spec.protocol.occlusion_levels.index(spec.occlusion)]
+            deployed[method] = Deployment(point, np.where(case.probes.has_face, answer, -1), thresholds)
     return replace(case, deployed=deployed, prefers_deployed=job.spec.settings.rank_by == "deployed_tpir")
 
 
 def _load_pair_case(
-    job: Job[ReportSpec], spec: PairCaseSpec, data: Data, failures: FailureCounts
+    job: Job[ReportSpec], spec: PairCaseSpec, data: StudyDataset, failures: FailureCounts
 ) -> PairCase:
     pairs, fold, galleries = arrays.load_each(job.path(spec.split), "pairs", "fold", "galleries")
     people = data.person[pairs]
     tags = {tag: mask[pairs] for tag, mask in _tag_masks(data).items() if mask[pairs].any()}
-    folds = folds_of(people, fold, job.spec.seed)
-    trials = Trials(pairs, people, ~data.found[pairs], folds, tags, spec.protocol.tagged == "both")
+    folds = assign_pair_folds(people, fold, job.spec.seed)
+    trials = VerificationPairs(
+        pairs, people, ~data.face_found[pairs], folds, tags, spec.protocol.tagged == "both"
+    )
     grids = (load_grid(job.store, sweep, spec.dataset, failures) for sweep in spec.sweeps)
     return PairCase(
         dataset=spec.dataset,
         protocol=spec.protocol_name,
-        sweeps={grid.name: PairSweep(**vars(grid), trials=trials) for grid in grids if grid.results},
-        stated_rates=spec.protocol.false_accept_rates or [],
-        cover=spec.occlusion,
-        cohort=galleries.shape[1] - 1,
+        sweeps={grid.name: PairSweep(**vars(grid), pairs=trials) for grid in grids if grid.results},
+        stated_fars=spec.protocol.false_accept_rates or [],
+        occlusion=spec.occlusion,
+        background_people=galleries.shape[1] - 1,
         timed=spec.protocol.timed,
-        official=is_official(np.column_stack([pairs, fold]).tolist(), data.listing),
+        official=is_official_pair_list(np.column_stack([pairs, fold]).tolist(), data.listing),
     )

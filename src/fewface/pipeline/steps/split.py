@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from fewface.evaluation.splits.distractors import splits_of
-from fewface.evaluation.splits.generic_people import generic_photos
+from fewface.evaluation.splits.distractors import make_splits
+from fewface.evaluation.splits.generic_people import choose_generic_photos
 from fewface.evaluation.splits.roles import number_people
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import SplitSpec
@@ -21,7 +21,7 @@ def run(job: Job[SplitSpec], out: Path) -> None:
     records = load_listing(job.path(spec.photos)).records
     distractors = load_listing(job.path(spec.distractors)).records if spec.distractors else ()
     first_copy, has_face = arrays.load_each(job.path(spec.faces), "first_copy", "has_face")
-    roles, person = splits_of(
+    roles, person = make_splits(
         spec.protocol, records, first_copy, spec.gallery_size, spec.gallery_people, distractors, spec.seed
     )
     arrays.save(out, roles=roles, person=person, has_face=has_face)
@@ -29,7 +29,7 @@ def run(job: Job[SplitSpec], out: Path) -> None:
         fetch_job, crop_job = spec.generic
         candidates = load_listing(job.path(fetch_job)).records
         is_usable = arrays.load(job.path(crop_job), "has_face")
-        photos = generic_photos(
+        photos = choose_generic_photos(
             candidates, is_usable, records + distractors, spec.protocol.generic_people, spec.seed
         )
         generic_person = person.max() + 1 + number_people(candidates)[1]

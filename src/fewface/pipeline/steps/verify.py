@@ -6,7 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
-from fewface.evaluation.identification.probe_batch import Columns
+from fewface.evaluation.identification.probe_batch import ResultColumns
 from fewface.evaluation.verification.background_galleries import score_pairs
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import SharedFit, VerifySpec
@@ -21,7 +21,7 @@ def run(job: Job[VerifySpec], out: Path) -> None:
 
 def _verify(
     job: Job[VerifySpec], fit: SharedFit, missing: set[str], status_prefix: str
-) -> dict[str, Columns]:
+) -> dict[str, ResultColumns]:
     """Return the `missing` results of one grid point by key, with a fit on each background gallery."""
     spec = job.spec
     point = fit.points[0]  # In verification, points share a fit only if they are equal.
@@ -32,7 +32,7 @@ def _verify(
     faces = arrays.load(job.path(spec.faces), "images")
     vectors = arrays.load(job.path(spec.features), "rows")
     pending = {key: features for features, key in point.results.items() if key in missing}
-    results: dict[str, Columns] = {
+    results: dict[str, ResultColumns] = {
         key: {
             **upstream_seconds(job, features, pairs[:, 1]),
             "score": np.full(len(pairs), np.nan, np.float32),
@@ -47,12 +47,14 @@ def _verify(
     for number, (photos, pair_indices) in enumerate(zip(galleries, pairs_by_gallery, strict=True)):
         job.status = f"{status_prefix}, gallery {number + 1:,} of {len(galleries):,}"
         if spec.virtual_key:
-            gallery, labels = spec.input.gallery(faces[photos], person[photos])
+            gallery, labels = spec.input.gallery_with_virtual_samples(faces[photos], person[photos])
         else:
             gallery, labels = vectors[photos], person[photos]
         gallery = arrays.writable_rows(gallery, slice(None))
         if spec.warm_up and number == 0:
-            model.fit(gallery.copy(), labels.copy()).ask(gallery[:2].copy())  # This loads compiled code.
+            model.fit(gallery.copy(), labels.copy()).predict_with_scores(
+                gallery[:2].copy()
+            )  # This loads compiled code.
         start = perf_counter()
         fitted = model.fit(gallery, labels)
         fit_seconds = perf_counter() - start

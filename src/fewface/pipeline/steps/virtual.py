@@ -20,7 +20,8 @@ def run(job: Job[VirtualSpec], out: Path) -> None:
     roles, person = arrays.load_each(job.path(spec.split), "roles", "person")
     for repeat, in_gallery in enumerate(roles == Role.GALLERY):
         parts = [
-            spec.input.gallery(faces, person[photos]) for faces, photos in select_across(datasets, in_gallery)
+            spec.input.gallery_with_virtual_samples(faces, person[photos])
+            for faces, photos in select_across(datasets, in_gallery)
         ]
         vectors, labels = map(np.concatenate, zip(*parts, strict=True))
         arrays.save(out, **{f"rows-{repeat}": vectors, f"person-{repeat}": labels})

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from fewface.files.atomic import write_if_changed
-from fewface.files.gitignore import ignore, keep_from_git
+from fewface.files.gitignore import ignore_in_git, make_ignored_folder
 from fewface.pipeline.cache.store import digest
 from fewface.pipeline.project import Project
 from fewface.pipeline.tracking.outcome import TrackedRun
@@ -82,7 +82,7 @@ def _mirror_locally(
             execution.key, status.st_ino, status.st_size, status.st_ctime_ns, _ARTIFACTS.stat().st_mtime_ns
         ).encode()
 
-    ignore(Path(), f"{_DATABASE}*")
+    ignore_in_git(Path(), f"{_DATABASE}*")
     with suppress(OSError):
         if stamp_file.read_bytes() == current_stamp():
             return
@@ -90,7 +90,7 @@ def _mirror_locally(
 
     if not _DATABASE.is_file() or not _DATABASE.stat().st_size:
         _create_database(store.make_area("tmp"), PROXIED_ARTIFACTS)
-    keep_from_git(_ARTIFACTS)
+    make_ignored_folder(_ARTIFACTS)
     ExperimentMirror(f"sqlite:///{_DATABASE}", experiment, None, _ARTIFACTS).update(
         execution, files, start_time
     )

@@ -6,22 +6,24 @@ The runs hold numbers, settings and the report's public files, but none of the u
 import math
 from typing import Any
 
-from fewface.evaluation.identification.case import Case, Grid, Sweep
+from fewface.evaluation.identification.case import Case, GridResults, Sweep
 from fewface.evaluation.verification.case import PairCase, PairSweep
 from fewface.pipeline.cache.store import digest
 from fewface.pipeline.tracking.outcome import TrackedDataset, TrackedRun
-from fewface.reporting.document import percent, settings, span
-from fewface.reporting.study import Data, Study
+from fewface.reporting.document import format_interval, format_percent, format_setting
+from fewface.reporting.study import Study, StudyDataset
 from fewface.reporting.tables import results
-from fewface.reporting.tables.formats import as_markdown
+from fewface.reporting.tables.formats import escape_markdown
 from fewface.reporting.text import wording
-from fewface.reporting.writer import Written
+from fewface.reporting.writer import WrittenReport
 
 # A swept number is also logged as its logarithm if its values span at least this factor.
 _MIN_RATIO_FOR_LOG = 50
 
 
-def build_run_tree(study: Study, written: Written, public_files: list[str], report_key: str) -> TrackedRun:
+def build_run_tree(
+    study: Study, written: WrittenReport, public_files: list[str], report_key: str
+) -> TrackedRun:
     """Return the run of the whole execution, with the report's `public_files` as its artifacts."""
     datasets = {name: _tracked_dataset(name, data) for name, data in study.datasets.items()}
     methods = []
@@ -33,7 +35,7 @@ def build_run_tree(study: Study, written: Written, public_files: list[str], repo
         for pair_sweep in pair_case.ranking:
             methods.append(_verification_run(study, pair_case, pair_sweep, datasets[pair_case.dataset]))
     key = digest(report_key, [method.model_dump() for method in methods])
-    paragraphs = [*map(as_markdown, written.finding.splitlines()), "The report is under Artifacts."]
+    paragraphs = [*map(escape_markdown, written.finding.splitlines()), "The report is under Artifacts."]
     return TrackedRun(
         level="execution",
         key=key,
@@ -48,7 +50,7 @@ def build_run_tree(study: Study, written: Written, public_files: list[str], repo
     )
 
 
-def _tracked_dataset(name: str, data: Data) -> TrackedDataset:
+def _tracked_dataset(name: str, data: StudyDataset) -> TrackedDataset:
     listing = data.listing
     profile: dict[str, str | int] = {"people": len(data.people), "items": len(listing.records)}
     if listing.builtin:
@@ -59,14 +61,14 @@ def _tracked_dataset(name: str, data: Data) -> TrackedDataset:
 
 
 def _identification_run(
-    study: Study, case: Case, sweep: Sweep, dataset: TrackedDataset, written: Written
+    study: Study, case: Case, sweep: Sweep, dataset: TrackedDataset, written: WrittenReport
 ) -> TrackedRun:
     """Return the run of one method on one case of identification, with its grid points."""
     point_metrics = []
     for point in range(len(sweep.swept)):
-        metrics = results.measures(case, sweep, point, "all")
+        metrics = results.point_measures(case, sweep, point, "all")
         for subset in list(case.subsets)[1:]:  # The first is "all".
-            metrics[f"accuracy.{subset}"] = results.measures(case, sweep, point, subset)["accuracy"]
+            metrics[f"accuracy.{subset}"] = results.point_measures(case, sweep, point, subset)["accuracy"]
         point_metrics.append(metrics)
     accuracy = case.accuracy(sweep)
     method_metrics: dict[str, Any] = {}
@@ -78,21 +80,23 @@ def _identification_run(
             "accuracy_high": accuracy.high,
         }
         summary = (
-            f"Cross-validated {wording.measure(case)}: {percent(accuracy.value)}% "
-            f"(95% interval {span(accuracy)})."
+            f"Cross-validated {wording.measure_name(case)}: {format_percent(accuracy.value)}% "
+            f"(95% interval {format_interval(accuracy)})."
         )
     else:
         summary = "There is no accuracy at the stated false-positive rate; the report says why."
     method_metrics |= {
-        "closed_set_accuracy": case.estimate(sweep.closed.headline).value,
-        "false_positive_rate": case.rate,
-        "strangers_named": case.strangers_named(sweep),
+        "closed_set_accuracy": case.estimate(sweep.closed_set.cross_validated_hits).value,
+        "false_positive_rate": case.target_fpir,
+        "strangers_named": case.measured_fpir(sweep),
         **results.deployed_measures(case, sweep.name),
-        "ms_total": sweep.ms_total[sweep.choice].mean(),
+        "ms_total": sweep.ms_total[sweep.cross_validated_points].mean(),
     }
-    case_name = f"{case.dataset}, {case.full_protocol}, {wording.photos(case.gallery_size)}"
-    run = _empty_method_run(study, sweep, results.names(case, "all", sweep), case_name, dataset)
-    run = _with_results(run, sweep, f"{summary} {wording.HELD_OUT}", method_metrics, point_metrics, case.rate)
+    case_name = f"{case.dataset}, {case.full_protocol}, {wording.photos_per_person(case.gallery_size)}"
+    run = _empty_method_run(study, sweep, results.key_columns(case, "all", sweep), case_name, dataset)
+    run = _with_results(
+        run, sweep, f"{summary} {wording.CROSS_VALIDATED}", method_metrics, point_metrics, case.target_fpir
+    )
     heat_map = written.heat_maps.get((case.dataset, case.full_protocol, case.gallery_size, sweep.name))
     return run.model_copy(update={"artifacts": [heat_map] if heat_map else []})
 
@@ -102,30 +106,31 @@ def _verification_run(study: Study, case: PairCase, sweep: PairSweep, dataset: T
 
     def metrics_at(point: int | None) -> dict[str, Any]:
         """Return the metrics at a grid point or, for None, at the cross-validated settings."""
-        scored = sweep.headline if point is None else sweep.scored(point)
-        metrics = results.pair_measures(case, scored) | {"ms_total": sweep.ms_a_pair(point)}
-        for tag, in_subset in list(sweep.trials.subsets.items())[1:]:  # The first is "all".
-            subset_accuracy = scored.only(in_subset).linear_accuracy
+        scored = sweep.cross_validated_metrics if point is None else sweep.metrics_at(point)
+        metrics = results.pair_measures(case, scored) | {"ms_total": sweep.ms_per_pair(point)}
+        for tag, in_subset in list(sweep.pairs.subsets.items())[1:]:  # The first is "all".
+            subset_accuracy = scored.select_pairs(in_subset).accuracy_influence
             metrics[f"accuracy.{tag}"] = subset_accuracy.value if subset_accuracy else None
         return metrics
 
     method_metrics = metrics_at(None)
     method_metrics["headline_accuracy"] = method_metrics["accuracy"]
-    if accuracy := sweep.headline.accuracy:
+    if accuracy := sweep.cross_validated_metrics.accuracy:
         summary = (
-            f"Cross-validated accuracy on pairs: {percent(accuracy.value, 2)}% "
-            f"(95% interval {span(accuracy, 2)}), with the threshold and settings from other folds."
+            f"Cross-validated accuracy on pairs: {format_percent(accuracy.value, 2)}% "
+            f"(95% interval {format_interval(accuracy, 2)}), "
+            "with the threshold and settings from other folds."
         )
     else:
         summary = "The folds are too small to give an accuracy."
-    labels = results.pair_names(case, "all", sweep) | {"task": "verification"}
+    labels = results.pair_key_columns(case, "all", sweep) | {"task": "verification"}
     run = _empty_method_run(study, sweep, labels, f"{case.dataset}, {case.full_protocol}, pairs", dataset)
     point_metrics = [metrics_at(point) for point in range(len(sweep.swept))]
     return _with_results(run, sweep, summary, method_metrics, point_metrics, rate=None)
 
 
 def _empty_method_run(
-    study: Study, sweep: Grid, labels: dict[str, Any], case_name: str, dataset: TrackedDataset
+    study: Study, sweep: GridResults, labels: dict[str, Any], case_name: str, dataset: TrackedDataset
 ) -> TrackedRun:
     """Return a method's run with only what its grid points share. `labels` name the case and the method."""
     labels = {name: value for name, value in labels.items() if name != "subset"}
@@ -133,7 +138,7 @@ def _empty_method_run(
         level="method",
         key="|".join(map(str, labels.values())),
         name=f"{sweep.name} on {case_name}",
-        description=as_markdown(wording.explain(sweep)),
+        description=escape_markdown(wording.describe_method(sweep)),
         seconds=0,
         params=_as_params(labels | {"estimator": sweep.estimator, "seed": study.seed}),
         tags={"data_digest": dataset.digest, "code_version": f"{study.versions['fewface']}+{sweep.code}"},
@@ -143,7 +148,7 @@ def _empty_method_run(
 
 def _with_results(
     run: TrackedRun,
-    sweep: Grid,
+    sweep: GridResults,
     summary: str,
     method_metrics: dict[str, Any],
     point_metrics: list[dict[str, Any]],
@@ -164,7 +169,7 @@ def _with_results(
 
 
 def _grid_point_run(
-    sweep: Grid, point: int, method: TrackedRun, metrics: dict[str, Any], rate: float | None
+    sweep: GridResults, point: int, method: TrackedRun, metrics: dict[str, Any], rate: float | None
 ) -> TrackedRun:
     """Return the run of one grid point. Its metrics, and so its key, depend on the false-positive `rate`."""
     swept, result = sweep.swept[point], sweep.results[point]
@@ -175,7 +180,8 @@ def _grid_point_run(
     return TrackedRun(
         level="grid point",
         key="|".join(map(str, [sweep.keys[point], sweep.code, rate, method.key])),
-        name=f"{sweep.name} at {settings(swept) or 'its one setting'}{method.name.removeprefix(sweep.name)}",
+        name=f"{sweep.name} at {format_setting(swept) or 'its one setting'}"
+        f"{method.name.removeprefix(sweep.name)}",
         description="One grid point, scored on the test probes. The best of several is biased upwards, so "
         "quote the cross-validated accuracy, which is in the parent run.",
         seconds=float(result["seconds"].sum() + result["fit_seconds"].sum()),
@@ -186,7 +192,7 @@ def _grid_point_run(
     )
 
 
-def _log_params(sweep: Grid, swept: dict[str, Any]) -> dict[str, float]:
+def _log_params(sweep: GridResults, swept: dict[str, Any]) -> dict[str, float]:
     """Return the logarithms of the swept values with a wide range, which MLflow's linear axes cannot show."""
 
     def is_positive(value: Any) -> bool:

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-from fewface.classifiers.scoring import learns_generic, scorer_of
-from fewface.features.base import Rows
+from fewface.classifiers.scoring import accepts_generic_people, score_method_name
+from fewface.features.base import FeatureKind
 
 
 @dataclass(frozen=True)
 class Abilities:
     """What an estimator can do besides ``fit`` and ``predict``."""
 
-    accepts: tuple[Rows, ...] | None
+    accepts: tuple[FeatureKind, ...] | None
     """The kinds of feature vector that it can use, if its attribute ``accepts`` names them."""
 
     scorer: str | None
@@ -33,9 +33,9 @@ class Abilities:
     def of(cls, estimator: Any) -> Self:
         return cls(
             accepts=tuple(estimator.accepts) if hasattr(estimator, "accepts") else None,
-            scorer=scorer_of(estimator),
+            scorer=score_method_name(estimator),
             searches=hasattr(estimator, "search") and hasattr(estimator, "labels_"),
             query_params=tuple(getattr(estimator, "query_params", ())),
             needs=estimator.needs() if hasattr(estimator, "needs") else {},
-            learns_generic=learns_generic(estimator),
+            learns_generic=accepts_generic_people(estimator),
         )

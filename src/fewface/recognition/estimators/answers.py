@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-class Answers(NamedTuple):
+class Predictions(NamedTuple):
     """A label for each probe, with its scores and its count of distances if the estimator gives them."""
 
     label: NDArray[Any]
@@ -16,7 +16,7 @@ class Answers(NamedTuple):
     seconds: float = 0  # The time that predicting all the labels took.
 
 
-def true_ranks(answers: Answers, classes: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.int64]:
+def true_ranks(answers: Predictions, classes: NDArray[Any], truth: NDArray[Any]) -> NDArray[np.int64]:
     """Return the rank of each probe's true class, counted from 1, or 0 for a stranger.
 
     The predicted class has rank 1, and any other tie counts against the true class.

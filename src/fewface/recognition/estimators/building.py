@@ -11,15 +11,17 @@ from sklearn.base import clone
 from fewface.classifiers.baselines.cosine import CosineClassifier
 from fewface.errors import InputError, suggest
 from fewface.features.base import Input
-from fewface.features.joined import Joined
-from fewface.loading import load
+from fewface.features.joined import JoinedInput
+from fewface.loading import import_object
 from fewface.param_validation import ParameterError
 from fewface.recognition.estimators.member import FusionMember
-from fewface.recognition.estimators.model import Model, Step
+from fewface.recognition.estimators.model import EstimatorChain, Step
 from fewface.recognition.estimators.recipe import Recipe
 
 
-def build(recipe: Recipe, input: Input, folder: Path, seed: int = 0, widths: Sequence[int] = ()) -> Model:
+def build_estimator_chain(
+    recipe: Recipe, input: Input, folder: Path, seed: int = 0, widths: Sequence[int] = ()
+) -> EstimatorChain:
     """Return the unfitted method. `seed` goes to every ``random_state`` that the recipe leaves alone.
 
     A transformer with no classifier after it gets cosine nearest neighbour. A method that joins others can
@@ -28,7 +30,7 @@ def build(recipe: Recipe, input: Input, folder: Path, seed: int = 0, widths: Seq
     params: dict[str, Any] = dict(recipe.params)
     steps = []
     if recipe.joins:
-        assert isinstance(input, Joined)
+        assert isinstance(input, JoinedInput)
         params["members"] = list(_members(recipe, input, folder, seed, widths))
     for name, stage in recipe.transformers.items():
         # Parameters named like "pca__n_components" belong to that transformer.
@@ -43,18 +45,18 @@ def build(recipe: Recipe, input: Input, folder: Path, seed: int = 0, widths: Seq
         if not hasattr(step.estimator, "transform"):
             lacks = "neither predict nor transform" if step is last else "no transform"
             raise InputError(f"{type(step.estimator).__name__} has {lacks}.")
-    return Model([part for step in steps for part in step.unpacked()], input.row_layout)
+    return EstimatorChain([part for step in steps for part in step.unpacked()], input.row_layout)
 
 
 def _members(
-    recipe: Recipe, input: Joined, folder: Path, seed: int, widths: Sequence[int]
+    recipe: Recipe, input: JoinedInput, folder: Path, seed: int, widths: Sequence[int]
 ) -> Iterator[tuple[FusionMember, slice]]:
     """Yield each member of a fusion, with the columns of the joined feature vectors that it gets."""
     start, remaining = 0, iter(widths or repeat(0))
     for member, member_input in zip(recipe.joins, input.inputs, strict=True):
         width = sum(islice(remaining, len(member_input.parts)))
         yield (
-            FusionMember(build(member, member_input, folder, seed), member_input),
+            FusionMember(build_estimator_chain(member, member_input, folder, seed), member_input),
             slice(start, start + width),
         )
         start += width
@@ -62,7 +64,7 @@ def _members(
 
 def _make_step(path: str, params: dict[str, Any], folder: Path, seed: int) -> Step:
     """Return a new estimator from the class, function or instance at `path`, with `params` set."""
-    source = load(path, folder)
+    source = import_object(path, folder)
     constructor_params: dict[str, Any] = {}
     try:
         if inspect.isclass(source) or inspect.isfunction(source):

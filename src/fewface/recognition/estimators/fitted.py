@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.classifiers.scoring import bare, scores_of
+from fewface.classifiers.scoring import checked_class_scores, fitted_scorer_of
 from fewface.errors import InputError
 from fewface.recognition.estimators.abilities import Abilities
-from fewface.recognition.estimators.answers import Answers
+from fewface.recognition.estimators.answers import Predictions
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedEstimatorChain:
     """A method's fitted transformers and classifier. `classes` label the columns of its scores."""
 
     transformers: list[Any]
@@ -27,12 +27,12 @@ class Fitted:
         return Abilities.of(self.classifier)
 
     @property
-    def bare(self) -> Any:
+    def storable_scorer(self) -> Any:
         """Return a scorer that works without scikit-learn, or None if the method has none."""
-        scorer = bare(self.classifier)
+        scorer = fitted_scorer_of(self.classifier)
         return None if self.transformers or hasattr(scorer, "fit") else scorer
 
-    def ask(self, rows: NDArray[Any]) -> Answers:
+    def predict_with_scores(self, rows: NDArray[Any]) -> Predictions:
         """Identify the probes. The measured time leaves out scores that the labels do not need."""
         scorer = self.abilities.scorer
         start = perf_counter()
@@ -47,9 +47,9 @@ class Fitted:
             answers = self._from_search(self.classifier.search(probes))
         elif predicts_from_scores:
             scores = self._scores(probes, n_probes)
-            answers = Answers(self.classes[scores.argmax(axis=1)], scores.max(axis=1), scores)
+            answers = Predictions(self.classes[scores.argmax(axis=1)], scores.max(axis=1), scores)
         else:
-            answers = Answers(np.asarray(self.classifier.predict(probes)))
+            answers = Predictions(np.asarray(self.classifier.predict(probes)))
         answers = answers._replace(seconds=seconds + perf_counter() - start)
         if answers.label.shape != (n_probes,):
             raise InputError(
@@ -66,7 +66,7 @@ class Fitted:
         """Return every class's score for each probe, with shape (probes, classes)."""
         return self._scores(self._transformed(rows), len(rows))
 
-    def sweep(self, rows: NDArray[Any], settings: list[dict[str, Any]]) -> list[Answers]:
+    def sweep(self, rows: NDArray[Any], settings: list[dict[str, Any]]) -> list[Predictions]:
         """Return the answers at each setting of the query parameters, from one search of each probe."""
         return list(map(self._from_search, self.classifier.sweep(self._transformed(rows), settings)))
 
@@ -75,10 +75,10 @@ class Fitted:
             rows = transformer.transform(rows)
         return rows
 
-    def _from_search(self, result: Any) -> Answers:
+    def _from_search(self, result: Any) -> Predictions:
         if np.isnan(result.distance).any():
             raise InputError("search gave distances that are NaN.")
-        return Answers(self.classifier.labels_[result.index], -result.distance, None, result.n_distances)
+        return Predictions(self.classifier.labels_[result.index], -result.distance, None, result.n_distances)
 
     def _scores(self, rows: Any, n_probes: int) -> NDArray[np.floating]:
-        return scores_of(self.classifier, rows, (n_probes, len(self.classes)))
+        return checked_class_scores(self.classifier, rows, (n_probes, len(self.classes)))

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from fewface.classifiers.scoring import Labelled
+from fewface.classifiers.scoring import LabelledRows
 from fewface.errors import InputError
-from fewface.features.base import Layout
+from fewface.features.base import FeatureLayout
 from fewface.recognition.estimators.abilities import Abilities
-from fewface.recognition.estimators.fitted import Fitted
+from fewface.recognition.estimators.fitted import FittedEstimatorChain
 
 # What error messages call each kind of feature vector.
 _KIND_NAMES = {
@@ -40,7 +40,7 @@ class Step(NamedTuple):
                 fixed = [key.partition("__")[2] for key in self.fixed if key.startswith(f"{name}__")]
                 yield from Step(part, fixed).unpacked()
 
-    def for_rows(self, layout: Layout) -> Any:
+    def clone_for_layout(self, layout: FeatureLayout) -> Any:
         """Return a clone whose parameters, such as ``image_shape``, describe the layout of its features.
 
         Raise `InputError` if the estimator would misread that layout.
@@ -63,11 +63,11 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Model:
+class EstimatorChain:
     """A method's unfitted steps, of which the last is the classifier, and the layout of their input."""
 
     steps: list[Step]
-    layout: Layout
+    layout: FeatureLayout
 
     @property
     def classifier(self) -> Any:
@@ -83,7 +83,7 @@ class Model:
         return Abilities.of(self.classifier).query_params
 
     @property
-    def scores(self) -> bool:
+    def has_scores(self) -> bool:
         """Return whether the classifier scores every person."""
         return Abilities.of(self.classifier).scorer is not None
 
@@ -95,9 +95,9 @@ class Model:
         self,
         rows: NDArray[Any],
         labels: NDArray[np.int64],
-        generic: Labelled | None = None,
+        generic: LabelledRows | None = None,
         **precomputed: Any,
-    ) -> Fitted:
+    ) -> FittedEstimatorChain:
         """Fit every step. `precomputed` holds the arguments that `needs` names.
 
         Steps are given the layout up to the first transformer that changes the columns.
@@ -105,22 +105,24 @@ class Model:
         layout, transformers = self.layout, []
         uses_generic = generic is not None and self.learns_generic
         for step in self.steps[:-1]:
-            transformer = step.for_rows(layout)
+            transformer = step.clone_for_layout(layout)
             transformers.append(transformer)
             width = np.shape(rows)[1:]
             rows = Pipeline([("only", transformer)]).fit_transform(rows, labels)
             if np.shape(rows)[1:] != width or _renames_columns(transformer):
-                layout = Layout("vector")
+                layout = FeatureLayout("vector")
             if generic and uses_generic:
                 generic = transformer.transform(generic[0]), generic[1]
-        classifier = self.steps[-1].for_rows(layout)
+        classifier = self.steps[-1].clone_for_layout(layout)
         people = np.unique(labels)
         generic_argument = {"generic": generic} if uses_generic else {}
         classifier.fit(rows, labels, **precomputed, **generic_argument)
-        return Fitted(transformers, classifier, np.asarray(getattr(classifier, "classes_", people)))
+        return FittedEstimatorChain(
+            transformers, classifier, np.asarray(getattr(classifier, "classes_", people))
+        )
 
 
-def _require_layout(estimator: Any, layout: Layout, image_shapes: list[Any]) -> None:
+def _require_layout(estimator: Any, layout: FeatureLayout, image_shapes: list[Any]) -> None:
     """Raise `InputError` unless the estimator can use this kind of feature vector.
 
     `image_shapes` are the values of its ``image_shape`` parameters. An estimator that has one takes images,

@@ -8,16 +8,16 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fewface.datasets.content import read_records
+from fewface.datasets.content import read_record_images
 from fewface.datasets.listing.records import Listing
 from fewface.detectors.alignment import Crop, CropEvidence, choose_crop_from_evidence
 from fewface.detectors.base import Detector
 from fewface.detectors.builtin.haar import HAAR
 from fewface.imaging.duplicates import first_exact_copy, first_near_copy
 from fewface.imaging.frames import ImageView
-from fewface.imaging.geometry import scaled
+from fewface.imaging.geometry import resize_image
 from fewface.recognition.preprocessing.photo import at_fixed_size
-from fewface.recognition.preprocessing.photo_cache import PhotoCache, Reader, depth_for
+from fewface.recognition.preprocessing.photo_cache import PhotoCache, Reader, required_depth
 
 _EXPLICIT_CROP_REASONS = {
     "none": "Images are used uncropped, since crop is set to none.",
@@ -25,7 +25,7 @@ _EXPLICIT_CROP_REASONS = {
 }
 
 
-class Faces(NamedTuple):
+class DatasetFaces(NamedTuple):
     """A dataset's face images in one view. Each array has a row for each record of the listing."""
 
     images: np.ndarray  # uint8, of shape (n, height, width) in grey or (n, height, width, 3) in RGB.
@@ -43,7 +43,7 @@ def load_faces(
     cache: Path | None,
     view: ImageView = "grey",
     detector: Detector = HAAR,
-) -> Faces:
+) -> DatasetFaces:
     """Preprocess a dataset, and return its faces in one view.
 
     With ``crop="none"`` the images have the set's commonest size, at most 256 pixels per side. With
@@ -52,10 +52,10 @@ def load_faces(
 
     Each photo's crops are cached under `cache`, if given. That folder must serve only this detector.
     """
-    return Crops(listing, crop, cache, [view], detector).faces(view)
+    return PreprocessedDataset(listing, crop, cache, [view], detector).faces(view)
 
 
-class Crops:
+class PreprocessedDataset:
     """A preprocessed dataset, which gives its faces in several views from one search of each photo.
 
     With a `cache`, no image stays in memory. With `other_faces`, each photo's other prominent faces are kept
@@ -71,16 +71,16 @@ class Crops:
         views: Collection[ImageView],
         detector: Detector,
         other_faces: bool = False,
-        read: Reader = read_records,
+        read: Reader = read_record_images,
         fixed_size: bool = False,
     ) -> None:
         self._listing, self._fixed_size = listing, fixed_size
         self._open_cache = partial(
             PhotoCache, listing, cache=cache, detector=detector, other_faces=other_faces, read=read
         )
-        self._photos = self._open_cache(depth_for(crop, views))
+        self._photos = self._open_cache(required_depth(crop, views))
         possible_crops = ["none", "detect"] if crop == "auto" else [crop]
-        self._metadata = self._photos.facts(
+        self._metadata = self._photos.preprocess_all(
             {_image_key(kind, view) for kind in (*possible_crops, "other") for view in views}
         )
         self._photos.require_readable()
@@ -97,15 +97,15 @@ class Crops:
         else:
             self.crop, self.why = crop, _EXPLICIT_CROP_REASONS[crop]
 
-    def faces(self, view: ImageView) -> Faces:
+    def faces(self, view: ImageView) -> DatasetFaces:
         """Return every record's main face in one view."""
-        return self.about(view)._replace(images=np.stack(list(self.images(view))))
+        return self.face_metadata(view)._replace(images=np.stack(list(self.images(view))))
 
-    def about(self, view: ImageView) -> Faces:
+    def face_metadata(self, view: ImageView) -> DatasetFaces:
         """Return the result of `faces` with empty images, which saves loading them."""
         metadata, crop = self._metadata, self.crop
         is_aligned = crop == "detect" or view == "head"
-        return Faces(
+        return DatasetFaces(
             images=np.empty((len(metadata), 0), np.uint8),
             found=metadata["found"] | (crop == "none"),
             picture=self._first_of_same_picture,
@@ -121,7 +121,7 @@ class Crops:
         is_uncropped = self.crop == "none" and view != "head"
         if is_uncropped and view == "colour":  # These are seldom needed, and too large to keep with the rest.
             photos, name = self._open_cache("colour"), "none_colour"
-            photos.facts([name])
+            photos.preprocess_all([name])
         images = (photos.image(record, name) for record in self._listing.records)
         if not is_uncropped:
             return images
@@ -129,7 +129,7 @@ class Crops:
             return map(at_fixed_size, images)
         shapes = Counter(map(tuple, self._metadata["whole_shape"].tolist()))
         commonest = max(shapes, key=lambda shape: (shapes[shape], shape))
-        return (scaled(image, commonest) for image in images)
+        return (resize_image(image, commonest) for image in images)
 
     def other_faces(self, row: int, view: ImageView) -> list[np.ndarray]:
         """Return a photo's prominent faces other than the main one."""

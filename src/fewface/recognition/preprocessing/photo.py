@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewface.detectors.alignment import Face, cut
+from fewface.detectors.alignment import FaceCrops, crop_face
 from fewface.detectors.base import Detection, Detector, main_face
-from fewface.detectors.face_search import faces_in
+from fewface.detectors.face_search import detect_faces
 from fewface.imaging.decode import FINE_SIDE, MAX_SIDE, ReducedPhoto, read_photo
-from fewface.imaging.frames import COLOUR, GREY, ImageView
-from fewface.imaging.geometry import scaled, shrink_to_fit, to_grey
+from fewface.imaging.frames import COLOUR_CROP, GREY_CROP, ImageView
+from fewface.imaging.geometry import resize_image, shrink_to_fit, to_grey
 
 MAX_UNCROPPED_SIDE = 256  # An image that is used uncropped is shrunk to at most this many pixels per side.
 # A face that is this many pixels wide gains nothing from decoding its photo more finely.
@@ -24,9 +24,9 @@ class FoundFace(NamedTuple):
     photo: ReducedPhoto
     detection: Detection
 
-    def aligned(self) -> Face:
+    def aligned(self) -> FaceCrops:
         """Return the face's aligned crops."""
-        return cut(self.photo.rgb, "detect", self.detection)
+        return crop_face(self.photo.rgb, "detect", self.detection)
 
     @property
     def box(self) -> list[int]:
@@ -48,13 +48,13 @@ class DecodedPhoto:
     def upright_face(self) -> Detection | None:
         """Return the main face of the detector's ordinary scan, which runs only once."""
         if self._upright_faces is None:
-            self._upright_faces = self._detector.usual(self.photo.rgb)
+            self._upright_faces = self._detector.scan_upright(self.photo.rgb)
         return main_face(self._upright_faces, self.photo.rgb.shape)
 
     def uncropped(self, view: ImageView) -> np.ndarray:
         """Return the photo as a prepared crop. Face models need alignment, so "head" is still aligned."""
         if view == "head":
-            return cut(self.photo.rgb, "none", self.upright_face()).colour
+            return crop_face(self.photo.rgb, "none", self.upright_face()).colour
         small = shrink_to_fit(self.photo.rgb, MAX_UNCROPPED_SIDE)
         return to_grey(small) if view == "grey" else small
 
@@ -73,23 +73,24 @@ class DecodedPhoto:
             return self._find_in_fine_copy(down_to)
         if photo.reduction == 1 or down_to != 0:
             return [
-                FoundFace(photo, face) for face in faces_in(photo.rgb, detector, down_to, self._upright_faces)
+                FoundFace(photo, face)
+                for face in detect_faces(photo.rgb, detector, down_to, self._upright_faces)
             ]
-        main = FoundFace(photo, faces_in(photo.rgb, detector, None, self._upright_faces)[0])
+        main = FoundFace(photo, detect_faces(photo.rgb, detector, None, self._upright_faces)[0])
         others = self._find_in_fine_copy(down_to)
         return [main, *(face for face in others if not _is_same_face(face, main))]
 
     def _find_in_fine_copy(self, down_to: float | None) -> list[FoundFace]:
         fine = read_photo(self._source, FINE_SIDE)
-        return [FoundFace(fine, face) for face in faces_in(fine.rgb, self._detector, down_to)]
+        return [FoundFace(fine, face) for face in detect_faces(fine.rgb, self._detector, down_to)]
 
 
 def at_fixed_size(image: np.ndarray) -> np.ndarray:
     """Scale a grey or RGB image to the size of an aligned face, in which a gallery keeps every sample."""
-    return scaled(image, (GREY if image.ndim == 2 else COLOUR).shape)
+    return resize_image(image, (GREY_CROP if image.ndim == 2 else COLOUR_CROP).shape)
 
 
-def in_view(face: Face, view: str) -> np.ndarray:
+def in_view(face: FaceCrops, view: str) -> np.ndarray:
     """Return an aligned face's grey crop for the view "grey", and otherwise its colour crop."""
     return face.grey if view == "grey" else face.colour
 

@@ -11,13 +11,13 @@ from typing import Any, Literal
 import numpy as np
 from tqdm import tqdm
 
-from fewface.datasets.content import read_records
+from fewface.datasets.content import read_record_images
 from fewface.datasets.listing.records import Listing, Record
-from fewface.datasets.readers.archives import unreadable
-from fewface.detectors.alignment import crop_evidence, cut
+from fewface.datasets.readers.archives import unreadable_files_error
+from fewface.detectors.alignment import crop_evidence, crop_face
 from fewface.detectors.base import Detector
 from fewface.detectors.face_search import stands_out
-from fewface.files.array_cache import recall_arrays, save_arrays
+from fewface.files.array_cache import load_cached_arrays, save_arrays
 from fewface.imaging.decode import UnreadableImage
 from fewface.imaging.duplicates import pixel_digest, sketch
 from fewface.imaging.threads import thread_count
@@ -55,7 +55,7 @@ PHOTO_METADATA = np.dtype(
 )
 
 
-def depth_for(crop: str, views: Collection[str]) -> Depth:
+def required_depth(crop: str, views: Collection[str]) -> Depth:
     """Return how far photos must be preprocessed to give these views under this crop setting."""
     if crop != "none":
         return "searched"
@@ -81,7 +81,7 @@ class PhotoCache:
         cache: Path | None,
         detector: Detector,
         other_faces: bool = False,
-        read: Reader = read_records,
+        read: Reader = read_record_images,
     ) -> None:
         self._listing = listing
         self._read = read
@@ -93,7 +93,7 @@ class PhotoCache:
         self._in_memory: dict[str, Entry] = {}
         self._problems: dict[str, str] = {}
 
-    def facts(self, images: Collection[str] = ()) -> np.ndarray:
+    def preprocess_all(self, images: Collection[str] = ()) -> np.ndarray:
         """Preprocess the photos that are not cached, and return each record's `PHOTO_METADATA`.
 
         Without a cache folder, the images whose keys are in `images` stay in memory.
@@ -127,7 +127,7 @@ class PhotoCache:
         """Raise one error that names every file that could not be decoded, if there is any."""
         if problems := self._problems:
             named = {r.name: problems[r.sha256] for r in self._listing.records if r.sha256 in problems}
-            raise unreadable(named, self._listing.location)
+            raise unreadable_files_error(named, self._listing.location)
 
     def image(self, record: Record, name: str) -> np.ndarray:
         """Return the image with this key from a photo's entry."""
@@ -145,7 +145,7 @@ class PhotoCache:
     def _load_cached(self, record: Record, name: str) -> np.ndarray | None:
         if self._folder is None:
             return None
-        entry = recall_arrays(self._folder / f"{record.sha256}.npz", [name])
+        entry = load_cached_arrays(self._folder / f"{record.sha256}.npz", [name])
         return entry[name] if entry else None
 
     def _compute_entry(self, record: Record, content: bytes) -> Entry:
@@ -181,7 +181,7 @@ def _preprocess(content: bytes, depth: Depth, detector: Detector, other_faces: b
     if depth == "searched":
         _, metadata["fill"], metadata["thumbnail"] = crop_evidence(rgb, decoded.upright_face(), detector)
         faces = decoded.find_faces(_SMALLEST_OTHER_FACE if other_faces else None)
-        main = faces[0].aligned() if faces else cut(rgb, "detect", None)
+        main = faces[0].aligned() if faces else crop_face(rgb, "detect", None)
         entry["detect_grey"], entry["detect_head"], metadata["found"] = main
         metadata["detect_seconds"] = time.perf_counter() - start
         if other_faces and len(faces) > 1:

@@ -8,17 +8,17 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fewface.datasets.content import read_records
+from fewface.datasets.content import read_record_images
 from fewface.datasets.listing.records import Listing
-from fewface.detectors.alignment import choose_crop_from_evidence, crop_evidence, cut
+from fewface.detectors.alignment import choose_crop_from_evidence, crop_evidence, crop_face
 from fewface.detectors.base import Detection, Detector
-from fewface.detectors.catalog import EMBEDDED, builtin_detectors, detector_files, load_detector
+from fewface.detectors.catalog import DEFAULT_DETECTOR, builtin_detectors, detector_files, load_detector
 from fewface.errors import InputError
 from fewface.imaging.frames import ImageView
 from fewface.imaging.threads import thread_count
-from fewface.kernels.pool import pool_of
-from fewface.loading import locate
-from fewface.recognition.preprocessing.dataset import Crops
+from fewface.kernels.pool import shared_thread_pool
+from fewface.loading import split_import_path
+from fewface.recognition.preprocessing.dataset import PreprocessedDataset
 from fewface.recognition.preprocessing.photo import DecodedPhoto, FoundFace, at_fixed_size, in_view
 from fewface.recognition.preprocessing.photo_cache import Reader
 
@@ -38,7 +38,7 @@ class Preprocessor:
     """Turns photos into face images of a fixed size. With the crop "auto", each photo is judged alone."""
 
     crop: Literal["auto", "none", "detect"]
-    detector: str = EMBEDDED
+    detector: str = DEFAULT_DETECTOR
     folder: Path = field(default_factory=Path)  # Where the path of a user's detector, or `weights`, starts.
     weights: str | None = None  # The folder of a face model's detector.
     crop_inferred: bool = False  # Whether fewface chose `crop` from the first photos, and not the user.
@@ -56,18 +56,20 @@ class Preprocessor:
             faces = decoded.find_faces(down_to=0)
             aligned = [face.aligned() for face in (faces if all_faces else faces[:1])]
         else:  # Another thread counts the other faces while this one aligns the main face.
-            counting = pool_of(1).submit(decoded.find_faces, 0)
+            counting = shared_thread_pool(1).submit(decoded.find_faces, 0)
             aligned = [face.aligned() for face in decoded.find_faces()[:1]]
             faces = counting.result()
-        aligned = aligned or [cut(decoded.photo.rgb, "detect", None)]
+        aligned = aligned or [crop_face(decoded.photo.rgb, "detect", None)]
         images = {view: np.stack([in_view(face, view) for face in aligned]) for view in views}
         return Preprocessed([face.box for face in faces], images)
 
     def preprocess_all(
-        self, listing: Listing, views: Collection[ImageView], read: Reader = read_records
-    ) -> Crops:
+        self, listing: Listing, views: Collection[ImageView], read: Reader = read_record_images
+    ) -> PreprocessedDataset:
         """Preprocess a set of photos, and keep the other prominent faces of each photo too."""
-        return Crops(listing, self.crop, None, views, self.loaded_detector, True, read, fixed_size=True)
+        return PreprocessedDataset(
+            listing, self.crop, None, views, self.loaded_detector, True, read, fixed_size=True
+        )
 
     @cached_property
     def loaded_detector(self) -> Detector:
@@ -87,7 +89,7 @@ class Preprocessor:
         """Return whether `detector`, named from `folder`, is this one, however its path is spelled."""
 
         def origin(name: str, start: Path) -> tuple[str, list[Path]]:
-            dotted_name, folders = locate(name, start)
+            dotted_name, folders = split_import_path(name, start)
             return dotted_name, [place.resolve() for place in folders if ".py:" in name]
 
         return origin(detector, folder) == origin(self.detector, self.folder)

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.identification.case import Case, Grid
+from fewface.evaluation.identification.case import Case, GridResults
 from fewface.evaluation.splits.roles import Role
 from fewface.evaluation.verification.case import PairCase
 from fewface.imaging.resize import resize_images
-from fewface.reporting.study import Data
+from fewface.reporting.study import StudyDataset
 
 NONE = -1  # Stands for no photo, or no person.
 
@@ -50,7 +50,7 @@ class MistakeList:
     """The mistakes of one method on one case, at the settings that cross-validation selected."""
 
     case: Case | PairCase
-    sweep: Grid
+    sweep: GridResults
     mistakes: list[Mistake]
     gallery_size: int = 1
     is_closed_set: bool = False  # Whether no probe was rejected although the case has strangers.
@@ -64,7 +64,7 @@ class MistakeList:
         )
 
 
-def identification_mistakes(data: Data, cases: list[Case]) -> Iterator[MistakeList]:
+def identification_mistakes(data: StudyDataset, cases: list[Case]) -> Iterator[MistakeList]:
     """Yield each method's mistakes on each case. One that cannot reject strangers is judged closed-set."""
     person = data.person
     descriptors = _small_faces(data)
@@ -73,26 +73,26 @@ def identification_mistakes(data: Data, cases: list[Case]) -> Iterator[MistakeLi
         gallery_photos = _gallery_photos(case, person)
         mates = _most_similar(descriptors, probes.image, gallery_photos[probes.repeat, probes.person])
         for sweep in case.sweeps.values():
-            judged = sweep if sweep.keeps_rate else sweep.closed
+            judged = sweep if sweep.can_meet_fpir else sweep.closed_set
             answers = judged.column("answer")
             assert answers is not None
-            answer = judged.held_out(answers)
-            accepted = judged.held_out(judged.named)
-            is_mistake = probes.known & ~judged.headline
-            if judged.rate is not None:
+            answer = judged.at_cross_validated_points(answers)
+            accepted = judged.at_cross_validated_points(judged.accepted)
+            is_mistake = probes.mated & ~judged.cross_validated_hits
+            if judged.target_fpir is not None:
                 is_mistake |= probes.stranger & accepted
             failed = np.flatnonzero(is_mistake)
             kinds = np.select(
-                [~probes.found, probes.stranger, accepted, answer == probes.person],
+                [~probes.has_face, probes.stranger, accepted, answer == probes.person],
                 [NO_FACE, STRANGER_ACCEPTED, MISIDENTIFIED, REJECTED_CORRECT],
                 REJECTED_WRONG,
             )
-            matched_person = np.where(probes.found & np.isin(answer, person), answer, NONE).astype(int)
+            matched_person = np.where(probes.has_face & np.isin(answer, person), answer, NONE).astype(int)
             candidates = gallery_photos[probes.repeat[failed], matched_person[failed]]
             matches = _most_similar(descriptors, probes.image[failed], candidates)
             fields = kinds[failed], probes.repeat[failed] + 1, probes.image[failed], matches, mates[failed]
             mistakes = list(map(Mistake, *(field.tolist() for field in fields)))
-            is_closed_set = not sweep.keeps_rate or case.lacks_strangers
+            is_closed_set = not sweep.can_meet_fpir or case.lacks_strangers
             yield MistakeList(case, sweep, mistakes, case.gallery_size, is_closed_set)
 
 
@@ -100,13 +100,13 @@ def verification_mistakes(cases: list[PairCase]) -> Iterator[MistakeList]:
     """Yield each method's mistakes on each case, by kind and with the worst of each kind first."""
     for case in cases:
         for sweep in case.sweeps.values():
-            scored, genuine = sweep.headline, sweep.trials.genuine
+            scored, genuine = sweep.cross_validated_metrics, sweep.pairs.genuine
             if scored.correct is None:
                 continue
             kinds = np.select([np.isnan(scored.scores), genuine], [NO_FACE, FALSE_NON_MATCH], FALSE_MATCH)
             order = np.lexsort((np.where(genuine, scored.scores, -scored.scores), kinds))
             failed = order[~scored.correct[order]]
-            pairs = zip(kinds[failed].tolist(), sweep.trials.photos[failed].tolist(), strict=True)
+            pairs = zip(kinds[failed].tolist(), sweep.pairs.photos[failed].tolist(), strict=True)
             mistakes = [Mistake(kind, 1, probe, enrolled, NONE) for kind, (enrolled, probe) in pairs]
             yield MistakeList(case, sweep, mistakes)
 
@@ -126,14 +126,14 @@ def _gallery_photos(case: Case, person: NDArray[np.int64]) -> NDArray[np.int64]:
     return table
 
 
-def _small_faces(data: Data) -> NDArray[np.float32]:
+def _small_faces(data: StudyDataset) -> NDArray[np.float32]:
     """Return each face as 16x16 pixels in a row, scaled so that the dot product of two is their correlation.
 
     A dataset of vectors has no faces, so its rows are all zero.
     """
     if data.faces is None:
-        return np.zeros((len(data.found), 1), np.float32)
-    descriptors = np.empty((len(data.found), 16 * 16), np.float32)
+        return np.zeros((len(data.face_found), 1), np.float32)
+    descriptors = np.empty((len(data.face_found), 16 * 16), np.float32)
     for start in range(0, len(descriptors), _FACES_PER_BLOCK):
         block = slice(start, start + _FACES_PER_BLOCK)
         rows = descriptors[block]

@@ -16,8 +16,8 @@ from fewface.reporting.document import File, Table
 from fewface.reporting.pages.errors import NONE, MistakeList, identification_mistakes, verification_mistakes
 from fewface.reporting.pages.rendering import data_url, render
 from fewface.reporting.plots import cnr_dictionary
-from fewface.reporting.study import Data, Study
-from fewface.reporting.tables.formats import for_excel, printable, to_csv
+from fewface.reporting.study import Study, StudyDataset
+from fewface.reporting.tables.formats import printable, to_csv, with_excel_bom
 from fewface.reporting.text import wording
 
 MISTAKES_PER_PAGE = 1000  # This limits the size of one HTML page.
@@ -44,11 +44,11 @@ class Thumbnails:
     """The faces that a dataset's pages show. Each is stored once, as a CSS rule that all pages share."""
 
     stem: str  # The start of the style sheets' file names.
-    data: Data
+    data: StudyDataset
     position: dict[int, int]  # For each photo that is shown, its position among those shown.
 
     @classmethod
-    def of(cls, stem: str, data: Data, lists: list[MistakeList]) -> "Thumbnails":
+    def of(cls, stem: str, data: StudyDataset, lists: list[MistakeList]) -> "Thumbnails":
         """Return the thumbnails of all photos that some lists of mistakes refer to."""
         shown = {photo for each in lists for mistake in each.mistakes for photo in mistake.photos} - {NONE}
         return cls(stem, data, {photo: n for n, photo in enumerate(sorted(shown))})
@@ -99,7 +99,7 @@ def private_files(study: Study) -> Iterator[File]:
             entry = study.name(mistake_list.sweep.name), len(mistake_list.mistakes), next(iter(pages))
             index.setdefault(wording.case_title(study, mistake_list.case), []).append(entry)
             csv_rows += _csv_rows(data, mistake_list)
-    yield "failures.csv", for_excel(to_csv(CSV_COLUMNS, csv_rows))
+    yield "failures.csv", with_excel_bom(to_csv(CSV_COLUMNS, csv_rows))
 
     figures = list(cnr_dictionary.virtual_samples(study, public=False))
     for n, figure in enumerate(figures, 1):
@@ -129,7 +129,7 @@ def _pages(
             title=f"Failures of {study.name(mistake_list.sweep.name)}: {wording.case_title(study, case)}",
             is_verification=isinstance(case, PairCase),
             is_closed_set=mistake_list.is_closed_set,
-            is_occluded=bool(case.cover),
+            is_occluded=bool(case.occlusion),
             gallery_size=mistake_list.gallery_size,
             has_splits=any(mistake.split > 1 for mistake in mistakes),
             has_faces=has_faces,
@@ -144,7 +144,7 @@ def _pages(
         yield name, page
 
 
-def _csv_rows(data: Data, mistake_list: MistakeList) -> Iterator[tuple[Any, ...]]:
+def _csv_rows(data: StudyDataset, mistake_list: MistakeList) -> Iterator[tuple[Any, ...]]:
     """Yield the cells of each mistake, in the order of `CSV_COLUMNS`."""
     case, records = mistake_list.case, data.listing.records
     key = case.dataset, case.full_protocol, mistake_list.gallery_size, mistake_list.sweep.name

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewface.evaluation.identification.case import Case
-from fewface.reporting.document import Figure, number
+from fewface.reporting.document import Figure, format_number
 from fewface.reporting.plots.lines import Axis, Line, plot_lines
 from fewface.reporting.plots.style import method_style
 from fewface.reporting.study import Study
 from fewface.reporting.tables.identification_tables import file_stem, occlusion_curves
 from fewface.reporting.text.wording import (
-    HELD_OUT,
+    CROSS_VALIDATED,
     TIME_PER_PROBE,
-    measure,
-    photos,
+    measure_name,
+    photos_per_person,
     protocol_title,
     selected_ms,
 )
@@ -29,7 +29,7 @@ def cmc(study: Study, cases: list[Case]) -> Iterator[Figure]:
     ranks = np.arange(1, n_ranks + 1)
     lines = []
     for case in cases:
-        panel = photos(case.gallery_size)
+        panel = photos_per_person(case.gallery_size)
         for sweep in case.ranking:
             curve = sweep.cmc(n_ranks)
             if curve is not None:
@@ -45,7 +45,7 @@ def cmc(study: Study, cases: list[Case]) -> Iterator[Figure]:
             title="Cumulative match characteristic (CMC)",
             caption=(
                 "The share of probes whose person is among the k best matches, when no probe is rejected. "
-                f"Only the methods that score every person are shown. {HELD_OUT}"
+                f"Only the methods that score every person are shown. {CROSS_VALIDATED}"
             ),
         )
 
@@ -56,9 +56,9 @@ def accuracy_against_time(study: Study, cases: list[Case]) -> Iterator[Figure]:
         return
     dots = []
     for case in cases:
-        panel = photos(case.gallery_size)
+        panel = photos_per_person(case.gallery_size)
         for sweep in case.ranked:
-            value, low, high = 100 * np.array(case.estimate(sweep.headline))
+            value, low, high = 100 * np.array(case.estimate(sweep.cross_validated_hits))
             style = method_style(study, sweep.name) | _DOT_STYLE
             dots.append(
                 Line(panel, study.name(sweep.name), [selected_ms(sweep)], [value], style, (low, high))
@@ -66,15 +66,15 @@ def accuracy_against_time(study: Study, cases: list[Case]) -> Iterator[Figure]:
     caption = f"Bars are 95% intervals. {TIME_PER_PROBE}"
     detection_ms = max(sweep.ms_face_finding.max() for case in cases for sweep in case.ranked)
     if detection_ms:
-        caption += f" Finding the face takes up to {number(detection_ms)} ms."
+        caption += f" Finding the face takes up to {format_number(detection_ms)} ms."
     yield plot_lines(
         dots,
         Axis("ms per probe, features and method", "log"),
-        Axis(f"{measure(cases[0])} (%)"),
+        Axis(f"{measure_name(cases[0])} (%)"),
         heading=f"Accuracy and speed on {protocol_title(study, cases)}",
         name=file_stem(cases, "speed"),
         title="Accuracy against time",
-        caption=f"{caption} {HELD_OUT}",
+        caption=f"{caption} {CROSS_VALIDATED}",
     )
 
 
@@ -82,7 +82,7 @@ def occlusion(study: Study, cases: list[Case]) -> Iterator[Figure]:
     """Yield the plot of accuracy against the occluded fraction, if the protocol has occlusion."""
     lines = [
         Line(
-            f"{occluder}, {photos(size)}",
+            f"{occluder}, {photos_per_person(size)}",
             study.name(method),
             100 * np.array(list(curve)),
             100 * np.array(list(curve.values())),
@@ -94,8 +94,8 @@ def occlusion(study: Study, cases: list[Case]) -> Iterator[Figure]:
         yield plot_lines(
             lines,
             Axis("occluded share of the probe (%)"),
-            Axis(f"{measure(cases[0])} (%)"),
+            Axis(f"{measure_name(cases[0])} (%)"),
             heading=f"Synthetic occlusion on {protocol_title(study, cases)}",
             name=file_stem(cases, "occlusion"),
-            caption=f"Only the probes are occluded, not the gallery photos. {HELD_OUT}",
+            caption=f"Only the probes are occluded, not the gallery photos. {CROSS_VALIDATED}",
         )

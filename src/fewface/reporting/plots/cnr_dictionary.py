@@ -11,7 +11,7 @@ from fewface.evaluation.splits.roles import Role
 from fewface.imaging.patches import grid_cells
 from fewface.reporting.document import Figure, slug
 from fewface.reporting.plots.style import Plot
-from fewface.reporting.study import Data, Study
+from fewface.reporting.study import Study, StudyDataset
 
 MAX_PEOPLE = 3  # The rows of the picture.
 MAX_SAMPLES = 8  # Its columns: a gallery photo and the first of its virtual samples.
@@ -25,7 +25,7 @@ def virtual_samples(study: Study, public: bool) -> Iterator[Figure]:
             yield _picture(study, data, case)
 
 
-def _picture(study: Study, data: Data, case: Case) -> Figure:
+def _picture(study: Study, data: StudyDataset, case: Case) -> Figure:
     assert data.patches is not None
     person = data.person[case.roles[0] == Role.GALLERY]
     height, width = data.patches.size

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from fewface.evaluation.identification.case import Case, Sweep
 from fewface.reporting.document import Figure, parameter_label, sweep_key
-from fewface.reporting.plots.search_curves import curves_of
+from fewface.reporting.plots.search_curves import list_search_curves
 from fewface.reporting.plots.style import Plot
 from fewface.reporting.study import Study
 from fewface.reporting.tables.identification_tables import file_stem
-from fewface.reporting.text.wording import measure, photos, protocol_title
+from fewface.reporting.text.wording import measure_name, photos_per_person, protocol_title
 
 MAX_LABELLED_CELLS = 8  # With more cells along a side, only some ticks and the best cell have room for text.
 MIN_COLOUR_RANGE = 5  # The colours span at least this many points, so that a flat map looks flat.
@@ -49,11 +49,11 @@ def heat_maps(study: Study, cases: list[Case]) -> Iterator[Figure]:
 
     A search that sweeps its iteration limit gets search curves instead.
     """
-    searches = {curve.sweep.name for case in cases for curve in curves_of(case)}
+    searches = {curve.sweep.name for case in cases for curve in list_search_curves(case)}
     to_draw = []
     accuracies: list[float] = []
     for method in study.methods:
-        its_cases = [case for case in cases if method in case.sweeps and case.sweeps[method].keeps_rate]
+        its_cases = [case for case in cases if method in case.sweeps and case.sweeps[method].can_meet_fpir]
         if method in searches or not its_cases:
             continue
         values = _swept_values([params for case in its_cases for params in case.sweeps[method].swept])
@@ -81,7 +81,7 @@ def _value_text(value: Any) -> str:
 
 def _accuracies(sweep: Sweep) -> NDArray[np.float64]:
     """Return the accuracy (%) at each grid point."""
-    return np.asarray(100 * sweep.correct[:, sweep.probes.known].mean(axis=1))
+    return np.asarray(100 * sweep.correct[:, sweep.probes.mated].mean(axis=1))
 
 
 def _heat_map(
@@ -106,10 +106,10 @@ def _heat_map(
         bar.set_label("%")
 
     name = study.name(method)
-    quantity = f"{measure(cases[0])} (%)"
+    quantity = f"{measure_name(cases[0])} (%)"
     plot = Plot(
         f"{name}: {quantity} on {protocol_title(study, cases)}",
-        [photos(case.gallery_size) for case in cases],
+        [photos_per_person(case.gallery_size) for case in cases],
         draw,
         x=parameter_label(layout.x_param),
         y=parameter_label(layout.y_param) if layout.y_param else "",
@@ -138,15 +138,15 @@ def _panel(sweep: Sweep, layout: _Layout) -> _Panel:
     for params, accuracy in zip(sweep.swept, _accuracies(sweep), strict=True):
         cell = layout.cell(params)
         grid[cell] = np.fmax(grid[cell], accuracy)
-    return _Panel(grid, layout.cell(sweep.swept[sweep.best]))
+    return _Panel(grid, layout.cell(sweep.swept[sweep.best_test_point]))
 
 
 def _csv_rows(case: Case, panel: _Panel, layout: _Layout) -> Iterator[dict[str, Any]]:
     for row, column in np.argwhere(~np.isnan(panel.accuracy)).tolist():
-        cells = {"panel": photos(case.gallery_size), layout.x_param: layout.x_values[column]}
+        cells = {"panel": photos_per_person(case.gallery_size), layout.x_param: layout.x_values[column]}
         if layout.y_param:
             cells[layout.y_param] = layout.y_values[row]
-        cells[f"{measure(case)} (%)"] = f"{panel.accuracy[row, column]:.6g}"
+        cells[f"{measure_name(case)} (%)"] = f"{panel.accuracy[row, column]:.6g}"
         yield {**cells, "best": (row, column) == panel.best_cell}
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.evaluation.identification.case import Case, Sweep
-from fewface.reporting.document import Figure, settings, sweep_key
+from fewface.reporting.document import Figure, format_setting, sweep_key
 from fewface.reporting.plots.lines import Axis, Line, plot_lines
 from fewface.reporting.plots.style import method_style
 from fewface.reporting.study import Study
 from fewface.reporting.tables.identification_tables import file_stem
-from fewface.reporting.text.wording import measure, photos, protocol_title
+from fewface.reporting.text.wording import measure_name, photos_per_person, protocol_title
 
 STOPPING_PARAMS = ("threshold", "false_accept_rate")  # These set ρ₀, the distance at which a search stops.
 # The quantities that can be plotted, with their names in a title and on an axis.
@@ -34,25 +34,25 @@ MARKER_FILLS = ("full", "none", "left", "bottom", "right", "top")
 
 
 @dataclass(frozen=True)
-class Curve:
+class SearchCurve:
     """The grid points of one search method that differ only in `max_iter`."""
 
     sweep: Sweep
     params: dict[str, Any]  # The fixed and the swept hyperparameters, without a swept `max_iter`.
-    stop: str  # How ρ₀ is set, as in "ρ₀ = 0.083".
-    variety: str  # The other swept hyperparameters, as in "K=2".
+    threshold_label: str  # How ρ₀ is set, as in "ρ₀ = 0.083".
+    setting_label: str  # The other swept hyperparameters, as in "K=2".
     points: list[int]  # Indices into the sweep, by rising `max_iter`.
 
     def label(self, study: Study) -> str:
         """Return the curve's entry in a legend."""
-        return f"{study.name(self.sweep.name)} {self.variety}".strip()
+        return f"{study.name(self.sweep.name)} {self.setting_label}".strip()
 
     @property
     def correct(self) -> NDArray[np.bool_]:
         """Return which probes are identified correctly, with the shape (points, probes)."""
         return self.sweep.correct[self.points]
 
-    def measure(self, quantity: str) -> NDArray[np.float64]:
+    def values_of(self, quantity: str) -> NDArray[np.float64]:
         """Return one of `QUANTITIES` at each point. Accuracy is in percent, and costs are per probe."""
         sweep = self.sweep
         if quantity == "limit":
@@ -60,22 +60,22 @@ class Curve:
         if quantity == "distances":
             return np.array([sweep.results[i]["n_distances"].mean() for i in self.points])
         if quantity == "accuracy":
-            return 100 * self.correct[:, sweep.probes.known].mean(axis=1)
+            return 100 * self.correct[:, sweep.probes.mated].mean(axis=1)
         return sweep.ms_per_probe[self.points]
 
-    def least(self, cost: str, accuracy: float) -> float:
+    def cost_to_reach(self, cost: str, accuracy: float) -> float:
         """Return the least value of the quantity `cost` at which an accuracy (%) is reached, or infinity."""
-        reaches = self.measure("accuracy") >= accuracy - 1e-9
-        return float(np.min(self.measure(cost), where=reaches, initial=np.inf))
+        reaches = self.values_of("accuracy") >= accuracy - 1e-9
+        return float(np.min(self.values_of(cost), where=reaches, initial=np.inf))
 
 
 def _iteration_limit(params: dict[str, Any]) -> float:
     return np.inf if params["max_iter"] is None else params["max_iter"]
 
 
-def curves_of(case: Case) -> list[Curve]:
+def list_search_curves(case: Case) -> list[SearchCurve]:
     """Return the curves of the methods that count their distances and sweep `max_iter`."""
-    curves: dict[str, Curve] = {}
+    curves: dict[str, SearchCurve] = {}
     for sweep in case.sweeps.values():
         if sweep.column("n_distances") is None or not all("max_iter" in point for point in sweep.swept):
             continue
@@ -86,42 +86,42 @@ def curves_of(case: Case) -> list[Curve]:
                 stopping = f"ρ₀ = {params['threshold']:g}"
             else:
                 stopping = f"ρ₀ calibrated at {100 * params.get('false_accept_rate', 0.01):g}%"
-            setting = settings({name: swept[name] for name in swept if name not in STOPPING_PARAMS})
-            new_curve = Curve(sweep, params, stopping, setting, [])
+            setting = format_setting({name: swept[name] for name in swept if name not in STOPPING_PARAMS})
+            new_curve = SearchCurve(sweep, params, stopping, setting, [])
             curves.setdefault(json.dumps([sweep.name, swept]), new_curve).points.append(i)
     return list(curves.values())
 
 
-def brute_force(case: Case, curve: Curve) -> Sweep | None:
+def brute_force_sweep(case: Case, curve: SearchCurve) -> Sweep | None:
     """Return the grid points of an exhaustive search on the same input as a curve, if one was run."""
     curve_input = curve.sweep.inputs[curve.points[0]]
     for sweep in case.sweeps.values():
         matching = [i for i, spec in enumerate(sweep.inputs) if spec == curve_input]
         if matching and sweep.estimator.endswith("BruteForceClassifier"):
-            return sweep.only(matching)
+            return sweep.select_points(matching)
     return None
 
 
-def plot(study: Study, cases: list[Case], x: str, y: str, caption: str) -> Iterator[Figure]:
+def plot_search_curves(study: Study, cases: list[Case], x: str, y: str, caption: str) -> Iterator[Figure]:
     """Yield a plot of one of `QUANTITIES` against another, if the cases have any search curves.
 
     Each ρ₀ and gallery size gets a panel. With accuracy on an axis, brute force is a reference line.
     """
-    curves = [(case, curve) for case in cases for curve in curves_of(case)]
+    curves = [(case, curve) for case in cases for curve in list_search_curves(case)]
     if not curves:
         return
     all_curves = [curve for _, curve in curves]
     lines, reference_lines = [], {}
     for case, curve in curves:
-        panel = f"{curve.stop}, {photos(case.gallery_size)}"
-        xs, ys = curve.measure(x), curve.measure(y)
+        panel = f"{curve.threshold_label}, {photos_per_person(case.gallery_size)}"
+        xs, ys = curve.values_of(x), curve.values_of(y)
         style = method_style(study, curve.sweep.name) | _curve_style(curve, all_curves)
         if x == "accuracy":  # Show the least cost at which each accuracy is reached.
             xs = np.unique(xs)
-            ys = np.array([curve.least(y, accuracy) for accuracy in xs])
+            ys = np.array([curve.cost_to_reach(y, accuracy) for accuracy in xs])
             style["drawstyle"] = "steps-pre"
         lines.append(Line(panel, curve.label(study), xs, ys, style))
-        if "accuracy" in (x, y) and (exact := brute_force(case, curve)):
+        if "accuracy" in (x, y) and (exact := brute_force_sweep(case, curve)):
             reference = _brute_force_line(
                 study, case, exact, panel, style["linestyle"], vertical=x == "accuracy"
             )
@@ -129,7 +129,7 @@ def plot(study: Study, cases: list[Case], x: str, y: str, caption: str) -> Itera
 
     def axis(quantity: str) -> Axis:
         if quantity == "accuracy":
-            return Axis(f"{measure(cases[0])} (%)", "stretched")
+            return Axis(f"{measure_name(cases[0])} (%)", "stretched")
         return Axis(COST_LABELS[quantity], "log")
 
     # This one plot stands in for the heat maps that searches do not get.
@@ -152,20 +152,22 @@ def _brute_force_line(
 ) -> Line:
     """Return a reference line at brute force's accuracy. With a swept input, it has its curve's dashes."""
     swept_input = {name: value for name, value in exact.swept[0].items() if name.partition(".")[0] == "input"}
-    label = f"{study.name(exact.name)} (brute force) {settings(swept_input)}".strip()
+    label = f"{study.name(exact.name)} (brute force) {format_setting(swept_input)}".strip()
     style = method_style(study, exact.name) | {
         "linestyle": curve_dashes if swept_input else "-",
         "zorder": 1.9,
     }
-    accuracy = [100 * case.estimate(exact.headline).value]
+    accuracy = [100 * case.estimate(exact.cross_validated_hits).value]
     if vertical:
         return Line(panel, label, accuracy, None, style)
     return Line(panel, label, None, accuracy, style)
 
 
-def _curve_style(curve: Curve, curves: list[Curve]) -> dict[str, Any]:
+def _curve_style(curve: SearchCurve, curves: list[SearchCurve]) -> dict[str, Any]:
     """Return the dashes and the marker fill that tell a curve from the others of its method."""
-    labels = list(dict.fromkeys(other.variety for other in curves if other.sweep.name == curve.sweep.name))
-    n = labels.index(curve.variety)
+    labels = list(
+        dict.fromkeys(other.setting_label for other in curves if other.sweep.name == curve.sweep.name)
+    )
+    n = labels.index(curve.setting_label)
     fill = MARKER_FILLS[(n + n // len(DASHES)) % len(MARKER_FILLS)] if len(labels) > 1 else "none"
     return {"linestyle": DASHES[n % len(DASHES)], "fillstyle": fill}

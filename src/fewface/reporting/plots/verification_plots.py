@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.evaluation.verification.case import PairCase
-from fewface.evaluation.verification.metrics import Scored
+from fewface.evaluation.verification.metrics import VerificationMetrics
 from fewface.evaluation.verification.roc import Roc
 from fewface.reporting.document import Figure
 from fewface.reporting.plots.lines import Axis, Line, plot_lines
@@ -25,7 +25,7 @@ def figures(study: Study, case: PairCase) -> Iterator[Figure]:
     roc_lines, det_lines = [], []
     histograms: list[Line] = []
     for sweep in case.ranking:
-        scored = sweep.headline
+        scored = sweep.cross_validated_metrics
         if scored.roc is None:
             continue
         name = study.name(sweep.name)
@@ -82,14 +82,14 @@ def figures(study: Study, case: PairCase) -> Iterator[Figure]:
 def _sample_roc(roc: Roc, lowest_fmr: float) -> NDArray[np.float64]:
     """Return the FMR and the TAR (%) as two rows, at thresholds from that of `lowest_fmr` to that of 100%."""
     rates = np.r_[np.geomspace(lowest_fmr, 1, N_CURVE_POINTS), np.linspace(0, 1, N_CURVE_POINTS // 4)[1:]]
-    shown = np.unique([roc.at(rate) for rate in rates])
+    shown = np.unique([roc.index_at_fmr(rate) for rate in rates])
     return 100 * np.array([np.maximum(roc.fmr[shown], lowest_fmr), roc.tar[shown]])
 
 
-def _histograms(panel: str, scored: Scored) -> Iterator[Line]:
+def _histograms(panel: str, scored: VerificationMetrics) -> Iterator[Line]:
     """Yield the histograms of a method's impostor and genuine scores, on the same bins."""
     has_score = ~np.isnan(scored.scores)
-    scores_by_kind = [scored.scores[mask & has_score] for mask in (scored.impostor, scored.trials.genuine)]
+    scores_by_kind = [scored.scores[mask & has_score] for mask in (scored.impostor, scored.pairs.genuine)]
     ends = np.array([np.quantile(scores, [0.001, 0.999]) for scores in scores_by_kind if len(scores)])
     low, high = ends.min(), ends.max()
     margin = 0 if high - low > 1e-9 * abs(high) else max(abs(high), 1) / 2  # Equal scores still need bins.

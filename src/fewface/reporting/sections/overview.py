@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 
 from fewface.evaluation.identification.case import Case
 from fewface.evaluation.stats.by_person import Estimate
-from fewface.reporting.document import Block, Figure, Section, Table, format_estimate, percent, slug
+from fewface.reporting.document import Block, Figure, Section, Table, format_estimate, format_percent, slug
 from fewface.reporting.plots.style import Plot, method_style
 from fewface.reporting.section_registry import section
 from fewface.reporting.study import Study
-from fewface.reporting.text.wording import HELD_OUT, measure, photos
+from fewface.reporting.text.wording import CROSS_VALIDATED, measure_name, photos_per_person
 
 
 @section(order=30)
@@ -21,7 +21,7 @@ def overview(study: Study) -> Iterator[Section]:
     """Yield a table and a plot for each unoccluded protocol and gallery size that has several datasets."""
     groups: dict[tuple[str, int], list[Case]] = defaultdict(list)
     for cases in study.by_protocol():
-        if any(case.cover for case in cases):
+        if any(case.occlusion for case in cases):
             continue
         for case in cases:
             if case.ranked:
@@ -29,7 +29,7 @@ def overview(study: Study) -> Iterator[Section]:
     blocks: list[Block] = []
     for (protocol, size), cases in groups.items():
         if len(cases) > 1:
-            title = f"Protocol {protocol}, {photos(size)}"
+            title = f"Protocol {protocol}, {photos_per_person(size)}"
             comparison = _AcrossDatasets(study, cases, slug("overview", protocol, size), title)
             blocks += [comparison.table(), comparison.figure()]
     yield Section("Across datasets", blocks)
@@ -40,18 +40,18 @@ class _AcrossDatasets:
 
     def __init__(self, study: Study, cases: list[Case], name: str, title: str) -> None:
         self._study, self._cases, self._name, self._title = study, cases, name, title
-        self._caption = f"{title}: accuracy (%) with its 95% interval. {HELD_OUT}"
+        self._caption = f"{title}: accuracy (%) with its 95% interval. {CROSS_VALIDATED}"
         self._labels = [self._label(case) for case in cases]
         # For each case, the estimate of each of its methods.
         self._estimates: list[dict[str, Estimate]] = [
-            {sweep.name: case.estimate(sweep.headline) for sweep in case.ranked} for case in cases
+            {sweep.name: case.estimate(sweep.cross_validated_hits) for sweep in case.ranked} for case in cases
         ]
         methods = dict.fromkeys(method for estimates in self._estimates for method in estimates)
         self._methods = sorted(methods, key=lambda method: -self._mean_accuracy(method))
 
     def _label(self, case: Case) -> str:
         dataset = self._study.name(case.dataset)
-        return f"{dataset}, {measure(case)}" if case.rate else dataset
+        return f"{dataset}, {measure_name(case)}" if case.target_fpir else dataset
 
     def _mean_accuracy(self, method: str) -> float:
         return float(
@@ -66,10 +66,10 @@ class _AcrossDatasets:
             for label, case, estimates in zip(self._labels, self._cases, self._estimates, strict=True):
                 if method in estimates:
                     row[label] = format_estimate(estimates[method])
-                    fpir = case.strangers_named(case.sweeps[method])
-                    row[f"{self._study.name(case.dataset)}, measured FPIR"] = percent(fpir)
+                    fpir = case.measured_fpir(case.sweeps[method])
+                    row[f"{self._study.name(case.dataset)}, measured FPIR"] = format_percent(fpir)
             rows.append(row)
-        return Table(self._name, self._caption, rows, title=self._title, best=tuple(self._labels))
+        return Table(self._name, self._caption, rows, title=self._title, bold_highest=tuple(self._labels))
 
     def figure(self) -> Figure:
         """Return a plot with a panel for each dataset, and in it a dot and an interval for each method."""

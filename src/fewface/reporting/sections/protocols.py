@@ -28,7 +28,7 @@ def protocols(study: Study) -> Iterator[Section]:
 
 
 def _blocks(study: Study, cases: list[Case]) -> Iterator[Block]:
-    unoccluded = [case for case in cases if case.cover is None]
+    unoccluded = [case for case in cases if case.occlusion is None]
     has_occlusion = len(unoccluded) < len(cases)
     yield " ".join([*wording.explain_measures(cases[0]), *tuning_disclosure.disclosures(study, cases)])
     yield identification_tables.occlusion(study, cases)
@@ -43,7 +43,7 @@ def _blocks(study: Study, cases: list[Case]) -> Iterator[Block]:
     yield identification_tables.selected_settings(study, cases)
     if not has_occlusion:
         yield from heat_maps(study, cases)
-        yield from search_curves.plot(study, cases, "distances", "accuracy", SEARCH_CAPTION)
+        yield from search_curves.plot_search_curves(study, cases, "distances", "accuracy", SEARCH_CAPTION)
     yield identification_tables.paired_tests_table(study, cases)
 
 
@@ -55,6 +55,8 @@ def _rankings(study: Study, cases: list[Case]) -> Iterator[Table]:
         sentences = [f"{wording.describe_probes(of_size[0])}."]
         for case in findings.occlusion_extremes(of_size):
             finding = findings.case_finding(study, case)
-            sentences.append(f"With {wording.occlusion_label(case)}: {finding}" if case.cover else finding)
+            sentences.append(
+                f"With {wording.occlusion_label(case)}: {finding}" if case.occlusion else finding
+            )
         table = identification_tables.ranking(study, of_size, size_in_name=len(sizes) > 1)
         yield replace(table, introduction=" ".join(sentences))

@@ -14,7 +14,7 @@ from fewface.reporting.text import findings, verification_findings, wording
 @section(order=35)
 def verification(study: Study) -> Iterator[Section]:
     """Yield a section for each case of verification. The first few add their finding to the report's top."""
-    cases = [case for group in study.by_pairs() for case in group]
+    cases = [case for group in study.pair_cases_by_protocol() for case in group]
     for n, case in enumerate(cases):
         title = f"Verification on {wording.case_title(study, case)}"
         pairs = verification_findings.describe_pairs(case)

@@ -34,7 +34,7 @@ def to_csv(columns: list[str], rows: Iterable[Iterable[Any]]) -> str:
     return text.getvalue()
 
 
-def for_excel(text: str) -> str:
+def with_excel_bom(text: str) -> str:
     """Add the byte order mark by which Excel recognizes UTF-8, unless the text is pure ASCII."""
     return text if text.isascii() else f"\ufeff{text}"
 
@@ -56,7 +56,7 @@ def to_text(table: Table, width: int) -> str:
     return text
 
 
-def as_markdown(text: str) -> str:
+def escape_markdown(text: str) -> str:
     """Escape the characters that Markdown would read as markup. An underscore inside a word is safe."""
     return re.sub(r"([\\`*\[\]|<>&~$]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", text)
 
@@ -64,11 +64,11 @@ def as_markdown(text: str) -> str:
 def to_markdown(table: Table) -> str:
     """Return a table's caption and its rows as Markdown, with the best values in bold."""
     headings, *body = (
-        [as_markdown(printable(cell)) for cell in row] for row in [table.columns, *table.cells]
+        [escape_markdown(printable(cell)) for cell in row] for row in [table.columns, *table.cells]
     )
     for row, column in table.bold_cells:
         body[row][column] = f"**{body[row][column]}**"
-    return f"{as_markdown(printable(table.caption))}\n\n{_tabulate(table, headings, body, 'pipe')}\n"
+    return f"{escape_markdown(printable(table.caption))}\n\n{_tabulate(table, headings, body, 'pipe')}\n"
 
 
 def _tabulate(table: Table, headings: list[str], body: list[list[str]], style: str) -> str:

@@ -174,7 +174,7 @@ def _split_by_columns(table: Table) -> list[Table]:
     if len(values) < 2 or _spare_characters(_columns(table)) >= 0:
         return [table]
     halves = values[: len(values) // 2], values[len(values) // 2 :]
-    return [part for half in halves for part in _split_by_columns(table.only(keys + half))]
+    return [part for half in halves for part in _split_by_columns(table.with_columns(keys + half))]
 
 
 def _count_lines(table: Table) -> float:

@@ -9,8 +9,8 @@ import numpy as np
 from fewface.evaluation.identification.case import Case, Sweep
 from fewface.evaluation.stats.by_person import Estimate
 from fewface.evaluation.verification.case import PairCase, PairSweep
-from fewface.evaluation.verification.groups import Groups, shared_rate
-from fewface.evaluation.verification.metrics import Scored
+from fewface.evaluation.verification.groups import GroupAnalysis, group_threshold_fmr
+from fewface.evaluation.verification.metrics import VerificationMetrics
 from fewface.reporting.study import Study
 
 
@@ -20,9 +20,9 @@ def result_rows(study: Study) -> list[dict[str, Any]]:
     A value that a method cannot give is None, never 0.
     """
     return [
-        names(case, subset, sweep)
+        key_columns(case, subset, sweep)
         | {"params": json.dumps(sweep.fixed | swept, ensure_ascii=False)}
-        | measures(case, sweep, point, subset)
+        | point_measures(case, sweep, point, subset)
         | {"ran_alone": case.timed}
         for case in study.cases
         for subset in case.subsets
@@ -31,7 +31,7 @@ def result_rows(study: Study) -> list[dict[str, Any]]:
     ]
 
 
-def names(case: Case, subset: str, sweep: Sweep) -> dict[str, Any]:
+def key_columns(case: Case, subset: str, sweep: Sweep) -> dict[str, Any]:
     """Return the columns of results.csv that identify a case, a subset and a method."""
     return {
         "dataset": case.dataset,
@@ -42,7 +42,7 @@ def names(case: Case, subset: str, sweep: Sweep) -> dict[str, Any]:
     }
 
 
-def measures(case: Case, sweep: Sweep, point: int, subset: str) -> dict[str, Any]:
+def point_measures(case: Case, sweep: Sweep, point: int, subset: str) -> dict[str, Any]:
     """Return the measured columns of results.csv for one grid point. Only the subset "all" has times."""
     in_subset = case.subsets[subset]
     result = sweep.results[point]
@@ -52,11 +52,11 @@ def measures(case: Case, sweep: Sweep, point: int, subset: str) -> dict[str, Any
         "n_probes": int(in_subset.sum()),
         "accuracy_low": low,
         "accuracy_high": high,
-        "false_positive_rate": case.rate,
-        "strangers_named": case.strangers_named(sweep, point),
+        "false_positive_rate": case.target_fpir,
+        "strangers_named": case.measured_fpir(sweep, point),
         **deployed_measures(case, sweep.name, subset, point),
-        "closed_set_accuracy": sweep.closed.correct[point, in_subset].mean(),
-        "n_no_face": int(np.sum(in_subset & ~case.probes.found)),
+        "closed_set_accuracy": sweep.closed_set.correct[point, in_subset].mean(),
+        "n_no_face": int(np.sum(in_subset & ~case.probes.has_face)),
         "distances_per_probe": result["n_distances"][in_subset].mean() if "n_distances" in result else None,
         "threshold_used": result["threshold"].mean() if "threshold" in result else None,
     }
@@ -81,7 +81,7 @@ def deployed_measures(
     threshold = deployed.thresholds.mean()
     return {
         "deployed_tpir": case.deployed_hits(method)[case.subsets[subset]].mean(),
-        "deployed_fpir": case.deployed_fpir(method) if case.probes.impostor.any() else None,
+        "deployed_fpir": case.deployed_fpir(method) if case.probes.stranger_with_face.any() else None,
         "deployed_threshold": None if np.isinf(threshold) else f"{threshold:.9g}",
     }
 
@@ -99,19 +99,21 @@ def verification_rows(study: Study) -> list[dict[str, Any]]:
     return [empty_row | row for row in rows]
 
 
-def pair_names(case: PairCase, subset: str, sweep: PairSweep) -> dict[str, Any]:
+def pair_key_columns(case: PairCase, subset: str, sweep: PairSweep) -> dict[str, Any]:
     """Return the columns of verification.csv that identify a case, a subset and a method."""
     return {"dataset": case.dataset, "protocol": case.full_protocol, "subset": subset, "method": sweep.name}
 
 
-def pair_measures(case: PairCase, scored: Scored) -> dict[str, Any]:
+def pair_measures(case: PairCase, scored: VerificationMetrics) -> dict[str, Any]:
     """Return the accuracy, EER, AUC and true-accept rates of some scored pairs, with intervals and counts."""
     estimates = {"accuracy": scored.accuracy, "eer": scored.eer, "auc": scored.auc}
-    estimates |= {f"tar_at_far_{np.format_float_positional(rate)}": scored.tar(rate) for rate in case.rates}
+    estimates |= {
+        f"tar_at_far_{np.format_float_positional(rate)}": scored.tar(rate) for rate in case.reported_fars
+    }
     others = {
         "accuracy_fold_error": scored.fold_error,
-        "n_genuine": int(scored.trials.genuine.sum()),
-        "n_impostor": int((~scored.trials.genuine).sum()),
+        "n_genuine": int(scored.pairs.genuine.sum()),
+        "n_impostor": int((~scored.pairs.genuine).sum()),
         "n_no_face": int(np.isnan(scored.scores).sum()),
     }
     return _rounded(_estimate_columns(estimates) | others)
@@ -119,20 +121,20 @@ def pair_measures(case: PairCase, scored: Scored) -> dict[str, Any]:
 
 def _pair_rows(case: PairCase, sweep: PairSweep, point: int) -> Iterator[dict[str, Any]]:
     """Yield a row for each subset at one grid point."""
-    scored = sweep.scored(point)
+    scored = sweep.metrics_at(point)
     params = json.dumps(sweep.fixed | sweep.swept[point], ensure_ascii=False)
-    groups = Groups(scored, shared_rate(case)) if scored.roc else None
-    for subset, in_subset in sweep.trials.subsets.items():
-        extra: dict[str, Any] = {"cohort": case.cohort}
+    groups = GroupAnalysis(scored, group_threshold_fmr(case)) if scored.roc else None
+    for subset, in_subset in sweep.pairs.subsets.items():
+        extra: dict[str, Any] = {"cohort": case.background_people}
         if groups:
             extra["threshold"] = f"{groups.threshold:.9g}"
             extra |= _estimate_columns(groups.rates[subset]._asdict())
         if subset == "all":
-            extra["ms_total"] = sweep.ms_a_pair(point)
+            extra["ms_total"] = sweep.ms_per_pair(point)
             if sweep.rank_1:
                 extra |= _estimate_columns({"rank_1": sweep.rank_1})
-        values = pair_measures(case, scored.only(in_subset)) | _rounded(extra)
-        yield pair_names(case, subset, sweep) | {"params": params} | values
+        values = pair_measures(case, scored.select_pairs(in_subset)) | _rounded(extra)
+        yield pair_key_columns(case, subset, sweep) | {"params": params} | values
 
 
 def _estimate_columns(estimates: dict[str, Estimate | None]) -> dict[str, Any]:
@@ -158,23 +160,25 @@ def metrics(study: Study) -> dict[str, Any]:
         for name, sweep in pair_case.sweeps.items():
             branch[name] = {
                 key: value
-                for key, value in pair_measures(pair_case, sweep.headline).items()
+                for key, value in pair_measures(pair_case, sweep.cross_validated_metrics).items()
                 if value is not None and not key.endswith(("_low", "_high"))
             }
     return tree
 
 
 def _identification_metrics(case: Case, sweep: Sweep) -> dict[str, float]:
-    cross_validated, best_on_test = case.accuracy(sweep), case.accuracy(sweep, sweep.best)
+    cross_validated, best_on_test = case.accuracy(sweep), case.accuracy(sweep, sweep.best_test_point)
     deployed = deployed_measures(case, sweep.name)
     values = {
         "accuracy": cross_validated.value if cross_validated else None,
         "optimistic": best_on_test.value if best_on_test else None,
-        "false_positive_rate": case.rate,
-        "strangers_named": case.strangers_named(sweep),
+        "false_positive_rate": case.target_fpir,
+        "strangers_named": case.measured_fpir(sweep),
         "deployed_tpir": deployed["deployed_tpir"],
         "deployed_fpir": deployed["deployed_fpir"],
-        "closed_set_accuracy": case.estimate(sweep.closed.headline).value if case.rate else None,
+        "closed_set_accuracy": case.estimate(sweep.closed_set.cross_validated_hits).value
+        if case.target_fpir
+        else None,
     }
     return {name: value for name, value in _rounded(values).items() if value is not None}
 

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from fewface.evaluation.verification.case import PairCase, PairSweep
-from fewface.evaluation.verification.groups import Groups, shared_rate
+from fewface.evaluation.verification.groups import GroupAnalysis, group_threshold_fmr
 from fewface.reporting.document import (
     Table,
     format_estimate,
+    format_interval,
     format_p_value,
+    format_percent,
+    format_points,
+    format_setting,
     format_time,
-    percent,
-    points,
-    settings,
     slug,
-    span,
 )
 from fewface.reporting.study import Study
-from fewface.reporting.text.verification_findings import DIGITS
+from fewface.reporting.text.verification_findings import PAIR_DIGITS
 from fewface.reporting.text.wording import INTERVALS, ROUGH_TIMES, case_title, format_rate
 
 RATE_NAMES = {"fmr": "false matches", "fnmr": "false non-matches", "no_face": "no face"}
@@ -32,30 +32,32 @@ def pair_file_stem(case: PairCase, suffix: str) -> str:
 def ranking(study: Study, case: PairCase) -> Table:
     """Return the table of all methods, most accurate first."""
     caption = f"Verification on {case_title(study, case)}. {INTERVALS}"
-    if case.cohort is not None and not case.timed:  # Score files have neither a background gallery nor times.
+    if (
+        case.background_people is not None and not case.timed
+    ):  # Score files have neither a background gallery nor times.
         caption += f" {ROUGH_TIMES}"
     return Table(
         pair_file_stem(case, "verification"),
         caption,
         [_ranking_row(study, case, sweep) for sweep in case.ranking],
         title="Ranking on pairs",
-        best=("accuracy %", "AUC %"),
-        least=("EER %",),
+        bold_highest=("accuracy %", "AUC %"),
+        bold_lowest=("EER %",),
     )
 
 
 def _ranking_row(study: Study, case: PairCase, sweep: PairSweep) -> dict[str, Any]:
-    scored = sweep.headline
-    ms = sweep.ms_a_pair()
+    scored = sweep.cross_validated_metrics
+    ms = sweep.ms_per_pair()
     test = case.accuracy_tests.get((case.ranking[0].name, sweep.name))
     return {
         "method": study.name(sweep.name),
-        "accuracy %": percent(scored.accuracy.value, DIGITS) if scored.accuracy else "",
-        "95% interval": span(scored.accuracy, DIGITS) if scored.accuracy else "",
-        "± over folds": percent(scored.fold_error, DIGITS),
+        "accuracy %": format_percent(scored.accuracy.value, PAIR_DIGITS) if scored.accuracy else "",
+        "95% interval": format_interval(scored.accuracy, PAIR_DIGITS) if scored.accuracy else "",
+        "± over folds": format_percent(scored.fold_error, PAIR_DIGITS),
         "p-value against first": format_p_value(test.p) if test else "",
-        "EER %": format_estimate(scored.eer, DIGITS),
-        "AUC %": format_estimate(scored.auc, DIGITS),
+        "EER %": format_estimate(scored.eer, PAIR_DIGITS),
+        "AUC %": format_estimate(scored.auc, PAIR_DIGITS),
         "rank-1 %": format_estimate(sweep.rank_1),
         "pairs": "" if case.same_pairs else f"{len(scored.scores):,}",
         "ms per pair": "" if ms is None else format_time(ms, case.timed),
@@ -64,13 +66,13 @@ def _ranking_row(study: Study, case: PairCase, sweep: PairSweep) -> dict[str, An
 
 def true_accept_rates(study: Study, case: PairCase) -> Table:
     """Return each method's TAR at each FAR that the pairs support. The table is empty if there is none."""
-    rates = {f"TAR % at {format_rate(rate)} FAR": rate for rate in case.rates}
+    rates = {f"TAR % at {format_rate(rate)} FAR": rate for rate in case.reported_fars}
     rows = []
     if rates:
         for sweep in case.ranking:
             row = {"method": study.name(sweep.name)}
             for heading, rate in rates.items():
-                row[heading] = format_estimate(sweep.headline.tar(rate), DIGITS)
+                row[heading] = format_estimate(sweep.cross_validated_metrics.tar(rate), PAIR_DIGITS)
             rows.append(row)
     return Table(
         pair_file_stem(case, "true-accepts"),
@@ -79,7 +81,7 @@ def true_accept_rates(study: Study, case: PairCase) -> Table:
         f"FAR is shown only if there are enough pairs to measure it. {INTERVALS}",
         rows,
         title="True-accept rate at each false-accept rate",
-        best=tuple(rates),
+        bold_highest=tuple(rates),
     )
 
 
@@ -88,8 +90,8 @@ def selected_settings(study: Study, case: PairCase) -> Table:
 
     def describe_choices(sweep: PairSweep) -> str:
         return "; ".join(
-            f"{settings(sweep.swept[point])} ({count} of {len(sweep.choices)})"
-            for point, count in Counter(sweep.choices).most_common()
+            f"{format_setting(sweep.swept[point])} ({count} of {len(sweep.cross_validated_points)})"
+            for point, count in Counter(sweep.cross_validated_points).most_common()
         )
 
     return Table(
@@ -112,11 +114,13 @@ def paired_tests_table(study: Study, case: PairCase) -> Table:
         row = {
             "method": study.name(a),
             "against": study.name(b),
-            "shared pairs": "" if case.same_pairs else f"{len(case.matched[a, b][0].scores):,}",
+            "shared pairs": ""
+            if case.same_pairs
+            else f"{len(case.metrics_on_shared_pairs[a, b][0].scores):,}",
         }
         for measure, test in {"accuracy": case.accuracy_tests.get((a, b)), "AUC": auc_test}.items():
             if test:
-                row[f"{measure} difference"] = points(test.difference, DIGITS)
+                row[f"{measure} difference"] = format_points(test.difference, PAIR_DIGITS)
                 row[f"{measure} p-value"] = format_p_value(test.p)
         rows.append(row)
     return Table(
@@ -131,11 +135,13 @@ def paired_tests_table(study: Study, case: PairCase) -> Table:
 
 def group_tables(study: Study, case: PairCase) -> Iterator[Table]:
     """Yield the error rates of each tag's group, and the largest gaps. Both are empty without tags."""
-    sweeps = [sweep for sweep in case.ranking if sweep.headline.roc and sweep.trials.tags]
-    fmr = shared_rate(case)
-    by_method = {study.name(sweep.name): Groups(sweep.headline, fmr) for sweep in sweeps}
+    sweeps = [sweep for sweep in case.ranking if sweep.cross_validated_metrics.roc and sweep.pairs.tags]
+    fmr = group_threshold_fmr(case)
+    by_method = {
+        study.name(sweep.name): GroupAnalysis(sweep.cross_validated_metrics, fmr) for sweep in sweeps
+    }
     operating_point = f"a false-match rate of at most {format_rate(fmr)}" if fmr else "the equal error rate"
-    tagged = "both photos have" if all(sweep.trials.both_tagged for sweep in sweeps) else "either photo has"
+    tagged = "both photos have" if all(sweep.pairs.both_tagged for sweep in sweeps) else "either photo has"
     yield Table(
         pair_file_stem(case, "groups"),
         f"Error rates by group on {case_title(study, case)}. Each method has one threshold, which gives "
@@ -143,7 +149,7 @@ def group_tables(study: Study, case: PairCase) -> Iterator[Table]:
         f"The tags are given with the data: none is inferred from a face. {INTERVALS}",
         [row for method, groups in by_method.items() for row in _group_rows(method, groups)],
         title="Error rates by group",
-        within=("method",),
+        group_by=("method",),
     )
     yield Table(
         pair_file_stem(case, "group-gaps"),
@@ -152,11 +158,11 @@ def group_tables(study: Study, case: PairCase) -> Iterator[Table]:
         "interval is above 0 is statistically significant.",
         [row for method, groups in by_method.items() for row in _gap_rows(method, groups)],
         title="The largest gaps between groups",
-        within=("method",),
+        group_by=("method",),
     )
 
 
-def _group_rows(method: str, groups: Groups) -> Iterator[dict[str, Any]]:
+def _group_rows(method: str, groups: GroupAnalysis) -> Iterator[dict[str, Any]]:
     for tag, rates in groups.rates.items():
         n_genuine, n_impostor = groups.counts(tag)
         row = {
@@ -167,11 +173,11 @@ def _group_rows(method: str, groups: Groups) -> Iterator[dict[str, Any]]:
             "impostor pairs": n_impostor,
         }
         for name, estimate in rates._asdict().items():
-            row[f"{RATE_NAMES[name]} %"] = format_estimate(estimate, DIGITS)
+            row[f"{RATE_NAMES[name]} %"] = format_estimate(estimate, PAIR_DIGITS)
         yield row
 
 
-def _gap_rows(method: str, groups: Groups) -> Iterator[dict[str, Any]]:
+def _gap_rows(method: str, groups: GroupAnalysis) -> Iterator[dict[str, Any]]:
     for gap in groups.gaps():
         if gap.size.value:
             yield {
@@ -179,7 +185,7 @@ def _gap_rows(method: str, groups: Groups) -> Iterator[dict[str, Any]]:
                 "rate": RATE_NAMES[gap.rate],
                 "highest group": gap.highest,
                 "lowest group": gap.lowest,
-                "gap": percent(gap.size.value, DIGITS),
-                "interval from": points(gap.size.low, DIGITS),
-                "interval to": points(gap.size.high, DIGITS),
+                "gap": format_percent(gap.size.value, PAIR_DIGITS),
+                "interval from": format_points(gap.size.low, PAIR_DIGITS),
+                "interval to": format_points(gap.size.high, PAIR_DIGITS),
             }

@@ -6,11 +6,11 @@ import numpy as np
 
 from fewface.evaluation.identification.case import Case, Sweep
 from fewface.evaluation.stats.by_person import ALPHA
-from fewface.reporting.document import number, p_is, percent, span
+from fewface.reporting.document import format_interval, format_number, format_p_clause, format_percent
 from fewface.reporting.study import Study
 from fewface.reporting.text.tuning_disclosure import was_developed_on
-from fewface.reporting.text.wording import describe_conditions, format_rate, listed, selected_ms
-from fewface.text import counted
+from fewface.reporting.text.wording import describe_conditions, format_rate, join_with_and, selected_ms
+from fewface.text import format_count
 
 MAX_DESCRIBED = 4  # The opening finding describes at most this many comparisons, so that it stays short.
 
@@ -26,12 +26,12 @@ def study_finding(study: Study) -> list[str]:
     ]
     if disclosure := _development_disclosure(study, described):
         paragraphs.append(disclosure)
-    if not cases and not study.by_pairs():
+    if not cases and not study.pair_cases_by_protocol():
         paragraphs.append("No method gave a result.")
     elif study.failures:
         paragraphs.append("Some results failed, and are left out of this finding.")
     if study.not_run:
-        paragraphs.append(f"Not run: {listed([study.name(name) for name in study.not_run])}.")
+        paragraphs.append(f"Not run: {join_with_and([study.name(name) for name in study.not_run])}.")
     return paragraphs
 
 
@@ -39,14 +39,16 @@ def case_finding(study: Study, case: Case) -> str:
     """Say which method leads on a case, by how much, whether that is significant, and how long it takes."""
     if not case.ranked:
         first = case.ranking[0]
-        accuracy = percent(case.estimate(first.closed.headline).value)
+        accuracy = format_percent(case.estimate(first.closed_set.cross_validated_hits).value)
         return (
             f"{study.name(first.name)} gets {accuracy}% closed-set accuracy, but no method gives a "
             "confidence score, so none can reject strangers."
         )
     sentences = [_lead_sentence(study, case), _time_sentence(study, case)]
-    if case.rate and case.lacks_strangers:
-        sentences.append(f"There are too few strangers to set a threshold for {format_rate(case.rate)} FPIR.")
+    if case.target_fpir and case.lacks_strangers:
+        sentences.append(
+            f"There are too few strangers to set a threshold for {format_rate(case.target_fpir)} FPIR."
+        )
     return " ".join(sentences)
 
 
@@ -57,8 +59,8 @@ def comparisons(study: Study) -> list[Case]:
 
 def occlusion_extremes(cases: list[Case]) -> list[Case]:
     """Return those of one protocol's cases that have no occlusion, or the largest occluded fraction."""
-    largest = max(case.cover[1] if case.cover else 0 for case in cases)
-    return [case for case in cases if case.cover is None or case.cover[1] == largest]
+    largest = max(case.occlusion[1] if case.occlusion else 0 for case in cases)
+    return [case for case in cases if case.occlusion is None or case.occlusion[1] == largest]
 
 
 def _cases_to_describe(study: Study) -> list[Case]:
@@ -68,9 +70,11 @@ def _cases_to_describe(study: Study) -> list[Case]:
     always taken. Then come the first case of each kind, the second, and so on, unoccluded ones first.
     """
     cases = comparisons(study)
-    is_open_set = [bool(case.rate) and not case.lacks_strangers for case in cases]
-    kinds = [(case.dataset, is_open_set[i], bool(case.cover)) for i, case in enumerate(cases)]
-    by_priority = sorted(range(len(cases)), key=lambda i: (kinds[:i].count(kinds[i]), bool(cases[i].cover)))
+    is_open_set = [bool(case.target_fpir) and not case.lacks_strangers for case in cases]
+    kinds = [(case.dataset, is_open_set[i], bool(case.occlusion)) for i, case in enumerate(cases)]
+    by_priority = sorted(
+        range(len(cases)), key=lambda i: (kinds[:i].count(kinds[i]), bool(cases[i].occlusion))
+    )
     first_open_set = [i for i in by_priority if is_open_set[i]][:1]
     chosen = list(dict.fromkeys(first_open_set + by_priority))[:MAX_DESCRIBED]
     return [cases[i] for i in sorted(chosen)]
@@ -92,19 +96,19 @@ def _lead_sentence(study: Study, case: Case) -> str:
     first = case.ranked[0]
     leaders = [study.name(sweep.name) for sweep in _leaders(case)]
     estimate = case.estimate(case.ranked_hits(first))
-    if first.rate:
-        tpir = "deployed TPIR" if case.ranks_deployed else "TPIR"
-        measure = f"{tpir} at a target FPIR of {format_rate(first.rate)}"
+    if first.target_fpir:
+        tpir = "deployed TPIR" if case.ranks_by_deployed_tpir else "TPIR"
+        measure = f"{tpir} at a target FPIR of {format_rate(first.target_fpir)}"
     elif case.lacks_strangers:
         measure = "closed-set accuracy"
     else:
         measure = "accuracy"
-    result = f"{percent(estimate.value)}% {measure}"
+    result = f"{format_percent(estimate.value)}% {measure}"
     if len(case.ranked) == 1:
-        interval = span(estimate)
+        interval = format_interval(estimate)
         return f"{leaders[0]} gets {result} (95% interval {interval}), with no other method to rank."
     if len(leaders) > 1:
-        return f"{listed(leaders)} tie at {result}."
+        return f"{join_with_and(leaders)} tie at {result}."
     second = case.ranked[1]
     gap = 100 * case.compare(first.name, second.name).difference
     margin = f"{gap:.1f} points" if gap >= 0.05 else "under 0.1 point"
@@ -115,18 +119,20 @@ def _lead_sentence(study: Study, case: Case) -> str:
 def _significance_clause(study: Study, case: Case) -> str:
     """Return the end of a sentence, which says whether the first method's lead is significant."""
     first, second, *rest = case.ranked
-    n_people = len(np.unique(case.probes.person[case.probes.known]))
-    least_possible_p = len(case.pairs) * 2.0 ** (1 - n_people)  # Of a sign-flip test, after the correction.
+    n_people = len(np.unique(case.probes.person[case.probes.mated]))
+    least_possible_p = len(case.ranking_tests) * 2.0 ** (
+        1 - n_people
+    )  # Of a sign-flip test, after the correction.
     if least_possible_p >= ALPHA:
-        people = counted(n_people, "person is", "people are")
+        people = format_count(n_people, "person is", "people are")
         return f"but {people} too few for any lead to be statistically significant"
     test = case.compare(first.name, second.name)
     if test.sign <= 0:
-        return f"which is not statistically significant (corrected {p_is(test.p)})"
-    clause = f"which is statistically significant (corrected {p_is(test.p)})"
+        return f"which is not statistically significant (corrected {format_p_clause(test.p)})"
+    clause = f"which is statistically significant (corrected {format_p_clause(test.p)})"
     close = [study.name(other.name) for other in rest if case.compare(first.name, other.name).sign <= 0]
     if close:
-        clause += f", though its lead over {listed(close)} is not"
+        clause += f", though its lead over {join_with_and(close)} is not"
     return clause
 
 
@@ -134,12 +140,12 @@ def _time_sentence(study: Study, case: Case) -> str:
     """Give the time per probe of the first two methods or, in a tie, of the two fastest leaders."""
     leaders = _leaders(case)
     shown = sorted(leaders, key=selected_ms)[:2] if len(leaders) > 1 else case.ranked[:2]
-    times = [f"{number(selected_ms(sweep), 2)} ms with {study.name(sweep.name)}" for sweep in shown]
+    times = [f"{format_number(selected_ms(sweep), 2)} ms with {study.name(sweep.name)}" for sweep in shown]
     takes = "takes" if case.timed else "takes roughly"
-    sentence = f"A probe {takes} {listed(times)}"
-    detection_ms = shown[0].ms_face_finding[shown[0].choice].mean()
+    sentence = f"A probe {takes} {join_with_and(times)}"
+    detection_ms = shown[0].ms_face_finding[shown[0].cross_validated_points].mean()
     if detection_ms:
-        sentence += f", after {number(detection_ms, 2)} ms to find its face"
+        sentence += f", after {format_number(detection_ms, 2)} ms to find its face"
     return f"{sentence}."
 
 
@@ -153,7 +159,7 @@ def _count_of_wins(study: Study, cases: list[Case]) -> str:
         n_significant = sum(case.ranked[0].name == name and _leads_significantly(case) for case in untied)
         how_many = f"{n_won} of its {n_entered} ({n_significant or 'none'} significantly)"
         clauses.append(f"{study.name(name)} leads in {how_many}")
-    wins = f": {listed(clauses)}" if clauses else ""
+    wins = f": {join_with_and(clauses)}" if clauses else ""
     return f"There are {len(cases)} comparisons{wins}. Here are {MAX_DESCRIBED} of them."
 
 
@@ -167,6 +173,6 @@ def _development_disclosure(study: Study, cases: list[Case]) -> str:
     datasets = list(dict.fromkeys(study.name(case.dataset) for case, _ in affected))
     methods = list(dict.fromkeys(study.name(sweep.name) for _, sweep in affected))
     return (
-        f"Half of the people of {listed(datasets)} were used to develop {listed(methods)}, "
+        f"Half of the people of {join_with_and(datasets)} were used to develop {join_with_and(methods)}, "
         "so those results are biased upwards."
     )

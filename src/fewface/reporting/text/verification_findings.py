@@ -5,24 +5,24 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewface.evaluation.verification.case import PairCase
-from fewface.evaluation.verification.pairs import Trials
-from fewface.reporting.document import p_is, percent, span
+from fewface.evaluation.verification.pairs import VerificationPairs
+from fewface.reporting.document import format_interval, format_p_clause, format_percent
 from fewface.reporting.study import Study
-from fewface.reporting.text.wording import format_rate, listed
-from fewface.text import counted
+from fewface.reporting.text.wording import format_rate, join_with_and
+from fewface.text import format_count
 
-DIGITS = 2  # The decimals of a percentage, as is usual for results of verification.
+PAIR_DIGITS = 2  # The decimals of a percentage, as is usual for results of verification.
 
 
 def describe_pairs(case: PairCase) -> str:
     """Return a phrase that counts a case's pairs and people."""
     if not case.same_pairs:
         return "pairs that may differ between the methods"
-    trials = case.ranking[0].trials
+    trials = case.ranking[0].pairs
     n_genuine = int(trials.genuine.sum())
     text = f"{n_genuine:,} genuine and {len(trials.genuine) - n_genuine:,} impostor pairs"
     if trials.people_known:
-        text += f" of {trials.dyads.n_people:,} people"
+        text += f" of {trials.cluster_robust.n_people:,} people"
     return text
 
 
@@ -30,41 +30,41 @@ def case_finding(study: Study, case: PairCase) -> str:
     """Say which method leads on a case, by how much, and whether that is significant."""
     first, *others = case.ranking
     name = study.name(first.name)
-    accuracy, eer = first.headline.accuracy, first.headline.eer
+    accuracy, eer = first.cross_validated_metrics.accuracy, first.cross_validated_metrics.eer
     if eer is None:
         return "no result can be given, since no impostor pair has a score."
-    error_rate = f"an equal error rate of {percent(eer.value, DIGITS)}%"
+    error_rate = f"an equal error rate of {format_percent(eer.value, PAIR_DIGITS)}%"
     if accuracy is None:
         return (
-            f"{name} has {error_rate} (95% interval {span(eer, DIGITS)}). The folds are too "
+            f"{name} has {error_rate} (95% interval {format_interval(eer, PAIR_DIGITS)}). The folds are too "
             "small to cross-validate a threshold, so there is no accuracy."
         )
     result = (
-        f"{percent(accuracy.value, DIGITS)}% accuracy "
-        f"(95% interval {span(accuracy, DIGITS)}) and {error_rate}"
+        f"{format_percent(accuracy.value, PAIR_DIGITS)}% accuracy "
+        f"(95% interval {format_interval(accuracy, PAIR_DIGITS)}) and {error_rate}"
     )
-    second_accuracy = others[0].headline.accuracy if others else None
+    second_accuracy = others[0].cross_validated_metrics.accuracy if others else None
     if second_accuracy is None:
         return f"{name} gets {result}."
     second = study.name(others[0].name)
     test = case.accuracy_tests.get((first.name, others[0].name))
     if test is None:
         return (
-            f"{name} gets {result}, and {second} gets {percent(second_accuracy.value, DIGITS)}% "
+            f"{name} gets {result}, and {second} gets {format_percent(second_accuracy.value, PAIR_DIGITS)}% "
             "accuracy. No paired test can be made."
         )
     if abs(test.difference) < 1e-12:
         return f"{name} gets {result}, and {second} is as accurate."
     side = "ahead of" if test.difference > 0 else "behind"
-    margin = f"{percent(abs(test.difference), DIGITS)} points {side} {second}"
+    margin = f"{format_percent(abs(test.difference), PAIR_DIGITS)} points {side} {second}"
     if not case.same_pairs:
         margin += " on the pairs that both have"
     significance = "statistically significant" if test.sign else "not statistically significant"
-    p_clause = p_is(test.p)
+    p_clause = format_p_clause(test.p)
     return f"{name} leads with {result}. It is {margin}, which is {significance} (corrected {p_clause})."
 
 
-def _describe_folds(trials: Trials) -> str:
+def _describe_folds(trials: VerificationPairs) -> str:
     n_folds = len(np.unique(trials.folds))
     if trials.folds_listed:
         return (
@@ -79,16 +79,16 @@ def _describe_folds(trials: Trials) -> str:
 
 def describe_procedure(case: PairCase) -> Iterator[str]:
     """Yield sentences on how a case's scores, thresholds and intervals are obtained."""
-    yield from dict.fromkeys(_describe_folds(sweep.trials) for sweep in case.ranking)
-    if all(sweep.trials.people_known for sweep in case.ranking):
+    yield from dict.fromkeys(_describe_folds(sweep.pairs) for sweep in case.ranking)
+    if all(sweep.pairs.people_known for sweep in case.ranking):
         yield "Intervals and tests allow for the dependence between pairs that share a person."
-    if case.cohort is not None:
-        others = counted(case.cohort, "other person", "other people")
+    if case.background_people is not None:
+        others = format_count(case.background_people, "other person", "other people")
         yield (
             f"A pair's first photo is enrolled in a background gallery of {others}, and its second photo is "
             "the probe. The score of a nearest-neighbour method does not depend on that gallery."
         )
-    if any(len(set(sweep.choices)) > 1 for sweep in case.sweeps.values()):
+    if any(len(set(sweep.cross_validated_points)) > 1 for sweep in case.sweeps.values()):
         yield (
             "Where the folds selected different settings, scores are standardized by the mean and the "
             "standard deviation of the impostor scores."
@@ -103,32 +103,33 @@ def caveats(study: Study, case: PairCase) -> Iterator[str]:
         if not sweep.inputs and sweep.fixed["scores"] == "distances"
     ]
     if negated:
-        yield f"Read as distances, and negated so that higher is more alike: {listed(negated)}."
-    anonymous = [study.name(sweep.name) for sweep in case.ranking if not sweep.trials.people_known]
+        yield f"Read as distances, and negated so that higher is more alike: {join_with_and(negated)}."
+    anonymous = [study.name(sweep.name) for sweep in case.ranking if not sweep.pairs.people_known]
     if anonymous:
         yield (
-            f"The score files of {listed(anonymous)} name no people, so their pairs are assumed to be "
+            f"The score files of {join_with_and(anonymous)} name no people, so their pairs are assumed to be "
             "independent. If a person is in several pairs, the intervals are too narrow and the p-values are "
             "too small."
         )
     if not case.same_pairs:
         yield "Each method is scored on its own pairs. A paired test uses the pairs that both methods have."
-    unsupported = [rate for rate in case.stated_rates if rate not in case.rates]
+    unsupported = [rate for rate in case.stated_fars if rate not in case.reported_fars]
     if unsupported:
-        needs = listed([f"{format_rate(rate)} needs {round(1 / rate):,}" for rate in unsupported])
-        n_available = max(sweep.trials.dyads.n_impostors for sweep in case.ranking)
+        needs = join_with_and([f"{format_rate(rate)} needs {round(1 / rate):,}" for rate in unsupported])
+        n_available = max(sweep.pairs.cluster_robust.n_pairs_of_people for sweep in case.ranking)
         yield (
             f"Some false-accept rates are left out: the impostor pairs hold {n_available:,} different pairs "
             f"of people, and {needs}."
         )
     n_unscored = {
-        study.name(sweep.name): int(np.isnan(sweep.headline.scores).sum()) for sweep in case.ranking
+        study.name(sweep.name): int(np.isnan(sweep.cross_validated_metrics.scores).sum())
+        for sweep in case.ranking
     }
     if any(n_unscored.values()):
         if len(set(n_unscored.values())) == 1:
             counts = f"{max(n_unscored.values()):,}"
         else:
-            counts = listed([f"{n:,} for {name}" for name, n in n_unscored.items() if n])
+            counts = join_with_and([f"{n:,} for {name}" for name, n in n_unscored.items() if n])
         yield (
             f"Pairs without a score, because no face was found in a photo: {counts}. All count as errors in "
             "the accuracy. The genuine ones are false non-matches, and the impostor ones are left out of the "

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewface.search.base import GallerySearch, SearchResult
-from fewface.search.metrics import Metric, pairwise, prepare_rows
+from fewface.search.metrics import Metric, distances_between, prepare_rows
 
 _DISTANCES_PER_BLOCK = 2**23  # This limits the distances in memory at one time to about 32 MB.
 
@@ -60,6 +60,6 @@ class BruteForceClassifier(GallerySearch):
         probes = prepare_rows(self._check_probe_shape(X), self.metric)
         block_size = 1 + _DISTANCES_PER_BLOCK // len(self.gallery_)
         return (
-            pairwise(probes[start : start + block_size], self.gallery_, self.metric)
+            distances_between(probes[start : start + block_size], self.gallery_, self.metric)
             for start in range(0, len(probes), block_size)
         )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from fewface.kernels.jit import frozen, in_threads, kernel
+from fewface.kernels.jit import as_read_only, kernel, run_in_threads
 from fewface.param_validation import Count, CountOrZero
 from fewface.search.base import GallerySearch, SearchResult
 from fewface.search.clusters import cluster_gallery
@@ -93,7 +93,7 @@ class ClusterTreeClassifier(GallerySearch):
             else:
                 children.extend(members)
             child_starts.append(len(children))
-        self.tree_ = frozen(centroids), np.array(child_starts), np.array(children)
+        self.tree_ = as_read_only(centroids), np.array(child_starts), np.array(children)
         return self
 
     def _split(self, rows: np.ndarray) -> list[np.ndarray]:
@@ -112,5 +112,5 @@ class ClusterTreeClassifier(GallerySearch):
             outputs = result.index[block], result.distance[block], result.n_distances[block]
             _descend(probes[block], self.gallery_, *self.tree_, *outputs)
 
-        in_threads(search_block, len(probes), self.leaf_size * probes.shape[1])
+        run_in_threads(search_block, len(probes), self.leaf_size * probes.shape[1])
         return result

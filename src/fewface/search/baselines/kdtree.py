@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.neighbors import KDTree
 
-from fewface.kernels.jit import frozen
+from fewface.kernels.jit import as_read_only
 from fewface.param_validation import Count
 from fewface.search.base import GallerySearch, SearchResult
-from fewface.search.metrics import pairwise, prepare_rows
+from fewface.search.metrics import distances_between, prepare_rows
 
 
 class KDTreeClassifier(GallerySearch):
@@ -54,7 +54,7 @@ class KDTreeClassifier(GallerySearch):
             self.tree_.reset_n_calls()
             hits = self.tree_.query(np.sqrt(probe, dtype=np.float64), n_candidates, return_distance=False)
             candidates = self.distinct_rows_[np.sort(hits[0])]
-            distances = pairwise(probe, frozen(self.gallery_[candidates]), self.metric)[0]
+            distances = distances_between(probe, as_read_only(self.gallery_[candidates]), self.metric)[0]
             result.index[row] = candidates[distances.argmin()]
             result.distance[row] = distances.min()
             result.n_distances[row] = self.tree_.get_n_calls() + n_candidates

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewface.errors import InputError
-from fewface.kernels.jit import can_run_parallel_kernel, frozen
+from fewface.kernels.jit import as_read_only, can_run_parallel_kernel
 from fewface.param_validation import Count, CountOrZero, Flag, Fraction, NonNegative
 from fewface.search.clusters import cluster_gallery
 from fewface.search.dmlann.guided_search import GuidedSearch
 from fewface.search.dmlann.kernels import SearchGuide, search_probes, search_probes_with_parallel_clusters
-from fewface.search.metrics import Metric, pairwise
+from fewface.search.metrics import Metric, distances_between
 
 
 class DMLANNClassifier(GuidedSearch):
@@ -117,7 +117,9 @@ class DMLANNClassifier(GuidedSearch):
         members = np.argsort(self.clusters_, kind="stable")
         cluster_starts = np.r_[0, np.bincount(self.clusters_).cumsum()]
         seeds = self._choose_seeds(np.split(members, cluster_starts[1:-1]))
-        self.guide_ = SearchGuide(P, members, cluster_starts, seeds, frozen(prior_cost), dem_candidates=0)
+        self.guide_ = SearchGuide(
+            P, members, cluster_starts, seeds, as_read_only(prior_cost), dem_candidates=0
+        )
         return self
 
     def _choose_seeds(self, clusters: list[np.ndarray]) -> np.ndarray:
@@ -130,9 +132,9 @@ class DMLANNClassifier(GuidedSearch):
             return np.array([rng.choice(members) for members in clusters])
         seeds = []
         for members in clusters:
-            rows = frozen(self.gallery_[members])
-            centroid = frozen(rows.mean(axis=0, keepdims=True))
-            seeds.append(members[pairwise(centroid, rows, self.metric).argmin()])
+            rows = as_read_only(self.gallery_[members])
+            centroid = as_read_only(rows.mean(axis=0, keepdims=True))
+            seeds.append(members[distances_between(centroid, rows, self.metric).argmin()])
         return np.array(seeds)
 
     def _prior_cost(self) -> np.ndarray:

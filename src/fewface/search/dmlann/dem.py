@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fewface.kernels.jit import frozen
+from fewface.kernels.jit import as_read_only
 from fewface.param_validation import Count, CountOrZero, Fraction, NonNegative
 from fewface.search.dmlann.guided_search import GuidedSearch
 from fewface.search.dmlann.kernels import SearchGuide
@@ -61,7 +61,7 @@ class DEMClassifier(GuidedSearch):
             members=np.arange(n),
             cluster_starts=np.array([0, n]),
             seeds=np.random.default_rng(self.random_state).integers(n, size=1),
-            prior_cost=frozen(np.zeros(n)),
+            prior_cost=as_read_only(np.zeros(n)),
             dem_candidates=int(self.n_candidates),
         )
         return self

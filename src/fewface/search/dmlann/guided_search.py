@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from fewface.errors import InputError, suggest
-from fewface.kernels.jit import frozen, in_threads
+from fewface.kernels.jit import as_read_only, run_in_threads
 from fewface.param_validation import CountOrZero, Fraction, NonNegative, check_params
 from fewface.search.base import GallerySearch, SearchResult, copy_if_mutable
 from fewface.search.dmlann.kernels import SearchBuffers, SearchGuide, search_probes
@@ -102,7 +102,7 @@ class GuidedSearch(GallerySearch):
             if not is_valid:
                 prepare_rows(probes, self.metric)  # This raises an error that names the problem.
 
-        in_threads(search_block, len(probes), 8 * (probes.shape[1] + len(self.gallery_)))
+        run_in_threads(search_block, len(probes), 8 * (probes.shape[1] + len(self.gallery_)))
         return [SearchResult(index[:, i], distance[:, i], n_distances[:, i]) for i in range(len(rules))]
 
     def _choose_kernel(self, n_probes: int) -> Any:
@@ -127,7 +127,7 @@ class GuidedSearch(GallerySearch):
     def _distance_matrix(self, X: np.ndarray, distances: np.ndarray | None) -> np.ndarray:
         """Return P: the caller's `distances`, after checking them, or else the matrix computed from `X`."""
         n = len(self.gallery_)
-        P = frozen(gallery_distances(X, self.metric) if distances is None else distances)
+        P = as_read_only(gallery_distances(X, self.metric) if distances is None else distances)
         if P.shape != (n, n) or not (P.min() >= 0 and np.isfinite(P.max())):
             raise InputError(
                 f"distances must be a finite, non-negative {n}x{n} matrix, as gallery_distances(X) gives; "

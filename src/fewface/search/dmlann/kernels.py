@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import prange
 
-from fewface.kernels.jit import inner, kernel
+from fewface.kernels.jit import inline_kernel, kernel
 from fewface.kernels.simd import LANES, load, min_of_lanes, minimum, splat
 from fewface.search.kernels import chi2_prefetching, cosine_distance, is_histogram
 
@@ -62,7 +62,7 @@ class SearchBuffers(NamedTuple):
         )
 
 
-@inner
+@inline_kernel
 def _add_likelihood_cost(cost: np.ndarray, P_r: np.ndarray, rho: float) -> None:
     """Add φ_μ(r) = (ρ(x, r) − P[μ, r])² / P[μ, r] (eq. 6) to the cost of every image μ.
 
@@ -73,14 +73,14 @@ def _add_likelihood_cost(cost: np.ndarray, P_r: np.ndarray, rho: float) -> None:
         cost[mu] += difference * difference / (P_r[mu] + _EPSILON)
 
 
-@inner
+@inline_kernel
 def _set_dem_cost(cost: np.ndarray, P_r: np.ndarray, rho: float) -> None:
     """Set the cost of every unchecked image μ to |ρ(x, r) − P[μ, r]|, for the nearest checked image r."""
     for mu in range(len(cost)):
         cost[mu] = abs(rho - P_r[mu]) if cost[mu] == cost[mu] else _CHECKED  # Only NaN differs from itself.
 
 
-@inner
+@inline_kernel
 def _argmin_left(cost: np.ndarray) -> int:
     """Return the first unchecked image of least cost in the whole gallery."""
     # Find the least cost, two vectors at a time. `minimum` ignores a NaN in its first argument.
@@ -103,7 +103,7 @@ def _argmin_left(cost: np.ndarray) -> int:
     return j
 
 
-@inner
+@inline_kernel
 def _select_least_cost(cost: np.ndarray, members: np.ndarray, selected: np.ndarray, weight: int) -> None:
     """Fill `selected` with a cluster's `weight` unchecked members of least cost (eq. 12), the least first."""
     if weight == 1 and len(members) == len(cost):  # This is ML-ANN's choice (eq. 5), which has a fast path.
@@ -124,7 +124,7 @@ def _select_least_cost(cost: np.ndarray, members: np.ndarray, selected: np.ndarr
                     cutoff = cost[selected[n_selected - 1]]
 
 
-@inner
+@inline_kernel
 def _update_weights(
     weights: np.ndarray,
     queue_sizes: np.ndarray,
@@ -150,7 +150,7 @@ def _update_weights(
         weights[c] = np.int64(weight) if weight < n_left else n_left
 
 
-@inner
+@inline_kernel
 def _apply_threshold(
     checked: np.ndarray, checked_rho: np.ndarray, n_checked: int, threshold: float
 ) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fewface.errors import InputError
 from fewface.files.guard import KnownFiles, locked
-from fewface.kernels.jit import frozen, in_threads
+from fewface.kernels.jit import as_read_only, run_in_threads
 from fewface.param_validation import Count, CountOrZero, check_params
 from fewface.search.base import GallerySearch, SearchResult
 from fewface.search.index.codes import TILE_ROWS, Encoder, encode, learn_encoder
@@ -21,7 +21,7 @@ from fewface.search.index.int8_quantization import Int8Rows
 from fewface.search.index.inverted_lists import MIN_IMAGES_FOR_LISTS, EncodedImages, InvertedLists
 from fewface.search.index.scan import IndexData, ScanBuffers, scan, thoroughness_for
 from fewface.search.labels import concatenate_labels, normalize_dtype
-from fewface.search.metrics import Metric, pairwise, prepare_rows
+from fewface.search.metrics import Metric, distances_between, prepare_rows
 
 # An exact search for k neighbours first re-ranks the k nearest codes and this many more. The k-th distance
 # among those then rules out most other images.
@@ -240,7 +240,7 @@ class ChiSquareIndex(GallerySearch):
                 prepare_rows(probes, "chi2")  # This raises an error that names the problem.
 
         n_codes_read = MIN_IMAGES_FOR_LISTS if use_lists else len(self.labels_)  # This is only an estimate.
-        in_threads(search_block, len(probes), 16 * (probes.shape[1] + n_codes_read))
+        run_in_threads(search_block, len(probes), 16 * (probes.shape[1] + n_codes_read))
         if self.stored_rows_ is None:
             return result
         return result._replace(index=self.stored_rows_.searchsorted(result.index))
@@ -316,7 +316,9 @@ class ChiSquareIndex(GallerySearch):
         Removed images keep their stored rows, but `encoded` leaves them out, so no search reads them.
         """
         lists = InvertedLists.from_images(encoded)
-        self.data_ = IndexData(self.gallery_, frozen(added), Int8Rows.from_rows(int8_rows), encoder, lists)
+        self.data_ = IndexData(
+            self.gallery_, as_read_only(added), Int8Rows.from_rows(int8_rows), encoder, lists
+        )
         has_removed_rows = len(encoded.rows) < len(int8_rows)
         self.stored_rows_ = encoded.rows if has_removed_rows else None
 
@@ -361,7 +363,7 @@ def _bound_tightness(gallery: GalleryRows, start: int, stop: int, encoder: Encod
     count = min(stop - start, _TIGHTNESS_SAMPLE)
     offsets = np.random.default_rng(0).choice(stop - start, count, replace=False)
     rows = gallery[start + np.sort(offsets)]
-    distances = pairwise(rows, rows, _metric_of(encoder))[np.triu_indices(count, 1)]
+    distances = distances_between(rows, rows, _metric_of(encoder))[np.triu_indices(count, 1)]
     bounds = pdist(encode(rows, encoder)[0].view(np.int16), "sqeuclidean") / encoder.gain**2
     differ = distances > 0
     return float(np.minimum(bounds[differ] / distances[differ], 1).mean()) if differ.any() else 1.0

@@ -24,7 +24,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
-from fewface.kernels.jit import frozen, in_threads, inner, kernel
+from fewface.kernels.jit import as_read_only, inline_kernel, kernel, run_in_threads
 from fewface.kernels.simd import LANES, Vector, dot_pairs, load, splat, store
 from fewface.search.index.gallery_rows import GalleryRows
 from fewface.search.kernels import MAX_FEATURE
@@ -73,7 +73,7 @@ class Encoder(NamedTuple):
 def to_tiles(pairs: np.ndarray) -> np.ndarray:
     """Return rows of pairs as tiles, in shape (n_tiles, n_pairs, TILE_ROWS), padded with rows of zeros."""
     padded = np.pad(pairs, ((0, -len(pairs) % TILE_ROWS), (0, 0)))
-    return frozen(padded.reshape(-1, TILE_ROWS, pairs.shape[1]).transpose(0, 2, 1), np.int32)
+    return as_read_only(padded.reshape(-1, TILE_ROWS, pairs.shape[1]).transpose(0, 2, 1), np.int32)
 
 
 def learn_encoder(
@@ -103,7 +103,7 @@ def learn_encoder(
     int8_scale = 127 / (scale * (phi_high - phi_low).max() / 2 + 1)
     return Encoder(
         axes=to_tiles(axes.view(np.int32)),
-        phi_params=frozen([low, high, _phi_offset(low, high), (phi_low + phi_high) / 2]),
+        phi_params=as_read_only([low, high, _phi_offset(low, high), (phi_low + phi_high) / 2]),
         scale=float(scale),
         gain=float(projection_norm * phi_gain),
         slack=float(projection_norm * phi_slack + np.sqrt(len(axes))),
@@ -166,20 +166,20 @@ class EncodingBuffers(NamedTuple):
         return cls(phi, phi.view(np.int32), np.empty(codes.shape, np.int32), codes, codes.view(np.int32))
 
 
-@inner
+@inline_kernel
 def max_code_distance(encoder: Encoder, rho: float) -> int:
     """Return the largest code distance that two rows can have if their true distance is at most `rho`."""
     radius = encoder.gain * np.sqrt(rho) + encoder.slack
     return int(radius * radius) + 1 if radius < 2**15 - 1 else (2**15 - 1) ** 2
 
 
-@inner
+@inline_kernel
 def quantize_to_int8(phi: int, encoder: Encoder) -> np.int32:
     """Return one int16 value of φ, scaled to the range of int8."""
     return np.int32(np.rint(np.float32(encoder.int8_scale) * np.float32(phi)))
 
 
-@inner
+@inline_kernel
 def multiply_tiles(rows: np.ndarray, n_rows: int, tiles: np.ndarray, out: np.ndarray) -> None:
     """Set ``out[i, j]`` to the dot product of ``rows[i]`` and row j of `tiles`, for the first `n_rows` rows.
 
@@ -211,13 +211,13 @@ def multiply_tiles(rows: np.ndarray, n_rows: int, tiles: np.ndarray, out: np.nda
             _store_two(out[i], column, a0, a1)
 
 
-@inner
+@inline_kernel
 def _store_two(row: np.ndarray, column: int, low: Vector, high: Vector) -> None:
     store(row, column, low)
     store(row, column + LANES, high)
 
 
-@inner
+@inline_kernel
 def encode_batch(rows: np.ndarray, encoder: Encoder, buffers: EncodingBuffers) -> bool:
     """Put φ and the codes of up to `BATCH_ROWS` rows in `buffers`. Return whether all features are valid."""
     low, high, offset, middle = (
@@ -270,5 +270,5 @@ def encode(rows: np.ndarray, encoder: Encoder, with_int8: bool = False) -> tuple
         buffers = EncodingBuffers.allocate(n, encoder)
         _encode_rows(rows[block], encoder, buffers, codes[block], int8_rows[block])
 
-    in_threads(encode_block, n, encoder.axes.size)
+    run_in_threads(encode_block, n, encoder.axes.size)
     return codes, int8_rows

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewface.kernels.jit import frozen
+from fewface.kernels.jit import as_read_only
 
 _FEATURES_PER_BLOCK = 2**22  # This limits a block of `GalleryRows.blocks` to about 16 MB.
 
@@ -30,7 +30,9 @@ class GalleryRows:
         """Return a copy of the features at `positions`, which must be in ascending order."""
         rows = self.rows[positions]
         fitted_rows, added_rows = np.split(rows, [rows.searchsorted(len(self.fitted))])
-        return frozen(np.concatenate([self.fitted[fitted_rows], self.added[added_rows - len(self.fitted)]]))
+        return as_read_only(
+            np.concatenate([self.fitted[fitted_rows], self.added[added_rows - len(self.fitted)]])
+        )
 
     def blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield the positions and the features of all images, a few megabytes at a time."""

@@ -14,8 +14,8 @@ import h5py
 import numpy as np
 
 from fewface.errors import InputError
-from fewface.files.private import replacing_privately
-from fewface.kernels.jit import frozen
+from fewface.files.private import atomic_write_private
+from fewface.kernels.jit import as_read_only
 from fewface.kernels.simd import LANES
 from fewface.search.index.codes import TILE_ROWS, Encoder
 from fewface.search.index.inverted_lists import EncodedImages
@@ -60,7 +60,7 @@ def write(path: Path, saved: SavedIndex, blocks: Iterable[np.ndarray]) -> None:
         "centres": saved.images.centroids,
     }
     with (
-        replacing_privately(path) as temporary,
+        atomic_write_private(path) as temporary,
         h5py.File(temporary, "w", alignment_threshold=1, alignment_interval=64) as file,
     ):
         for name, array in arrays.items():
@@ -84,8 +84,12 @@ def read(path: Path) -> tuple[SavedIndex, np.ndarray]:
                     f"{path} has format version {header['version']}, and this fewface reads up to {VERSION}. "
                     "Upgrade fewface."
                 )
-            rows = frozen(np.memmap(opened, "<f4", "r", file["rows"].id.get_offset(), file["rows"].shape))
-            encoder = Encoder(frozen(file["axes"][:], np.int32), frozen(file["curves"][:]), *header["coder"])
+            rows = as_read_only(
+                np.memmap(opened, "<f4", "r", file["rows"].id.get_offset(), file["rows"].shape)
+            )
+            encoder = Encoder(
+                as_read_only(file["axes"][:], np.int32), as_read_only(file["curves"][:]), *header["coder"]
+            )
             images = EncodedImages(
                 rows=np.arange(len(rows)),
                 codes=file["codes"][:].astype(np.int32),

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewface.kernels.jit import aligned, frozen, inner
-from fewface.kernels.simd import LANES, dot_bytes, dot_pairs, load, load_bytes, prefetch, splat, total
+from fewface.kernels.jit import aligned_zeros, as_read_only, inline_kernel
+from fewface.kernels.simd import LANES, dot_bytes, dot_pairs, load, load_bytes, prefetch, splat, sum_of_lanes
 from fewface.search.index.codes import SEGMENT_LENGTH, Encoder, quantize_to_int8
 
 
@@ -21,9 +21,9 @@ class Int8Rows(NamedTuple):
 
     @classmethod
     def from_rows(cls, rows: np.ndarray) -> Self:
-        rows = frozen(rows, np.int8)
+        rows = as_read_only(rows, np.int8)
         segments = rows.reshape(len(rows), rows.shape[1] // SEGMENT_LENGTH, SEGMENT_LENGTH)
-        return cls(rows, frozen(np.einsum("ijk,ijk->ij", segments, segments, dtype=np.int32), np.int32))
+        return cls(rows, as_read_only(np.einsum("ijk,ijk->ij", segments, segments, dtype=np.int32), np.int32))
 
 
 class Int8Probe(NamedTuple):
@@ -35,11 +35,11 @@ class Int8Probe(NamedTuple):
 
     @classmethod
     def allocate(cls, gallery: Int8Rows) -> Self:
-        values = aligned((2, gallery.rows.shape[1] // 2), np.int16)
+        values = aligned_zeros((2, gallery.rows.shape[1] // 2), np.int16)
         return cls(values, values.view(np.int32), np.empty(gallery.squared_norms.shape[1], np.int32))
 
 
-@inner
+@inline_kernel
 def quantize_probe(phi: np.ndarray, encoder: Encoder, probe: Int8Probe) -> None:
     """Fill `probe` from a probe's φ in int16."""
     even, odd = probe.values[0], probe.values[1]
@@ -50,10 +50,10 @@ def quantize_probe(phi: np.ndarray, encoder: Encoder, probe: Int8Probe) -> None:
         for k in range(segment * SEGMENT_LENGTH // 4, (segment + 1) * SEGMENT_LENGTH // 4, LANES):
             a, b = load(probe.pairs[0], k), load(probe.pairs[1], k)
             sums = sums + dot_pairs(a, a) + dot_pairs(b, b)
-        probe.squared_norms[segment] = total(sums)
+        probe.squared_norms[segment] = sum_of_lanes(sums)
 
 
-@inner
+@inline_kernel
 def int8_bound_exceeds(
     encoder: Encoder, probe: Int8Probe, gallery: Int8Rows, j: int, next_j: int, rho: float
 ) -> bool:
@@ -72,7 +72,7 @@ def int8_bound_exceeds(
             sums = sums + dot_bytes(load(even, i), load(odd, i), load_bytes(row, start + 4 * k))
         # `dot_bytes` gives 256 times the dot product, so the shift leaves twice the dot product.
         squared_distance += (
-            probe.squared_norms[segment] + gallery.squared_norms[j, segment] - (total(sums) >> 7)
+            probe.squared_norms[segment] + gallery.squared_norms[j, segment] - (sum_of_lanes(sums) >> 7)
         )
         if squared_distance > limit:
             return True

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import pairwise_distances_argmin
 from threadpoolctl import threadpool_limits
 
-from fewface.kernels.jit import frozen
+from fewface.kernels.jit import as_read_only
 from fewface.search.index.codes import INFINITY, TILE_ROWS, to_tiles
 
 MIN_IMAGES_FOR_LISTS = 5000
@@ -42,7 +42,7 @@ class CodePrefixes(NamedTuple):
         numbers = np.ascontiguousarray(pairs).view(np.int16)
         norms = np.where(is_padding, INFINITY, np.einsum("ij,ij->i", numbers, numbers, dtype=np.int32))
         norms = np.pad(norms, (0, -len(norms) % TILE_ROWS), constant_values=INFINITY)
-        return cls(to_tiles(pairs), frozen(norms, np.int32))
+        return cls(to_tiles(pairs), as_read_only(norms, np.int32))
 
 
 class EncodedImages(NamedTuple):
@@ -138,11 +138,11 @@ class InvertedLists(NamedTuple):
         codes = np.zeros((len(rows), images.codes.shape[1]), np.int32)
         codes[slots] = images.codes
         return cls(
-            rows=frozen(rows, np.int64),
-            codes=frozen(codes, np.int32),
+            rows=as_read_only(rows, np.int64),
+            codes=as_read_only(codes, np.int32),
             prefixes=CodePrefixes.from_pairs(codes[:, :_PREFIX_PAIRS], is_padding=rows < 0),
-            tile_starts=frozen(tile_starts, np.int64),
-            centroids=frozen(images.centroids, np.int32),
+            tile_starts=as_read_only(tile_starts, np.int64),
+            centroids=as_read_only(images.centroids, np.int32),
             centroid_prefixes=CodePrefixes.from_pairs(images.centroids),
             max_list_slots=TILE_ROWS * int(n_tiles.max()),
         )

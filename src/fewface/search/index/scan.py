@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewface.kernels.jit import inner, kernel
+from fewface.kernels.jit import inline_kernel, kernel
 from fewface.kernels.simd import (
     LANES,
     load,
@@ -25,7 +25,7 @@ from fewface.kernels.simd import (
     splat,
     squared_diff_pairs,
     store,
-    total,
+    sum_of_lanes,
 )
 from fewface.search.index.codes import (
     BATCH_ROWS,
@@ -39,7 +39,7 @@ from fewface.search.index.codes import (
 )
 from fewface.search.index.int8_quantization import Int8Probe, Int8Rows, int8_bound_exceeds, quantize_probe
 from fewface.search.index.inverted_lists import CodePrefixes, InvertedLists
-from fewface.search.kernels import chi2_within, cosine_distance
+from fewface.search.kernels import chi2_early_abandon, cosine_distance
 
 _ROW_LIMIT = 2**32  # This exceeds every stored row, so a candidate's low 32 bits can hold one.
 _MIN_BAND_WIDTH = 4096  # The least step in code distance by which `_update_shortlist` widens its search.
@@ -96,7 +96,7 @@ class ScanBuffers(NamedTuple):
         )
 
 
-@inner
+@inline_kernel
 def _products_to_distances(
     code: np.ndarray, prefixes: CodePrefixes, start: int, products: np.ndarray, tile_minima: np.ndarray
 ) -> int:
@@ -107,7 +107,7 @@ def _products_to_distances(
     code_norm = splat(np.int32(0))  # This becomes the squared norm of the code's prefix, in every lane.
     for k in range(0, prefixes.tiles.shape[1], LANES):
         code_norm = code_norm + squared_diff_pairs(load(code, k), splat(np.int32(0)))
-    code_norm = splat(total(code_norm))
+    code_norm = splat(sum_of_lanes(code_norm))
     lowest = INFINITY
     for tile in range(len(tile_minima)):
         i, j = tile * TILE_ROWS, tile * TILE_ROWS + LANES
@@ -120,16 +120,16 @@ def _products_to_distances(
     return lowest
 
 
-@inner
+@inline_kernel
 def _code_distance(a: np.ndarray, b: np.ndarray, first_pair: int) -> int:
     """Return the squared distance between two codes, leaving out the pairs before `first_pair`."""
     sums = splat(np.int32(0))
     for k in range(first_pair, len(a), LANES):
         sums = sums + squared_diff_pairs(load(a, k), load(b, k))
-    return total(sums)
+    return sum_of_lanes(sums)
 
 
-@inner
+@inline_kernel
 def _collect_candidates(
     code: np.ndarray,
     lists: InvertedLists,
@@ -159,7 +159,7 @@ def _collect_candidates(
     return count, min_suffix
 
 
-@inner
+@inline_kernel
 def _update_shortlist(
     code: np.ndarray,
     lists: InvertedLists,
@@ -199,7 +199,7 @@ def _update_shortlist(
         above = up_to
 
 
-@inner
+@inline_kernel
 def _pop_nearest(distances: np.ndarray, tile_minima: np.ndarray) -> tuple[int, int]:
     """Return the position and the value of the least of `distances`, and replace it with `INFINITY`."""
     lowest = np.int32(INFINITY)
@@ -216,7 +216,7 @@ def _pop_nearest(distances: np.ndarray, tile_minima: np.ndarray) -> tuple[int, i
     return position, int(lowest)
 
 
-@inner
+@inline_kernel
 def _scan_nearest_lists(
     i: int,
     lists: InvertedLists,
@@ -271,7 +271,7 @@ def _scan_nearest_lists(
             )
 
 
-@inner
+@inline_kernel
 def _insert_neighbour(j: int, rho: float, index: np.ndarray, distance: np.ndarray) -> bool:
     """Insert row `j`, at distance `rho`, among the k nearest so far. Return whether it is one of them."""
     rank = len(index)
@@ -284,7 +284,7 @@ def _insert_neighbour(j: int, rho: float, index: np.ndarray, distance: np.ndarra
     return rank < len(index)
 
 
-@inner
+@inline_kernel
 def _rerank(
     probe: np.ndarray,
     data: IndexData,
@@ -320,7 +320,9 @@ def _rerank(
             next_j = next_candidate % _ROW_LIMIT
             next_row = fitted[next_j] if next_j < len(fitted) else added[next_j - len(fitted)]
             needs_next = not use_int8 and next_candidate // _ROW_LIMIT <= radius and n_distances > 0
-            rho = chi2_within(probe, row, distance[-1], next_row if needs_next else row[_PREFETCH_AHEAD:])
+            rho = chi2_early_abandon(
+                probe, row, distance[-1], next_row if needs_next else row[_PREFETCH_AHEAD:]
+            )
         n_distances += 1
         if _insert_neighbour(j, rho, index, distance) and distance[-1] < np.inf:
             radius = code_distance + thoroughness * (

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.identification.case import Case, Grid, Sweep
+from fewface.evaluation.identification.case import Case, GridResults, Sweep
 from fewface.evaluation.identification.probes import Probes
 from fewface.pipeline.cache.store import Store, digest, key_of
 from fewface.pipeline.cache.tracing import traced_files_digest
@@ -29,27 +29,27 @@ def load_case(
     roles, person, has_face = arrays.load_each(store.root / case.split, "roles", "person", "has_face")
     roles = roles[:, : len(has_face)]  # Another dataset's distractors follow the dataset's own photos.
     probes = Probes.of(roles, person[: len(has_face)], has_face, seed)
-    probe_subsets = {"all": probes.known}
+    probe_subsets = {"all": probes.mated}
     for name, in_subset in subsets.items():
-        probe_subsets[name] = in_subset[probes.pool].all(axis=1) & probes.known
+        probe_subsets[name] = in_subset[probes.pool].all(axis=1) & probes.mated
     grids = (load_grid(store, sweep, case.dataset, failures) for sweep in case.sweeps)
     return Case(
         dataset=case.dataset,
         protocol=case.protocol_name,
         gallery_size=case.gallery_size,
-        cover=case.occlusion,
+        occlusion=case.occlusion,
         timed=case.protocol.timed,
-        rates=case.protocol.false_positive_rates or [],
+        stated_fpirs=case.protocol.false_positive_rates or [],
         seed=seed,
         roles=roles,
         probes=probes,
         subsets={name: in_subset for name, in_subset in probe_subsets.items() if in_subset.any()},
         sweeps={grid.name: Sweep(**vars(grid), probes=probes) for grid in grids if grid.results},
-        crowd=case.gallery_people,
+        gallery_people=case.gallery_people,
     )
 
 
-def load_grid(store: Store, sweep: SweepSpec, dataset: str, failures: FailureCounts) -> Grid:
+def load_grid(store: Store, sweep: SweepSpec, dataset: str, failures: FailureCounts) -> GridResults:
     """Return a sweep's grid points that have results, and count the others in `failures`."""
     points, results = [], []
     for point in sweep.points:
@@ -59,7 +59,7 @@ def load_grid(store: Store, sweep: SweepSpec, dataset: str, failures: FailureCou
                 results.append(dict(stored))
         else:
             failures[sweep.name, dataset, reason_for_failure(store, point.job, point.result)] += 1
-    return Grid(
+    return GridResults(
         name=sweep.name,
         variant_of=sweep.variant_of,
         estimator=sweep.estimator,

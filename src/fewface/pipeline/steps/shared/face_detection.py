@@ -9,8 +9,8 @@ from typing import Any
 from fewface.datasets.listing.records import Listing
 from fewface.detectors.base import Detector
 from fewface.detectors.catalog import load_detector
-from fewface.detectors.user_function import own_detector
-from fewface.loading import load
+from fewface.detectors.user_function import detector_from_function
+from fewface.loading import import_object
 from fewface.pipeline.cache.tracing import recording
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import CropSpec, FindSpec, OccludeSpec
@@ -38,7 +38,7 @@ def open_detector(
         return
     with recording(job.store, spec.folder) as recorder:
         recorder.ignored |= set(map(os.path.abspath, untraced))
-        detect = load(spec.detector, spec.folder)
+        detect = import_object(spec.detector, spec.folder)
 
         def detect_and_record(rgb: Any) -> Any:
             faces = detect(rgb)
@@ -47,4 +47,4 @@ def open_detector(
             recorder.save(spec.trace)
             return faces
 
-        yield own_detector(spec.detector, detect_and_record)
+        yield detector_from_function(spec.detector, detect_and_record)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fewface.files.array_cache import recall_arrays, save_arrays
+from fewface.files.array_cache import load_cached_arrays, save_arrays
 from fewface.pipeline.cache.code_digest import require_unedited_code
 from fewface.pipeline.cache.tracing import recording
 from fewface.pipeline.job import Job
@@ -26,14 +26,16 @@ def extract_features(job: Job[ExtractionSpec], indices: range) -> Iterator[tuple
     spec = job.spec
     faces_folder, cache_folder = job.path(spec.faces), job.path(spec.cache)
     photo_hashes = arrays.load(faces_folder, "hashes")
-    use_cache = spec.input.costly
+    use_cache = spec.input.is_expensive
     load_extractor = cache(lambda: spec.input.extractor(spec.folder))  # Cached vectors need no model.
     with recording(job.store, spec.folder, spec.input.settings(), has_user_code=bool(spec.trace)) as recorder:
         for start, faces in arrays.iter_blocks(faces_folder, "images", indices):
             entries: dict[str, dict[str, Any]] = {}
             if use_cache:
                 names = [_cache_name(photo_hashes[start + i].decode(), face) for i, face in enumerate(faces)]
-                entries = {name: entry for name in names if (entry := recall_arrays(cache_folder / name))}
+                entries = {
+                    name: entry for name in names if (entry := load_cached_arrays(cache_folder / name))
+                }
             else:
                 names = [str(i) for i in range(len(faces))]
             # Copies of a photo have the same name, and only one of them is computed.

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from fewface.errors import InputError, described
-from fewface.evaluation.identification.probe_batch import Columns
+from fewface.errors import InputError, describe_error
+from fewface.evaluation.identification.probe_batch import ResultColumns
 from fewface.files.array_cache import save_arrays
 from fewface.files.atomic import write_if_changed
 from fewface.pipeline.cache.code_digest import require_unedited_code
@@ -13,20 +13,20 @@ from fewface.pipeline.cache.tracing import recording
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import FittingSpec, Output, SharedFit
 from fewface.pipeline.steps.shared import arrays
-from fewface.recognition.estimators.building import build
-from fewface.recognition.estimators.model import Model
+from fewface.recognition.estimators.building import build_estimator_chain
+from fewface.recognition.estimators.model import EstimatorChain
 from fewface.recognition.estimators.recipe import Recipe
 
 
-def build_job_model(job: Job[FittingSpec], recipe: Recipe) -> Model:
+def build_job_model(job: Job[FittingSpec], recipe: Recipe) -> EstimatorChain:
     """Return the unfitted method of one of a job's grid points."""
     spec = job.spec
     widths = arrays.load(job.path(spec.features), "widths").tolist() if recipe.joins else []
-    return build(recipe, spec.input, spec.folder, spec.seed, widths)
+    return build_estimator_chain(recipe, spec.input, spec.folder, spec.seed, widths)
 
 
 def compute_missing_results(
-    job: Job[FittingSpec], compute: Callable[[SharedFit, set[str], str], dict[str, Columns]]
+    job: Job[FittingSpec], compute: Callable[[SharedFit, set[str], str], dict[str, ResultColumns]]
 ) -> None:
     """Compute and store the results of a job that are not yet in the cache.
 
@@ -44,7 +44,7 @@ def compute_missing_results(
                 results = compute(fit, missing, f"fit {number} of {len(spec.fits)}") if missing else {}
             except (Exception, SystemExit) as error:  # A user's method may raise anything, or exit.
                 logging.exception("%s failed", fit.points[0].recipe)
-                reasons.append(described(error))
+                reasons.append(describe_error(error))
                 for key in missing:
                     write_if_changed(store.failure_file(key), reasons[-1])
                 continue
@@ -58,7 +58,7 @@ def compute_missing_results(
         raise InputError(f"{reasons[0]} (details in {store.log_file(job.output)})")
 
 
-def upstream_seconds(job: Job[FittingSpec], features: Output, photos: Any) -> Columns:
+def upstream_seconds(job: Job[FittingSpec], features: Output, photos: Any) -> ResultColumns:
     """Return the total seconds that decoding, face detection and feature extraction took for some photos."""
     names = ("decoding_seconds", "finding_seconds", "feature_seconds")
     return {name: arrays.load(job.path(features), name)[photos].sum(keepdims=True) for name in names}
