@@ -99,7 +99,7 @@ def test_scores_that_cannot_be_ranked_are_refused(scorer, scores, message):
         scorer: lambda _, X: scores(len(X)),
     }
     with pytest.raises(InputError, match=f"{scorer} gave .*{message}"):
-        fitted(type("Odd", (BaseEstimator,), members)()).ask(ROWS)
+        fitted(type("Odd", (BaseEstimator,), members)()).predict_with_scores(ROWS)
 
 
 def test_scores_of_pairs_of_people_are_not_taken_for_scores_of_people():

@@ -70,7 +70,7 @@ def test_whole_notes_and_reasons_are_private_and_their_summaries_public(made):
     for text in (
         "broken on mine, 1 result.",
         "only one photo",
-        data.framing,
+        data.alignment_note,
         data.listing.labelled_digest,
     ):
         assert text in public

@@ -80,7 +80,7 @@ def test_development_on_the_scored_people_is_disclosed(made, source, builtin, di
     case, data = study.cases[0], study.datasets["mine"]
     case.sweeps["a"] = replace(case.sweeps["a"], estimator="fewface.RobustCNRClassifier")
     listing = replace(data.listing, source=source, builtin=builtin)
-    study = replace(study, datasets={"mine": replace(data, listing=listing, found_by_fewface=True)})
+    study = replace(study, datasets={"mine": replace(data, listing=listing, used_embedded_detector=True)})
     assert ("were used to develop a" in findings.study_finding(study)[-1]) == disclosed
     assert len(list(tuning_disclosure.disclosures(study, [case]))) == 2 * disclosed
 
