@@ -11,9 +11,9 @@ import click
 def clean(keep: tuple[Path, ...], dry_run: bool) -> None:
     """Remove cached work that is no longer needed.
 
-    This also erases every trace of photos that you have deleted. It keeps the work that is needed by
-    ./params.yaml, by every params file that has been run here and still exists, and by the params files that
-    you name.
+    This also erases all that the cache holds of photos that you have deleted. A gallery keeps its samples of
+    them until you remove the person. The command keeps the work that is needed by ./params.yaml, by every
+    params file that has been run here and still exists, and by the params files that you name.
 
     From an outdated report it removes the folder private/, which shows faces and names. It never removes
     datasets, downloads, galleries, the rest of a report, or MLflow runs.

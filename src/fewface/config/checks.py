@@ -13,7 +13,7 @@ from fewface.recognition.estimators.model import EstimatorChain
 
 
 def build_checked_model(point: GridPoint, file: ParamsFile) -> EstimatorChain:
-    """Build a grid point's unfitted model, and check its input and hyperparameters.
+    """Build a grid point's unfitted model, and check its hyperparameters and that it suits its features.
 
     A problem raises an `InputError` that points at the responsible line of the params file.
     """

@@ -62,14 +62,16 @@ def detect_faces(
     return faces
 
 
-def stands_out(faces: Sequence[Detection], shape: tuple[int, ...]) -> bool:
+def is_clear_subject(faces: Sequence[Detection], shape: tuple[int, ...]) -> bool:
     """Return whether the first face is plainly the photo's subject.
 
     It is if all other faces are far smaller, or lie at the edge of a portrait.
 
     >>> row = [Detection((left, 50, 100, 100)) for left in (250, 50, 450)]
-    >>> stands_out(row, (200, 600)), stands_out([Detection((75, 75, 100, 100)), row[0]], (250, 250))
-    (False, True)
+    >>> is_clear_subject(row, (200, 600))
+    False
+    >>> is_clear_subject([Detection((75, 75, 100, 100)), row[0]], (250, 250))
+    True
     """
     main, *others = faces
     is_portrait = main.size >= _PORTRAIT_SHARE * max(shape[:2])

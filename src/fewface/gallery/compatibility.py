@@ -38,7 +38,7 @@ def feature_fingerprint(recognizer: Recognizer) -> NDArray[np.float32] | None:
 def checked_for_compatibility(
     gallery: GalleryContents, successor: Recognizer | None = None
 ) -> GalleryContents:
-    """Return the gallery, with `successor` as its method if given. Refuse changed weights or features."""
+    """Refuse changed weights or features. Return the gallery, with `successor` as its method if given."""
     if successor and successor.sample_type != gallery.recognizer.sample_type:
         gallery = reduced_to(checked_for_compatibility(gallery), successor.sample_type)
     stored = gallery.recognizer

@@ -8,7 +8,7 @@ from fewface.config.starter import face_model_advice, load_params_or_starter
 from fewface.errors import InputError
 from fewface.evaluation.similarity.reference_matcher import ReferenceMatcher, reference_matcher_for
 from fewface.gallery.enroll.alignment import PhotoSettings
-from fewface.gallery.enroll.face_selection import reference_matcher_among
+from fewface.gallery.enroll.face_selection import reference_recognizer_among
 from fewface.gallery.enroll.method_selection import list_recognizers
 from fewface.gallery.enroll.photos import EnrollmentPhotos
 from fewface.gallery.images import GivenPhotos
@@ -40,7 +40,7 @@ def verify(first: str, second: str, rate: float, dataset: DatasetSection) -> tup
     """
     paths = (first, second)
     file = load_params_or_starter()
-    matcher = reference_matcher_among(list_recognizers(file, None))
+    matcher = reference_recognizer_among(list_recognizers(file, None))
     (view,) = matcher.views
     given = GivenPhotos.of({"first": first, "second": second})
     preprocessor = PhotoSettings(dataset, Path.cwd()).new_preprocessor(given.listing, file, [matcher])

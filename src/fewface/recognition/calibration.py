@@ -41,10 +41,10 @@ _NON_FACE_RATE = 0.02  # The share of non-faces that may be accepted where no de
 _CEILING_MARGIN = 0.05
 # The widening is the ratio of real impostors' standard deviation to the cohort's. It starts from one of these
 # values. That for a fusion is low, because its other members already spread the cohort's scores.
-_FOR_EMBEDDINGS, _FOR_FUSED_EMBEDDINGS, _FOR_PIXELS = 1.3, 1.08, 1.35
+_WIDENING_FOR_EMBEDDINGS, _WIDENING_FOR_FUSION, _WIDENING_FOR_PIXELS = 1.3, 1.08, 1.35
 # For a method that sees pixels, it grows by these amounts for each unit of the gallery's degradation and side
 # light. The first fades in galleries of more than `_FEW_PEOPLE`, whose own scores show the effect.
-_PER_DEGRADATION, _PER_SIDE_LIGHT, _FEW_PEOPLE = 16, 1.2, 4
+_WIDENING_PER_DEGRADATION, _WIDENING_PER_SIDE_LIGHT, _FEW_PEOPLE = 16, 1.2, 4
 
 
 class _NoThreshold(Exception):
@@ -56,7 +56,8 @@ def calibrate(
 ) -> FittedRecognizer:
     """Return the recognizer with a threshold for a false-positive identification rate of at most `rate`.
 
-    `uncropped` says that probes may reach it without a detected face. Real `strangers` can only raise it.
+    If no threshold keeps that rate, the result has none, and its calibration says why. `uncropped` says that
+    probes may arrive without a detected face. Samples of real `strangers` can only raise the threshold.
     """
     try:
         calibration = _calibration_of(fitted, rate, uncropped)
@@ -65,8 +66,8 @@ def calibrate(
     fitted = replace(fitted, calibration=calibration)
     if strangers is None or not len(strangers):
         return fitted
-    level = float(np.quantile(fitted.score(strangers).score, 1 - rate, method="higher"))
-    return replace(fitted, calibration=calibration._replace(threshold=max(fitted.threshold, level)))
+    quantile = float(np.quantile(fitted.score(strangers).score, 1 - rate, method="higher"))
+    return replace(fitted, calibration=calibration._replace(threshold=max(fitted.threshold, quantile)))
 
 
 def _calibration_of(fitted: FittedRecognizer, rate: float, uncropped: bool) -> Calibration:
@@ -79,19 +80,21 @@ def _calibration_of(fitted: FittedRecognizer, rate: float, uncropped: bool) -> C
     first_rows = np.unique(fitted.labels, return_index=True)[1]
     typical = fitted.samples[first_rows[:: math.ceil(n_people / _N_TYPICAL)]]
     cohort = fitted.recognizer.cohort(crop_style_of(typical) if uncropped else "aligned")
-    cohort_scores, is_best, is_enrolled = score_cohort(fitted, cohort)
+    cohort_scores, is_closest, is_enrolled = score_cohort(fitted, cohort)
     impostors, rows = score_held_out_people(fitted, identity, cohort, rate)
-    prior = cohort_scores.max(axis=1, where=~(is_best & is_enrolled), initial=-np.inf)[:N_ORDINARY]
+    prior = cohort_scores.max(axis=1, where=~(is_closest & is_enrolled), initial=-np.inf)[:N_ORDINARY]
     prior = prior[np.isfinite(prior)] if np.isfinite(prior).sum() >= _MIN_COHORT_SCORES else impostors.scores
     self_scores = fitted.raw_score(typical).score
-    level, self_score = float(np.median(prior)), float(np.median(self_scores))
-    if self_score <= level:
+    cohort_median, self_score = float(np.median(prior)), float(np.median(self_scores))
+    if self_score <= cohort_median:
         raise UnsuitableMethod(
             f"{fitted.recognizer.name} could identify nobody: it gives strangers as high a score as an "
             "enrolled photo. Choose a method whose scores tell how close a match is."
         )
 
-    normalizer = ScoreNormalizer.of(level, len(fitted.people), split_parts(cohort), split_parts(typical))
+    normalizer = ScoreNormalizer.of(
+        cohort_median, len(fitted.people), split_parts(cohort), split_parts(typical)
+    )
     calibration = Calibration(None, normalizer, fitted.check_score())
     fitted = replace(fitted, calibration=calibration)
     # Raw scores exceed normalized ones, which is a margin of safety that a large gallery can give up.
@@ -103,14 +106,14 @@ def _calibration_of(fitted: FittedRecognizer, rate: float, uncropped: bool) -> C
     if uncropped:
         threshold = max(threshold, _non_face_threshold(fitted))
     # An extrapolated tail must not run past the score of a copy, unless real impostors get that far too.
-    ceiling = float(self_scores.min() - _CEILING_MARGIN * (self_scores.min() - level))
+    ceiling = float(self_scores.min() - _CEILING_MARGIN * (self_scores.min() - cohort_median))
     if threshold > ceiling and np.mean(np.r_[prior, impostors.scores] > ceiling) > rate:
         raise _NoThreshold(
             f"with {fitted.recognizer.name}, not even an enrolled photo stands out from strangers. "
             "Choose another --method or a higher --false-positive-rate"
         )
     threshold = min(threshold, ceiling)
-    highest = _highest_impostor_scores(cohort_scores, is_best, impostors, level, n_people)
+    highest = _highest_impostor_scores(cohort_scores, is_closest, impostors, cohort_median, n_people)
     normalizer.offsets = _person_offsets(fitted, highest, threshold)
     return calibration._replace(threshold=threshold)
 
@@ -126,18 +129,26 @@ def _require_enough_people(n_people: int, rate: float) -> None:
 
 
 def _highest_impostor_scores(
-    cohort_scores: np.ndarray, is_best: np.ndarray, impostors: ImpostorScores, level: float, n_people: int
+    cohort_scores: np.ndarray,
+    is_closest: np.ndarray,
+    impostors: ImpostorScores,
+    cohort_median: float,
+    n_people: int,
 ) -> NDArray[np.float64]:
     """Return the highest score that the cohort or a held-out person gets against each enrolled person.
 
-    The scores that `is_best` marks are left out, since they may be of the same person. Real impostors
-    outscore the cohort's median `level` in ordinary conditions, and will do so in degraded ones too, so each
-    cohort face's best match is raised by that gap.
+    Each enrolled person's closest cohort person, whom `is_closest` marks, is left out, since the two may be
+    the same person. Each cohort face's top score is first raised by the gap between the held-out people's
+    median and the cohort's, because real impostors will outscore the cohort in degraded conditions too.
     """
-    gap = (np.median(np.r_[impostors.scores, level]) - level) * n_people / (n_people + _PEOPLE_FOR_DOMAIN_GAP)
+    gap = (
+        (np.median(np.r_[impostors.scores, cohort_median]) - cohort_median)
+        * n_people
+        / (n_people + _PEOPLE_FOR_DOMAIN_GAP)
+    )
     is_match = cohort_scores == cohort_scores.max(axis=1, keepdims=True)
     raised = np.where(is_match, cohort_scores + max(gap, 0), cohort_scores)
-    highest = raised.max(axis=0, where=~is_best, initial=-np.inf)
+    highest = raised.max(axis=0, where=~is_closest, initial=-np.inf)
     np.maximum.at(highest, impostors.matched, impostors.scores)
     return highest
 
@@ -145,14 +156,16 @@ def _highest_impostor_scores(
 def _widening(fitted: FittedRecognizer, typical: Samples, usual_degradation: float) -> float:
     """Return how much more than the cohort's scores those of real impostors are expected to vary."""
     if isinstance(fitted.recognizer.parts[0].input, FaceModelInput):
-        return _FOR_FUSED_EMBEDDINGS if fitted.recognizer.recipe.joins else _FOR_EMBEDDINGS
+        return _WIDENING_FOR_FUSION if fitted.recognizer.recipe.joins else _WIDENING_FOR_EMBEDDINGS
     lights = [
         shading_pattern(to_frame(crop)) for part in split_parts(typical) if part.ndim == 3 for crop in part
     ]
     one_sided = [harsh_light_vectors((light - light[:, ::-1]).ravel() / 2) for light in lights]
     harshness = float(np.mean([light @ light for light in one_sided] or 0))
     degradation = usual_degradation * min(1, _FEW_PEOPLE / len(fitted.people))
-    return _FOR_PIXELS + _PER_DEGRADATION * degradation + _PER_SIDE_LIGHT * harshness
+    return (
+        _WIDENING_FOR_PIXELS + _WIDENING_PER_DEGRADATION * degradation + _WIDENING_PER_SIDE_LIGHT * harshness
+    )
 
 
 def _non_face_threshold(fitted: FittedRecognizer) -> float:

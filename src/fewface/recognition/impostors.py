@@ -44,16 +44,16 @@ def _all_scores(fitted: FittedRecognizer, probes: Samples) -> NDArray[np.float64
 def score_cohort(fitted: FittedRecognizer, cohort: Samples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the cohort's scores by face and person, and two masks, since ORL's people may be enrolled.
 
-    The first marks the scores of each person's best match in the cohort. The second marks the people whose
-    best match stands out so far that it is probably themselves.
+    The first mask marks the scores of each enrolled person's closest cohort person. The second marks the
+    enrolled people who match that cohort person so well that the two are probably the same.
     """
     scores = _all_scores(fitted, cohort)
     ordinary = scores[:N_ORDINARY].clip(scores[np.isfinite(scores)].min())
     by_identity = ordinary.reshape(-1, N_PEOPLE, scores.shape[1]).mean(axis=0)
     median, high = np.quantile(by_identity, [0.5, 0.9], axis=0)
-    stands_out = by_identity.max(axis=0) > high + _STANDS_OUT * (high - median)
-    is_best = np.arange(len(cohort))[:, None] % N_PEOPLE == by_identity.argmax(axis=0)
-    return scores, is_best, stands_out
+    is_enrolled = by_identity.max(axis=0) > high + _STANDS_OUT * (high - median)
+    is_closest = np.arange(len(cohort))[:, None] % N_PEOPLE == by_identity.argmax(axis=0)
+    return scores, is_closest, is_enrolled
 
 
 def score_held_out_people(

@@ -1,6 +1,7 @@
 """The threshold for a stated false-positive identification rate (FPIR), from the scores of impostors.
 
-The cohort's scores are a prior, and the scores of the gallery's own held-out people take over as it grows.
+The scores of the cohort, a fixed set of background faces, are a prior. As the gallery grows, the scores of
+its held-out people take over: these are enrolled people, each scored as a stranger to the others.
 The constants were tuned together with those of `normalization`.
 """
 
@@ -33,7 +34,7 @@ class ImpostorScores(NamedTuple):
 
 
 def lowest_rate(n_people: int) -> float:
-    """Return the lowest FPIR that a gallery of this size supports.
+    """Return the lowest FPIR that a gallery of this many people supports.
 
     >>> lowest_rate(20), lowest_rate(1000)
     (0.001, 0.0002)
@@ -113,7 +114,10 @@ def _median_and_upper_spread(scores: np.ndarray) -> tuple[float, float]:
 
 
 def _are_look_alikes(impostors: ImpostorScores, least_spread: float) -> NDArray[np.bool_]:
-    """Mark the scores that say nothing about other people. They raise only their own pair's thresholds."""
+    """Mark the outlying high scores, which come from two enrolled people who look alike.
+
+    The shared threshold ignores these scores, and the two people's offsets cover them.
+    """
     if not len(impostors.scores):
         return np.zeros(0, bool)
     pairs = np.sort([impostors.person, impostors.matched], axis=0)

@@ -15,7 +15,7 @@ class ImprovedNNClassifier(ScoringClassifier):
 
     With rows of unit length, a probe is coded over the whole gallery by ``x = (DᵀD + λI)⁻¹Dᵀy``. The
     prediction is the person of the row ``aᵢ`` with the least ``‖y - xᵢaᵢ‖``. With one row per person, this is
-    collaborative representation classification (CRC).
+    collaborative representation classification (CRC). A person's score is 1 over that distance.
 
     Parameters
     ----------

@@ -34,7 +34,7 @@ class LGCClassifier(GenericLearner, ImageClassifier):
 
         a + V (NᵀN + λI)⁻¹Nᵀa
 
-    `SRCClassifier` then identifies the probe.
+    `SRCClassifier` then identifies the probe. A person's first image is taken as their neutral one.
 
     Parameters
     ----------

@@ -1,6 +1,6 @@
 """dlib's face detectors. The fast HOG detector proposes faces, and the CNN settles the doubtful ones.
 
-The constants were tuned on other people, and other cuts of scenery, than `docs/face-finding.md` reports on.
+The constants were tuned on other faces and other non-faces than `docs/face-finding.md` reports on.
 """
 
 import os
@@ -43,7 +43,7 @@ os.environ.setdefault("DLIB_NUM_THREADS", "0")
 
 
 def load(landmarks: Path, _: Path, cnn: Path | None = None) -> Detector:
-    """Return the detector, given the files of the face model `dlib`. The second is its embedding network."""
+    """Return the detector, given the files of the face model `dlib`. The embedding network is not used."""
     scanner = _DlibScanner(landmarks, cnn)
     scan_occluded = scanner.scan_occluded if cnn else None
     return Detector(scanner.scan, scanner.scan, scanner.scan_small, scan_occluded, box_scale=_BOX_SCALE)

@@ -4,7 +4,7 @@ A cascade accepts many overlapping windows around a true face, and few around a 
 a vote. The number of votes says how sure a detection is, and their mean position is far steadier than any one
 of them. Points are complex numbers x + iy.
 
-The constants were tuned on other people, and other cuts of scenery, than `docs/face-finding.md` reports on.
+The constants were tuned on other faces and other non-faces than `docs/face-finding.md` reports on.
 """
 
 from cmath import rect
@@ -67,7 +67,7 @@ _EXACT_REFINEMENT = _Refinement(
 _MIN_VOTES = 8  # A refined box with fewer votes is dropped.
 SURE_VOTES = 25  # A refined box with this many is not in doubt.
 # The votes of all cascades together that confirm a face which fills the photo, and that confirm any face.
-# One cascade alone saw a face in 6% of the scraps of scenery that were tried.
+# One cascade alone saw a face in 6% of the crops without a face that were tried.
 _BASE_CONFIRMING_VOTES, _MAX_CONFIRMING_VOTES = 10, 50
 _BRIGHTEN = np.sqrt(255 * np.arange(256)).astype(np.uint8)  # A look-up table for a gamma of 0.5.
 

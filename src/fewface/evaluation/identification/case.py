@@ -203,7 +203,10 @@ def protocol_with_occlusion(protocol: str, occlusion: tuple[str, float] | None) 
 
 @dataclass(frozen=True)
 class Case:
-    """All methods' identification results for one dataset, protocol, gallery size and occlusion."""
+    """All methods' identification results for one dataset, protocol, gallery size and occlusion.
+
+    The gallery size is the number of photos per person.
+    """
 
     dataset: str
     protocol: str

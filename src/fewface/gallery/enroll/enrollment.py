@@ -19,7 +19,7 @@ from fewface.evaluation.similarity.reference_matcher import reference_matcher_fo
 from fewface.gallery.compatibility import checked_for_compatibility, feature_fingerprint, reduced_to
 from fewface.gallery.contents import GalleryContents
 from fewface.gallery.enroll.alignment import PhotoSettings, is_portrait, with_aligned_samples
-from fewface.gallery.enroll.face_selection import reference_matcher_among
+from fewface.gallery.enroll.face_selection import reference_recognizer_among
 from fewface.gallery.enroll.method_selection import Candidate, list_recognizers, select_best
 from fewface.gallery.enroll.options import EnrollOptions
 from fewface.gallery.enroll.photos import EnrollmentPhotos, list_photos
@@ -68,7 +68,7 @@ def enroll(
         elif given:
             listing = given.listing if isinstance(given, GivenPhotos) else given
             photos = EnrollmentPhotos(given, settings.new_preprocessor(listing, file, methods), methods)
-        names = _names_of(gallery, photos, reference_matcher_among(methods)) if photos else []
+        names = _names_of(gallery, photos, reference_recognizer_among(methods)) if photos else []
         return [_candidate(gallery, photos, names, method, options.rate) for method in methods], photos
 
     groups = [[old.recognizer]] if old and keeps_method else _methods_to_try(old, file, options.method)
@@ -86,7 +86,7 @@ def enroll(
                 raise
     if file.params.selected_from and len(candidates) == 1:
         reason = f"as selected in {os.path.relpath(file.path)}"
-    matcher = reference_matcher_among(methods)
+    matcher = reference_recognizer_among(methods)
     with_matcher = next(c for c, method in zip(candidates, methods, strict=True) if matcher in method.parts)
     gallery = chosen.gallery
     lines = photos.notes if photos else []

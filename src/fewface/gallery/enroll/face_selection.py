@@ -11,8 +11,11 @@ _MISMATCH_FAR = 0.1  # They are unlike if more than this share do.
 _MIN_LEAD = 0.25  # How far the chosen face must lead the next one, in units of the reference matcher's scale.
 
 
-def reference_matcher_among(methods: list[Recognizer]) -> Recognizer:
-    """Return the part whose samples best show how alike two faces are: a face model, or else grey crops."""
+def reference_recognizer_among(methods: list[Recognizer]) -> Recognizer:
+    """Return a recognizer for the input of `methods` that best compares two faces.
+
+    That is a face model if any method uses one, alone or in a fusion, and otherwise grey crops.
+    """
     parts = (
         part for method in sorted(methods, key=lambda method: len(method.parts)) for part in method.parts
     )
@@ -20,15 +23,16 @@ def reference_matcher_among(methods: list[Recognizer]) -> Recognizer:
 
 
 def select_face(
-    reference: ReferenceMatcher, faces: Samples, known: Samples, stands_out: bool, is_reliable: bool
+    reference: ReferenceMatcher, faces: Samples, known: Samples, is_clear_subject: bool, is_reliable: bool
 ) -> int | None:
     """Return the index of the person's face in `faces`, whose first is the main one, or None if unclear.
 
-    A face that alone matches the person's `known` samples is chosen. Otherwise a main face that `stands_out`
-    is chosen, unless the comparison `is_reliable` and finds it unlike them.
+    The best face is chosen if it matches the person's `known` samples and clearly leads the next. Otherwise
+    the main face is chosen if it `is_clear_subject`, unless the comparison `is_reliable` and finds it unlike
+    those samples.
     """
     if not len(known):
-        return 0 if stands_out else None
+        return 0 if is_clear_subject else None
     scores = reference.score_matrix(faces, known).max(axis=1)
     second, best = np.argsort(scores)[-2:]
     if (
@@ -37,4 +41,4 @@ def select_face(
     ):
         return int(best)
     main_is_unlike = is_reliable and scores[0] < reference.impostor_distribution.score_at_far(_MISMATCH_FAR)
-    return 0 if stands_out and not main_is_unlike else None
+    return 0 if is_clear_subject and not main_is_unlike else None

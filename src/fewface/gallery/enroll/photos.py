@@ -118,7 +118,9 @@ class EnrollmentPhotos:
             )
             candidates = self._samples_of(matcher, self._all_faces(row, view))
             is_reliable = isinstance(matcher.input, FaceModelInput) and bool(alone or stored)
-            selected = select_face(reference, candidates, known, self.crops.stands_out(row), is_reliable)
+            selected = select_face(
+                reference, candidates, known, self.crops.is_clear_subject(row), is_reliable
+            )
             if selected is None:
                 self.left_out[row] = f"it is unclear which of its {len(candidates)} faces is {names[row]}"
             elif selected:

@@ -22,9 +22,10 @@ def migrated(header: dict[str, Any], samples: np.ndarray) -> dict[str, Any]:
 
 
 def _from_version_1(header: dict[str, Any], samples: np.ndarray) -> dict[str, Any]:
-    """Version 1 stored no crop setting, and did not hash a model's external weight files.
+    """Add the crop setting that version 1 lacked, and note that its hash omits external weight files.
 
-    Grey crops show whether they were aligned. Embeddings do not, so each new photo is judged alone.
+    Grey crops show whether they were aligned. Embeddings do not, so they get ``crop: auto``, which decides
+    for each new photo whether to align it.
     """
     if samples.ndim == 2:
         crop = "auto"
@@ -44,9 +45,10 @@ def _from_version_1(header: dict[str, Any], samples: np.ndarray) -> dict[str, An
 
 
 def _from_version_2(header: dict[str, Any], samples: np.ndarray) -> dict[str, Any]:
-    """Version 2 had a threshold for raw scores, and did not record who chose the crop setting.
+    """Drop version 2's threshold, which was for raw scores, and record who chose the crop setting.
 
-    It counts as fewface's choice if the first crops would lead fewface to use them uncropped.
+    ``crop: none`` counts as fewface's choice, and not the user's, if fewface would choose it for the first
+    three samples.
     """
     crops = [np.dstack([crop] * 3) for part in split_parts(samples[:3]) if part.ndim == 3 for crop in part]
     inferred = header["framing"]["crop"] == "none" and bool(crops) and choose_crop(crops, HAAR).crop == "none"

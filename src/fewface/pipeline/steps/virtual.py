@@ -1,4 +1,4 @@
-"""Rule `virtual`: add virtual samples to each repeat's gallery, and compute its feature vectors."""
+"""Rule `virtual`: add mirrored and blended faces to each split's gallery, and compute its feature vectors."""
 
 from pathlib import Path
 

@@ -22,10 +22,10 @@ from fewface.recognition.estimators.recipe import Recipe
 def build_estimator_chain(
     recipe: Recipe, input: Input, folder: Path, seed: int = 0, widths: Sequence[int] = ()
 ) -> EstimatorChain:
-    """Return the unfitted method. `seed` goes to every ``random_state`` that the recipe leaves alone.
+    """Return the unfitted method. `seed` goes to every ``random_state`` that the recipe does not set.
 
-    A transformer with no classifier after it gets cosine nearest neighbour. A method that joins others can
-    only be fitted with the `widths` of its input's parts.
+    A transformer with no classifier after it gets cosine nearest neighbour. A fusion can only be fitted
+    with `widths`, the number of columns of each input that it joins. A user's code is imported from `folder`.
     """
     params: dict[str, Any] = dict(recipe.params)
     steps = []

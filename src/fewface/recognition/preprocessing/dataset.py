@@ -142,7 +142,7 @@ class PreprocessedDataset:
         """Return how much of each photo its face fills, or 0 if no face was detected or searched for."""
         return self._metadata["fill"]
 
-    def stands_out(self, row: int) -> bool:
+    def is_clear_subject(self, row: int) -> bool:
         """Return whether a photo's main face is plainly its subject."""
         return not self._metadata["is_crowded"][row]
 

@@ -16,7 +16,7 @@ from fewface.datasets.listing.records import Listing, Record
 from fewface.datasets.readers.archives import unreadable_files_error
 from fewface.detectors.alignment import crop_evidence, crop_face
 from fewface.detectors.base import Detector
-from fewface.detectors.face_search import stands_out
+from fewface.detectors.face_search import is_clear_subject
 from fewface.files.array_cache import load_cached_arrays, save_arrays
 from fewface.imaging.decode import UnreadableImage
 from fewface.imaging.duplicates import pixel_digest, sketch
@@ -186,7 +186,9 @@ def _preprocess(content: bytes, depth: Depth, detector: Detector, other_faces: b
         metadata["detect_seconds"] = time.perf_counter() - start
         if other_faces and len(faces) > 1:
             entry["other_grey"], entry["other_head"], _ = zip(*(f.aligned() for f in faces[1:]), strict=True)
-            metadata["is_crowded"] = not stands_out([f.detection for f in faces], faces[0].photo.rgb.shape)
+            metadata["is_crowded"] = not is_clear_subject(
+                [f.detection for f in faces], faces[0].photo.rgb.shape
+            )
     return entry
 
 

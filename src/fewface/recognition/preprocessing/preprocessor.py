@@ -35,7 +35,7 @@ class Preprocessed(NamedTuple):
 
 @dataclass(frozen=True)
 class Preprocessor:
-    """Turns photos into face images of a fixed size. With the crop "auto", each photo is judged alone."""
+    """Turns photos into face images of a fixed size. The crop "auto" decides for each photo alone."""
 
     crop: Literal["auto", "none", "detect"]
     detector: str = DEFAULT_DETECTOR

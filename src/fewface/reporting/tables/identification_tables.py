@@ -49,7 +49,7 @@ def _has_occlusion(cases: list[Case]) -> bool:
 
 
 def ranking(study: Study, cases: list[Case], size_in_name: bool) -> Table:
-    """Return the ranking of the methods on the cases of one gallery size.
+    """Return the ranking of the methods on the cases with one number of photos per person.
 
     With `size_in_name`, the file name ends in that size, to tell it from the protocol's other rankings.
     """
@@ -227,7 +227,7 @@ def subsets(study: Study, cases: list[Case]) -> Table:
 
 
 def occlusion_curves(cases: list[Case]) -> dict[tuple[int, str, str], dict[float, float]]:
-    """Return the accuracy by occluded fraction, for each (gallery size, occluder, method).
+    """Return the accuracy by occluded fraction, for each (photos per person, occluder, method).
 
     A case without occlusion is the point at 0 of every occluder's curve.
     """
