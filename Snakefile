@@ -8,18 +8,27 @@ if Path(workflow.basedir, "src", "fewface").is_dir():
     sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
 from fewface.pipeline.execution.invocation import params_path, require_shell_safe_folder
-from fewface.pipeline.execution.progress import ProgressFilter
+from fewface.pipeline.execution.progress import shorten_terminal_output
+from fewface.pipeline.execution.supervision import cancel_timers
 from fewface.pipeline.workflow import Workflow, exit_on_error
 
 # `workflow` is Snakemake's object. `flow` is fewface's, which holds the plan that the rules look jobs up in.
-flow = Workflow(on_node=workflow.remote_exec)
-if not workflow.remote_exec:
-    options = workflow.config_settings
+flow = Workflow(is_main=workflow.is_main_process)
+if workflow.is_main_process:
     with exit_on_error():
-        path = params_path(config, options.config, options.configfiles, Path(workflow.main_snakefile))
-        flow.start(path)
-    if not workflow.output_settings.verbose:
-        logger.addFilter(ProgressFilter(flow.label))
+        flow.start(
+            params_path(
+                config,
+                workflow.config_settings.config,
+                workflow.config_settings.configfiles,
+                Path(workflow.main_snakefile),
+            )
+        )
+    if not (workflow.output_settings.verbose or workflow.output_settings.dryrun):
+        shorten_terminal_output(logger, flow.label)
+
+
+report: "rules/captions/workflow.rst"
 
 
 include: "rules/common.smk"
@@ -28,25 +37,38 @@ include: "rules/features.smk"
 include: "rules/precompute.smk"
 include: "rules/evaluate.smk"
 include: "rules/report.smk"
+include: "rules/dvc.smk"
 
 
 onstart:
     flow.stop_jobs_on_signals()
+    flow.forget(forced_jobs(), jobs_to_run())
     if workflow.local_exec:
-        flow.start_fork_server_for(len(list(workflow.dag.needrun_jobs())))
+        flow.start_fork_server_for(len(jobs_to_run()))
+    else:
+        with exit_on_error():
+            require_shell_safe_folder()
+
+
+onsuccess:
+    cancel_timers()
 
 
 onerror:
-    flow.after_failure(report_wanted=any(job.rule.name == "all" for job in workflow.dag.jobs))
+    flow.after_failure(report_wanted=any(job.rule.name == "publish" for job in workflow.dag.jobs))
 
 
 rule all:
-    """Copy the report to reports/ and mirror it to MLflow. The rule has no output, so it always runs."""
+    """Mirror the report to MLflow and print its summary. The rule has no output, so it always runs."""
     default_target: True
-    localrule: True
     input:
-        report=report_input,
+        rules.publish.output,
+        report=REPORT_MANIFEST,
+    log:
+        log_of_rule("all"),
+    localrule: True
     params:
-        file=lambda _: str(flow.params),
+        file=flow.index.params,
+        folder=REPORT_FOLDER,
     shell:
-        flow.command("publishing.publish") + " {input.report:q} {params.file:q}"
+        run_module("publishing.summary", "{input.report:q} {params.file:q} {params.folder:q}")

@@ -1,45 +1,71 @@
-# The functions that all rules share. A job's only wildcard is its key, a hash of all that its result depends
-# on. The planner has saved the job's spec under that key, and these functions look things up in it.
+# The functions that all rules share. A job's output is named by its wildcards: what it is for, such as the
+# dataset and the method, and its key, a hash of all that its result depends on. The planner has made a spec
+# for each output, and these functions look things up in it.
+from fewface.pipeline.cache.store import JOB_KEY_PATTERN
+from fewface.pipeline.publishing.report_folder import MAIN_FILES, SUBFOLDERS, is_users_file
 from fewface.pipeline.specs import SPECS
-from fewface.pipeline.cache.store import KEY_PATTERN
-
-RUN_STEP = flow.command("execution.worker") + " {output:q} {log:q} {threads}"
 
 
-wildcard_constraints:
-    key=KEY_PATTERN,
+def run_module(module, arguments=""):
+    """Return the command that runs a module of `fewface.pipeline` with the Python that runs Snakemake."""
+    return f'"$FEWFACE_PYTHON" -P -m fewface.pipeline.{module} {arguments}'
+
+
+RUN_STEP = run_module("execution.worker", "{output.manifest:q} {log:q} {threads}")
+REPORT_FOLDER = flow.index.report_folder
+REPORT_MANIFEST = str(flow.store.manifest(flow.index.report))
+
+
+def step_outputs(step, **wildcards):
+    """Return the manifests of a step's jobs, or of those with the given names, as the input of your own rule.
+
+    The job's files lie beside its manifest.
+    """
+    with exit_on_error():
+        return flow.manifests(flow.index.find(step, **wildcards))
+
+
+def pattern_of(step):
+    """Return the name of a step's outputs with wildcards, as in distances/{dataset}/{protocol}/{input}-{key}."""
+    names = [f"{{{name},[^/]+}}" for name in SPECS[step].wildcards]
+    return "/".join([step, *names]) + f"-{{key,{JOB_KEY_PATTERN}}}"
 
 
 def output_of(step):
-    """Return the path of the manifest of work/<step>/<key>/, which a job writes last."""
-    return str(flow.store.manifest(step + "/{key}"))
+    """Return the path of a job's manifest, which it writes last."""
+    return str(flow.store.manifest(pattern_of(step)))
 
 
 def log_of(step):
-    return str(flow.store.log_file(step + "/{key}"))
+    return str(flow.store.log_file(pattern_of(step)))
 
 
-def ancient_manifests(outputs):
-    """Return the outputs' manifests, marked so that their age is ignored: one that exists is up to date."""
-    return [ancient(manifest) for manifest in flow.manifests(outputs)]
+def log_of_rule(name):
+    """Return the log of a rule that is no step, and prints to the terminal."""
+    return str(flow.store.rule_log_file(name))
+
+
+def planned_job(wildcards):
+    with exit_on_error():
+        return flow.job(wildcards.key)
 
 
 def upstream(field):
     """Return an input function that gives the outputs which one field of the job's spec names."""
-    return lambda wildcards: ancient_manifests(flow.job(wildcards.key).spec.upstream_outputs(field))
+    return lambda wildcards: flow.manifests(planned_job(wildcards).spec.upstream_outputs(field))
 
 
 def memory(wildcards):
-    return flow.job(wildcards.key).mem_mb
+    return planned_job(wildcards).mem_mb
 
 
 def gpus(wildcards):
-    return flow.job(wildcards.key).gpu or None
+    return planned_job(wildcards).gpu or None
 
 
 def minutes(default):
     """Return a function that gives the job's runtime from the params file, or else `default`."""
-    return lambda wildcards: flow.job(wildcards.key).runtime or default
+    return lambda wildcards: planned_job(wildcards).runtime or default
 
 
 def cores(wildcards):
@@ -47,24 +73,39 @@ def cores(wildcards):
 
     A timed job runs alone. So does a local job that needs a GPU, unless `--resources gpu=N` shares them out.
     """
-    job = flow.job(wildcards.key)
+    job = planned_job(wildcards)
     unshared_gpu = job.gpu and workflow.local_exec and "gpu" not in workflow.resource_settings.resources
     return workflow.cores if job.exclusive or unshared_gpu else job.threads
 
 
-def report_input(_):
-    """Return the input of rule `all`, after applying what depends on Snakemake's options.
+def jobs_to_run():
+    """Return the key of each of fewface's jobs that Snakemake is about to run."""
+    return {job.wildcards.key for job in workflow.dag.needrun_jobs() if job.rule.name in SPECS}
 
-    Snakemake calls this before any other input function, and only once it knows its options.
-    """
-    if workflow.execution_settings:
-        workflow.execution_settings.keep_going = True  # One method's failure must not stop the others.
-    if not workflow.local_exec:
-        with exit_on_error():
-            require_shell_safe_folder()
-    elif workflow.scheduling_settings:
-        # This limit protects a cluster's queue, and its timer would delay the end of a local run by a second.
-        workflow.scheduling_settings.max_jobs_per_timespan = None
-    forced_rules = SPECS if workflow.dag_settings.forceall else workflow.dag_settings.forcerun
-    flow.force(forced_rules, workflow.dryrun)
-    return ancient_manifests([flow.plan.report])
+
+def forced_jobs():
+    """Return the key of each of fewface's jobs that `--forceall`, `--forcerun` or `--force` names."""
+    settings = workflow.dag_settings
+    forced = {*settings.forcerun, *(settings.targets if settings.forcetargets else ())}
+    return {
+        job.wildcards.key
+        for job in workflow.dag.jobs
+        if job.rule.name in SPECS and (settings.forceall or forced & {job.rule.name, *map(str, job.output)})
+    }
+
+
+def report_as_input(wildcards):
+    """Return the input of rule `published_file`. For a file of the user's, it is one that cannot be made."""
+    path = f"{REPORT_FOLDER}/{wildcards.report_file}"
+    has_user_rule = any(rule.is_producer(path) for rule in workflow.rules if rule.name != "published_file")
+    if has_user_rule or is_users_file(Path(REPORT_FOLDER), wildcards.report_file):
+        return f"{REPORT_FOLDER}/.not-written-by-fewface"
+    return f"{REPORT_FOLDER}/results.csv"
+
+
+def report_category(wildcards):
+    return "Plots" if wildcards.get("plot") else "Tables"
+
+
+def report_labels(wildcards):
+    return {"name": wildcards.get("plot") or wildcards.table}

@@ -1,7 +1,7 @@
 rule fetch:
     """Store a dataset's listing and, for a built-in dataset, a snapshot of its usable files."""
     output:
-        output_of("fetch"),
+        manifest=output_of("fetch"),
     log:
         log_of("fetch"),
     resources:
@@ -16,7 +16,7 @@ rule find:
     input:
         photos=upstream("photos"),
     output:
-        output_of("find"),
+        manifest=output_of("find"),
     log:
         log_of("find"),
     resources:
@@ -33,7 +33,7 @@ rule crop:
         shards=upstream("shards"),
         after=upstream("after"),
     output:
-        output_of("crop"),
+        manifest=output_of("crop"),
     log:
         log_of("crop"),
     threads: 4
@@ -49,7 +49,7 @@ rule occlude:
     input:
         faces=upstream("faces"),
     output:
-        output_of("occlude"),
+        manifest=output_of("occlude"),
     log:
         log_of("occlude"),
     resources:
@@ -67,7 +67,7 @@ rule split:
         distractors=upstream("distractors"),
         generic=upstream("generic"),
     output:
-        output_of("split"),
+        manifest=output_of("split"),
     log:
         log_of("split"),
     resources:
@@ -83,7 +83,7 @@ rule pair:
         photos=upstream("photos"),
         faces=upstream("faces"),
     output:
-        output_of("pair"),
+        manifest=output_of("pair"),
     log:
         log_of("pair"),
     resources:
@@ -91,12 +91,3 @@ rule pair:
         runtime=30,
     shell:
         RUN_STEP
-
-
-rule data:
-    """Copy the built-in datasets in use to data/snapshots/, for DVC's data stage."""
-    localrule: True
-    input:
-        datasets=ancient_manifests(flow.plan.builtin_fetches),
-    shell:
-        flow.command("publishing.snapshots") + " {input.datasets:q}"

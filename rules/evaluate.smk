@@ -9,7 +9,7 @@ rule evaluate:
         probes=upstream("probes"),
         precomputed=upstream("precomputed"),
     output:
-        output_of("evaluate"),
+        manifest=output_of("evaluate"),
     log:
         log_of("evaluate"),
     threads: cores
@@ -30,7 +30,7 @@ rule deploy:
         samples=upstream("samples"),
         results=upstream("results"),
     output:
-        output_of("deploy"),
+        manifest=output_of("deploy"),
     log:
         log_of("deploy"),
     threads: cores
@@ -50,7 +50,7 @@ rule verify:
         faces=upstream("faces"),
         probes=upstream("probes"),
     output:
-        output_of("verify"),
+        manifest=output_of("verify"),
     log:
         log_of("verify"),
     threads: cores

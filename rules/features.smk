@@ -3,7 +3,7 @@ rule embed:
     input:
         faces=upstream("faces"),
     output:
-        output_of("embed"),
+        manifest=output_of("embed"),
     log:
         log_of("embed"),
     threads: cores
@@ -21,7 +21,7 @@ rule features:
         faces=upstream("faces"),
         shards=upstream("shards"),
     output:
-        output_of("features"),
+        manifest=output_of("features"),
     log:
         log_of("features"),
     threads: cores
@@ -38,7 +38,7 @@ rule join:
     input:
         parts=upstream("parts"),
     output:
-        output_of("join"),
+        manifest=output_of("join"),
     log:
         log_of("join"),
     resources:
@@ -55,7 +55,7 @@ rule check_labels:
         faces=upstream("faces"),
         features=upstream("features"),
     output:
-        output_of("check_labels"),
+        manifest=output_of("check_labels"),
     log:
         log_of("check_labels"),
     resources:
@@ -72,7 +72,7 @@ rule virtual:
         split=upstream("split"),
         distractors=upstream("distractors"),
     output:
-        output_of("virtual"),
+        manifest=output_of("virtual"),
     log:
         log_of("virtual"),
     resources:

@@ -6,7 +6,7 @@ rule distances:
         virtual=upstream("virtual"),
         distractors=upstream("distractors"),
     output:
-        output_of("distances"),
+        manifest=output_of("distances"),
     log:
         log_of("distances"),
     resources:
@@ -24,7 +24,7 @@ rule clusters:
         virtual=upstream("virtual"),
         distractors=upstream("distractors"),
     output:
-        output_of("clusters"),
+        manifest=output_of("clusters"),
     log:
         log_of("clusters"),
     resources:

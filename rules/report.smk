@@ -6,7 +6,14 @@ rule report:
         splits=upstream("splits"),
         results=upstream("results"),
     output:
-        output_of("report"),
+        manifest=output_of("report"),
+        files=report(
+            directory(flow.store.root / pattern_of("report") / "files"),
+            patterns=["plots/{plot}.png", "tables/{table}.csv"],
+            caption="captions/result.rst",
+            category=report_category,
+            labels=report_labels,
+        ),
     log:
         log_of("report"),
     resources:
@@ -16,11 +23,41 @@ rule report:
         RUN_STEP
 
 
-rule fingerprint:
-    """Write the digests by which DVC sees a change to data, code or libraries."""
+rule publish:
+    """Copy the report to reports/. The planner renews the stamp whenever the files there are not this run's."""
+    input:
+        report=REPORT_MANIFEST,
+        stamp=flow.publish_stamp,
+    output:
+        report(
+            f"{REPORT_FOLDER}/report.html",
+            caption="captions/page.rst",
+            category="Findings",
+            labels={"name": "fewface's report"},
+        ),
+        [f"{REPORT_FOLDER}/{name}" for name in MAIN_FILES if name != "report.html"],
+    log:
+        log_of_rule("publish"),
     localrule: True
     params:
-        **flow.fingerprints(),
+        file=flow.index.params,
+        folder=REPORT_FOLDER,
     shell:
-        "mkdir -p reports/fingerprints && cd reports/fingerprints && "
-        "echo {params.data} > data && echo {params.evaluate} > evaluate"
+        run_module("publishing.publish", "{input.report:q} {params.file:q} {params.folder:q}")
+
+
+rule published_file:
+    """Let a rule depend on a table or plot. Their names follow from the results, so `publish` cannot list them."""
+    input:
+        report_as_input,
+    output:
+        f"{REPORT_FOLDER}/{{report_file}}",
+    log:
+        log_of_rule("published_file/{report_file}"),
+    wildcard_constraints:
+        report_file=rf"provenance\.json|({'|'.join(SUBFOLDERS)})/[^/]+",
+    localrule: True
+    params:
+        files=str(Path(REPORT_MANIFEST).with_name("files")),
+    shell:
+        "cp {params.files:q}/{wildcards.report_file:q} {output:q}"

@@ -143,10 +143,10 @@ def run_here(folder, name="params.yaml"):
             flow.prepare(ParamsFile(Path(name)))
         for planned in flow.plan.jobs.values():  # Each comes after its inputs.
             if not flow.store.manifest(planned.output).exists():
-                job = Job.load(flow.store, planned.key)
+                job = Job.load(flow.store, planned.output)
                 job.run()
                 ran.append(job.step)
-        copy_report(flow.store.root / flow.plan.report / "files", Path(name))
+        copy_report(flow.store.root / flow.plan.report / "files", Path(name), Path(flow.index.report_folder))
     return ran
 
 

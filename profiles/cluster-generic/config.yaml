@@ -5,6 +5,7 @@
 # Also set `cluster-generic-cancel-cmd: qdel`, so that stopping a run cancels its jobs.
 executor: cluster-generic
 cluster-generic-submit-cmd: sh -c 'nohup sh "$0" >/dev/null 2>&1 & echo $!'
+jobname: "{name}.{wildcards}.{jobid}.sh"
 jobs: 2
 cores: 2  # The most cores that one job may use. A timed sweep reserves this many.
 latency-wait: 60

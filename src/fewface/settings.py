@@ -33,6 +33,10 @@ Side = Annotated[Count, Field(le=MAX_SIDE)]
 Size = Annotated[tuple[Side, Side], broadcast_to_tuple(2)]  # Height and width, or one number for both.
 # Arbitrary keys and values. A YAML key with nothing under it gives an empty dictionary.
 Settings = Annotated[dict[str, JsonValue], BeforeValidator(lambda value: {} if value is None else value)]
+# The files, folders and ``$VARIABLES`` that a user's code reads. An empty list says that there are none.
+Depends = Annotated[
+    list[str] | None, BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
 
 
 def _error_at_key(key: str, problem: str) -> PydanticCustomError:

@@ -109,7 +109,7 @@ def made(tmp_path_factory):
             with lock_project(flow.project):
                 flow.prepare(ParamsFile(Path(write_params(folder, f"{name}.yaml", **STUDIES[name]).name)))
             for planned in flow.plan.jobs.values():
-                job = Job.load(flow.store, planned.key)
+                job = Job.load(flow.store, planned.output)
                 if not flow.store.manifest(job.output).exists():
                     with suppress(InputError), flow.store.writing(job.output) as out:
                         import_module(f"fewface.pipeline.steps.{job.step}").run(job, out)

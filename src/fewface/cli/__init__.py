@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fewface.cli import clean, datasets, evaluate, gallery, identify, init, models, run, scores
+from fewface.cli import clean, datasets, evaluate, gallery, identify, init, log_runs, models, run, scores
 from fewface.errors import InputError
 from fewface.pipeline.execution.environment import prepare_environment
 
@@ -48,6 +48,7 @@ for command in (
     scores.export,
     scores.compare,
     datasets.datasets,
+    log_runs.log_runs,
     clean.clean,
 ):
     main.add_command(command)

@@ -36,7 +36,7 @@ def clean(keep: tuple[Path, ...], dry_run: bool) -> None:
             for path in paths:
                 cleaning.delete(path)
             for job in needed.jobs.values():
-                if project.store.job_file(job.key).exists():
+                if project.store.job_file(job.output).exists():
                     job.save()  # Its earlier spec may name files that are gone.
     kept = f" Kept the work of {', '.join(map(str, needed.files))}." if needed.files else ""
     summary = f"{'Would remove' if dry_run else 'Removed'} {len(paths):,} entries, {megabytes:,.1f} MB.{kept}"

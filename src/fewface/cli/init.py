@@ -10,6 +10,7 @@ from fewface.errors import InputError
 from fewface.experiment.project import SNAKEFILE, WORKFLOW
 from fewface.files.atomic import write_if_changed
 from fewface.files.gitignore import append_lines
+from fewface.pipeline.publishing.report_folder import MAIN_FILES, SUBFOLDERS
 
 # The shipped files that a new project gets a copy of.
 COPIED = ("params.yaml", "dvc.yaml", ".dvcignore", "experiments/*.yaml", "profiles/*/*.yaml")
@@ -21,9 +22,9 @@ IGNORED = (
     "/mlflow.db*",
     "/mlartifacts/",
     "*.gallery",
-    # DVC versions these two, which it cannot do once Git tracks them.
-    "/reports/results.csv",
-    "/reports/plots",
+    "/dvc_plots/",
+    # DVC versions these, which it cannot do once Git tracks them.
+    *(f"/reports/{name}" for name in (*MAIN_FILES, *SUBFOLDERS, "provenance.json") if name != "metrics.json"),
 )
 
 

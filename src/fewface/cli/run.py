@@ -10,10 +10,14 @@ from typing import NoReturn
 import click
 
 from fewface.experiment.project import WORKFLOW
-from fewface.pipeline.execution.invocation import PARAMS_VARIABLE, ignored_key_error
+from fewface.pipeline.execution.invocation import ignored_key_error, snakemake_call
 
 cores_option = click.option(
-    "--cores", "-c", type=click.IntRange(min=1), help="The number of cores to use. By default, all."
+    "--cores",
+    "-c",
+    type=click.IntRange(min=1),
+    envvar="FEWFACE_CORES",
+    help="The number of cores to use. By default, FEWFACE_CORES or else all.",
 )
 
 
@@ -25,13 +29,10 @@ def resolve_shipped_params(params: Path) -> Path:
 
 def run_workflow(params: Path | None, cores: int | None, *arguments: str) -> NoReturn:
     """Replace this process with Snakemake, so that its signals and exit status are this command's."""
-    command = [sys.executable, "-P", "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile")]
-    if params is not None:
-        os.environ[PARAMS_VARIABLE] = str(params)
     if cores or "--profile" not in arguments:
-        command += ["--cores", str(cores or "all")]
+        arguments = ("--cores", str(cores or "all"), *arguments)
     sys.stdout.flush()
-    os.execv(sys.executable, [*command, *arguments])
+    os.execve(sys.executable, *snakemake_call(params, *arguments))
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -50,7 +51,7 @@ def run(arguments: tuple[str, ...], cores: int | None, dry_run: bool, profile: s
     """
     options = list(arguments)
     if dry_run:
-        options.append("--dry-run")
+        options += ["--dry-run", "--quiet", "rules", "host"]
     position = _params_file_position(arguments)
     params = None
     if position is not None:

@@ -31,16 +31,13 @@ def export(
     is told to ignore them.
     """
     from fewface.config.params import ParamsFile
-    from fewface.pipeline.execution.project_lock import lock_project
     from fewface.pipeline.project import Project
     from fewface.pipeline.publishing import score_export
     from fewface.reporting.tables.formats import printable
 
     file = ParamsFile(resolve_shipped_params(params or Path("params.yaml")))
-    project = Project.here()
-    with lock_project(project):
-        for line in score_export.export_scores(file, project, out, protocols, methods, all_points):
-            click.echo(printable(line))
+    for line in score_export.export_scores(file, Project.here(), out, protocols, methods, all_points):
+        click.echo(printable(line))
 
 
 @click.command()

@@ -22,7 +22,7 @@ from fewface.evaluation.protocols.pairs import PairProtocol
 from fewface.features.base import INPUTS, AnyInput
 from fewface.param_validation import CountOrZero, Flag, Fraction
 from fewface.recognition.estimators.recipe import Transformer
-from fewface.settings import OneOrMore, ParamsSection, Resources, Settings, as_nonempty_list
+from fewface.settings import Depends, OneOrMore, ParamsSection, Resources, Settings, as_nonempty_list
 
 # Safety limits on the work that one params file may ask for.
 MAX_RESULTS = 20_000  # Grid points, summed over all cases.
@@ -89,6 +89,7 @@ class MethodSection(ParamsSection):
     joins: OneOrMore[str] | None = None
     generic: Flag = True
     deploy: Flag = True
+    depends: Depends = None
 
     def merged_with_base(self, base: "MethodSection") -> "MethodSection":
         """Return this variant, with every key that it does not set taken from `base`.

@@ -118,7 +118,7 @@ class Input(ParamsSection):
 
     def settings(self) -> dict[str, Any]:
         """Return the settings that affect results, as JSON values that `INPUTS.build` accepts."""
-        return self.model_dump(mode="json", exclude={"optional", "resources"})
+        return self.model_dump(mode="json", exclude={"optional", "resources", "depends"})
 
     def row_settings(self) -> dict[str, Any]:
         """Return the settings that a photo's row depends on. Those of virtual samples are not among them."""

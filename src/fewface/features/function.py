@@ -11,7 +11,7 @@ from fewface.features.base import Extractor, Input, View
 from fewface.imaging.resize import resize_images
 from fewface.loading import import_object
 from fewface.param_validation import Flag
-from fewface.settings import Settings, Size
+from fewface.settings import Depends, Settings, Size
 
 
 class FunctionInput(Input):
@@ -26,6 +26,7 @@ class FunctionInput(Input):
     size: Size | None = None
     colour: Flag = False
     params: Settings = {}  # noqa: RUF012 (Pydantic copies the default.)
+    depends: Depends = None
 
     is_expensive = True
 

@@ -9,17 +9,17 @@ from typing import Generic, TypeVar
 
 from fewface.files.atomic import write_if_changed
 from fewface.pipeline.cache.code_digest import require_unedited_code
-from fewface.pipeline.cache.store import Store
-from fewface.pipeline.specs import SPECS, Output, Spec
+from fewface.pipeline.cache.store import Store, key_of
+from fewface.pipeline.specs import SPECS, DeploySpec, Output, Spec
 
 S = TypeVar("S", bound=Spec, covariant=True)
 
 
 @dataclass
 class Job(Generic[S]):
-    """A spec with its cache key, and the resources that computing it needs."""
+    """A spec with the name of its output, and the resources that computing it needs."""
 
-    key: str
+    output: Output
     label: str  # How progress lines and errors describe the job.
     spec: S
     store: Store
@@ -36,8 +36,12 @@ class Job(Generic[S]):
         return self.spec.step()
 
     @property
-    def output(self) -> Output:
-        return f"{self.step}/{self.key}"
+    def key(self) -> str:
+        return key_of(self.output)
+
+    def result_keys(self) -> list[str]:
+        """Return the keys of the results that the job computes or reports. A deploy job's is its own key."""
+        return [self.key] if isinstance(self.spec, DeploySpec) else list(self.spec.result_keys())
 
     def path(self, name: str) -> Path:
         """Return the path of another job's output folder, or of any other name in the cache."""
@@ -55,11 +59,11 @@ class Job(Generic[S]):
     def save(self) -> None:
         """Write the job to ``work/jobs/``, from where a worker can load it without a plan."""
         fields = vars(self) | {"step": self.step, "spec": self.spec.model_dump(), "store": None}
-        write_if_changed(self.store.job_file(self.key), json.dumps(fields, default=str))
+        write_if_changed(self.store.job_file(self.output), json.dumps(fields, default=str))
 
     @staticmethod
-    def load(store: Store, key: str) -> "Job[Spec]":
-        """Read the job that was saved under a key."""
-        fields = json.loads(store.job_file(key).read_text())
+    def load(store: Store, output: Output) -> "Job[Spec]":
+        """Read the job that was saved for an output."""
+        fields = json.loads(store.job_file(output).read_text())
         spec = SPECS[fields.pop("step")].model_validate(fields["spec"])
         return Job(**fields | {"spec": spec, "store": store})

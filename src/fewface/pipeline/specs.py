@@ -21,16 +21,20 @@ from fewface.evaluation.protocols.base import OcclusionLevel
 from fewface.evaluation.protocols.pairs import PairProtocol
 from fewface.features.base import AnyInput, View
 from fewface.imaging.occlusion import Occluder
+from fewface.pipeline.cache.store import key_of
 from fewface.pipeline.message import Message
 from fewface.recognition.estimators.recipe import Recipe
 from fewface.recognition.preprocessing.photo_cache import Depth
 
 Output = str
-"""The name of a job's output, ``<step>/<key>``."""
+"""The name of a job's output, ``<step>/<names>-<key>``, which is its folder in the cache."""
 
 
 class Spec(Message):
     """The base of all specs. Each is run by the module of `steps` with its name: `FetchSpec` by `fetch`."""
+
+    wildcards: ClassVar[tuple[str, ...]] = ("dataset",)
+    """What the names in the path of the job's output stand for. They are the rule's wildcards."""
 
     upstream: ClassVar[tuple[str, ...]] = ()
     """The fields that name other jobs' outputs. They are the rule's inputs."""
@@ -78,10 +82,11 @@ class FetchSpec(Spec):
 class FindSpec(Spec):
     """Fill a crop job's `cache` for one shard. The key covers no photo outside the shard."""
 
+    wildcards = ("dataset", "shard")
     upstream = ("photos",)
     unkeyed = ("photos", "shard", "weights", "folder")
 
-    photos: Output
+    photos: Output | None  # Only a built-in dataset's photos are read from its fetch job.
     shard: Listing
     content_digest: str  # It stands for the shard in the key.
     depth: Depth
@@ -95,6 +100,7 @@ class FindSpec(Spec):
 class CropSpec(Spec):
     """Preprocess a dataset's photos into one array of face images."""
 
+    wildcards = ("dataset", "view")
     upstream = ("photos", "shards", "after")
     unkeyed = ("shards", "location", "weights", "folder")
     any_threads = True
@@ -116,6 +122,7 @@ class CropSpec(Spec):
 class OccludeSpec(Spec):
     """Hide a `fraction` of every face behind an occluder of some `kind`."""
 
+    wildcards = ("dataset", "view")
     upstream = ("faces",)
     unkeyed = ("weights", "folder")
 
@@ -134,6 +141,7 @@ class OccludeSpec(Spec):
 class SplitSpec(Spec):
     """Give each photo its role in every repeat of a protocol."""
 
+    wildcards = ("dataset", "protocol")
     upstream = ("photos", "faces", "distractors", "generic")
     unkeyed = ("protocol",)
 
@@ -151,6 +159,7 @@ class SplitSpec(Spec):
 class PairSpec(Spec):
     """Choose the pairs to verify, and their background galleries."""
 
+    wildcards = ("dataset", "protocol")
     upstream = ("photos", "faces")
     unkeyed = ("protocol",)
 
@@ -175,6 +184,7 @@ class ExtractionSpec(Spec):
 class EmbedSpec(ExtractionSpec):
     """Fill a features job's `cache` for one shard: the faces in ``range(start, stop)``."""
 
+    wildcards = ("dataset", "input", "shard")
     upstream = ("faces",)
     unkeyed = ("input", "folder")
 
@@ -185,6 +195,7 @@ class EmbedSpec(ExtractionSpec):
 class FeaturesSpec(ExtractionSpec):
     """Compute the feature vectors of all faces, as one array."""
 
+    wildcards = ("dataset", "input")
     upstream = ("faces", "shards")
     unkeyed = ("shards", "input", "folder")
 
@@ -194,6 +205,7 @@ class FeaturesSpec(ExtractionSpec):
 class JoinSpec(Spec):
     """Concatenate the vectors of several features jobs. The output serves wherever one of theirs does."""
 
+    wildcards = ("dataset", "input")
     upstream = ("parts",)
 
     parts: list[Output]
@@ -215,6 +227,7 @@ class CheckLabelsSpec(Spec):
 class VirtualSpec(Spec):
     """Compute the feature vectors of each repeat's gallery, with its virtual samples."""
 
+    wildcards = ("dataset", "protocol", "input")
     upstream = ("faces", "split", "distractors")
     unkeyed = ("input",)
 
@@ -228,6 +241,7 @@ class VirtualSpec(Spec):
 class GalleryJobSpec(Spec):
     """The fields of the jobs that read each gallery, from `virtual` if set and else from `features`."""
 
+    wildcards: ClassVar[tuple[str, ...]] = ("dataset", "protocol", "input")
     upstream: ClassVar[tuple[str, ...]] = ("split", "features", "virtual", "distractors")
 
     split: Output
@@ -265,6 +279,8 @@ class SharedFit(Message):
 
 class FittingSpec(Spec):
     """The fields of the jobs that run some grid points of one method, and store each result separately."""
+
+    wildcards: ClassVar[tuple[str, ...]] = ("dataset", "protocol", "input", "method")
 
     split: Output
     features: Output
@@ -363,6 +379,7 @@ class DeploySetting(Message):
 class DeploySpec(Spec):
     """Select one of `settings` by a method's results on `cases`, and measure galleries enrolled with it."""
 
+    wildcards = ("dataset", "protocol", "method")
     upstream = ("split", "photos", "faces", "samples", "results")
     unkeyed = ("folder",)
 
@@ -393,6 +410,7 @@ class DatasetSpec(Message):
 class ReportSpec(Spec):
     """Write the report. The upstream fields list the jobs that `datasets` and the cases refer to."""
 
+    wildcards = ("study",)
     upstream = ("faces", "label_checks", "splits", "results")
 
     label_checks: list[Output]
@@ -409,7 +427,8 @@ class ReportSpec(Spec):
     template: str  # The settings from which selected.yaml is made, as JSON.
 
     def result_keys(self) -> Iterable[str]:
-        return (point.result for point in self.points())
+        yield from (point.result for point in self.points())
+        yield from (key_of(output) for case in self.cases for output in case.deployments.values())
 
     def points(self, dataset: str | None = None) -> Iterator[PointSpec]:
         """Yield the grid points of every case, or of one dataset's cases."""

@@ -1,7 +1,6 @@
 """The Snakefile's interface to fewface: it makes the plan, and turns it into paths and commands."""
 
 import os
-import shlex
 import shutil
 import signal
 import subprocess
@@ -12,22 +11,28 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fewface.config.params import ParamsFile
+from fewface.datasets.listing.records import Listing
 from fewface.errors import InputError
 from fewface.experiment.project import PACKAGE
+from fewface.files.atomic import write_if_changed
 from fewface.files.gitignore import make_ignored_folder
-from fewface.pipeline.cache.store import digest
-from fewface.pipeline.cache.tracing import traced_files_digest
+from fewface.pipeline.cache.store import digest, key_of
+from fewface.pipeline.cache.tracing.traces import load_trace, strings_in
 from fewface.pipeline.execution import fork_server, supervision
 from fewface.pipeline.execution.environment import prepare_environment
 from fewface.pipeline.execution.project_lock import lock_project
+from fewface.pipeline.execution.run_index import RunIndex
 from fewface.pipeline.execution.worker import THREAD_LIMITS
 from fewface.pipeline.job import Job
-from fewface.pipeline.plan.planner import Plan, make_plan
+from fewface.pipeline.plan.planner import make_plan
 from fewface.pipeline.project import Project
-from fewface.pipeline.specs import CropSpec, FeaturesSpec, FittingSpec, Output, Spec
+from fewface.pipeline.publishing.archive import ARCHIVE, restore_results, restore_traces
+from fewface.pipeline.publishing.data_versions import dataset_paths, dvc_files_tracking, unversioned_data_note
+from fewface.pipeline.publishing.report_folder import is_published, report_folder_for
+from fewface.pipeline.specs import CropSpec, FeaturesSpec, FetchSpec, Output, Spec
 
-# A run of at most this many jobs, counting the report and rule `all`, does not start the fork server.
-_MAX_JOBS_WITHOUT_FORK_SERVER = 3
+# A run with at most this many of fewface's jobs, counting the report, does not start the fork server.
+_MAX_JOBS_WITHOUT_FORK_SERVER = 2
 
 
 @contextmanager
@@ -41,28 +46,31 @@ def exit_on_error() -> Iterator[None]:
 
 
 class Workflow:
-    """The state of one Snakemake process. Rules know only a job's key, and look the rest up here.
+    """The state of one Snakemake process. Rules know only a job's wildcards, and look the rest up here.
 
-    On a cluster's node (`on_node`) the plan stays empty, and the job is loaded from the cache.
+    Only the main process plans. One that Snakemake starts for a single job loads the `index`, and any job
+    that it needs, from the cache.
     """
 
-    def __init__(self, on_node: bool = False) -> None:
+    index: RunIndex
+
+    def __init__(self, is_main: bool = True) -> None:
         prepare_environment()
         # An inherited fork server belongs to another run, which may have other source.
         os.environ.pop(fork_server.ADDRESS_VARIABLE, None)
-        supervision.register_run(on_node)
+        os.environ["FEWFACE_PYTHON"] = sys.executable  # The rules' commands name it.
+        supervision.register_run(is_main)
         if (PACKAGE.parents[1] / "pyproject.toml").is_file():  # Jobs must import this same checkout.
             paths = [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]
             os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-        if not on_node:
-            make_ignored_folder(Path(".snakemake"))
         self.project = Project.here()
         self.store = self.project.store
-        self.params = Path()
-        self.plan = Plan(jobs={}, report="", builtin_fetches=[])
+        if is_main:
+            make_ignored_folder(Path(".snakemake"))
+        else:
+            self.index = RunIndex.load(self.store)
         self._jobs_by_key: dict[str, Job[Spec]] = {}
         self._was_interrupted = False
-        self._has_forced = False
         self._fork_server: subprocess.Popen[bytes] | None = None
 
     def start(self, params: Path) -> None:
@@ -72,6 +80,9 @@ class Workflow:
         # A project's first plan is sure to have jobs, and takes as long as the fork server's imports.
         is_first_run = not self.store.plan_stamp.exists()
         self.prepare(file, download=True, before_planning=self._start_fork_server if is_first_run else None)
+        for name, listing in self._users_datasets().items():
+            if note := unversioned_data_note(name, listing):
+                print(note, file=sys.stderr)
         if "DVC_ROOT" in os.environ and "${" in file.params.model_dump_json():
             print(f"Note: `dvc exp run -S` cannot read ${{NAME}} in {params}. Write $NAME.", file=sys.stderr)
 
@@ -87,8 +98,14 @@ class Workflow:
         store.plan_stamp.touch()
         if before_planning:
             before_planning()
-        self.params = file.path
+        self._file = file
+        restore_traces(store)
         self.plan = make_plan(file, self.project, download)
+        folder = report_folder_for(file.path)
+        self.index = RunIndex(
+            str(file.path), str(folder), self.plan.report, self.plan.builtin_fetches, self.plan.names
+        )
+        self.index.save(store)
         jobs = self.plan.jobs.values()
         self._jobs_by_key = {job.key: job for job in jobs}
         for area in {job.step for job in jobs} | {"jobs", "logs", "results", "photos", "traces"}:
@@ -97,17 +114,22 @@ class Workflow:
         for job in jobs:
             job.save()
         results = self.plan.results
+        if n_restored := restore_results(store, results):
+            print(f"Took {n_restored:,} results, with their times, from {ARCHIVE}.", file=sys.stderr)
         missing = {key for key in results if not store.has_result(key)}
         for key in missing | self._jobs_by_key.keys():
             store.failure_file(key).unlink(missing_ok=True)
         self._invalidate_outputs(results, missing)
+        self._renew_publish_stamp()
+        for note in self.plan.notes:
+            print(note, file=sys.stderr)
         print(f"{file.path}: {len(results):,} results, {len(missing):,} to compute.", file=sys.stderr)
 
     def _invalidate_outputs(self, results: set[str], missing: set[str]) -> None:
         """Delete the manifests of the outputs that are damaged or lack a result, so that they are rerun."""
         store = self.store
         for output, job in self.plan.jobs.items():
-            if missing.intersection(job.spec.result_keys()) or not store.is_complete(output):
+            if missing.intersection(job.result_keys()) or not store.is_complete(output):
                 store.manifest(output).unlink(missing_ok=True)
         report = store.manifest(self.plan.report)
         if report.exists():
@@ -115,59 +137,84 @@ class Workflow:
             if any(store.result_file(key).stat().st_mtime > report_time for key in results):
                 report.unlink()  # Another params file's run has computed a result again, with new timings.
 
-    def force(self, rules: Collection[str], dry_run: bool) -> None:
-        """Delete what these rules and all later ones have cached, for ``--forcerun`` and ``--forceall``.
+    @property
+    def publish_stamp(self) -> Path:
+        """Return the input by which rule `publish` sees that the published files are out of date.
+
+        Their times cannot show that: going back to earlier settings finds a report that is older than they
+        are.
+        """
+        return self.store.last_run_file(Path(self.index.params)).with_suffix(".stamp")
+
+    def _renew_publish_stamp(self) -> None:
+        files = self.store.root / self.plan.report / "files"
+        is_current = self.store.is_complete(self.plan.report) and is_published(
+            files, self._file.path, Path(self.index.report_folder)
+        )
+        if not (is_current and self.publish_stamp.exists()):
+            write_if_changed(self.publish_stamp, uuid.uuid4().hex)
+
+    def forget(self, forced_keys: Collection[str], running_keys: Collection[str]) -> None:
+        """Delete what the forced jobs have cached, and what the later ones have that are about to run.
 
         Snakemake alone would rerun the jobs, which would then find their results and photos in the cache.
         """
         forced: set[Output] = set()
         result_keys: set[str] = set()
         for output, job in self.plan.jobs.items():
-            if job.step in rules or forced.intersection(job.spec.upstream_outputs()):
+            follows_forced = job.key in running_keys and forced.intersection(job.spec.upstream_outputs())
+            if job.key in forced_keys or follows_forced:
                 forced.add(output)
-                if isinstance(job.spec, FittingSpec):
-                    result_keys.update(job.spec.result_keys())
-        if not forced or self._has_forced:
-            return
-        self._has_forced = True
-        print(f"Forced: {len(result_keys):,} results to compute again.", file=sys.stderr)
-        if dry_run:
-            return
-        for output in forced:
-            self.store.manifest(output).unlink(missing_ok=True)
-            spec = self.plan.jobs[output].spec
-            if isinstance(spec, CropSpec | FeaturesSpec):
-                shutil.rmtree(self.store.root / spec.cache, ignore_errors=True)
-                for shard in spec.shards:
-                    self.store.manifest(shard).unlink(missing_ok=True)
+                if output != self.plan.report:
+                    result_keys.update(job.result_keys())
+                if isinstance(job.spec, CropSpec | FeaturesSpec):
+                    shutil.rmtree(self.store.root / job.spec.cache, ignore_errors=True)
+        if forced:
+            print(f"Forced: {len(result_keys):,} results to compute again.", file=sys.stderr)
         for key in result_keys:
             self.store.result_file(key).unlink(missing_ok=True)
 
     def job(self, key: str) -> Job[Spec]:
-        """Return the job with this key, from the plan or else from the cache."""
+        """Return the job with this key. Raise `InputError` if the plan has none."""
         if key not in self._jobs_by_key:
-            self._jobs_by_key[key] = Job.load(self.store, key)
+            output = next((output for output, _ in self.index.names if key_of(output) == key), None)
+            if output is None:
+                raise InputError(
+                    f"No job of {self.index.params} has the key {key}, which may be from earlier settings or "
+                    "code. `snakemake --summary` lists the current outputs."
+                )
+            self._jobs_by_key[key] = Job.load(self.store, output)
         return self._jobs_by_key[key]
 
-    def label(self, rule: str, key: str) -> str:
+    def label(self, key: str) -> str:
         """Return a job's description for its progress line, or nothing if the plan does not have the job."""
-        job = self.plan.jobs.get(f"{rule}/{key}")
+        job = self._jobs_by_key.get(key)
         return job.label if job else ""
 
     def manifests(self, outputs: Iterable[Output]) -> list[str]:
         """Return the paths by which Snakemake knows these outputs, each once."""
         return [str(self.store.manifest(output)) for output in dict.fromkeys(outputs) if output]
 
-    def fingerprints(self) -> dict[str, str]:
+    def fingerprints(self) -> tuple[str, str]:
         """Return, for the DVC stages ``data`` and ``evaluate``, a digest of all that the stage depends on."""
-        traces = [self.store.root / trace for trace in self.plan.traces]
-        # Until a user's code has run, the files that it reads are unknown, so the stage counts as changed.
-        user_files = traced_files_digest(traces) if all(map(Path.exists, traces)) else uuid.uuid4().hex
-        return {"data": digest(self.plan.builtin_fetches), "evaluate": digest(self.plan.report, user_files)}
+        return digest(list(map(key_of, self.plan.builtin_fetches))), digest(key_of(self.plan.report))
 
-    def command(self, module: str) -> str:
-        """Return a shell command for a module of `fewface.pipeline`, with braces escaped for Snakemake."""
-        return shlex.join(_python_command(module)).replace("{", "{{").replace("}", "}}")
+    def dvc_files(self) -> list[str]:
+        """Return the ``.dvc`` files of the datasets, the params file's paths and the files that code reads."""
+        paths = {path for listing in self._users_datasets().values() for path in dataset_paths(listing)}
+        named = (self._file.folder / text for text in strings_in(self._file.as_written) if text.strip("./"))
+        paths |= {Path(os.path.normpath(path)) for path in named if os.path.exists(path)}  # noqa: PTH110
+        for trace in self.plan.traces:
+            files = (item.absolute for item in load_trace(self.store.root / trace) if item.kind == "file")
+            paths |= {Path(file) for file in files if file and Path(file).is_file()}
+        return dvc_files_tracking(paths)
+
+    def _users_datasets(self) -> dict[str, Listing]:
+        """Return the listing of each dataset that is not built in, by its name."""
+        listings = {
+            job.label: job.spec.listing for job in self.plan.jobs.values() if isinstance(job.spec, FetchSpec)
+        }
+        return {name: listing for name, listing in listings.items() if not listing.builtin}
 
     def start_fork_server_for(self, n_jobs: int) -> None:
         """Start the fork server, unless the run has too few jobs to gain from it."""
@@ -204,8 +251,14 @@ class Workflow:
         has_all_results = all(map(store.is_complete, report.spec.upstream_outputs("results")))
         if report_wanted and has_data and not has_all_results:
             manifest, log = store.manifest(report.output), store.log_file(report.output)
-            if subprocess.call(_python_command("execution.worker", manifest, log, 1)) == 0:
-                subprocess.call(_python_command("publishing.publish", manifest, self.params))
+            paths = manifest, self.index.params, self.index.report_folder
+            for command in (
+                ("execution.worker", manifest, log, 1),
+                ("publishing.publish", *paths),
+                ("publishing.summary", *paths),
+            ):
+                if subprocess.call(_python_command(*command)):
+                    break
 
 
 def _python_command(module: str, *arguments: object) -> list[str]:

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,16 @@ from fewface.reporting.pages.rendering import render
 from fewface.reporting.section_registry import SectionWriter
 from fewface.reporting.study import Study
 from fewface.reporting.tables import results
+from fewface.reporting.tables.curves import curve_files
 from fewface.reporting.tables.formats import to_csv, to_markdown, with_excel_bom
 from fewface.reporting.tables.latex import to_latex
 from fewface.reporting.text import findings, glossary
 
-# The header of a results file that has no rows.
-EMPTY_HEADER = ["dataset", "protocol", "subset", "gallery_size", "method", "params", "accuracy", "n_probes"]
+# The header of each results file, for when it has no rows.
+_EMPTY_HEADERS = {
+    "results": ["dataset", "protocol", "subset", "gallery_size", "method", "params", "accuracy", "n_probes"],
+    "verification": ["dataset", "protocol", "subset", "method", "params", "accuracy", "eer", "auc"],
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class WrittenReport:
 
     finding: str  # One paragraph per line. It names no person.
     heat_maps: dict[SweepKey, str]  # The PNG that shows each sweep, as a path within the report's folder.
+    captions: dict[str, str] = field(default_factory=dict)  # Those of the PNG and CSV files, by such a path.
 
 
 def write_report(
@@ -47,7 +52,9 @@ def write_report(
     _write(folder, "provenance.json", json.dumps(provenance, indent=1) + "\n")
     figures = [block for block in blocks if isinstance(block, Figure)]
     heat_maps = {key: f"plots/{figure.name}.png" for figure in figures for key in figure.sweeps}
-    return WrittenReport("\n".join(finding), heat_maps)
+    captions = {f"plots/{figure.name}.png": figure.caption for figure in figures}
+    captions |= {f"tables/{block.name}.csv": block.caption for block in blocks if isinstance(block, Table)}
+    return WrittenReport("\n".join(finding), heat_maps, captions)
 
 
 def _public_files(
@@ -56,8 +63,9 @@ def _public_files(
     """Yield the results files, the HTML page, and each table and figure in all of its formats."""
     if study.datasets:
         yield from _results_files("results", results.result_rows(study))
-    if study.pair_cases:
-        yield from _results_files("verification", results.verification_rows(study))
+        yield "timings.json", json.dumps(results.timings(study), indent=1) + "\n"
+        yield from curve_files(study)
+    yield from _results_files("verification", results.verification_rows(study))
     yield "metrics.json", json.dumps(results.metrics(study), indent=1) + "\n"
     page = render(
         "report.html",
@@ -83,7 +91,7 @@ def _public_files(
 
 def _results_files(stem: str, rows: list[dict[str, Any]]) -> Iterator[File]:
     """Yield a CSV file in plain UTF-8 for programs, and a copy for Excel if it is not pure ASCII."""
-    text = to_csv(list(rows[0]) if rows else EMPTY_HEADER, (row.values() for row in rows))
+    text = to_csv(list(rows[0]) if rows else _EMPTY_HEADERS[stem], (row.values() for row in rows))
     yield f"{stem}.csv", text
     if with_excel_bom(text) != text:
         yield f"tables/{stem}-for-excel.csv", with_excel_bom(text)

@@ -11,7 +11,7 @@ from fewface.config.params import ParamsFile
 from fewface.datasets.catalog import list_dataset
 from fewface.errors import InputError
 from fewface.files.gitignore import is_ignored_folder
-from fewface.pipeline.cache.store import KEY_PATTERN, Store, key_of
+from fewface.pipeline.cache.store import JOB_KEY_LENGTH, JOB_KEY_PATTERN, KEY_LENGTH, Store
 from fewface.pipeline.job import Job
 from fewface.pipeline.plan.planner import make_plan
 from fewface.pipeline.project import Project
@@ -20,6 +20,7 @@ from fewface.pipeline.specs import SPECS, CropSpec, FeaturesSpec, FetchSpec, Out
 
 # The top-level folders of the cache whose entries are named by keys.
 _AREAS = {*SPECS, "results", "jobs", "logs", "tmp", "photos", "checks", "memos", "params"}
+_ENTRY = rf"\.?([0-9a-f]{{{KEY_LENGTH}}}|[0-9a-f]{{{JOB_KEY_LENGTH}}}(?=\.))(\.|$)"
 
 
 @dataclass
@@ -71,7 +72,7 @@ def _jobs_on_unchanged_datasets(project: Project, report: Output) -> dict[Output
             visited.add(output)
             # The job's file may be missing, damaged, or written by another version of fewface.
             with suppress(OSError, ValueError, KeyError, TypeError):
-                job = Job.load(project.store, key_of(output))
+                job = Job.load(project.store, output)
                 inputs_kept = [visit(upstream) for upstream in job.spec.upstream_outputs()]
                 if all(inputs_kept) and (
                     not isinstance(job.spec, FetchSpec) or _is_unchanged(job.spec, project)
@@ -98,13 +99,16 @@ def removable_paths(store: Store, work: NeededWork) -> Iterator[Path]:
     """Yield every file and folder that can be removed, in the order in which to remove them."""
     specs = [job.spec for job in work.jobs.values()]
     photo_caches = {store.root / spec.cache for spec in specs if isinstance(spec, CropSpec | FeaturesSpec)}
-    keys = {job.key for job in work.jobs.values()}
-    keys |= {key for spec in specs for key in spec.result_keys()}
-    keys |= {path.name for path in [*photo_caches, *map(store.last_run_file, work.files)]}
+    keys = {key for job in work.jobs.values() for key in job.result_keys()}
+    keys |= {path.stem for path in [*photo_caches, *map(store.last_run_file, work.files)]}
+    keys |= {store.job_file(output).stem for output in work.jobs}
 
     yield from _outdated_private_files(store, work)
     # This includes the memos of all versions of the code, the current one too, since they name photos.
     yield from _unneeded_entries(store, keys)
+    outputs = {store.root / output for output in work.jobs}
+    for area in (*SPECS, "logs"):
+        yield from _unneeded_outputs(store.root / area, outputs)
     yield from _entries_of_deleted_photos(photo_caches, specs)
     # Earlier releases kept their memos here.
     yield from store.root.glob("sources/memo/*.json*")
@@ -113,6 +117,7 @@ def removable_paths(store: Store, work: NeededWork) -> Iterator[Path]:
     # Traces go last, since a result that outlived its trace could be mistaken for a current one.
     traces = {store.root / trace for spec in specs for trace in spec.traces()}
     yield from (trace for trace in store.root.glob("traces/*/*") if trace not in traces)
+    yield from filter(Path.exists, [store.lock_file("context")])
 
 
 def _outdated_private_files(store: Store, work: NeededWork) -> Iterator[Path]:
@@ -133,9 +138,19 @@ def _unneeded_entries(store: Store, keys: set[str]) -> Iterator[Path]:
     for area in sorted(store.root.glob("*/")):
         if area.name not in ("traces", "locks") and (area.name in _AREAS or is_ignored_folder(area)):
             for path in sorted(area.iterdir()):
-                match = re.match(rf"\.?({KEY_PATTERN})(\.|$)", path.name)  # Any other name is the user's.
+                match = re.match(_ENTRY, path.name)  # Any other name is the user's, or leads to outputs.
                 if match and (match[1] not in keys or path.suffix == ".tmp" or area.name == "logs"):
                     yield path
+
+
+def _unneeded_outputs(folder: Path, needed: set[Path]) -> Iterator[Path]:
+    """Yield the jobs' outputs and logs under a folder, other than the `needed` ones."""
+    for path in sorted(folder.glob("*")):
+        if re.search(rf"-{JOB_KEY_PATTERN}(\.log)?$", path.name):
+            if path not in needed and not any(path in output.parents for output in needed):
+                yield path
+        elif path.is_dir() and not path.is_symlink():
+            yield from _unneeded_outputs(path, needed)
 
 
 def _entries_of_deleted_photos(photo_caches: set[Path], specs: list[Spec]) -> Iterator[Path]:

@@ -65,6 +65,28 @@ def source_digest(file: Path) -> str:
     return analysis[0] if analysis else hashlib.sha256(source).hexdigest()
 
 
+def imported_names(file: Path) -> list[str] | None:
+    """Return the dotted names in a file's absolute imports, or None if it is not Python source."""
+    analysis = _analyse(file.read_bytes(), package="")
+    return analysis[1] if analysis else None
+
+
+@cache
+def library_folders() -> tuple[str, ...]:
+    """Return the folders on `sys.path` into which distributions are installed, with and without links."""
+    folders = [
+        folder
+        for folder in map(Path, sys.path)
+        if folder.name in ("site-packages", "dist-packages") and any(folder.glob("*.*-info"))
+    ]
+    return tuple(dict.fromkeys(str(path) for folder in folders for path in (folder, folder.resolve())))
+
+
+def is_library(path: str) -> bool:
+    """Return whether a file belongs to an installed library."""
+    return any(path.startswith(f"{folder}{os.sep}") for folder in library_folders())
+
+
 def require_unedited_code(store: Store) -> None:
     """Raise `InputError` if the source of a loaded module has changed since the run was planned.
 
@@ -74,7 +96,7 @@ def require_unedited_code(store: Store) -> None:
     planned_ns = store.plan_stamp.stat().st_ctime_ns
     for module in list(sys.modules.values()):
         file = getattr(module, "__dict__", {}).get("__file__") or ""
-        if file.endswith(".py") and "-packages" not in file:
+        if file.endswith(".py") and not is_library(file):
             with suppress(OSError):
                 # There are hundreds of files, and making a Path for each would be slow.
                 if os.stat(file).st_ctime_ns > planned_ns:  # noqa: PTH116
@@ -169,7 +191,7 @@ class CodeIndex:
         if spec is None:
             return _ImportedCode({}, [], {})
         location = Path(spec.origin or next(iter(spec.submodule_search_locations or [""])))
-        if top_level != "fewface" and {"site-packages", "dist-packages"} & set(location.parts):
+        if top_level != "fewface" and is_library(str(location)):
             return self._library(top_level)
         digests, imports = {}, []
         # The list is reversed so that, of several files for one module, the first is kept.

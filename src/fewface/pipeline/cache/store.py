@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -16,7 +17,9 @@ from fewface.files.gitignore import make_ignored_folder
 MANIFEST = "done.json"  # The file that a job writes last. It holds the size of each of its other files.
 PARTIAL = "partial"  # An output with a file of this name serves the current run, and the next one redoes it.
 KEY_LENGTH = 20  # In hexadecimal digits.
-KEY_PATTERN = f"[0-9a-f]{{{KEY_LENGTH}}}"
+JOB_KEY_LENGTH = 12  # A job's key ends the path of its output, which users read.
+JOB_KEY_PATTERN = f"[0-9a-f]{{{JOB_KEY_LENGTH}}}"
+_MAX_NAME_LENGTH = 48  # Of a name in a path. File systems allow 255 bytes, and a character takes up to four.
 
 
 def digest(*parts: Any) -> str:
@@ -25,23 +28,38 @@ def digest(*parts: Any) -> str:
 
 
 def key_of(output: str) -> str:
-    """Return the key in an output's name, ``<step>/<key>``."""
-    return output.partition("/")[2]
+    """Return the key that ends an output's name.
+
+    >>> key_of("distances/orl/one-photo/hog-3fa9c1d27b40")
+    '3fa9c1d27b40'
+    """
+    return output[-JOB_KEY_LENGTH:]
+
+
+def path_name(name: str) -> str:
+    """Return a name from the params file as it stands in a path.
+
+    >>> path_name("../Zoë's {photos}")
+    'Zoë_s_photos'
+    """
+    return re.sub(r"[^\w.-]+", "_", name).strip("._-")[:_MAX_NAME_LENGTH] or "_"
 
 
 @dataclass(frozen=True)
 class Store:
-    """The paths of the cache. A job's output is the folder ``<step>/<key>``, with files and a manifest."""
+    """The paths of the cache. A job's output is a folder ``<step>/<names>-<key>`` with a manifest."""
 
     root: Path
 
     def make_area(self, name: str) -> Path:
         """Make a top-level folder of the cache, keep its entries from Git, and return it.
 
-        The user may have files in a folder of the same name, so every entry of fewface's starts with a key.
+        The user may have files in a folder of the same name, so the names of fewface's entries start or end
+        with a key.
         """
-        key_glob = "[0-9a-f]" * KEY_LENGTH
-        return make_ignored_folder(self.root / name, f"{key_glob}*", f".{key_glob}*")
+        key_glob = "[0-9a-f]" * JOB_KEY_LENGTH
+        patterns = f"{key_glob}*", f".{key_glob}*", f"**/*-{key_glob}", f"**/*-{key_glob}.log"
+        return make_ignored_folder(self.root / name, *patterns)
 
     def check_file(self, *subject: Any) -> Path:
         """Return the file that caches the outcome of a slow check, which `subject` identifies."""
@@ -113,12 +131,15 @@ class Store:
         return self.root / "logs" / f"{key}.txt"
 
     def log_file(self, output: str) -> Path:
-        step, key = output.split("/")
-        return self.root / "logs" / f"{key}.{step}.log"
+        return self.root / "logs" / f"{output}.log"
 
-    def job_file(self, key: str) -> Path:
-        """Return the file in which the job with this key is saved."""
-        return self.root / "jobs" / f"{key}.json"
+    def rule_log_file(self, name: str) -> Path:
+        """Return the log of a rule that has no key of its own."""
+        return self.root / "logs" / f"{name}-{'0' * JOB_KEY_LENGTH}.log"
+
+    def job_file(self, output: str) -> Path:
+        """Return the file in which the job with this output is saved."""
+        return self.root / "jobs" / f"{digest(output)}.json"
 
     def last_run_file(self, params: Path) -> Path:
         return self.root / "params" / digest(str(params))

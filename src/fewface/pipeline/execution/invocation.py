@@ -53,6 +53,23 @@ def params_path(
     return path
 
 
+def snakemake_call(params: Path | None, *arguments: str) -> tuple[list[str], dict[str, str]]:
+    """Return the command and the environment that run fewface's own Snakefile on a params file."""
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "snakemake",
+        "--keep-going",
+        "--snakefile",
+        str(WORKFLOW / "Snakefile"),
+    ]
+    environment = dict(os.environ)
+    if params is not None:
+        environment[PARAMS_VARIABLE] = str(params)
+    return [*command, *arguments], environment
+
+
 def ignored_key_error(key: str, source: object) -> InputError:
     """Return the error for a config key that fewface would ignore. `source` says where it was given."""
     problem = f"{key!r} from {source} would have no effect."

@@ -1,4 +1,7 @@
-"""Printing one line per job, in place of Snakemake's dozen."""
+"""Printing one line per job on the terminal, in place of Snakemake's dozen.
+
+Snakemake's log file and its logger plugins get every record unchanged.
+"""
 
 import logging
 from collections.abc import Callable
@@ -7,17 +10,22 @@ from typing import Any
 from fewface.text import format_count
 
 _ROUTINE_EVENTS = {"job_started", "job_finished", "progress", "resources_info"}
-_RULE_WIDTH = len("check_labels")  # The longest name of a rule.
+_RULE_WIDTH = len("check_labels")  # The longest name of a rule that runs in every study.
 
 
-class ProgressFilter(logging.Filter):
-    """A filter for Snakemake's logger. It shortens or drops routine messages, and never drops a warning.
+def shorten_terminal_output(logger: logging.Logger, label_of: Callable[[str], str]) -> None:
+    """Filter the handlers of Snakemake's logger that print. `label_of` describes the job with a given key."""
+    for handler in logger.handlers:
+        if isinstance(handler, logging.StreamHandler) and not isinstance(handler, logging.FileHandler):
+            handler.addFilter(_ProgressFilter(handler, label_of))
 
-    `label_of` returns a job's description, given its rule and its key.
-    """
 
-    def __init__(self, label_of: Callable[[str, str], str]) -> None:
+class _ProgressFilter(logging.Filter):
+    """Shortens or drops one handler's routine messages, and never drops a warning."""
+
+    def __init__(self, handler: logging.Handler, label_of: Callable[[str], str]) -> None:
         super().__init__()
+        self._handler = handler
         self._label_of = label_of
         self._n_started = 0
         self._n_jobs = 0
@@ -26,20 +34,17 @@ class ProgressFilter(logging.Filter):
         event = getattr(record, "event", None)
         if event == "run_info" and hasattr(record, "stats"):
             self._n_jobs = record.stats["total"]
-            _replace_message(record, f"{format_count(self._n_jobs, 'job', 'jobs')} to run.")
-            return True
+            self._print(f"{format_count(self._n_jobs, 'job', 'jobs')} to run.")
+            return False
         if event == "job_info":
             self._n_started += 1
             counter = f"[{self._n_started:>{len(str(self._n_jobs))}}/{self._n_jobs}]"
-            label = self._label_of(record.rule_name, dict(record.wildcards).get("key", ""))
-            _replace_message(record, f"{counter} {record.rule_name:<{_RULE_WIDTH}} {label}".rstrip())
-            return True
+            wildcards = dict(record.wildcards)
+            label = self._label_of(wildcards.get("key", "")) or ", ".join(wildcards.values())
+            self._print(f"{counter} {record.rule_name:<{_RULE_WIDTH}} {label}".rstrip())
+            return False
         is_routine = event in _ROUTINE_EVENTS or record.module == "job_scheduler"
         return record.levelno >= logging.WARNING or not is_routine
 
-
-def _replace_message(record: Any, text: str) -> None:
-    """Make a log record plain text. Without its event, Snakemake applies no format of its own."""
-    record.event = None
-    record.msg = text
-    record.args = ()
+    def _print(self, text: str) -> None:
+        self._handler.emit(logging.makeLogRecord({"msg": text, "levelno": logging.INFO, "levelname": "INFO"}))

@@ -16,15 +16,15 @@ _STATUS_INTERVAL_SECONDS = 30
 _POLL_SECONDS = 0.5  # How often a job checks that its run is alive.
 
 
-def register_run(on_node: bool) -> None:
+def register_run(is_main: bool) -> None:
     """Make this process the one that its jobs must not outlive.
 
-    A process that a cluster executor has started (`on_node`) leaves that role to the submitting run, if the
-    run is on the same machine.
+    A process that Snakemake has started for one job leaves that role to the main one, if that is on the same
+    machine.
     """
     with suppress(KeyError, psutil.Error):
         pid, start_time = os.environ[_RUN_VARIABLE].split()
-        if on_node and str(psutil.Process(int(pid)).create_time()) == start_time:
+        if not is_main and str(psutil.Process(int(pid)).create_time()) == start_time:
             return
     os.environ[_RUN_VARIABLE] = f"{os.getpid()} {psutil.Process().create_time()}"
 
@@ -57,3 +57,10 @@ def kill_descendants() -> None:
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             child.kill()
+
+
+def cancel_timers() -> None:
+    """Cancel all timers. Snakemake's scheduler leaves one that would delay the exit by a second."""
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.cancel()

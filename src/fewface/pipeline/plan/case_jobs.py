@@ -101,11 +101,15 @@ class CaseJobs:
             label = (
                 f"{dataset.name}, {protocol_name}, {format_count(most_photos, 'photo', 'photos')} per person"
             )
+            name = protocol_name
+            if len(protocol.gallery_sizes) > 1:
+                name += f".size-{size}"
             if n_people:
                 label += f", {n_people:,} people"
-            output = dataset.split(protocol, size, n_people, distractors, generic_from, label)
+                name += f".people-{n_people}"
+            output = dataset.split(protocol, size, n_people, distractors, generic_from, name, label)
             split = PlannedSplit(
-                dataset, protocol, output, label, int(photo_counts.sum()), distractors, generic
+                dataset, protocol, output, name, label, int(photo_counts.sum()), distractors, generic
             )
             sweeps = [method.sweep(split) for method in methods]
             cases = [
@@ -218,7 +222,8 @@ class CaseJobs:
         if not verifiers:
             return
         label = f"{dataset.name}, {protocol_name}, {len(pairs):,} pairs"
-        split = PlannedSplit(dataset, protocol, dataset.pairs(protocol, list(listed), label), label, n_photos)
+        output = dataset.pairs(protocol, list(listed), protocol_name, label)
+        split = PlannedSplit(dataset, protocol, output, protocol_name, label, n_photos)
         sweeps = [method.sweep(split) for method in verifiers]
         self.verification += [
             PairCaseSpec(

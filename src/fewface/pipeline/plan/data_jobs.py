@@ -79,7 +79,7 @@ class DatasetJobs:
         self._find_jobs: dict[Depth, list[Output]] = {}
         content_digest = digest(replace(self.portable_listing, notes=(), credit="").to_json())
         spec = FetchSpec(listing=listing, pattern=self._settings.pattern, content_digest=content_digest)
-        self.fetch = graph.add(spec, name)
+        self.fetch = graph.add(spec, [name], name)
 
     def _check_detector(self) -> CodeVersion:
         """Check that the detector is available, and return the version of its code and model files."""
@@ -140,8 +140,9 @@ class DatasetJobs:
             )
         else:
             spec = self._crop_spec(view, fixed_size, detector, code)
+        names = [self.name, _variant_name(view, occlusion, fixed_size)]
         return self.graph.add(
-            spec, _with_occlusion(label, occlusion), code, n_bytes=self._n_in_memory * FACE_BYTES
+            spec, names, _with_occlusion(label, occlusion), code, n_bytes=self._n_in_memory * FACE_BYTES
         )
 
     def _crop_spec(
@@ -190,7 +191,7 @@ class DatasetJobs:
         for number, records in sorted(shards.items()):
             shard = replace(listing, records=tuple(records), notes=(), pairs="")
             spec = FindSpec(
-                photos=self.fetch,
+                photos=self.fetch if listing.builtin else None,
                 shard=shard,
                 content_digest=shard.digest,
                 depth=depth,
@@ -200,7 +201,8 @@ class DatasetJobs:
                 cache=cache,
                 folder=self.graph.folder,
             )
-            outputs.append(self.graph.add(spec, f"{self.name}, shard {number + 1} of {n_shards}", code))
+            label = f"{self.name}, shard {number + 1} of {n_shards}"
+            outputs.append(self.graph.add(spec, [self.name, f"{number + 1}-of-{n_shards}"], label, code))
         return outputs
 
     def split(
@@ -210,9 +212,10 @@ class DatasetJobs:
         gallery_people: int | None,
         distractors: "DatasetJobs | None",
         generic_from: "DatasetJobs | None",
+        name: str,
         label: str,
     ) -> Output:
-        """Add a split job, and return its output."""
+        """Add a split job, and return its output. `name` is the protocol's in the output's path."""
         spec = SplitSpec(
             photos=self.fetch,
             faces=self.faces(),
@@ -224,9 +227,13 @@ class DatasetJobs:
             generic=[generic_from.fetch, generic_from.faces()] if generic_from else [],
             seed=self._seed,
         )
-        return self.graph.add(spec, label, self.graph.index.digest(type(protocol).__module__))
+        return self.graph.add(
+            spec, [self.name, name], label, self.graph.index.digest(type(protocol).__module__)
+        )
 
-    def pairs(self, protocol: PairProtocol, listed_pairs: list[tuple[int, int, int]], label: str) -> Output:
+    def pairs(
+        self, protocol: PairProtocol, listed_pairs: list[tuple[int, int, int]], name: str, label: str
+    ) -> Output:
         """Add a pair job, and return its output."""
         spec = PairSpec(
             photos=self.fetch,
@@ -236,17 +243,20 @@ class DatasetJobs:
             listed_pairs=listed_pairs,
             seed=self._seed,
         )
-        return self.graph.add(spec, label, self.graph.index.digest(type(protocol).__module__))
+        return self.graph.add(
+            spec, [self.name, name], label, self.graph.index.digest(type(protocol).__module__)
+        )
 
     def features(
         self, input_: PlannedInput, timed: bool, occlusion: OcclusionLevel = None, fixed_size: bool = False
     ) -> Output:
         """Add the features or join job that holds every photo's feature vector, and return its output."""
         n_bytes = self._n_in_memory * input_.spec.row_bytes
+        names = [self.name, _variant_name(input_.name, occlusion, fixed_size)]
         if input_.joined:
             parts = [self.features(part, timed, occlusion) for part in input_.joined]
             label = f"{_with_occlusion(self.name, occlusion)}: {input_.name}"
-            return self.graph.add(JoinSpec(parts=parts), label, input_.key, n_bytes=n_bytes)
+            return self.graph.add(JoinSpec(parts=parts), names, label, input_.key, n_bytes=n_bytes)
         spec = FeaturesSpec(
             faces=self.faces(input_.spec.view, occlusion, fixed_size),
             shards=[],
@@ -264,8 +274,11 @@ class DatasetJobs:
                 start, stop = n_photos * number // n_shards, n_photos * (number + 1) // n_shards
                 shard = EmbedSpec(**dict(spec), start=start, stop=stop)
                 shard_label = f"{label}, shard {number + 1} of {n_shards}"
-                spec.shards.append(self.graph.add(shard, shard_label, resources=resources, exclusive=timed))
-        return self.graph.add(spec, label, n_bytes=n_bytes, resources=resources, exclusive=timed)
+                shard_names = [*names, f"{number + 1}-of-{n_shards}"]
+                spec.shards.append(
+                    self.graph.add(shard, shard_names, shard_label, resources=resources, exclusive=timed)
+                )
+        return self.graph.add(spec, names, label, n_bytes=n_bytes, resources=resources, exclusive=timed)
 
     def samples(self, input_: PlannedInput, occlusion: OcclusionLevel = None) -> list[Output]:
         """Return, for each part of an input, the job with every photo's sample as a gallery stores it."""
@@ -294,11 +307,17 @@ class DatasetJobs:
         )
         impostor_score_hashes = list(map(sha256_of, sorted(DISTRIBUTIONS_FOLDER.glob("*.json"))))
         return self.graph.add(
-            spec, self.name, impostor_score_hashes, n_bytes=self._n_in_memory * FACE_BYTES // 2
+            spec, [self.name], self.name, impostor_score_hashes, n_bytes=self._n_in_memory * FACE_BYTES // 2
         )
 
     def virtual(
-        self, input_: PlannedInput, split: Output, distractors: "DatasetJobs | None", label: str, n_bytes: int
+        self,
+        input_: PlannedInput,
+        split: Output,
+        distractors: "DatasetJobs | None",
+        protocol_name: str,
+        label: str,
+        n_bytes: int,
     ) -> Output | None:
         """Add the job that gives each gallery its virtual samples. Return None if the input makes none."""
         if not input_.spec.n_virtual:
@@ -310,7 +329,20 @@ class DatasetJobs:
             input=input_.spec,
             settings=input_.spec.settings(),
         )
-        return self.graph.add(spec, label, input_.key, n_bytes=n_bytes)
+        return self.graph.add(
+            spec, [self.name, protocol_name, input_.name], label, input_.key, n_bytes=n_bytes
+        )
+
+
+def _variant_name(name: str, occlusion: OcclusionLevel, fixed_size: bool) -> str:
+    """Return the name of a view or an input in a path, with a suffix for each variation.
+
+    >>> _variant_name("hog", ("scarf", 0.4), fixed_size=False)
+    'hog.scarf-40'
+    """
+    if occlusion:
+        name += f".{occlusion[0]}-{100 * occlusion[1]:g}"
+    return f"{name}.fixed-size" if fixed_size else name
 
 
 def _with_occlusion(label: str, occlusion: OcclusionLevel) -> str:

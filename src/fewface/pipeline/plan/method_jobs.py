@@ -11,9 +11,10 @@ from fewface.errors import InputError
 from fewface.evaluation.protocols.base import BaseProtocol, OcclusionLevel
 from fewface.evaluation.protocols.pairs import PairProtocol
 from fewface.features.base import Input
-from fewface.pipeline.cache.store import digest
+from fewface.loading import is_builtin
+from fewface.pipeline.cache.store import digest, key_of
 from fewface.pipeline.plan.data_jobs import FACE_BYTES, DatasetJobs, PlannedInput
-from fewface.pipeline.plan.graph import CodeVersion, JobGraph
+from fewface.pipeline.plan.graph import CodeVersion, JobGraph, digest_without_names
 from fewface.pipeline.specs import (
     SPECS,
     CaseSpec,
@@ -55,6 +56,7 @@ class PlannedSplit(NamedTuple):
     dataset: DatasetJobs
     protocol: BaseProtocol
     output: Output
+    name: str  # The protocol's name in paths, with the gallery's size if the protocol has several.
     label: str
     n_photos: int  # In one gallery.
     distractors: DatasetJobs | None = None  # The distractors' dataset, if it is another one.
@@ -105,7 +107,10 @@ class MethodJobs:
             return self._plan_joined_input(name, spec, members)
         with self.file.errors_at("inputs", name):
             code = self.graph.code_version(
-                spec.user_code_paths, spec.row_settings(), fewface_modules=[type(spec).__module__]
+                spec.user_code_paths,
+                spec.row_settings(),
+                depends=getattr(spec, "depends", None),
+                fewface_modules=[type(spec).__module__],
             )
             try:
                 weights = spec.weights_digest(self.file.folder)
@@ -140,7 +145,7 @@ class MethodJobs:
         """Check a grid point by building its estimator, and return it with what the estimator can do."""
         recipe = point.recipe.model_dump()
         with self.file.errors_at("methods", self.name, "estimator"):
-            code = self.graph.code_version(point.recipe.code, recipe)
+            code = self.graph.code_version(point.recipe.code, recipe, depends=self._depends_of(point))
 
         def check() -> Any:
             from fewface.config.checks import build_checked_model  # This is slow, as it imports scikit-learn.
@@ -156,6 +161,15 @@ class MethodJobs:
         return PlannedPoint(
             point.swept, point.recipe, input_, code, precomputable, fit_key, scores_everyone, learns_generic
         )
+
+    def _depends_of(self, point: GridPoint) -> list[str] | None:
+        """Return a method's `depends`. A fusion without one has its members', if all their own code has."""
+        depends = self.file.params.methods[point.method].depends
+        if depends is not None or not (point.members and is_builtin(point.recipe.estimator)):
+            return depends
+        outside = [member for member in point.members if not all(map(is_builtin, member.recipe.code))]
+        lists = list(map(self._depends_of, outside))
+        return None if None in lists else [entry for entries in lists for entry in entries or ()]
 
     def points_for(self, dataset: DatasetJobs, verifying: bool = False) -> list[PlannedPoint]:
         """Return the grid points whose input the dataset can provide and, if `verifying`, that can verify."""
@@ -237,8 +251,9 @@ class MethodJobs:
             folder=self.graph.folder,
         )
         n_bytes = split.n_photos * FACE_BYTES // 2
+        names = [split.dataset.name, split.name, self.name]
         return self.graph.add(
-            spec, f"{split.label}: {self.name}", n_bytes=n_bytes, resources=self.method.resources
+            spec, names, f"{split.label}: {self.name}", n_bytes=n_bytes, resources=self.method.resources
         )
 
     def _add_fitting_jobs(
@@ -248,11 +263,11 @@ class MethodJobs:
         data = self._add_data_jobs(split, points)
         timed = split.protocol.timed
         resources = self.method.resources
-        is_builtin = points[0].code.trace is None
+        is_fewface_code = points[0].code.trace is None
         groups = _group_by_fit(points, split)
         if resources:
             n_jobs = len(groups)
-        elif is_builtin or timed:
+        elif is_fewface_code or timed:
             # Starting a job takes longer than a fit of fewface's methods, and timed jobs run in turn anyway.
             n_jobs = 1
         else:
@@ -272,13 +287,18 @@ class MethodJobs:
                 fits=fits,
                 input=points[0].input.spec,
                 seed=self.file.params.seed,
-                warm_up=timed and is_builtin and not resources,
+                warm_up=timed and is_fewface_code and not resources,
                 folder=self.graph.folder,
             )
             label = f"{split.label}: {self.name}"
+            name = self.name
             if n_jobs > 1:
+                name += f".part-{number + 1}"
                 label += f", part {number + 1} of {n_jobs}"
-            job = self.graph.add(spec, label, n_bytes=data.n_bytes, resources=resources, exclusive=timed)
+            names = [split.dataset.name, split.name, points[0].input.name, name]
+            job = self.graph.add(
+                spec, names, label, n_bytes=data.n_bytes, resources=resources, exclusive=timed
+            )
             for group, fit in zip(job_groups, fits, strict=True):
                 for point, fit_point in zip(group, fit.points, strict=True):
                     point_specs[point] = {
@@ -304,7 +324,9 @@ class MethodJobs:
                 digest(input_.spec.settings(), input_.key) if input_.spec.n_virtual else None
             )
         else:
-            fields["virtual"] = dataset.virtual(input_, split.output, split.distractors, split.label, n_bytes)
+            fields["virtual"] = dataset.virtual(
+                input_, split.output, split.distractors, split.name, split.label, n_bytes
+            )
             fields["distractors"] = split.distractors.features(input_, timed) if split.distractors else None
         generic = None
         if split.generic and self.method.generic and any(point.learns_generic for point in points):
@@ -325,7 +347,11 @@ class MethodJobs:
         if not split.is_verification:
             for step, settings in points[0].precomputable.items():
                 spec = SPECS[step].model_validate(data.gallery_fields | {"settings": settings})
-                precomputed[step] = self.graph.add(spec, split.label, n_bytes=data.n_bytes)
+                name = points[0].input.name
+                if "n_clusters" in settings:
+                    name += f".k-{settings['n_clusters']}"
+                names = [split.dataset.name, split.name, name]
+                precomputed[step] = self.graph.add(spec, names, split.label, n_bytes=data.n_bytes)
         # A result's key does not depend on the other points of its job, so any sweep can reuse the result.
         conditions = [
             data.gallery_fields,
@@ -337,8 +363,8 @@ class MethodJobs:
         ]
         fit_points = []
         for point in points:
-            point_key = digest(point.recipe.model_dump(), point.code, precomputed, conditions)
-            results = {probes: digest(point_key, probes) for probes in data.probes.values()}
+            point_key = digest_without_names(point.recipe.model_dump(), point.code, precomputed, conditions)
+            results = {probes: digest(point_key, key_of(probes)) for probes in data.probes.values()}
             fit_points.append(FitPoint(recipe=point.recipe, results=results, trace=point.code.trace))
         return SharedFit(points=fit_points, precomputed=precomputed)
 

@@ -28,11 +28,13 @@ class Plan:
     jobs: dict[Output, Job[Spec]]
     report: Output
     builtin_fetches: list[Output]  # The fetch job of each built-in dataset.
+    names: list[tuple[Output, tuple[str, ...]]]  # Each output with the names that it goes by.
+    notes: list[str]  # Why any of the user's code must run again.
 
     @property
     def results(self) -> set[str]:
-        """Return the keys of all the grid points' results."""
-        return {key for job in self.jobs.values() for key in job.spec.result_keys()}
+        """Return the keys of the results of all grid points and deployed galleries."""
+        return {key for job in self.jobs.values() for key in job.result_keys()}
 
     @property
     def traces(self) -> set[str]:
@@ -51,7 +53,8 @@ class _Planner:
         self.params = file.params
         self.project = project
         self.download = download
-        self.graph = JobGraph(project.store, file.folder)
+        sources = [self._root_of(name) / self._source_of(name) for name in self.params.datasets]
+        self.graph = JobGraph(project.store, file.folder, sources)
         self.listing_memos = project.listing_memos(self.graph.index)
         self.methods = {name: MethodJobs(self.graph, name, file) for name in self.params.methods}
         self.not_run: dict[str, str] = {}  # What is left out, with the reason.
@@ -73,7 +76,8 @@ class _Planner:
         report = self._add_report(datasets, cases)
         self.graph.index.save()
         builtin_fetches = sorted({dataset.fetch for dataset in datasets if dataset.listing.builtin})
-        return Plan(self.graph.jobs, report, builtin_fetches)
+        notes = list(self.graph.traces.notes.values())
+        return Plan(self.graph.jobs, report, builtin_fetches, list(self.graph.names), notes)
 
     def _require_known_paper(self) -> None:
         if paper := self.params.report.paper:
@@ -85,13 +89,23 @@ class _Planner:
         reasons = "\n".join(f"{name}: {reason}" for name, reason in self.not_run.items())
         raise self.file.error((), f"nothing can be run.\n{reasons}")
 
+    def _source_of(self, dataset: str) -> str:
+        return self.params.datasets[dataset].source or dataset
+
+    def _root_of(self, dataset: str) -> Path:
+        """Return the folder from which a dataset's source starts."""
+        source = self._source_of(dataset)
+        if source in BUILTIN_DATASETS:
+            return Path()
+        root = self.file.folder
+        if self.project.is_dvc_experiment and not (root / source).exists():
+            return self.project.home / root.relative_to(Path.cwd())  # DVC copies only tracked files.
+        return root
+
     def _add_dataset(self, name: str) -> DatasetJobs | None:
         """List a dataset and add its fetch job. Return None if it is optional and missing."""
         settings = self.params.datasets[name]
-        source = settings.source or name
-        root = Path() if source in BUILTIN_DATASETS else self.file.folder
-        if self.project.is_dvc_experiment and source not in BUILTIN_DATASETS and not (root / source).exists():
-            root = self.project.home / root.relative_to(Path.cwd())  # DVC copies only tracked files.
+        source, root = self._source_of(name), self._root_of(name)
         try:
             require_cwd_outside(root / source)
             listing = list_dataset(
@@ -161,4 +175,4 @@ class _Planner:
             versions={"fewface": version("fewface")} | dict(sorted(graph.index.libraries.items())),
             template=json.dumps(selected_yaml_template(self.file)),
         )
-        return graph.add(spec, "tables, plots and pages", code)
+        return graph.add(spec, [self.file.path.stem], "tables, plots and pages", code)

@@ -20,10 +20,10 @@ from fewface.errors import InputError, reraise_as_input_error, suggest
 from fewface.evaluation.identification.case import Case, GridResults, Sweep
 from fewface.evaluation.splits.roles import Role
 from fewface.evaluation.verification.case import PairSweep, standardize_scores
-from fewface.pipeline.cache.store import Store, key_of
+from fewface.pipeline.cache.store import Store
 from fewface.pipeline.job import Job
-from fewface.pipeline.plan.planner import make_plan
 from fewface.pipeline.project import Project
+from fewface.pipeline.publishing.finished_run import finished_run
 from fewface.pipeline.specs import CaseSpec, EvaluateSpec, ReportSpec
 from fewface.pipeline.steps.evaluate import fit_each_repeat, load_probes
 from fewface.pipeline.steps.report import build_study
@@ -60,11 +60,21 @@ def export_scores(
     """
     _require_defined(file, protocols, file.params.protocols, "protocol")
     _require_defined(file, methods, file.params.methods, "method")
-    report = _finished_report_job(file, project)
+    with finished_run(file, project) as report:
+        yield from _write_score_files(report, out, protocols, methods, every_point)
+
+
+def _write_score_files(
+    report: Job[ReportSpec],
+    out: Path,
+    protocols: Collection[str],
+    methods: Collection[str],
+    every_point: bool,
+) -> Iterator[str]:
     study = build_study(report)
     yield from (f"Left out, as it failed: {failure.what}." for failure in study.failures)
     times_used: Counter[Path] = Counter()  # Different names may give the same slug.
-    for item in _exportable_sweeps(study, report.spec, project.store):
+    for item in _exportable_sweeps(study, report.spec, report.store):
         method = item.sweep.name
         if (protocols and item.protocol not in protocols) or (methods and method not in methods):
             continue
@@ -91,20 +101,6 @@ def _require_defined(file: ParamsFile, names: Collection[str], defined: Collecti
     for name in names:
         if name not in defined:
             raise InputError(f"{file.path} has no {kind} {name!r}. {suggest(name, defined)}")
-
-
-def _finished_report_job(file: ParamsFile, project: Project) -> Job[ReportSpec]:
-    """Return the report job of a params file. Raise `InputError` if it has not run since the last change."""
-    plan = make_plan(file, project, download=False)
-    report = cast(Job[ReportSpec], plan.jobs[plan.report])
-    has_data = all(map(project.store.is_complete, report.spec.upstream_outputs("faces", "splits")))
-    if not (has_data and project.store.manifest(plan.report).exists()):
-        raise InputError(
-            f"The results of {file.path} are missing or out of date. Run `fewface run {file.path}`."
-        )
-    for job in plan.jobs.values():
-        job.save()  # The saved paths may be out of date, if the project has moved.
-    return report
 
 
 def _exportable_sweeps(study: Study, spec: ReportSpec, store: Store) -> Iterator[_ExportableSweep]:
@@ -200,7 +196,7 @@ def _list_comparisons(
 def _recompute_scores(store: Store, case: CaseSpec, key: str) -> Iterator[NDArray[np.float64]]:
     """Fit the method behind one result again, and yield its scores in the order of `_list_comparisons`."""
     output = next(point.job for sweep in case.sweeps for point in sweep.points if point.result == key)
-    job = cast(Job[EvaluateSpec], Job.load(store, key_of(output)))
+    job = cast(Job[EvaluateSpec], Job.load(store, output))
     fit, point, features = next(
         (fit, point, features)
         for fit in job.spec.fits

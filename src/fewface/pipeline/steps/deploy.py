@@ -6,6 +6,7 @@ This runs the same `Recognizer` and `calibrate` as `fewface enroll`, so it measu
 import json
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from fewface.evaluation.final_selection import selected_setting
 from fewface.evaluation.identification.probe_batch import PHOTOS_PER_BLOCK
 from fewface.evaluation.splits.roles import Role, mark_probes
 from fewface.features.network import FaceModelInput
-from fewface.pipeline.cache.tracing import recording
+from fewface.files.array_cache import save_arrays
+from fewface.pipeline.cache.code_digest import require_unedited_code
+from fewface.pipeline.cache.tracing.recorder import recording
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import DeploySetting, DeploySpec, Output
 from fewface.pipeline.steps.fetch import load_listing
@@ -31,7 +34,15 @@ from fewface.recognition.recognizer import (
 
 
 def run(job: Job[DeploySpec], out: Path) -> None:
-    """Save the selected `setting` as JSON and, if galleries can be enrolled with it, two more arrays.
+    """Store the result in ``work/results/`` unless it is there. Nothing goes into `out`."""
+    if not job.store.has_result(job.key):
+        result = _measure(job)
+        require_unedited_code(job.store)
+        save_arrays(job.store.result_file(job.key), result, compress=True)
+
+
+def _measure(job: Job[DeploySpec]) -> dict[str, Any]:
+    """Return the selected `setting` as JSON and, if galleries can be enrolled with it, two more arrays.
 
     `threshold` has one value per repeat. `answer` has the shape (occlusions, probes of all repeats), and
     holds the number of the person whom the gallery accepts, or -1 if it rejects the probe.
@@ -39,10 +50,10 @@ def run(job: Job[DeploySpec], out: Path) -> None:
     spec = job.spec
     cases = [load_case(job.store, case, spec.seed, {}, Counter()) for case in spec.cases]
     swept = selected_setting(spec.method, cases)
-    arrays.save(out, setting=json.dumps(swept))
+    result: dict[str, Any] = {"setting": json.dumps(swept)}
     setting = next((setting for setting in spec.settings if setting.swept == swept), None)
     if setting is None or not all(case.sweeps[spec.method].has_confidence for case in cases):
-        return  # No gallery can be made of vectors, or with a method that gives no scores.
+        return result  # No gallery can be made of vectors, or with a method that gives no scores.
     weights = setting.input.weights_digest(spec.folder)
     recognizer = Recognizer(spec.method, setting.recipe, setting.input, spec.folder, spec.seed, weights)
     _preload_cohort(recognizer)
@@ -52,11 +63,10 @@ def run(job: Job[DeploySpec], out: Path) -> None:
     has_face = arrays.load(job.path(spec.faces[0]), "has_face")
     can_enroll = (roles[:, : len(has_face)] == Role.GALLERY) & has_face
     if not can_enroll.any(axis=1).all():
-        return  # In some repeat, no gallery photo shows a face.
+        return result  # In some repeat, no gallery photo shows a face.
     answers: list[list[int]] = [[] for _ in setting.probes]
     thresholds = []
-    recipe = setting.recipe.model_dump()
-    with recording(job.store, spec.folder, recipe, has_user_code=bool(setting.trace)) as recorder:
+    with recording(job.store, spec.folder, setting.trace) as recorder:
         for repeat, role in enumerate(roles):
             job.status = f"split {repeat + 1} of {len(roles)}"
             fitted = _enroll(job, recognizer, setting, role == Role.GALLERY, names)
@@ -72,7 +82,7 @@ def run(job: Job[DeploySpec], out: Path) -> None:
                     best = fitted.identify(samples)
                     occlusion_answers += np.where(best < 0, -1, people[best]).tolist()
         recorder.save(setting.trace)
-    arrays.save(out, answer=answers, threshold=thresholds)
+    return result | {"answer": answers, "threshold": thresholds}
 
 
 def _preload_cohort(recognizer: Recognizer) -> None:

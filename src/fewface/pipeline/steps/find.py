@@ -17,7 +17,7 @@ def run(job: Job[FindSpec], out: Path) -> None:
     """
     spec = job.spec
     shard = spec.shard
-    if shard.builtin:
+    if spec.photos:
         shard = replace(shard, location=job.path(spec.photos) / SNAPSHOT_FILE)
     with open_detector(job, untraced=dataset_files(shard)) as detector:
         PhotoCache(shard, spec.depth, job.path(spec.cache), detector).preprocess_all()

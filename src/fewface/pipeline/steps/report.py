@@ -1,6 +1,7 @@
 """Rule `report`: gather the results that the plan names into a study, and write its report."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from fewface.evaluation.final_selection import selected_settings
 from fewface.evaluation.identification.case import Case, Deployment
 from fewface.evaluation.verification.case import PairCase, PairSweep
 from fewface.evaluation.verification.pairs import VerificationPairs, assign_pair_folds
+from fewface.files.atomic import write_if_changed
 from fewface.pipeline.cache.store import PARTIAL, key_of
 from fewface.pipeline.job import Job
 from fewface.pipeline.publishing.report_folder import PRIVATE
@@ -33,7 +35,7 @@ from fewface.text import format_count
 
 
 def run(job: Job[ReportSpec], out: Path) -> None:
-    """Write the report into ``out/files``, and beside it the `ReportOutcome` that rule `all` publishes."""
+    """Write the report into ``out/files``, and beside it the `ReportOutcome` for rule `all`."""
     study = build_study(job)
     folder = out / "files"
     extra_files = {}
@@ -42,6 +44,7 @@ def run(job: Job[ReportSpec], out: Path) -> None:
     written = write_report(study, folder, find_section_writers("fewface.studies"), extra_files)
     files = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
     public_files = [file.as_posix() for file in files if file.parts[0] != PRIVATE]
+    _write_captions(out / "captions", public_files, written.captions)
     tables = []
     if study.cases:
         tables.append("results.csv")
@@ -55,6 +58,14 @@ def run(job: Job[ReportSpec], out: Path) -> None:
     ).save(out)
     if study.failures or not all(map(job.store.is_complete, job.spec.label_checks)):
         (out / PARTIAL).touch()
+
+
+def _write_captions(folder: Path, files: list[str], captions: dict[str, str]) -> None:
+    """Write the caption of each plot and table as reStructuredText, for ``snakemake --report``."""
+    for name in files:
+        if name.startswith(("plots/", "tables/")) and name.endswith((".png", ".csv")):
+            text = " ".join(printable(captions.get(name, "")).split())
+            write_if_changed(folder / f"{name}.rst", re.sub(r"[^\w\s]|_", r"\\\g<0>", text) + "\n")
 
 
 def build_study(job: Job[ReportSpec]) -> Study:
@@ -86,7 +97,7 @@ def build_study(job: Job[ReportSpec]) -> Study:
 
 def _load_dataset(job: Job[ReportSpec], name: str, spec: DatasetSpec) -> StudyDataset:
     faces = job.path(spec.faces)
-    crop_spec = Job.load(job.store, key_of(spec.faces)).spec
+    crop_spec = Job.load(job.store, spec.faces).spec
     assert isinstance(crop_spec, CropSpec)
     label_notes = []
     if spec.label_check and job.store.is_complete(spec.label_check):
@@ -125,15 +136,15 @@ def _load_case_with_deployments(
     for method, output in spec.deployments.items():
         if any(method == failed_method for failed_method, _, _ in failures):
             continue  # A failed sweep stops the deploy job too, and is counted already.
-        if not job.store.is_complete(output):
+        if not job.store.has_result(key_of(output)):
             failures[f"a gallery of {method}", spec.dataset, reason_for_failure(job.store, output)] += 1
-        elif "answer.npy" in job.store.file_sizes(output):
-            setting, answers, thresholds = arrays.load_each(
-                job.path(output), "setting", "answer", "threshold"
-            )
-            point = case.sweeps[method].swept.index(json.loads(str(setting)))
-            answer = answers[spec.protocol.occlusion_levels.index(spec.occlusion)]
-            deployed[method] = Deployment(point, np.where(case.probes.has_face, answer, -1), thresholds)
+            continue
+        with np.load(job.store.result_file(key_of(output))) as result:
+            if "answer" in result:
+                point = case.sweeps[method].swept.index(json.loads(str(result["setting"])))
+                answer = result["answer"][spec.protocol.occlusion_levels.index(spec.occlusion)]
+                answer = np.where(case.probes.has_face, answer, -1)
+                deployed[method] = Deployment(point, answer, result["threshold"])
     return replace(case, deployed=deployed, prefers_deployed=job.spec.settings.rank_by == "deployed_tpir")
 
 

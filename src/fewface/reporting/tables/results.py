@@ -180,7 +180,31 @@ def _identification_metrics(case: Case, sweep: Sweep) -> dict[str, float]:
         if case.target_fpir
         else None,
     }
+    if (distances := sweep.column("n_distances")) is not None:
+        values["distances_per_probe"] = sweep.at_cross_validated_points(distances)[case.probes.mated].mean()
     return {name: value for name, value in _rounded(values).items() if value is not None}
+
+
+def timings(study: Study) -> dict[str, Any]:
+    """Return each method's times at its cross-validated settings, nested as in `metrics`."""
+    tree: dict[str, Any] = {}
+    for case in study.cases:
+        branch = tree.setdefault(case.dataset, {}).setdefault(case.full_protocol, {})
+        branch[f"gallery_{case.gallery_size}"] = {
+            name: _rounded(
+                {
+                    "ms_per_probe": sweep.ms_per_probe[sweep.cross_validated_points].mean(),
+                    "ms_total": sweep.ms_total[sweep.cross_validated_points].mean(),
+                }
+            )
+            for name, sweep in case.sweeps.items()
+        }
+    for pair_case in study.pair_cases:
+        branch = tree.setdefault(pair_case.dataset, {}).setdefault(pair_case.full_protocol, {})
+        branch["pairs"] = {
+            name: _rounded({"ms_total": sweep.ms_per_pair()}) for name, sweep in pair_case.sweeps.items()
+        }
+    return tree
 
 
 def provenance(study: Study) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fewface.evaluation.identification.case import Case, GridResults, Sweep
 from fewface.evaluation.identification.probes import Probes
 from fewface.pipeline.cache.store import Store, digest, key_of
-from fewface.pipeline.cache.tracing import traced_files_digest
+from fewface.pipeline.cache.tracing.traces import traced_files_digest
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import CaseSpec, Output, SweepSpec
 from fewface.pipeline.steps.shared import arrays
@@ -74,10 +74,15 @@ def load_grid(store: Store, sweep: SweepSpec, dataset: str, failures: FailureCou
 
 def reason_for_failure(store: Store, job: Output, result: str | None = None) -> str:
     """Return why a result is missing: its method's error, or else that of the nearest failed job upstream."""
-    keys = [result, key_of(job)] if result else [key_of(job)]
-    for key in keys:  # The list grows during the loop, which makes this a breadth-first search.
-        if store.failure_file(key).is_file():
-            return store.failure_file(key).read_text(encoding="utf-8")[:_MAX_REASON_LENGTH]
-        if key != result:
-            keys += map(key_of, Job.load(store, key).spec.upstream_outputs())
+    if result and store.failure_file(result).is_file():
+        return _read_reason(store, result)
+    outputs = [job]
+    for output in outputs:  # The list grows during the loop, which makes this a breadth-first search.
+        if store.failure_file(key_of(output)).is_file():
+            return _read_reason(store, key_of(output))
+        outputs += Job.load(store, output).spec.upstream_outputs()
     return "its job ended without a result"
+
+
+def _read_reason(store: Store, key: str) -> str:
+    return store.failure_file(key).read_text(encoding="utf-8")[:_MAX_REASON_LENGTH]

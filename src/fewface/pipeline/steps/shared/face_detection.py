@@ -1,6 +1,5 @@
 """Loading a dataset's face detector inside a job, and tracing what a user's detector reads."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +10,7 @@ from fewface.detectors.base import Detector
 from fewface.detectors.catalog import load_detector
 from fewface.detectors.user_function import detector_from_function
 from fewface.loading import import_object
-from fewface.pipeline.cache.tracing import recording
+from fewface.pipeline.cache.tracing.recorder import recording
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import CropSpec, FindSpec, OccludeSpec
 
@@ -36,8 +35,7 @@ def open_detector(
     if spec.trace is None:
         yield load_detector(spec.detector, spec.folder, spec.weights)
         return
-    with recording(job.store, spec.folder) as recorder:
-        recorder.ignored |= set(map(os.path.abspath, untraced))
+    with recording(job.store, spec.folder, spec.trace, untraced) as recorder:
         detect = import_object(spec.detector, spec.folder)
 
         def detect_and_record(rgb: Any) -> Any:

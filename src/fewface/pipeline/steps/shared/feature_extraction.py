@@ -10,7 +10,7 @@ import numpy as np
 
 from fewface.files.array_cache import load_cached_arrays, save_arrays
 from fewface.pipeline.cache.code_digest import require_unedited_code
-from fewface.pipeline.cache.tracing import recording
+from fewface.pipeline.cache.tracing.recorder import recording
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import ExtractionSpec
 from fewface.pipeline.steps.shared import arrays
@@ -28,7 +28,7 @@ def extract_features(job: Job[ExtractionSpec], indices: range) -> Iterator[tuple
     photo_hashes = arrays.load(faces_folder, "hashes")
     use_cache = spec.input.is_expensive
     load_extractor = cache(lambda: spec.input.extractor(spec.folder))  # Cached vectors need no model.
-    with recording(job.store, spec.folder, spec.input.settings(), has_user_code=bool(spec.trace)) as recorder:
+    with recording(job.store, spec.folder, spec.trace) as recorder:
         for start, faces in arrays.iter_blocks(faces_folder, "images", indices):
             entries: dict[str, dict[str, Any]] = {}
             if use_cache:

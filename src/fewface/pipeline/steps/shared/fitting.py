@@ -9,7 +9,7 @@ from fewface.evaluation.identification.probe_batch import ResultColumns
 from fewface.files.array_cache import save_arrays
 from fewface.files.atomic import write_if_changed
 from fewface.pipeline.cache.code_digest import require_unedited_code
-from fewface.pipeline.cache.tracing import recording
+from fewface.pipeline.cache.tracing.recorder import recording
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import FittingSpec, Output, SharedFit
 from fewface.pipeline.steps.shared import arrays
@@ -34,9 +34,8 @@ def compute_missing_results(
     results by key. If a fit fails, the others still run, and the first failure is raised at the end.
     """
     spec, store = job.spec, job.store
-    recipes = [point.recipe.model_dump() for fit in spec.fits for point in fit.points]
     reasons = []
-    with recording(store, spec.folder, recipes, has_user_code=bool(spec.fits[0].points[0].trace)) as recorder:
+    with recording(store, spec.folder, spec.fits[0].points[0].trace) as recorder:
         for number, fit in enumerate(spec.fits, 1):
             keys = (key for point in fit.points for key in point.results.values())
             missing = {key for key in keys if not store.has_result(key)}
