@@ -107,6 +107,11 @@ def test_mlflow_ui_compares_the_runs_and_shows_the_report_after_a_move(project, 
         page.goto(f'{address}/#/compare-runs?runs={runs}&experiments=["1"]')
         for text in ("Parallel Coordinates Plot", "grid.log10.ridge", "accuracy", "data_digest"):
             page.get_by_text(text).first.wait_for(state="attached")
+        page.goto(f"{address}/#/experiments/1/runs/{json.loads(runs)[0]}")
+        with page.context.expect_page() as opened:
+            page.get_by_role("link", name="this method's grid").click()
+        opened.value.locator("img[src^='blob:']").first.wait_for()
+        opened.value.close()
         page.goto(f"{address}/#/experiments/1/runs/{top}/artifacts/report.html")
         report = page.frame_locator("iframe")
         report.locator("nav").get_by_text("Data and versions").click()

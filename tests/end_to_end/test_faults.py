@@ -160,7 +160,7 @@ def test_kill_while_the_database_is_made_and_while_a_run_is_logged(clean, tmp_pa
     folder = copy(clean, tmp_path / "p", "mlflow.db")
     with running(folder) as process:
         wait_for(lambda: list(folder.glob("work/tmp/*/mlflow.db")), process)
-        time.sleep(0.2)
+        time.sleep(0.05)
     assert not (folder / "mlflow.db").exists()
     with running(folder) as process:
         wait_for(lambda: (folder / "mlflow.db").exists() and tracked(folder / "mlflow.db"), process)

@@ -1,15 +1,17 @@
 import json
 import os
+import re
 import shutil
 from contextlib import chdir
 from pathlib import Path
 from unittest import mock
 
 import pytest
+from ruamel.yaml import YAML
 
 from fewface.pipeline.project import Project
 from fewface.pipeline.publishing import publish
-from fewface.pipeline.tracking.mlflow_store import mirror
+from fewface.pipeline.tracking.mlflow_store import TrackingError, mirror
 from fewface.pipeline.tracking.outcome import ReportOutcome, TrackedRun
 
 from support import CNR, plan_of, results, run_here, write_params, write_photos
@@ -39,14 +41,13 @@ def log(server, tmp_path, monkeypatch, request):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", server.tracking_uri)
 
     def log(project, **points):
-        (tmp_path / project / "work/locks").mkdir(parents=True, exist_ok=True)
+        (tmp_path / project).mkdir(exist_ok=True)
         plain = {"description": "", "seconds": 1}
         children = [
             TrackedRun(level="grid point", key=k, name=k, metrics=m, **plain) for k, m in points.items()
         ]
         tree = TrackedRun(level="execution", key=str(points), name="all", children=children, **plain)
         with chdir(tmp_path / project):
-            Project.here().store.plan_stamp.touch()
             mirror(tree, {}, request.node.name, Project.here())
         return level(runs_in(server, request.node.name), "grid point")
 
@@ -66,6 +67,31 @@ def test_only_a_projects_own_unfinished_runs_are_deleted(log, server):
         server.update_run(run.info.run_id, "RUNNING")
     left = {run.data.tags["fewface.key"]: run.info.status for run in log("mine", c={})}
     assert left == {"b": "RUNNING", "c": "FINISHED"}
+
+
+def latest(runs):
+    return sorted(run.data.tags["fewface.key"] for run in runs if run.data.tags["fewface.latest"] == "true")
+
+
+def test_each_project_has_its_own_latest_execution(log):
+    log("theirs", x={})
+    log("mine", a={}, b={})
+    assert latest(log("mine", b={}, c={})) == ["b", "c", "x"]
+    assert latest(log("mine", a={}, b={})) == ["a", "b", "x"]
+    # A clone of an earlier state must not make that the original's latest execution.
+    assert latest(log("clone", b={}, c={})) == ["a", "b", "b", "c", "x"]
+
+
+@pytest.mark.parametrize("interrupted", [False, True])
+def test_a_restored_experiment_keeps_its_runs_deleted(log, server, interrupted):
+    log("theirs", x={})
+    experiment = log("mine", a={})[0].info.experiment_id
+    server.delete_experiment(experiment)
+    if interrupted:
+        with mock.patch.object(type(server), "delete_run", side_effect=OSError), pytest.raises(TrackingError):
+            log("mine", a={})
+    assert [run.data.tags["fewface.key"] for run in log("mine", a={})] == ["a"]
+    assert len(server.search_runs([experiment])) == 2
 
 
 def test_subsets_stay_apart_whatever_their_names(log):
@@ -132,10 +158,9 @@ def test_an_execution_holds_its_methods_and_they_their_grid_points(published):
 
 def test_artifacts_hold_the_report_and_nothing_private(published, server):
     project, runs = published
-    served = Path(server.tracking_uri.removeprefix("sqlite:///")).with_name("mlartifacts")
 
     def artifacts(run):
-        root = served / run.info.artifact_uri.removeprefix("mlflow-artifacts:/")
+        root = Path(server.download_artifacts(run.info.run_id, ""))
         return {p.relative_to(root).as_posix(): p.read_bytes() for p in root.rglob("*") if p.is_file()}
 
     kept = artifacts(level(runs, "execution")[0])
@@ -148,8 +173,36 @@ def test_artifacts_hold_the_report_and_nothing_private(published, server):
     assert b"Ottoline" not in b"".join([*kept.values(), str(runs).encode()])
 
 
-def test_the_manuals_filters_work(published, server):
-    manual = (Path(__file__).parents[3] / "docs/mlflow-and-dvc.md").read_text(encoding="utf-8")
+def test_the_manuals_filters_follow_a_changed_grid_and_its_return(project, server, monkeypatch):
+    manual = (Path(__file__).parents[3] / "docs/mlflow.md").read_text(encoding="utf-8")
     filters = [line for line in manual.splitlines() if line.startswith("tags.")]
-    experiment = published[1][0].info.experiment_id
-    assert [len(server.search_runs([experiment], line)) for line in filters] == [3, 2]
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", server.tracking_uri)
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "filters")
+    monkeypatch.chdir(project)
+
+    def run_and_check(ridges):
+        """Run CNR at these values, check what each filter finds, and return the selected value."""
+        write_params(project, methods={"cnr": CNR | {"grid": {"ridge": ridges}}, "cosine": COSINE})
+        run_here(project)
+        publish.main(project / "work" / plan_of(project).report, Path("params.yaml"))
+        experiment = server.get_experiment_by_name("filters").experiment_id
+        ranking, points, selected = (server.search_runs([experiment], line) for line in filters)
+        reported = json.loads(Path("reports/metrics.json").read_text())["mine"]["one-photo"]["gallery_1"]
+        assert [run.data.metrics["headline_accuracy"] for run in ranking] == sorted(
+            (figures["accuracy"] for figures in reported.values()), reverse=True
+        )
+        assert sorted(float(run.data.params["ridge"]) for run in points) == ridges
+        ridge = YAML().load(Path("reports/selected.yaml"))["methods"]["cnr"]["params"]["ridge"]
+        (cnr,) = (run for run in ranking if run.data.params["method"] == "cnr")
+        assert cnr.data.params["selected.ridge"] == str(ridge)
+        assert sorted(run.data.params.get("ridge", "") for run in selected) == ["", str(ridge)]
+        for point in points:
+            links = re.findall(r"/runs/(\w+)/artifacts/([^)]+)", point.data.tags["mlflow.note.content"])
+            assert [run_id for run_id, _ in links] == [cnr.info.run_id, cnr.data.tags["mlflow.parentRunId"]]
+            assert all(Path(server.download_artifacts(*link)).is_file() for link in links)
+        return ridge
+
+    first = run_and_check([1, 100, 1000])
+    others = [ridge for ridge in (1, 100, 1000) if ridge != first]
+    assert run_and_check(others) != first  # A reused grid point becomes the selected one.
+    assert run_and_check([1, 100, 1000]) == first

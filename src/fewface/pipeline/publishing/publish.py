@@ -55,7 +55,7 @@ def _log_to_mlflow(outcome: ReportOutcome, report: Path, params: Path, published
     try:
         return mirror(execution, files, experiment, Project.here())
     except TrackingError as error:
-        return f"not updated: {error}\n         The results are written, and the next run will catch up."
+        return f"not updated: {error}"
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""Logging a finished run to MLflow."""
+"""Logging a finished run, or a gallery's model, to MLflow."""

@@ -1,114 +1,107 @@
-"""Choosing where runs are logged: on a tracking server, or in the project's own MLflow database."""
+"""Logging a tree of runs, or registering a model, in the project's MLflow store.
 
+Importing MLflow takes seconds, so this module does it only when there is something to log.
+"""
+
+import logging
 import os
 import platform
-import re
-import shutil
-import tempfile
-from contextlib import chdir, suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from fewface.files.atomic import write_if_changed
-from fewface.files.gitignore import ignore_in_git, make_ignored_folder
-from fewface.pipeline.cache.store import digest
+from fewface.files.gitignore import ignore_in_git
+from fewface.pipeline.cache.store import Store, digest
 from fewface.pipeline.project import Project
+from fewface.pipeline.tracking.failures import TrackingError, explain
+from fewface.pipeline.tracking.location import ARTIFACTS, DATABASE, StoreLocation
 from fewface.pipeline.tracking.outcome import TrackedRun
 
-# These are where `mlflow ui` looks when it is given no options.
-_DATABASE = Path("mlflow.db")
-_ARTIFACTS = Path("mlartifacts")
-_MAX_ERROR_LENGTH = 160  # The characters of MLflow's own error that are shown.
-
-
-class TrackingError(Exception):
-    """MLflow could not be brought up to date."""
+_MODELS_EXPERIMENT = "fewface-models"
 
 
 def mirror(execution: TrackedRun, files: dict[str, Path], experiment: str, project: Project) -> str:
     """Log a tree of runs, whose artifacts are in `files`, and return words that say where to see it.
 
-    ``MLFLOW_TRACKING_URI`` names a server, and ``MLFLOW_EXPERIMENT_NAME`` replaces `experiment`.
+    ``MLFLOW_TRACKING_URI`` names a shared store, and ``MLFLOW_EXPERIMENT_NAME`` replaces `experiment`. Any
+    failure raises a `TrackingError`.
     """
-    server = os.environ.get("MLFLOW_TRACKING_URI")
-    experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME") or experiment
-    files = {name: path.absolute() for name, path in files.items()}
-    start_time = project.store.plan_stamp.stat().st_mtime
+    name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or experiment
+    files = {artifact: path.absolute() for artifact, path in files.items()}
+    start_time = time.time()
+    with suppress(OSError):  # Nothing has been planned in a fresh clone.
+        start_time = project.store.plan_stamp.stat().st_mtime
+    project_id = digest(platform.node(), Path.home(), project.home.resolve())
+    with _using_store(project) as (location, cache):
+        stamp_file = cache.check_file("mlflow", name)
+        if not (location.is_own and _is_stamp_current(stamp_file, execution)):
+            from fewface.pipeline.tracking.experiment import Experiment
+            from fewface.pipeline.tracking.mirroring import ExperimentMirror
+
+            ExperimentMirror(
+                Experiment(location, name, cache), None if location.is_own else project_id
+            ).update(execution, files, start_time)
+            if location.is_own:
+                write_if_changed(stamp_file, _stamp(execution))
+    return f"the experiment {name!r} {'(run `mlflow ui`)' if location.is_own else 'on the tracking server'}"
+
+
+def register_model(folder: Path, name: str, project: Project, announce: Callable[[str], None]) -> str:
+    """Register the saved model in `folder` as the next version of `name`, and return the version's URI.
+
+    Before any file is stored, `announce` is called with words that say where they go.
+    """
+    experiment = os.environ.get("MLFLOW_EXPERIMENT_NAME") or _MODELS_EXPERIMENT
+    folder = folder.absolute()
+    with _using_store(project) as (location, cache):
+        from fewface.pipeline.tracking.experiment import Experiment
+        from fewface.pipeline.tracking.model_registry import add_model_version
+
+        return add_model_version(Experiment(location, experiment, cache), folder, name, announce)
+
+
+@contextmanager
+def _using_store(project: Project) -> Iterator[tuple[StoreLocation, Store]]:
+    """Lock the project's store, yield its location and the cache, and explain any failure in the block.
+
+    For the project's own database, the block runs in the folder that holds it.
+    """
+    location = StoreLocation.of(project.home)
+    # MLflow logs a traceback for a database error, and then raises the error too.
+    logging.getLogger("mlflow.store.db.utils").addFilter(_has_no_traceback)
     try:
-        with FileLock(project.store.lock_file("mlflow")):
-            if server:
-                from fewface.pipeline.tracking.mirroring import ExperimentMirror
-
-                project_id = digest(platform.node(), Path.home(), project.home.resolve())
-                artifacts = None
-                if server.startswith("sqlite:///"):
-                    artifacts = Path(server.removeprefix("sqlite:///")).parent / _ARTIFACTS
-                ExperimentMirror(server, experiment, project_id, artifacts).update(
-                    execution, files, start_time
-                )
-            else:
-                with chdir(project.home):
-                    _mirror_locally(execution, files, experiment, start_time)
+        with chdir(project.home if location.is_own else Path()):
+            cache = (Project(Path()) if location.is_own else project).store
+            cache.make_area("locks")
+            cache.make_area("checks")
+            with FileLock(cache.lock_file("mlflow")):
+                if location.is_own:
+                    ignore_in_git(Path(), f"{DATABASE}*")
+                yield location, cache
+    except TrackingError:
+        raise
     except Exception as error:  # MLflow passes on whatever its database or HTTP client raises.
-        target = f"the tracking server at {server}" if server else str(_DATABASE)
-        first_line = str(error).partition("\n")[0][:_MAX_ERROR_LENGTH]
-        raise TrackingError(
-            _without_passwords(f"{target} failed ({type(error).__name__}: {first_line}).")
-        ) from error
-    location = "on the tracking server" if server else "(run `mlflow ui`)"
-    return f"the experiment {experiment!r} {location}"
+        raise explain(error, str(location)) from error
 
 
-def _without_passwords(text: str) -> str:
-    """Remove the user name and password from any URL in a text."""
-    return re.sub(r"//[^/@\s]+@", "//", text)
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info
 
 
-def _mirror_locally(
-    execution: TrackedRun, files: dict[str, Path], experiment: str, start_time: float
-) -> None:
-    """Log a tree of runs to the database in the current folder.
-
-    Importing MLflow takes seconds. So a stamp records the execution and the database's status, and nothing is
-    done while both are unchanged.
-    """
-    store = Project(Path()).store
-    stamp_file = store.check_file("mlflow", experiment)
-
-    def current_stamp() -> bytes:
-        status = _DATABASE.stat()
-        return digest(
-            execution.key, status.st_ino, status.st_size, status.st_ctime_ns, _ARTIFACTS.stat().st_mtime_ns
-        ).encode()
-
-    ignore_in_git(Path(), f"{_DATABASE}*")
-    with suppress(OSError):
-        if stamp_file.read_bytes() == current_stamp():
-            return
-    from fewface.pipeline.tracking.mirroring import PROXIED_ARTIFACTS, ExperimentMirror
-
-    if not _DATABASE.is_file() or not _DATABASE.stat().st_size:
-        _create_database(store.make_area("tmp"), PROXIED_ARTIFACTS)
-    make_ignored_folder(_ARTIFACTS)
-    ExperimentMirror(f"sqlite:///{_DATABASE}", experiment, None, _ARTIFACTS).update(
-        execution, files, start_time
+def _stamp(execution: TrackedRun) -> str:
+    """Return a digest of an execution and the status of the project's own store, to record that it has it."""
+    status = DATABASE.stat()
+    return digest(
+        execution.key, status.st_ino, status.st_size, status.st_ctime_ns, ARTIFACTS.stat().st_mtime_ns
     )
-    write_if_changed(stamp_file, current_stamp())
 
 
-def _create_database(scratch: Path, artifacts_uri: str) -> None:
-    """Create the database in `scratch` and then move it here, since a half-created one never opens again."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-    with tempfile.TemporaryDirectory(prefix=f"{digest(_DATABASE.name)}.", dir=scratch) as folder:
-        new_database = scratch / Path(folder).name / _DATABASE.name
-        # An `MlflowClient` would put the project's path into its SQL as the location of the artifacts,
-        # without escaping any quotes in it.
-        SqlAlchemyStore(f"sqlite:///{new_database}", artifacts_uri).search_experiments()
-        for journal in Path().glob(f"{_DATABASE}-*"):  # A deleted database may have left one behind.
-            journal.unlink()
-        # The cache may be on another disk, from which a move would not be atomic.
-        staged = _DATABASE.with_name(f"{_DATABASE}.new")
-        shutil.copyfile(new_database, staged)
-        staged.replace(_DATABASE)
+def _is_stamp_current(stamp_file: Path, execution: TrackedRun) -> bool:
+    try:
+        return stamp_file.read_bytes() == _stamp(execution).encode()
+    except OSError:
+        return False

@@ -32,6 +32,7 @@ class TrackedRun(Message):
     tags: dict[str, str] = Field(default_factory=dict)
     datasets: list[TrackedDataset] = Field(default_factory=list)
     artifacts: list[str] = Field(default_factory=list)  # Paths within the report.
+    selected: bool | None = None  # Whether a grid point is its method's selected setting.
     children: list["TrackedRun"] = Field(default_factory=list)
 
     def breadth_first(self) -> list["TrackedRun"]:

@@ -3,9 +3,11 @@
 The runs hold numbers, settings and the report's public files, but none of the user's faces, and no names.
 """
 
+import json
 import math
 from typing import Any
 
+from fewface.evaluation.final_selection import selected_settings
 from fewface.evaluation.identification.case import Case, GridResults, Sweep
 from fewface.evaluation.verification.case import PairCase, PairSweep
 from fewface.pipeline.cache.store import digest
@@ -26,14 +28,19 @@ def build_run_tree(
 ) -> TrackedRun:
     """Return the run of the whole execution, with the report's `public_files` as its artifacts."""
     datasets = {name: _tracked_dataset(name, data) for name, data in study.datasets.items()}
+    selection = selected_settings(study.cases, study.pair_cases)
     methods = []
     for case in study.cases:
         ranked_first = {sweep.name: sweep for sweep in [*case.ranking, *case.sweeps.values()]}
         for sweep in ranked_first.values():
-            methods.append(_identification_run(study, case, sweep, datasets[case.dataset], written))
+            dataset = datasets[case.dataset]
+            methods.append(_identification_run(study, case, sweep, selection[sweep.name], dataset, written))
     for pair_case in study.pair_cases:
         for pair_sweep in pair_case.ranking:
-            methods.append(_verification_run(study, pair_case, pair_sweep, datasets[pair_case.dataset]))
+            dataset = datasets[pair_case.dataset]
+            methods.append(
+                _verification_run(study, pair_case, pair_sweep, selection[pair_sweep.name], dataset)
+            )
     key = digest(report_key, [method.model_dump() for method in methods])
     paragraphs = [*map(escape_markdown, written.finding.splitlines()), "The report is under Artifacts."]
     return TrackedRun(
@@ -61,7 +68,12 @@ def _tracked_dataset(name: str, data: StudyDataset) -> TrackedDataset:
 
 
 def _identification_run(
-    study: Study, case: Case, sweep: Sweep, dataset: TrackedDataset, written: WrittenReport
+    study: Study,
+    case: Case,
+    sweep: Sweep,
+    selected: dict[str, Any],
+    dataset: TrackedDataset,
+    written: WrittenReport,
 ) -> TrackedRun:
     """Return the run of one method on one case of identification, with its grid points."""
     point_metrics = []
@@ -95,13 +107,21 @@ def _identification_run(
     case_name = f"{case.dataset}, {case.full_protocol}, {wording.photos_per_person(case.gallery_size)}"
     run = _empty_method_run(study, sweep, results.key_columns(case, "all", sweep), case_name, dataset)
     run = _with_results(
-        run, sweep, f"{summary} {wording.CROSS_VALIDATED}", method_metrics, point_metrics, case.target_fpir
+        run,
+        sweep,
+        selected,
+        f"{summary} {wording.CROSS_VALIDATED}",
+        method_metrics,
+        point_metrics,
+        case.target_fpir,
     )
     heat_map = written.heat_maps.get((case.dataset, case.full_protocol, case.gallery_size, sweep.name))
     return run.model_copy(update={"artifacts": [heat_map] if heat_map else []})
 
 
-def _verification_run(study: Study, case: PairCase, sweep: PairSweep, dataset: TrackedDataset) -> TrackedRun:
+def _verification_run(
+    study: Study, case: PairCase, sweep: PairSweep, selected: dict[str, Any], dataset: TrackedDataset
+) -> TrackedRun:
     """Return the run of one method on one case of verification, with its grid points."""
 
     def metrics_at(point: int | None) -> dict[str, Any]:
@@ -126,7 +146,7 @@ def _verification_run(study: Study, case: PairCase, sweep: PairSweep, dataset: T
     labels = results.pair_key_columns(case, "all", sweep) | {"task": "verification"}
     run = _empty_method_run(study, sweep, labels, f"{case.dataset}, {case.full_protocol}, pairs", dataset)
     point_metrics = [metrics_at(point) for point in range(len(sweep.swept))]
-    return _with_results(run, sweep, summary, method_metrics, point_metrics, rate=None)
+    return _with_results(run, sweep, selected, summary, method_metrics, point_metrics, rate=None)
 
 
 def _empty_method_run(
@@ -149,19 +169,25 @@ def _empty_method_run(
 def _with_results(
     run: TrackedRun,
     sweep: GridResults,
+    selected: dict[str, Any],
     summary: str,
     method_metrics: dict[str, Any],
     point_metrics: list[dict[str, Any]],
     rate: float | None,
 ) -> TrackedRun:
-    """Return a method's run with its metrics and a child for each grid point, the most accurate first."""
-    children = [
-        _grid_point_run(sweep, point, run, metrics, rate) for point, metrics in enumerate(point_metrics)
-    ]
+    """Return a method's run with its metrics, its `selected` setting and its grid points, the best first."""
+    children = []
+    for point, metrics in enumerate(point_metrics):
+        # The selection tells settings apart by their JSON, in which 1, 1.0 and true differ.
+        is_selected = json.dumps(sweep.swept[point]) == json.dumps(selected)
+        child = _grid_point_run(sweep, point, run, metrics, rate)
+        children.append(child.model_copy(update={"selected": is_selected}))
     return run.model_copy(
         update={
             "description": f"{summary}\n\n{run.description}",
             "seconds": sum(child.seconds for child in children),
+            "params": run.params
+            | _as_params({f"selected.{name}": value for name, value in selected.items()}),
             "metrics": _as_metrics(method_metrics),
             "children": sorted(children, key=lambda child: -child.metrics.get("accuracy", 0)),
         }
