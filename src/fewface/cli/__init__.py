@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from fewface.cli import clean, datasets, evaluate, gallery, identify, init, models, run, scores
+from fewface.cli import clean, datasets, evaluate, gallery, identify, init, log_model, models, run, scores
 from fewface.errors import InputError
 from fewface.pipeline.execution.environment import prepare_environment
 
@@ -44,6 +44,7 @@ for command in (
     identify.verify,
     gallery.remove,
     gallery.show,
+    log_model.log_model,
     models.models,
     scores.export,
     scores.compare,
