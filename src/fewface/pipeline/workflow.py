@@ -200,7 +200,7 @@ class Workflow:
         return digest(list(map(key_of, self.plan.builtin_fetches))), digest(key_of(self.plan.report))
 
     def dvc_files(self) -> list[str]:
-        """Return the ``.dvc`` files of the datasets, the params file's paths and the files that code reads."""
+        """Return the ``.dvc`` files of the datasets, the params file's paths and the traced files."""
         paths = {path for listing in self._users_datasets().values() for path in dataset_paths(listing)}
         named = (self._file.folder / text for text in strings_in(self._file.as_written) if text.strip("./"))
         paths |= {Path(os.path.normpath(path)) for path in named if os.path.exists(path)}  # noqa: PTH110
