@@ -3,7 +3,7 @@ CORES ?= all
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --python $(BIN)/python --compile-bytecode -c constraints.txt
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
-RUNS := $(patsubst %,tests/%.py,end_to_end/test_manual end_to_end/test_default_run reporting/test_papers pipeline/cache/test_user_code pipeline/publishing/test_project_files)
+RUNS := $(patsubst %,tests/%.py,end_to_end/test_manual end_to_end/test_default_run reporting/test_papers pipeline/cache/test_user_code pipeline/publishing/test_project_files end_to_end/test_snakemake)
 LONG := $(patsubst %,tests/end_to_end/test_%.py,faults dvc incremental install release cluster)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
@@ -41,6 +41,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/snakefmt --check Snakefile rules
+	@# One finding is left: the rules name no Conda environment, since they run in the one that has fewface.
+	test "$$($(BIN)/snakemake --lint 2>&1 | sed -n 's/^ *\* //p' | sort -u)" = \
+		"Specify a conda environment or container for each rule.:"
 
 # Lighter than a bare `mlflow ui`, and without its telemetry.
 ui: setup

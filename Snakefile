@@ -1,5 +1,4 @@
-"""Compare face identification methods. `--config params=FILE` runs FILE in place of params.yaml."""
-
+# Compare face identification methods. `--config params=FILE` runs FILE in place of params.yaml.
 import sys
 from pathlib import Path
 
@@ -40,6 +39,9 @@ include: "rules/report.smk"
 include: "rules/dvc.smk"
 
 
+allow_several_handlers()
+
+
 onstart:
     flow.stop_jobs_on_signals()
     flow.forget(forced_jobs(), jobs_to_run())
@@ -69,6 +71,6 @@ rule all:
     localrule: True
     params:
         file=flow.index.params,
-        folder=REPORT_FOLDER,
+        folder=lambda _: REPORT_FOLDER,
     shell:
         run_module("publishing.summary", "{input.report:q} {params.file:q} {params.folder:q}")

@@ -28,7 +28,7 @@ def step_outputs(step, **wildcards):
 def pattern_of(step):
     """Return the name of a step's outputs with wildcards, as in distances/{dataset}/{protocol}/{input}-{key}."""
     names = [f"{{{name},[^/]+}}" for name in SPECS[step].wildcards]
-    return "/".join([step, *names]) + f"-{{key,{JOB_KEY_PATTERN}}}"
+    return f"{Path(step, *names)}-{{key,{JOB_KEY_PATTERN}}}"
 
 
 def output_of(step):
@@ -94,11 +94,19 @@ def forced_jobs():
     }
 
 
+def allow_several_handlers():
+    """Make `onstart`, `onsuccess` and `onerror` add a handler, so that a user's does not replace fewface's."""
+    for event in ("onstart", "onsuccess", "onerror"):
+        handlers = []
+        getattr(workflow, event)(lambda log, handlers=handlers: [handler(log) for handler in handlers])
+        setattr(workflow, event, handlers.append)
+
+
 def report_as_input(wildcards):
     """Return the input of rule `published_file`. For a file of the user's, it is one that cannot be made."""
     path = f"{REPORT_FOLDER}/{wildcards.report_file}"
-    has_user_rule = any(rule.is_producer(path) for rule in workflow.rules if rule.name != "published_file")
-    if has_user_rule or is_users_file(Path(REPORT_FOLDER), wildcards.report_file):
+    is_made_by_user = any(item.is_producer(path) for item in workflow.rules if item.name != "published_file")
+    if is_made_by_user or is_users_file(Path(REPORT_FOLDER), wildcards.report_file):
         return f"{REPORT_FOLDER}/.not-written-by-fewface"
     return f"{REPORT_FOLDER}/results.csv"
 

@@ -41,7 +41,7 @@ rule publish:
     localrule: True
     params:
         file=flow.index.params,
-        folder=REPORT_FOLDER,
+        folder=lambda _: REPORT_FOLDER,
     shell:
         run_module("publishing.publish", "{input.report:q} {params.file:q} {params.folder:q}")
 

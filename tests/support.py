@@ -179,8 +179,8 @@ def sh(folder, command, fails=False, **variables):
 
 
 def steps_run(output):
-    """Return the rules, other than `all`, that have a progress line in a run's output."""
-    return sorted(set(re.findall(r"^\[ *\d+/\d+\] (\w+)", output, re.MULTILINE)) - {"all"})
+    """Return the rules, other than `all` and `publish`, that have a progress line in a run's output."""
+    return sorted(set(re.findall(r"^\[ *\d+/\d+\] (\w+)", output, re.MULTILINE)) - {"all", "publish"})
 
 
 def results(folder, report="reports"):

@@ -169,7 +169,7 @@ def test_kill_while_the_database_is_made_and_while_a_run_is_logged(clean, tmp_pa
 
 def test_kill_after_a_job_has_ended_and_before_snakemake_has_seen_it(clean, tmp_path):
     folder = copy(clean, tmp_path / "p", "reports")
-    output = next(folder.glob("work/split/*/done.json")).relative_to(folder)
+    output = next(folder.glob("work/split/**/done.json")).relative_to(folder)
     (folder / ".snakemake/incomplete").mkdir(exist_ok=True)
     marker = base64.urlsafe_b64encode(bytes(output)).decode()
     (folder / ".snakemake/incomplete" / marker).write_text('{"external_jobid": null}')

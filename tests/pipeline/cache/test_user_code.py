@@ -85,7 +85,7 @@ def test_a_colour_function_gets_uncropped_images_in_colour(project):
     colour_input = USER_INPUT | {"colour": True, "size": 32}
     write_params(project, inputs={"own": colour_input}, methods={"cosine": COSINE | {"input": "own"}})
     run_here(project)
-    (rows,) = project.glob("work/features/*/rows.npy")
+    (rows,) = project.glob("work/features/**/rows.npy")
     assert (np.load(rows)[0] + 128 == np.ravel(Image.open(project / "photos/ann/0.png"))).all()
 
 
@@ -270,7 +270,7 @@ def test_results_follow_all_that_the_code_reads_and_nothing_else(tmp_path, use):
         "override.txt": b"",
     }
     assert {name: renewed(name, content) for name, content in edits.items()} == dict.fromkeys(edits, 1)
-    harmless = {"lib/helper.py": b"x = 1  # one", "calls.log": b"", "notes.txt": b""}
+    harmless = {"lib/helper.py": b"x = 1  # one", "calls.log": b"", "notes.md": b""}
     assert not any(renewed(name, content) for name, content in harmless.items())
     del sys.modules["mine"]  # The copy is planned as if by a new process.
     sys.path.remove(str(project))

@@ -3,6 +3,7 @@
 import json
 import shutil
 from contextlib import chdir
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,8 +12,8 @@ from click.testing import CliRunner
 from fewface.cli import main
 from fewface.datasets.catalog import list_dataset
 from fewface.errors import InputError
-from fewface.pipeline.publishing import publish, snapshots
-from fewface.pipeline.publishing.report_folder import copy_report
+from fewface.pipeline.publishing import snapshots, summary
+from fewface.pipeline.publishing.report_folder import copy_report, report_folder_for
 
 from support import (
     CNR,
@@ -49,7 +50,9 @@ def put(tmp_path, tmp_path_factory, monkeypatch):
         write(tmp_path, {params: ""})
         names = ["results.csv", "report.html", "tables/a.csv", "private/faces.html", *more]
         write(source := tmp_path_factory.mktemp("report"), dict.fromkeys(names, params))
-        return copy_report(source, tmp_path / params).relative_to("reports").as_posix()
+        folder = report_folder_for(tmp_path / params)
+        copy_report(source, tmp_path / params, folder)
+        return folder.relative_to("reports").as_posix()
 
     return put
 
@@ -64,14 +67,14 @@ def test_each_params_file_has_a_folder_of_its_own(put, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["results.csv", "report.html", "tables/a.csv", "tables", "private/faces.html"]
+    "name", ["results.csv", "report.html", "metrics.json", "tables", "private/faces.html"]
 )
 def test_a_report_goes_elsewhere_if_a_file_of_the_users_is_in_its_place(put, tmp_path, monkeypatch, name):
     write(tmp_path / "reports", {name: "mine"})
     assert put("params.yaml") == put("params.yaml") == "params"
     assert (tmp_path / "reports" / name).read_text() == "mine"
     monkeypatch.setenv("DVC_ROOT", str(tmp_path))
-    with pytest.raises(InputError, match="DVC looks for it"):
+    with pytest.raises(InputError, match="DVC looks for the report"):
         put("params.yaml")
 
 
@@ -98,7 +101,7 @@ def test_git_gets_no_name_database_or_log_and_no_ignore_file_changes(tmp_path):
     run_here(project)
     report = plan_of(project).report
     with chdir(project):
-        publish.main(project / "work" / report, project / "params.yaml")
+        summary.main(project / "work" / report, project / "params.yaml", Path("reports"))
     assert len(tracked(project / "mlflow.db")) == 2
     assert {name: (project / name).read_bytes().decode() for name in user_files} == user_files
     staged = set(sh(project, "git add -A; git ls-files").splitlines()) - user_files.keys()
@@ -138,7 +141,7 @@ def test_deleting_photos_and_cleaning_leaves_nothing_of_them(tmp_path, gone):
     assert "Removed" in clean(project)
     assert traces_of(project, "Zebedee", hashes) == []
     assert (project / "reports/mine/results.csv").exists()
-    crops = [len(np.load(path)) for path in project.glob("work/crop/*/images.npy")]
+    crops = [len(np.load(path)) for path in project.glob("work/crop/**/images.npy")]
     assert crops == ([] if gone == "the params file too" else [24])
 
 

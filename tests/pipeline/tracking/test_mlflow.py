@@ -10,7 +10,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from fewface.pipeline.project import Project
-from fewface.pipeline.publishing import publish
+from fewface.pipeline.publishing import summary
 from fewface.pipeline.tracking.mlflow_store import TrackingError, mirror
 from fewface.pipeline.tracking.outcome import ReportOutcome, TrackedRun
 
@@ -126,7 +126,7 @@ def published(server, tmp_path_factory):
         run_here(project)
         report = project / "work" / plan_of(project).report
         with chdir(project), mock.patch.dict(os.environ, variables):
-            assert publish.main(report, Path("params.yaml")) == 0
+            assert summary.main(report, Path("params.yaml"), Path("reports")) == 0
     return project, runs_in(server, "chosen")
 
 
@@ -184,7 +184,7 @@ def test_the_manuals_filters_follow_a_changed_grid_and_its_return(project, serve
         """Run CNR at these values, check what each filter finds, and return the selected value."""
         write_params(project, methods={"cnr": CNR | {"grid": {"ridge": ridges}}, "cosine": COSINE})
         run_here(project)
-        publish.main(project / "work" / plan_of(project).report, Path("params.yaml"))
+        summary.main(project / "work" / plan_of(project).report, Path("params.yaml"), Path("reports"))
         experiment = server.get_experiment_by_name("filters").experiment_id
         ranking, points, selected = (server.search_runs([experiment], line) for line in filters)
         reported = json.loads(Path("reports/metrics.json").read_text())["mine"]["one-photo"]["gallery_1"]

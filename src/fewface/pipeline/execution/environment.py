@@ -4,7 +4,7 @@ import atexit
 import gc
 import os
 
-_DEFAULT_VARIABLES = {
+DEFAULT_VARIABLES = {
     "DVC_NO_ANALYTICS": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -22,5 +22,5 @@ def prepare_environment() -> None:
     """Make garbage collection rare, and set the environment variables that the user has left unset."""
     gc.set_threshold(_GC_THRESHOLD)
     atexit.register(gc.freeze)  # At exit, the system frees memory faster than a last collection does.
-    for name, value in _DEFAULT_VARIABLES.items():
+    for name, value in DEFAULT_VARIABLES.items():
         os.environ.setdefault(name, value)

@@ -60,13 +60,13 @@ class ExperimentMirror:
         active = [
             run for run in all_runs if run.info.lifecycle_stage == "active" and _KEY_TAG in run.data.tags
         ]
-        own = [run for run in active if self._project_id in (None, run.data.tags.get(_PROJECT_TAG))]
-        if not own and any(_is_latest_execution(run, execution.key) for run in active):
+        project_runs = [run for run in active if self._project_id in (None, run.data.tags.get(_PROJECT_TAG))]
+        if not project_runs and any(_is_latest_execution(run, execution.key) for run in active):
             return  # The key covers every timing, so this is a moved or copied project with nothing new.
-        self._logged_runs = {run.data.tags[_KEY_TAG]: run for run in own}
+        self._logged_runs = {run.data.tags[_KEY_TAG]: run for run in project_runs}
         keys = [run.key for run in execution.breadth_first()]
         reused = {self._logged_runs[key].info.run_id for key in keys if key in self._logged_runs}
-        for run in own:
+        for run in project_runs:
             if run.info.run_id not in reused:
                 self._retire(run)
 

@@ -17,6 +17,7 @@ from fewface.files.atomic import sha256_of
 from fewface.pipeline.cache import code_digest
 from fewface.pipeline.cache.code_digest import library_folders, source_digest
 from fewface.pipeline.cache.store import Store, digest
+from fewface.pipeline.execution.environment import DEFAULT_VARIABLES
 
 Kind = Literal["file", "listing", "folder", "data folder", "module", "variable", "environment"]
 """What counts of a dependency.
@@ -66,7 +67,7 @@ class Dependency(NamedTuple):
     name: str  # A variable, a module's file from its import root, or a path from the params file's folder.
     state: str | None  # A digest, or None if the code looked for it and it was missing.
     absolute: str | None = None  # The same path as it was on this machine.
-    entries: Mapping[str, str] = {}  # The state of each file of a folder, or each variable, to name a change.
+    entries: Mapping[str, str] = {}  # The state of each entry or variable, by which a change is named.
 
 
 def environment_digests() -> dict[str, str]:
@@ -75,7 +76,8 @@ def environment_digests() -> dict[str, str]:
 
 
 def is_volatile(variable: str) -> bool:
-    return bool(_VOLATILE_VARIABLE.fullmatch(variable))
+    """Return whether a variable is one that the shell, DVC or fewface sets."""
+    return variable in DEFAULT_VARIABLES or bool(_VOLATILE_VARIABLE.fullmatch(variable))
 
 
 def module_name(file: str) -> str:
@@ -119,11 +121,17 @@ class StateReader:
             if kind == "file":
                 state = self._file_state(path)
             elif kind == "listing":
-                state = digest(sorted(entry.name for entry in self._kept_entries(path, ["__pycache__"])))
+                entries = {entry.name: "listed" for entry in self._kept_entries(path, _TOOL_FILES)}
+                state = digest(entries)
             elif path.is_dir():
                 entries = self._folder_entries(path, _NOT_DATA if kind == "data folder" else ())
                 state = digest(entries)
         return Dependency(kind, os.path.relpath(path, self._folder), state, name, entries)
+
+    def skip_alike(self, original: str, copy: str) -> None:
+        """Leave out of the folder `original` the entries that are left out of its `copy` in this project."""
+        inside = [Path(path).relative_to(copy) for path in self._skipped if Path(path).is_relative_to(copy)]
+        self._skipped |= {str(original / path) for path in inside}
 
     def _file_state(self, path: Path) -> str | None:
         if path.is_dir():

@@ -36,6 +36,11 @@ Owner = Literal["python", "library", "fewface", "user"]
 _TRANSPARENT_LIBRARIES = {"fewface", "numpy", "scipy", "sklearn", "pandas", "PIL", *sys.stdlib_module_names}
 _OPAQUE_MODULES = ("concurrent", "ctypes", "dbm", "importlib", "multiprocessing", "shelve", "scipy.io")
 _COMPILED_SUFFIXES = (".pyc", ".nbi", ".nbc")  # The caches of Python and Numba.
+_STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
+_PYTHON_PATHS = (
+    str(_STANDARD_LIBRARY),
+    str(_STANDARD_LIBRARY.with_name(f"python3{sys.version_info.minor}.zip")),
+)
 _KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 # Libraries look into these folders, and at these variables, to learn about the machine.
 _SYSTEM_FOLDERS = ("/usr", "/lib", "/lib64", "/bin", "/etc", "/System", sys.prefix, sys.base_prefix)
@@ -55,7 +60,7 @@ def _owner_of(file: str) -> Owner:
         return "fewface"
     if is_library(path):
         return "library"
-    if file.startswith("<") or _is_under(path, [os.path.realpath(sysconfig.get_path("stdlib"))]):
+    if file.startswith("<") or _is_under(path, _PYTHON_PATHS):
         return "python"
     return "user"
 
@@ -107,6 +112,8 @@ class ReadRecorder:
         """Return "user" or "library", whichever made a call, or None if fewface or a library's import did."""
         caller: Owner | None = None
         while frame:
+            if frame.f_globals.get("__name__", "").startswith("importlib.metadata"):
+                return None  # It searches all installed distributions.
             owner = _owner_of(frame.f_code.co_filename)
             if owner == "user":
                 return caller or "user"
@@ -140,7 +147,11 @@ class ReadRecorder:
     def _is_telling(self, access: Access, path: str, caller: Owner | None) -> bool:
         """Return whether it can matter to the result that the code has probed or mentioned a path."""
         in_project = _is_under(path, [str(self._folder)]) and not _is_under(path, [sys.prefix])
-        if caller == "library" and _is_under(path, _SYSTEM_FOLDERS) and not in_project:
+        if (
+            caller == "library"
+            and not in_project
+            and (_is_under(path, _SYSTEM_FOLDERS) or Path(path).is_dir())
+        ):
             return False
         if path.endswith(_COMPILED_SUFFIXES) or _is_under(str(self._folder), [path.rstrip(os.sep)]):
             return False  # Resolving any path probes the folders above the project.

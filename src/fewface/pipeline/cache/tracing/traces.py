@@ -82,7 +82,8 @@ class TraceSelector:
         self._store = store
         self._folder = folder
         self._context = environment_digests(), sorted(map(os.path.abspath, datasets))
-        self._read = cache(StateReader(store, folder, *self._context).read)
+        self._reader = StateReader(store, folder, *self._context)
+        self._read = cache(self._reader.read)
         self._selected: dict[str, str] = {}
         self.notes: dict[str, str] = {}  # By the code's import paths.
 
@@ -126,7 +127,10 @@ class TraceSelector:
             return f"{old.name} changed during its last run."
         names = {old.name}
         if old.kind in PATH_KINDS:  # In a moved or copied project, the code may mean either path.
-            names = {os.path.normpath(self._folder / old.name), *filter(None, [old.absolute])}
+            here = os.path.normpath(self._folder / old.name)
+            names = {here, old.absolute or here}
+            if old.absolute and old.entries:
+                self._reader.skip_alike(old.absolute, here)
         current = [self._read(old.kind, name) for name in sorted(names)]
         if {new.state for new in current} - {None} == {old.state} - {None}:
             return None
@@ -168,7 +172,8 @@ def _describe_change(old: Dependency, new: Dependency) -> str:
             old.entries.get(entry),
             new.entries.get(entry),
         )
-        advice = " If it does not read that, list what it does read under `depends`."
+        if old.kind != "listing":
+            advice = " If it does not read that, list what it does read under `depends`."
     if old.kind in ("variable", "environment"):
         return f"the environment variable {name} has changed.{advice}"
     if before is None:
