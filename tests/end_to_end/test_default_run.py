@@ -1,6 +1,7 @@
 """The shipped params.yaml, through Snakemake and MLflow themselves."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -139,5 +140,5 @@ def test_bad_input_stops_before_any_job_and_a_dry_run_counts_them(project):
     (project / "more.yaml").write_text(text.replace("threshold: [", "threshold: [0.5, "))
     output = sh(project, "fewface run more.yaml --dry-run")
     assert "36 to compute" in output
-    assert "4 jobs to run" in output
+    assert re.search(r"evaluate +2\n.*total +5\n", output, re.DOTALL)
     assert not (project / "reports/more").exists()

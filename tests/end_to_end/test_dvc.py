@@ -187,8 +187,6 @@ def test_a_colleague_gets_the_report_the_runs_and_the_scores_without_computing_t
 
 
 def test_a_study_without_plots_is_a_stage_too(with_photos):
-    write_params(
-        with_photos, methods={"search": {"estimator": "fewface.BruteForceClassifier", "input": "hog"}}
-    )
+    write_params(with_photos, methods={"search": {"estimator": "fewface.KDTreeClassifier", "input": "hog"}})
     sh(with_photos, "dvc repro; dvc plots show --json")
     assert not list(with_photos.glob("reports/plots/*"))

@@ -106,6 +106,7 @@ def test_kill_at_a_random_moment(clean, tmp_path, thorough, seed):
     recovers(clean, folder)
 
 
+# A change to any other variable would rightly make the code run again on every photo.
 HALTING = """
     import os, time
     from collections import Counter
@@ -113,7 +114,7 @@ HALTING = """
     done = Counter()
 
     def note(step, count):
-        halts = os.environ.get("HALT") == step and done[step] >= 100
+        halts = os.environ.get("FEWFACE_RUN_HALT") == step and done[step] >= 100
         with open(os.environ["CALLS"], "a") as file:
             file.write(f"halted-{step}\\n" if halts else f"{step}\\n" * count)
         done[step] += count
@@ -147,7 +148,7 @@ def test_kills_in_the_middle_of_shards_lose_no_photo_that_was_done(tmp_path):
         return Counter(calls.read_text().split())
 
     for step in ("searched", "embedded"):
-        with running(folder, CALLS=str(calls), HALT=step) as process:
+        with running(folder, CALLS=str(calls), FEWFACE_RUN_HALT=step) as process:
             wait_for(lambda step=step: counts()[f"halted-{step}"] == 2, process)
         assert 200 <= counts()[step] < 300
     sh(folder, RUN, CALLS=str(calls))
@@ -173,7 +174,7 @@ def test_kill_after_a_job_has_ended_and_before_snakemake_has_seen_it(clean, tmp_
     (folder / ".snakemake/incomplete").mkdir(exist_ok=True)
     marker = base64.urlsafe_b64encode(bytes(output)).decode()
     (folder / ".snakemake/incomplete" / marker).write_text('{"external_jobid": null}')
-    assert steps_run(recovers(clean, folder)) == []
+    assert ", 0 to compute" in recovers(clean, folder)
 
 
 def test_a_second_run_is_told_to_wait_and_a_dead_runs_lock_is_free(clean, tmp_path):
@@ -306,7 +307,7 @@ def test_forcing_computes_again_and_mlflow_follows(clean, tmp_path):
         for area in ("results", "photos")
         for path in folder.glob(f"work/{area}/**/*.npz")
     }
-    assert "to compute again" in sh(folder, f"{RUN} --forceall --dry-run")
+    assert "Forced execution" in sh(folder, f"{RUN} --forceall --dry-run")
     assert made == {path: path.stat().st_mtime_ns for path in made}
     sh(folder, f"{RUN} --forceall")
     assert all(path.stat().st_mtime_ns > then for path, then in made.items())

@@ -30,6 +30,7 @@ from fewface.pipeline.publishing.archive import ARCHIVE, restore_results, restor
 from fewface.pipeline.publishing.data_versions import dataset_paths, dvc_files_tracking, unversioned_data_note
 from fewface.pipeline.publishing.report_folder import is_published, report_folder_for
 from fewface.pipeline.specs import CropSpec, FeaturesSpec, FetchSpec, Output, Spec
+from fewface.text import format_count
 
 # A run with at most this many of fewface's jobs, counting the report, does not start the fork server.
 _MAX_JOBS_WITHOUT_FORK_SERVER = 2
@@ -123,7 +124,8 @@ class Workflow:
         self._renew_publish_stamp()
         for note in self.plan.notes:
             print(note, file=sys.stderr)
-        print(f"{file.path}: {len(results):,} results, {len(missing):,} to compute.", file=sys.stderr)
+        n_results = format_count(len(results), "result", "results")
+        print(f"{file.path}: {n_results}, {len(missing):,} to compute.", file=sys.stderr)
 
     def _invalidate_outputs(self, results: set[str], missing: set[str]) -> None:
         """Delete the manifests of the outputs that are damaged or lack a result, so that they are rerun."""

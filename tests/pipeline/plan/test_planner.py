@@ -14,9 +14,8 @@ from support import CNR, SEARCH, plan_of, write_params, write_photos
 
 
 def new_steps(project, before):
-    return {job.step for output, job in plan_of(project).jobs.items() if output not in before.jobs} - {
-        "report"
-    }
+    old_keys = {job.key for job in before.jobs.values()}
+    return {job.step for job in plan_of(project).jobs.values() if job.key not in old_keys} - {"report"}
 
 
 @pytest.mark.parametrize(

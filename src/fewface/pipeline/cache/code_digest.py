@@ -27,6 +27,8 @@ from fewface.errors import InputError
 from fewface.files.atomic import sha256_of, write_if_changed
 from fewface.pipeline.cache.store import Store, digest
 
+_INITIAL_PATH = tuple(sys.path)  # As it was before a user's code could add to it.
+
 # The modules and packages that jobs' keys leave out. No result depends on them, or on what they import.
 UNKEYED = (
     # Error messages, checks and infrastructure.
@@ -72,19 +74,19 @@ def imported_names(file: Path) -> list[str] | None:
 
 
 @cache
-def library_folders() -> tuple[str, ...]:
-    """Return the folders on `sys.path` into which distributions are installed, with and without links."""
+def library_folders(search_path: tuple[str, ...] = _INITIAL_PATH) -> tuple[str, ...]:
+    """Return the folders on a search path into which distributions are installed, with and without links."""
     folders = [
         folder
-        for folder in map(Path, sys.path)
+        for folder in map(Path, search_path)
         if folder.name in ("site-packages", "dist-packages") and any(folder.glob("*.*-info"))
     ]
     return tuple(dict.fromkeys(str(path) for folder in folders for path in (folder, folder.resolve())))
 
 
-def is_library(path: str) -> bool:
+def is_library(path: str, search_path: tuple[str, ...] = _INITIAL_PATH) -> bool:
     """Return whether a file belongs to an installed library."""
-    return any(path.startswith(f"{folder}{os.sep}") for folder in library_folders())
+    return any(path.startswith(f"{folder}{os.sep}") for folder in library_folders(search_path))
 
 
 def require_unedited_code(store: Store) -> None:
@@ -114,11 +116,11 @@ class _ImportedCode(NamedTuple):
 class CodeIndex:
     """Computes code digests by following import statements, without importing anything.
 
-    The analysis of each source file is cached in `cache_file`. `search_path` is `sys.path` as it was before a
-    user's code could add to it. `libraries` collects the versions of the libraries that keyed code imports.
+    The analysis of each source file is cached in `cache_file`. `libraries` collects the versions of the
+    libraries that keyed code imports.
     """
 
-    def __init__(self, cache_file: Path, search_path: Sequence[str] = tuple(sys.path)) -> None:
+    def __init__(self, cache_file: Path, search_path: Sequence[str] = _INITIAL_PATH) -> None:
         self._cache_file = cache_file
         self._search_path = list(search_path)
         self._stored: dict[str, Any] = {}  # The entries that were read from the file.
@@ -191,7 +193,7 @@ class CodeIndex:
         if spec is None:
             return _ImportedCode({}, [], {})
         location = Path(spec.origin or next(iter(spec.submodule_search_locations or [""])))
-        if top_level != "fewface" and is_library(str(location)):
+        if top_level != "fewface" and is_library(str(location), tuple(self._search_path)):
             return self._library(top_level)
         digests, imports = {}, []
         # The list is reversed so that, of several files for one module, the first is kept.

@@ -18,7 +18,8 @@ from fewface.pipeline.tracking.outcome import ReportOutcome, TrackedRun
 def main(report: Path, params: Path, folder: Path) -> int:
     """Return the exit status, which is 1 if some result is missing. A failure of MLflow leaves it 0."""
     outcome = ReportOutcome.load(report)
-    mlflow_status = log_to_mlflow(outcome.execution, params, folder)
+    start_time = Project.here().store.plan_stamp.stat().st_mtime
+    mlflow_status = log_to_mlflow(outcome.execution, params, folder, start_time)
     print(f"\n{outcome.summary}\n")
     print(f"Report:  {folder / 'report.html'}")
     for name in outcome.tables:
@@ -31,7 +32,7 @@ def main(report: Path, params: Path, folder: Path) -> int:
     return 1 if outcome.failures else 0
 
 
-def log_to_mlflow(execution: TrackedRun, params: Path, folder: Path) -> str:
+def log_to_mlflow(execution: TrackedRun, params: Path, folder: Path, start_time: float | None = None) -> str:
     """Mirror the runs of the report in `folder`, and return words that say where they are, or what failed."""
     experiment = "fewface"
     if params_id(params) != MAIN_PARAMS:
@@ -41,7 +42,7 @@ def log_to_mlflow(execution: TrackedRun, params: Path, folder: Path) -> str:
         update={"name": f"{params.name}: {execution.name}", "artifacts": list(files)}
     )
     try:
-        return mirror(execution, files, experiment, Project.here())
+        return mirror(execution, files, experiment, Project.here(), start_time)
     except TrackingError as error:
         return f"not updated: {error}"
 

@@ -8,7 +8,7 @@ import os
 import platform
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager, suppress
+from contextlib import chdir, contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -24,17 +24,21 @@ from fewface.pipeline.tracking.outcome import TrackedRun
 _MODELS_EXPERIMENT = "fewface-models"
 
 
-def mirror(execution: TrackedRun, files: dict[str, Path], experiment: str, project: Project) -> str:
+def mirror(
+    execution: TrackedRun,
+    files: dict[str, Path],
+    experiment: str,
+    project: Project,
+    start_time: float | None = None,
+) -> str:
     """Log a tree of runs, whose artifacts are in `files`, and return words that say where to see it.
 
     ``MLFLOW_TRACKING_URI`` names a shared store, and ``MLFLOW_EXPERIMENT_NAME`` replaces `experiment`. Any
-    failure raises a `TrackingError`.
+    failure raises a `TrackingError`. `start_time` is when the execution began, as a Unix time, if not now.
     """
     name = os.environ.get("MLFLOW_EXPERIMENT_NAME") or experiment
     files = {artifact: path.absolute() for artifact, path in files.items()}
-    start_time = time.time()
-    with suppress(OSError):  # Nothing has been planned in a fresh clone.
-        start_time = project.store.plan_stamp.stat().st_mtime
+    start_time = start_time or time.time()
     project_id = digest(platform.node(), Path.home(), project.home.resolve())
     with _using_store(project) as (location, cache):
         stamp_file = cache.check_file("mlflow", name)
