@@ -1,3 +1,4 @@
+import re
 import shlex
 import shutil
 
@@ -15,7 +16,11 @@ def test_cluster_generic_gives_the_same_results(tmp_path):
         protocols, methods = {"p": {"timed": True}}, {"cosine": {"estimator": "fewface.CosineClassifier"}}
         write_params(tmp_path / name, NAME, protocols=protocols, methods=methods)
     run_here(tmp_path / "local", NAME)
-    output = sh(tmp_path / "Zoë's", f"fewface run {shlex.quote(NAME)} --profile cluster-generic")
+    submit = """sh -c 'basename "$0" >> names.txt; nohup sh "$0" >/dev/null 2>&1 & echo $!'"""
+    options = f"--profile cluster-generic --cluster-generic-submit-cmd {shlex.quote(submit)}"
+    output = sh(tmp_path / "Zoë's", f"fewface run {shlex.quote(NAME)} {options}")
+    names = (tmp_path / "Zoë's/names.txt").read_text()
+    assert re.search(r"evaluate\.dataset=mine,input=pixels,key=\w+,method=cosine,protocol=p", names)
     assert output.count("Submitted job") == 6
     report = f"reports/{NAME.removesuffix('.yaml')}"
     assert accuracies(tmp_path / "Zoë's", report) == accuracies(tmp_path / "local", report)

@@ -52,7 +52,7 @@ def test_own_method(tmp_path):
     source.write_text(source.read_text().replace("X**self.power", "X ** (2 * self.power)"))
     output = sh(tmp_path, "fewface run mine.yaml --dry-run")
     assert "2 to compute" in output
-    assert "4 jobs to run" in output
+    assert "runs again, because correlation.py has changed" in output
 
 
 @pytest.mark.parametrize("page", WITH_EXAMPLES)

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support import CNR, ROOT, accuracies, sh, tracked, write_code, write_params
+from support import CNR, ROOT, accuracies, sh, tracked, write_code, write_params, write_photos
 
 RELEASE = "d55e994"
 RUN_RELEASED = """
@@ -58,3 +58,20 @@ def test_its_params_snakefile_report_and_database_carry_over(tmp_path):
     assert set(runs) < set(tracked(project / "mlflow.db"))
     sh(project, "fewface clean")
     assert not list(project.glob("work/resize/*/*"))  # Only the release kept crops there.
+
+
+def test_a_project_from_the_released_init_works_and_takes_the_new_files(tmp_path):
+    project = write_photos(tmp_path / "photos").parent
+    for name in ("dvc.yaml", "profiles/default/config.yaml"):
+        shown = subprocess.run(["git", "show", f"7f312cc:{name}"], cwd=ROOT, capture_output=True)
+        if shown.returncode:
+            pytest.skip("needs the commit 7f312cc in the checkout's history")
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_bytes(shown.stdout)
+    write_params(project)
+    sh(project, "fewface init; dvc repro")
+    before = accuracies(project)
+    assert len(before) == 2
+    output = sh(project, "rm dvc.yaml profiles/default/config.yaml; fewface init; dvc repro")
+    assert ("0 to compute" in output, "Running stage 'track'" in output) == (True, True)
+    assert accuracies(project) == before

@@ -93,8 +93,8 @@ def _distance_points(study: Study) -> Iterator[_Point]:
 
 
 def _template(x_name: str, x_encoding: dict[str, Any]) -> dict[str, Any]:
-    """Return a plot with a panel for each `panel`, a colour for each revision and a dash for each method."""
-    x = {"field": "<DVC_METRIC_X>", "title": "<DVC_METRIC_X_LABEL>"} | x_encoding
+    """Return a plot with a panel for each `panel`, a colour for each revision and a mark for each method."""
+    x = {"field": "<DVC_METRIC_X>", "title": "<DVC_METRIC_X_LABEL>", "axis": {"labelAngle": 0}} | x_encoding
     y = {"field": "<DVC_METRIC_Y>", "title": "<DVC_METRIC_Y_LABEL>", "type": "quantitative"}
     return {
         "$schema": "https://vega.github.io/schema/vega-lite/v5.json",
@@ -110,9 +110,10 @@ def _template(x_name: str, x_encoding: dict[str, Any]) -> dict[str, Any]:
             "mark": {"type": "line", "point": True, "tooltip": True},
             "encoding": {
                 "x": x,
-                "y": y | {"scale": {"zero": False}, "axis": {"format": ".1%"}},
+                "y": y | {"scale": {"zero": False}, "axis": {"format": "%"}},
                 "color": {"field": "rev", "title": "revision"},
-                "strokeDash": {"field": "method"},
+                "strokeDash": {"field": "method", "legend": None},
+                "shape": {"field": "method"},
             },
         },
     }
