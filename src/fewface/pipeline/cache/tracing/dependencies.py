@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatch
 from functools import cache
@@ -175,7 +175,7 @@ class StateReader:
             elif entry.is_file() and os.access(entry, os.R_OK) and not _is_params_file(entry):
                 yield entry
 
-    def _kept_entries(self, folder: Path, skipped_names: list[str]) -> Iterator[Path]:
+    def _kept_entries(self, folder: Path, skipped_names: Sequence[str]) -> Iterator[Path]:
         for entry in folder.iterdir():
             if str(entry) not in self._skipped and not any(fnmatch(entry.name, n) for n in skipped_names):
                 yield entry
