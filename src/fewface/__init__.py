@@ -6,7 +6,7 @@ Public names load on first use, so that importing the package costs nothing.
 from importlib import import_module
 from typing import Any
 
-# The module that defines each public name.
+# The module that defines each public name that a method may use.
 MODULES = {
     "CNRClassifier": "classifiers.cnr.classifier",
     "PatchCNRClassifier": "classifiers.cnr.patch_cnr",
@@ -41,14 +41,21 @@ MODULES = {
     "chi2_distances": "search.chi2",
     "Gallery": "gallery.gallery",
 }
+# The same for the functions that run methods. No result depends on their code.
+_FUNCTIONS = {
+    "evaluate": "workbench.evaluation",
+    "load_dataset": "workbench.dataset",
+    "load_study": "workbench.running",
+    "run": "workbench.running",
+}
 
-__all__ = list(MODULES)
+__all__ = list(MODULES | _FUNCTIONS)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in MODULES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{MODULES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{(MODULES | _FUNCTIONS)[name]}"), name)
 
 
 def __dir__() -> list[str]:

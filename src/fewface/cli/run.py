@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from fewface.experiment.project import WORKFLOW
-from fewface.pipeline.execution.invocation import ignored_key_error, snakemake_call
+from fewface.pipeline.execution.invocation import ignored_key_error, resolve_shipped_params, snakemake_call
 
 cores_option = click.option(
     "--cores",
@@ -19,12 +19,6 @@ cores_option = click.option(
     envvar="FEWFACE_CORES",
     help="The number of cores to use. By default, FEWFACE_CORES or else all.",
 )
-
-
-def resolve_shipped_params(params: Path) -> Path:
-    """Return `params`, or fewface's own file of that name if there is none here."""
-    is_shipped = params.parent in (Path(), Path("experiments")) and (WORKFLOW / params).is_file()
-    return WORKFLOW / params if is_shipped and not params.exists() else params
 
 
 def run_workflow(params: Path | None, cores: int | None, *arguments: str) -> NoReturn:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from fewface.cli.run import resolve_shipped_params
+from fewface.pipeline.execution.invocation import resolve_shipped_params
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 

@@ -32,7 +32,7 @@ def expand_grid(file: ParamsFile, name: str) -> list[GridPoint]:
         return _fusion_points(file, name, method.joins)
     points = []
     inputs: dict[str, Input] = {}
-    for swept in method.grid_points():
+    for swept in method.grid_points(file.params.seed):
         params = method.params | swept
         input_name = str(params.pop("input", method.input))
         file.require_known([input_name], file.params.inputs, *place_of_parameter(file, name, "input"))
@@ -59,7 +59,7 @@ def _fusion_points(file: ParamsFile, name: str, member_names: list[str]) -> list
         members_swept = {
             f"{member.method}.{key}": value for member in members for key, value in member.swept.items()
         }
-        for swept in method.grid_points():
+        for swept in method.grid_points(file.params.seed):
             recipe = Recipe(
                 estimator=str(method.estimator),
                 params=method.params | swept,
@@ -79,12 +79,13 @@ def list_used_inputs(file: ParamsFile) -> list[Input]:
 
 
 def place_of_parameter(file: ParamsFile, method_name: str, parameter: str) -> Place:
-    """Return where a method's `grid` or `params` sets a parameter, or else the place of the method itself.
+    """Return where a method's `grid`, `ranges` or `params` sets a parameter, or else the method's place.
 
     A nested key, such as ``step__ridge``, also matches its last part.
     """
     method = file.params.methods[method_name]
     places: list[Place] = [("grid", index, key) for index, grid in enumerate(method.grid) for key in grid]
+    places += [("ranges", key) for key in method.ranges]
     places += [("params", key) for key in method.params]
     for place in places:
         key = str(place[-1])

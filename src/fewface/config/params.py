@@ -20,11 +20,15 @@ Place = tuple[str | int, ...]  # The keys and list indices that lead to a value 
 
 
 class ParamsFile:
-    """A validated params file. `params` holds its settings, and relative paths start from `folder`."""
+    """A validated params file. `params` holds its settings, and relative paths start from `folder`.
 
-    def __init__(self, path: Path) -> None:
+    If `settings` are given, they stand for the file's content, and errors name no file or line.
+    """
+
+    def __init__(self, path: Path, settings: dict[str, Any] | None = None) -> None:
         self.path = path
-        self._tree = read_yaml(path)
+        self._is_in_memory = settings is not None
+        self._tree: Any = read_yaml(path) if settings is None else settings
         try:
             self.params = Params.model_validate(self.as_written)
         except ValidationError as error:
@@ -45,6 +49,9 @@ class ParamsFile:
 
         Keys that the file does not have, such as those left at their defaults, are skipped.
         """
+        if self._is_in_memory:
+            in_entry = ".".join(key for key in place[2:] if isinstance(key, str))
+            return InputError(f"{in_entry}: {problem}" if in_entry else problem)
         node = self._tree
         line = 1
         keys = []
@@ -94,11 +101,25 @@ class ParamsFile:
             if method.estimator is None:
                 raise self.error(("methods", name), "the key 'estimator' is missing.")
             self.require_known([method.input], params.inputs, "methods", name, "input")
-            for key in method.params:
-                if any(key in grid for grid in method.grid):
-                    raise self.error(("methods", name, "params", key), "this is in the grid too. Keep one.")
+            self._check_sweep(name, method)
         for name, method in params.methods.items():
             self._check_fusion(name, method)
+
+    def _check_sweep(self, name: str, method: MethodSection) -> None:
+        """Raise an error if a parameter is set twice, or if only one of `ranges` and `samples` is given."""
+        place = ("methods", name)
+        in_grid: set[str] = set().union(*method.grid)
+        for section in ("params", "ranges"):
+            for key in sorted(in_grid.intersection(getattr(method, section))):
+                raise self.error((*place, section, key), "this is in the grid too. Keep one.")
+        for key in sorted(method.params.keys() & method.ranges.keys()):
+            raise self.error((*place, "params", key), "this is in the ranges too. Keep one.")
+        if method.ranges and not method.samples:
+            raise self.error(
+                (*place, "ranges"), "the key 'samples' is missing. It says how many points to try."
+            )
+        if method.samples and not method.ranges:
+            raise self.error((*place, "samples"), "there are no 'ranges' to sample.")
 
     def _check_fusion(self, name: str, method: MethodSection) -> None:
         """Raise an error unless a method's `joins`, if it needs or has any, describes a valid fusion."""
@@ -114,7 +135,7 @@ class ParamsFile:
         for member in method.joins:
             if methods[member].joins:
                 raise self.error((*place, "joins"), f"{member} is a fusion itself. Name its members instead.")
-        for key in sorted(method.model_fields_set.union(method.params, *method.grid)):
+        for key in sorted(method.model_fields_set.union(method.params, method.ranges, *method.grid)):
             if key.partition(".")[0] in ("input", "transformers"):
                 raise self.error((*place, key), f"set {key!r} in the methods that are joined.")
 

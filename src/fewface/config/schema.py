@@ -17,10 +17,11 @@ from pydantic import (
     model_validator,
 )
 
+from fewface.config.ranges import ParameterRange, sample_ranges
 from fewface.evaluation.protocols.base import PROTOCOLS, BaseProtocol, Protocol
 from fewface.evaluation.protocols.pairs import PairProtocol
 from fewface.features.base import INPUTS, AnyInput
-from fewface.param_validation import CountOrZero, Flag, Fraction
+from fewface.param_validation import Count, CountOrZero, Flag, Fraction
 from fewface.recognition.estimators.recipe import Transformer
 from fewface.settings import Depends, OneOrMore, ParamsSection, Resources, Settings, as_nonempty_list
 
@@ -84,6 +85,8 @@ class MethodSection(ParamsSection):
     transformers: dict[str, Transformer] = Field(default_factory=dict)
     params: Settings = Field(default_factory=dict)
     grid: Grid = Field(default_factory=lambda: [{}])  # type: ignore[arg-type]
+    ranges: dict[str, ParameterRange] = Field(default_factory=dict)
+    samples: Count | None = None
     resources: Resources | None = None
     variant_of: str | None = None
     joins: OneOrMore[str] | None = None
@@ -94,30 +97,42 @@ class MethodSection(ParamsSection):
     def merged_with_base(self, base: "MethodSection") -> "MethodSection":
         """Return this variant, with every key that it does not set taken from `base`.
 
-        A parameter that the variant fixes leaves the inherited grid, and one that is swept leaves the
-        inherited `params`.
+        A parameter that the variant fixes, sweeps or samples leaves the inherited `params`, `grid` and
+        `ranges`.
         """
         overrides = {name: getattr(self, name) for name in self.model_fields_set}
-        fixed = set(self.params)
+        taken = set(self.params).union(self.ranges, *self.grid)
         if "input" in overrides:
-            fixed.add("input")
+            taken.add("input")
         if "grid" not in overrides:
             overrides["grid"] = [
-                {name: values for name, values in grid.items() if name not in fixed} for grid in base.grid
+                {name: values for name, values in grid.items() if name not in taken} for grid in base.grid
             ]
-        swept = {name for grid in overrides["grid"] for name in grid}
+        if "ranges" not in overrides:
+            overrides["ranges"] = {name: bounds for name, bounds in base.ranges.items() if name not in taken}
+        if not overrides["ranges"]:
+            overrides.setdefault("samples", None)
+        swept = set(overrides["ranges"]).union(*overrides["grid"])
         inherited = {name: value for name, value in base.params.items() if name not in swept}
         overrides["params"] = inherited | self.params
         return base.model_copy(update=overrides)
 
     def n_grid_points(self) -> int:
         """Return the number of grid points, repeats included, without expanding the grid."""
-        return sum(math.prod(map(len, grid.values())) for grid in self.grid)
+        return (self.samples or 1) * sum(math.prod(map(len, grid.values())) for grid in self.grid)
 
-    def grid_points(self) -> list[dict[str, Any]]:
-        """Return the swept values of each distinct grid point. The fixed parameters are not included."""
+    def grid_points(self, seed: int) -> list[dict[str, Any]]:
+        """Return the swept values of each distinct grid point.
+
+        Each sample of the ranges is combined with each point of the grid. The fixed parameters are not
+        included.
+        """
+        samples: list[dict[str, Any]] = (
+            sample_ranges(self.ranges, self.samples, seed) if self.samples else [{}]
+        )
         points = (
-            dict(zip(grid, values, strict=True))
+            dict(zip(grid, values, strict=True)) | sample
+            for sample in samples
             for grid in self.grid
             for values in itertools.product(*grid.values())
         )

@@ -26,7 +26,9 @@ _HEADER = """\
 def selected_yaml_template(file: "ParamsFile") -> dict[str, Any]:
     """Return the settings that `selected.yaml` starts from: each method in full, but without its grid."""
     methods = {
-        name: method.model_dump(mode="json", exclude_defaults=True, exclude={"grid", "variant_of"})
+        name: method.model_dump(
+            mode="json", exclude_defaults=True, exclude={"grid", "ranges", "samples", "variant_of"}
+        )
         for name, method in file.params.methods.items()
     }
     settings = {key: value for key, value in file.as_written.items() if key != "folder"}

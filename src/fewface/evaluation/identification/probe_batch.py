@@ -60,6 +60,16 @@ def run_probes(fitted: FittedEstimatorChain, probes: ProbeBatch) -> ResultColumn
     return concatenate_columns(parts)
 
 
+def answer_probes(fitted: FittedEstimatorChain, probes: ProbeBatch, needs_scores: bool) -> ResultColumns:
+    """Identify each probe once, untimed. Scores that cost extra are given only if `needs_scores`."""
+    return concatenate_columns(
+        [
+            _result_columns(fitted, fitted.predict_with_scores(block.features(), needs_scores), block)
+            for block in probes.blocks()
+        ]
+    )
+
+
 def sweep_probes(
     fitted: FittedEstimatorChain, settings: list[dict[str, Any]], probes: ProbeBatch
 ) -> list[ResultColumns]:

@@ -53,6 +53,12 @@ def params_path(
     return path
 
 
+def resolve_shipped_params(params: Path) -> Path:
+    """Return `params`, or fewface's own file of that name if there is none here."""
+    is_shipped = params.parent in (Path(), Path("experiments")) and (WORKFLOW / params).is_file()
+    return WORKFLOW / params if is_shipped and not params.exists() else params
+
+
 def snakemake_call(params: Path | None, *arguments: str) -> tuple[list[str], dict[str, str]]:
     """Return the command and the environment that run fewface's own Snakefile on a params file."""
     command = [

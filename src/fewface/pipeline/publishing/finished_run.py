@@ -18,11 +18,11 @@ from fewface.pipeline.specs import EvaluateSpec, Output, ReportSpec
 
 
 @contextmanager
-def finished_run(file: ParamsFile, project: Project) -> Iterator[Job[ReportSpec]]:
+def finished_run(file: ParamsFile, project: Project, with_features: bool = True) -> Iterator[Job[ReportSpec]]:
     """Lock the project, and yield the report job of a params file that has run since its last change.
 
     The results may have come from ``dvc pull``. Crops and feature vectors never do, so any that the cache
-    lacks are made first.
+    lacks are made first. The vectors are needed only to score probes again, which `with_features` allows.
     """
     store = project.store
     with lock_project(project):
@@ -34,7 +34,9 @@ def finished_run(file: ParamsFile, project: Project) -> Iterator[Job[ReportSpec]
                 f"The results of {file.path} are missing or out of date. Run `fewface run {file.path}`."
             )
         missing = [
-            output for output in _outputs_behind_results(plan, project) if not store.is_complete(output)
+            output
+            for output in _outputs_behind_results(plan, project, with_features)
+            if not store.is_complete(output)
         ]
     if missing:
         print("Preparing the crops and features that the results refer to.", file=sys.stderr)
@@ -49,10 +51,10 @@ def finished_run(file: ParamsFile, project: Project) -> Iterator[Job[ReportSpec]
         yield cast(Job[ReportSpec], plan.jobs[plan.report])
 
 
-def _outputs_behind_results(plan: Plan, project: Project) -> list[Output]:
-    """Return the outputs that are needed to read the results, and to score the probes again."""
+def _outputs_behind_results(plan: Plan, project: Project, with_features: bool) -> list[Output]:
+    """Return the outputs that are needed to read the results and, `with_features`, to score again."""
     outputs = list(plan.jobs[plan.report].spec.upstream_outputs("faces", "splits"))
-    for job in plan.jobs.values():
+    for job in plan.jobs.values() if with_features else ():
         if isinstance(job.spec, EvaluateSpec) and any(map(project.store.has_result, job.result_keys())):
             outputs += job.spec.upstream_outputs()
     return list(dict.fromkeys(outputs))

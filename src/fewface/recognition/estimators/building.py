@@ -6,17 +6,19 @@ from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
 
 from fewface.classifiers.baselines.cosine import CosineClassifier
 from fewface.errors import InputError, suggest
-from fewface.features.base import Input
+from fewface.features.base import FeatureLayout, Input
 from fewface.features.joined import JoinedInput
 from fewface.loading import import_object
 from fewface.param_validation import ParameterError
 from fewface.recognition.estimators.member import FusionMember
 from fewface.recognition.estimators.model import EstimatorChain, Step
 from fewface.recognition.estimators.recipe import Recipe
+from fewface.recognition.estimators.symbols import symbol_hint
 
 
 def build_estimator_chain(
@@ -38,7 +40,42 @@ def build_estimator_chain(
         overrides = {key.partition("__")[2]: params.pop(key) for key in keys}
         steps.append(_make_step(stage.estimator, stage.params | overrides, folder, seed))
     last = _make_step(recipe.estimator, params, folder, seed)
-    steps.append(last)
+    return _chain_of([*steps, last], input)
+
+
+def chain_of_estimator(estimator: Any, input: Input, seed: int = 0) -> EstimatorChain:
+    """Return an unfitted method of a clone of an estimator, as a params file with its settings would give."""
+    try:
+        estimator = clone(estimator)
+    except TypeError:
+        raise InputError(
+            f"Give an estimator, such as fewface.CNRClassifier(), and not a {type(estimator).__name__}."
+        ) from None
+    current = estimator.get_params()
+    fixed = [name for name in current if not _has_default_layout(estimator, current, name)]
+    return _chain_of([Step(estimator.set_params(**_default_seeds(current, seed)), fixed)], input)
+
+
+def _has_default_layout(estimator: Any, current: dict[str, Any], name: str) -> bool:
+    """Return whether a parameter is one that the input's layout sets, and still has its default."""
+    step, _, parameter = name.rpartition("__")
+    if parameter not in FeatureLayout._fields:
+        return False
+    declared = inspect.signature(type(current[step] if step else estimator)).parameters.get(parameter)
+    return declared is not None and np.array_equal(current[name], declared.default)
+
+
+def _default_seeds(current: dict[str, Any], seed: int) -> dict[str, int]:
+    """Return `seed` for each ``random_state`` among an estimator's parameters that is at a default."""
+    return {
+        name: seed
+        for name, value in current.items()
+        if name.rpartition("__")[2] == "random_state" and value in (None, 0)
+    }
+
+
+def _chain_of(steps: list[Step], input: Input) -> EstimatorChain:
+    last = steps[-1]
     if not hasattr(last.estimator, "predict"):
         steps.append(Step(CosineClassifier()))
     for step in steps[:-1]:
@@ -76,13 +113,11 @@ def _make_step(path: str, params: dict[str, Any], folder: Path, seed: int) -> St
         raise InputError(f"cannot make an estimator from {path}: {error}") from error
     current = estimator.get_params()
     for name in params.keys() - constructor_params.keys() - current.keys():
-        raise ParameterError(name, f"{path} has no such parameter. {suggest(name, current)}")
-    default_seeds = {
-        name: seed
-        for name, value in current.items()
-        if name.rpartition("__")[2] == "random_state" and value in (None, 0)
-    }
+        hint = symbol_hint(name, current) or suggest(name, current)
+        raise ParameterError(name, f"{path} has no such parameter. {hint}")
     changes = {
-        name: value for name, value in (default_seeds | params).items() if name not in constructor_params
+        name: value
+        for name, value in (_default_seeds(current, seed) | params).items()
+        if name not in constructor_params
     }
     return Step(estimator.set_params(**changes) if changes else estimator, list(params))

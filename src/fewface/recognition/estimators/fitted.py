@@ -32,8 +32,11 @@ class FittedEstimatorChain:
         scorer = fitted_scorer_of(self.classifier)
         return None if self.transformers or hasattr(scorer, "fit") else scorer
 
-    def predict_with_scores(self, rows: NDArray[Any]) -> Predictions:
-        """Identify the probes. The measured time leaves out scores that the labels do not need."""
+    def predict_with_scores(self, rows: NDArray[Any], second_pass: bool = True) -> Predictions:
+        """Identify the probes. The measured time leaves out scores that the labels do not need.
+
+        Without `second_pass`, such scores are not computed.
+        """
         scorer = self.abilities.scorer
         start = perf_counter()
         n_probes = len(rows)
@@ -41,7 +44,8 @@ class FittedEstimatorChain:
         seconds = perf_counter() - start
         predicts_from_scores = scorer == "class_scores" and not self.abilities.searches
         # Scoring separately uses the rows a second time, and a method may change its argument.
-        probes = rows.copy() if scorer and not predicts_from_scores else rows
+        scores_separately = scorer and second_pass and not predicts_from_scores
+        probes = rows.copy() if scores_separately else rows
         start = perf_counter()
         if self.abilities.searches:
             answers = self._from_search(self.classifier.search(probes))
@@ -57,7 +61,7 @@ class FittedEstimatorChain:
             )
         if not np.issubdtype(answers.label.dtype, np.number) or np.any(answers.label % 1):
             raise InputError("predict must give the labels that fit was given.")
-        if scorer and not predicts_from_scores:
+        if scores_separately:
             scores = self._scores(rows, n_probes)
             answers = answers._replace(confidence=scores.max(axis=1), scores=scores)
         return answers
