@@ -42,7 +42,7 @@ def here(tmp_path, monkeypatch):
     "settings",
     [
         {"gallery": "random", "repeats": 2, "occlusion": {"kind": "block", "fraction": 0.3}},
-        {"gallery": "random", "gallery_size": 2, "strangers": 4, "false_positive_rates": [0.3]},
+        {"gallery": "random", "gallery_size": 2, "strangers": 0.4, "false_positive_rates": [0.3]},
         {"probe_size": 2},
     ],
 )
@@ -104,7 +104,7 @@ def test_evaluate_follows_a_file_that_a_feature_function_reads(here):
         ({"protocol": {"repeat": 2}}, "Did you mean 'repeats'"),
         ({"protocol": {"gallery_size": [1, 2]}}, "call `fewface.run`"),
         ({"protocol": {"pairs": "all"}}, "call `fewface.run`"),
-        ({"protocol": {"gallery_size": 9}}, "photo"),
+        ({"protocol": {"gallery_size": 9}}, "no probe is left"),
         ({"estimator": "cnr"}, "estimator"),
         ({"estimator": fewface.LBPClassifier(), "input": "hog"}, "takes images"),
     ],

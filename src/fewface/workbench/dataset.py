@@ -22,6 +22,7 @@ from fewface.datasets.catalog import list_dataset
 from fewface.datasets.listing.records import Listing
 from fewface.errors import InputError, suggest
 from fewface.evaluation.identification.case import Case
+from fewface.evaluation.identification.probe_batch import ProbeBatch
 from fewface.evaluation.protocols.base import Protocol
 from fewface.pipeline.cache.store import Store
 from fewface.pipeline.job import Job
@@ -31,12 +32,12 @@ from fewface.pipeline.plan.graph import JobGraph
 from fewface.pipeline.plan.method_jobs import MethodJobs
 from fewface.pipeline.project import Project
 from fewface.pipeline.specs import EvaluateSpec, Output
+from fewface.pipeline.steps.evaluate import load_probes
 from fewface.pipeline.steps.shared import arrays
 from fewface.pipeline.steps.shared.cases import load_case
 
-_NAME = (
-    "data"  # That of the dataset, the protocol, the input and the method in the settings that are planned.
-)
+# The name of the dataset, and of every other entry in the settings that are planned. Errors show it.
+_NAME = "this dataset"
 _ANY_METHOD = {"estimator": "fewface.CosineClassifier", "input": _NAME}  # It takes every kind of input.
 
 
@@ -52,6 +53,13 @@ class PreparedCase:
     case: Case
     job: Job[EvaluateSpec]
     model_files: dict[Path, int] | None  # Their times. None means that a user's code made the features.
+
+    @cached_property
+    def probe_batches(self) -> list[ProbeBatch]:
+        """Return each repeat's probes, whose feature vectors then stay mapped into memory."""
+        return [
+            load_probes(self.job, repeat, self.job.spec.probes[0]) for repeat in range(len(self.case.roles))
+        ]
 
     @property
     def is_current(self) -> bool:
@@ -113,7 +121,7 @@ class Dataset:
         return f"<Dataset {self._settings['source']}: {len(self):,} photos of {len(self.people):,} people>"
 
     def prepare(self, input: dict[str, Any], protocol: dict[str, Any], seed: int) -> PreparedCase:
-        """Return the case of a protocol, with the feature vectors of an input. Both are computed only once."""
+        """Return the case of a protocol, with the feature vectors of an input. Both are cached."""
         key = json.dumps([input, protocol, seed], sort_keys=True, default=_as_json)
         if key not in self._prepared or not self._prepared[key].is_current:
             self._prepared[key] = self._prepare(*json.loads(key))

@@ -4,13 +4,14 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache, cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fewface.datasets.catalog import BUILTIN_DATASETS
 from fewface.evaluation.identification.case import Case, Sweep
 from fewface.evaluation.identification.probe_batch import ResultColumns, answer_probes, concatenate_columns
 from fewface.pipeline.specs import SharedFit
-from fewface.pipeline.steps.evaluate import fit_each_repeat, load_probes
+from fewface.pipeline.steps.evaluate import fit_each_repeat
 from fewface.pipeline.steps.shared import arrays
 from fewface.recognition.estimators.building import chain_of_estimator
 from fewface.workbench.dataset import Dataset, PreparedCase, load_dataset
@@ -19,7 +20,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NO_PRECOMPUTING = SharedFit(points=[], precomputed={})
-_load_builtin = cache(load_dataset)  # A built-in dataset never changes.
+
+
+@cache
+def _load_builtin(name: str, folder: Path) -> Dataset:
+    """Return a built-in dataset, which never changes. An input's relative paths start from `folder`."""
+    return load_dataset(name)
 
 
 class Evaluation:
@@ -88,7 +94,7 @@ def evaluate(
     """
     if not isinstance(dataset, Dataset):
         is_builtin = isinstance(dataset, str) and dataset in BUILTIN_DATASETS
-        dataset = _load_builtin(dataset) if is_builtin else load_dataset(dataset)
+        dataset = _load_builtin(str(dataset), Path.cwd()) if is_builtin else load_dataset(dataset)
     if isinstance(protocol, str):
         protocol = {} if protocol == "one-photo" else {"gallery": protocol}
     prepared = dataset.prepare(
@@ -98,7 +104,7 @@ def evaluate(
     model = chain_of_estimator(estimator, job.spec.input, seed)
     needs_scores = bool(prepared.case.target_fpir) or prepared.case.probes.pool.shape[1] > 1
     repeats = [
-        answer_probes(fitted, load_probes(job, repeat, job.spec.probes[0]), needs_scores)
+        answer_probes(fitted, prepared.probe_batches[repeat], needs_scores)
         for repeat, (fitted, _) in enumerate(fit_each_repeat(job, _NO_PRECOMPUTING, model))
     ]
     return Evaluation(dataset, prepared, concatenate_columns(repeats))

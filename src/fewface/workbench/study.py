@@ -50,7 +50,7 @@ class StudyFigure:
 
 
 class StudyResults:
-    """The results of a params file. `predictions` and `splits` name people and photos, and the rest does not."""
+    """The results of a params file. `predictions` and `splits` name people and photos."""
 
     def __init__(self, study: Study, report: Job[ReportSpec]) -> None:
         self._study = study

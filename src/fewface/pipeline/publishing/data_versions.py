@@ -23,7 +23,8 @@ def dataset_paths(listing: Listing) -> set[Path]:
 
 def unversioned_data_note(name: str, listing: Listing) -> str | None:
     """Return a line of advice if `git add` would take some of a dataset, and otherwise None."""
-    untracked = {Path.cwd() / path for path in _git_files("--others", "--directory", "--no-empty-directory")}
+    listed = _git_files("--others", "--directory", "--no-empty-directory", "--", ":/")
+    untracked = {Path(os.path.abspath(path)) for path in listed}  # noqa: PTH100
     if not untracked:
         return None
     paths = dataset_paths(listing)
@@ -66,7 +67,7 @@ def _outs_of(dvc_file: Path) -> Iterator[Path]:
 
 
 def _git_files(*arguments: str) -> list[str]:
-    """Return what ``git ls-files`` lists under the current folder, or nothing outside a repository."""
+    """Return what ``git ls-files`` lists, from the current folder, or nothing outside a repository."""
     with suppress(OSError, subprocess.CalledProcessError):
         command = ["git", "ls-files", "-z", "--exclude-standard", *arguments]
         listed = subprocess.run(command, capture_output=True, check=True).stdout
