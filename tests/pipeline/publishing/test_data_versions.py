@@ -10,7 +10,7 @@ from support import sh, write_photos
 
 @pytest.fixture
 def listing_of(tmp_path, monkeypatch):
-    """Return a function that lists a dataset from the subfolder of a repository whose photos lie beside it."""
+    """Return a function that lists a dataset from a project whose photos lie beside it, in one repository."""
     write_photos(tmp_path / "repository/photos", ["ann", "bob"], each=1)
     (project := tmp_path / "repository/project").mkdir()
     (project / "list.csv").write_text("path,person\n../photos/ann/0.png,ann\n../photos/bob/0.png,bob\n")
