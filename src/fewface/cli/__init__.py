@@ -17,7 +17,7 @@ from fewface.cli import (
     run,
     scores,
 )
-from fewface.errors import InputError
+from fewface.errors import InputError, abbreviate
 from fewface.pipeline.execution.environment import prepare_environment
 
 
@@ -31,7 +31,11 @@ class CommandGroup(click.Group):
         except BrokenPipeError:
             raise
         except (InputError, OSError) as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(abbreviate(str(error))) from None
+        except click.UsageError as error:
+            if abbreviate(error.message) == error.message:
+                raise
+            raise click.UsageError(abbreviate(error.format_message()), error.ctx) from None
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

@@ -1,10 +1,14 @@
 """``fewface export`` and ``compare``, which write and read score files."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from fewface.cli.run import resolve_shipped_params
+
+if TYPE_CHECKING:
+    from fewface.datasets.readers.score_systems import ListFormat
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -51,6 +55,19 @@ def export(
     help="Whether lower or higher scores mean a better match. By default this is inferred per file.",
 )
 @click.option(
+    "--format",
+    "list_format",
+    type=click.Choice(["bob", "lists", "histogram"]),
+    help="What the files without a header are: bob's 2, 4 or 5 columns, PyEER's two lists, or those with the "
+    "impostor scores as a histogram. It is needed only where the files leave that open.",
+)
+@click.option(
+    "--true-pairs",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The lines 'query template' for PyEER's CMC files. Give one file for all, or one for each in order.",
+)
+@click.option(
     "--far",
     "rates",
     multiple=True,
@@ -86,6 +103,8 @@ def compare(
     files: tuple[Path, ...],
     out: Path | None,
     distances: bool | None,
+    list_format: "ListFormat | None",
+    true_pairs: tuple[Path, ...],
     rates: tuple[float, ...],
     by: tuple[str, ...],
     tagged: str,
@@ -94,13 +113,15 @@ def compare(
 ) -> None:
     """Report on score files from any face recognition systems.
 
-    FILE is a CSV table in bob's format, one of PyEER's two lists (named like NAME-genuine.txt and
-    NAME-impostor.txt), or a folder of such files. Files that hold the same comparisons also get paired
-    significance tests.
+    FILE is in one of bob's formats (CSV, or 2, 4 or 5 columns), one of PyEER's two lists (named like
+    NAME-genuine.txt and NAME-impostor.txt), PyEER's CMC scores, or a folder of such files. It may be
+    compressed, or in a tar archive. Files that hold the same comparisons also get paired significance tests.
     """
     from fewface.evaluation.verification.score_files import ScoreFileOptions
     from fewface.pipeline.publishing import score_comparison
 
-    read_options = ScoreFileOptions(distances, by, tagged == "both", same_order, seed)
+    read_options = ScoreFileOptions(
+        distances, by, tagged == "both", same_order, seed, list_format, true_pairs
+    )
     summary, folder = score_comparison.compare_score_files(list(files), read_options, list(rates), out)
     click.echo(f"{summary}\n\nReport:  {folder / 'report.html'}\nTable:   {folder / 'verification.csv'}")

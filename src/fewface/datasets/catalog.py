@@ -1,8 +1,8 @@
 """Finding, downloading and listing datasets. This precedes every run, so it imports nothing heavy."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,11 +12,12 @@ from fewface.datasets.benchmark import Benchmark
 from fewface.datasets.file_memo import memoized_per_file
 from fewface.datasets.listing.array_file import ARRAY_SUFFIXES, list_arrays
 from fewface.datasets.listing.folder import list_folder
-from fewface.datasets.listing.manifest import MANIFEST_SUFFIXES, list_manifest
-from fewface.datasets.listing.names import loose_name_key
+from fewface.datasets.listing.manifest import list_manifest
+from fewface.datasets.listing.names import describe_duplicates, look_alike_notes, loose_name_key
 from fewface.datasets.listing.pattern import Pattern
 from fewface.datasets.listing.records import Listing, Note, Record
 from fewface.datasets.readers.archives import ARCHIVE_SUFFIXES, read_archive
+from fewface.datasets.readers.manifest_file import MANIFEST_SUFFIXES
 from fewface.datasets.readers.pair_file import BENCHMARK_PAIRS_FILE, photos_in_lfw_pairs
 from fewface.errors import InputError, suggest
 from fewface.files.atomic import atomic_write
@@ -58,7 +59,7 @@ def list_dataset(
     pattern: str | None = None,
     memos: Path | None = None,
 ) -> Listing:
-    """List a built-in set by name, or a folder, manifest, .mat or .npz file by its path from `root`.
+    """List a built-in set by name, or a folder, manifest or array file by its path from `root`.
 
     `cache` is the folder for file hashes and downloads. `allow_one_person` is for photos that are to join a
     gallery. `pattern` says which part of a path in a folder names the person.
@@ -272,17 +273,8 @@ def _notes_on_records(records: Sequence[Record]) -> Iterator[Note]:
                 join_truncated(namesakes),
             )
 
-    if copies := _describe_duplicates((record.sha256, record.name) for record in records):
+    if copies := describe_duplicates((record.sha256, record.name) for record in records):
         yield Note(
             f"{format_count(len(copies), 'file has', 'files have')} exact copies.", join_truncated(copies)
         )
-    if alike := _describe_duplicates((loose_name_key(person), repr(person)) for person in known_people):
-        yield Note("Some names look alike, but count as different people.", join_truncated(alike))
-
-
-def _describe_duplicates(keyed_values: Iterable[tuple[str, str]]) -> list[str]:
-    """Return a text such as "a = b" for each group of values that share a key."""
-    groups = defaultdict(list)
-    for key, value in keyed_values:
-        groups[key].append(value)
-    return [join_truncated(group, separator=" = ") for group in groups.values() if len(group) > 1]
+    yield from look_alike_notes(known_people)

@@ -16,12 +16,16 @@ SETTLE_NS = 2_000_000_000
 
 
 def memoized_per_file(
-    compute: Callable[[Path], Any], paths: Sequence[Path], owner: Path, cache: Path
+    compute: Callable[[Path], Any],
+    paths: Sequence[Path],
+    owner: Path,
+    cache: Path,
+    also_read: Sequence[Path] = (),
 ) -> list[Any]:
     """Return ``compute(path)`` for each path, calling the function only for new and changed files.
 
     The values, which must survive JSON, are stored under `cache` in one memo file for each function and
-    `owner` (the dataset that the files belong to).
+    `owner` (the dataset that the files belong to). `also_read` are other files that the values depend on.
 
     Changes to the code of `compute` are not detected. So `cache` must be either temporary, or named after a
     digest of that code, as the pipeline's ``work/memos/<digest>`` is.
@@ -36,12 +40,12 @@ def memoized_per_file(
     settled_before = time.time_ns() - SETTLE_NS
     values, new_entries = [], {}
     for path in paths:
-        status = path.stat()
-        signature = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
+        statuses = [file.stat() for file in (path, *also_read)]
+        signature = [n for s in statuses for n in (s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)]
         old_signature, value = old_entries.get(str(path), (None, None))
         if old_signature != signature:
             value = compute(path)
-        if status.st_ctime_ns < settled_before:
+        if all(status.st_ctime_ns < settled_before for status in statuses):
             new_entries[str(path)] = [signature, value]
         values.append(value)
     if new_entries != old_entries:

@@ -15,7 +15,7 @@ from fewface.gallery.compatibility import checked_for_compatibility
 from fewface.gallery.contents import GalleryContents
 from fewface.gallery.enroll.options import EnrollOptions
 from fewface.gallery.identification import Answer, identify_faces
-from fewface.gallery.images import ByPerson, Image
+from fewface.gallery.images import ByPerson, Image, to_path
 from fewface.gallery.locks import fork_safe_lock
 from fewface.gallery.messages import THRESHOLD_SOURCE, size_line, threshold_line
 from fewface.gallery.storage.file import delete_gallery, read_gallery, write_gallery
@@ -27,9 +27,10 @@ PathLike = str | os.PathLike[str]
 class Gallery:
     """Enrolled people, a method, and a threshold that rejects strangers. A new gallery is empty.
 
-    A photo is a path, the bytes of an image file, or a ``uint8`` array in RGB or grey. Changes stay in memory
-    until `save`, and each returns the sentences that its command would print. Bad input raises a `ValueError`
-    that says how to fix it. Threads may share a gallery, and take turns. It can be forked and pickled.
+    A photo is a path, an open binary file or its bytes, a PIL image, or a ``uint8`` array in RGB or grey.
+    Changes stay in memory until `save`, and each returns the sentences that its command would print. Bad
+    input raises a `ValueError` that says how to fix it. Threads may share a gallery, and take turns. It can
+    be forked and pickled.
     """
 
     def __init__(self) -> None:
@@ -45,7 +46,7 @@ class Gallery:
     def open(cls, path: PathLike, trust_code: bool = False) -> Self:
         """Read a gallery file. Without `trust_code`, one that names outside code can only be listed."""
         gallery = cls()
-        path = Path(path).expanduser()
+        path = to_path(path)
         gallery._path = path.resolve()
         gallery._files = gallery._files.including(path)
         gallery._contents = read_gallery(path)
@@ -92,8 +93,10 @@ class Gallery:
 
         The keywords are the options of ``fewface enroll``. The first call chooses the method.
         """
+        if isinstance(photos, str | os.PathLike):
+            to_path(photos)  # It refuses text that cannot be a path.
         options = EnrollOptions(
-            method, Path(params) if params else None, false_positive_rate, pattern, crop, detector
+            method, to_path(params) if params else None, false_positive_rate, pattern, crop, detector
         )
         return self._enroll(photos, options, calibrate=True)
 
@@ -130,7 +133,7 @@ class Gallery:
         object read or wrote it, is never replaced. If nobody is left, the gallery's own file is deleted.
         """
         with self._lock:
-            target = self._path if path is None else Path(path).expanduser()
+            target = self._path if path is None else to_path(path)
             if target is None:
                 raise InputError("This gallery has no file yet. Give `save` a path.")
             with locked(target):

@@ -88,7 +88,7 @@ class UnreadableImage(InputError):
 
     def __init__(self, name: str, problem: str) -> None:
         super().__init__(name, problem)
-        self.name, self.problem = name, problem
+        self.name, self.problem = self.args
 
     def __str__(self) -> str:
         return f"{self.name} cannot be read: {self.problem}."

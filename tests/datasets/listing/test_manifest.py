@@ -53,6 +53,35 @@ def test_a_manifest_reads_the_same_however_it_was_saved(content, read):
     assert read(content) == EXPECTED
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a/1.png 7\nb/1.png 12\n",
+        "a/1.png   7 \r\nb/1.png  12\r\n".encode("utf-16"),
+        "a/1.png,7\nb/1.png,12\n",
+        "PATH,SUBJECT_ID,template_id\na/1,7,70\nb/1,12,71\n",
+    ],
+    ids=range(4),
+)
+def test_celebas_and_bobs_lists_are_manifests(content, read):
+    assert read(content, "list.txt") == [("a/1.png", "7", None, ()), ("b/1.png", "12", None, ())]
+
+
+@pytest.mark.parametrize(("name", "photos"), [("identity.txt", "aligned"), ("Anno/id.txt", "Img/aligned")])
+def test_photos_are_found_in_the_one_nearby_folder_that_has_them(listed, write, tmp_path, name, photos):
+    write(tmp_path, {name: b"01.png 7\n02.png 12\n"})
+    write(tmp_path / photos, ["01.png", "02.png"])
+    listing = listed(name)
+    assert [record.name.removeprefix("../") for record in listing.records] == [
+        f"{photos}/01.png",
+        f"{photos}/02.png",
+    ]
+    assert "another folder" in listing.notes[0].summary
+    write(tmp_path / f"{photos}-2", ["01.png"])
+    with pytest.raises(InputError, match="several folders"):
+        listed(name)
+
+
 def test_a_workbook_reads_as_it_is_shown(read, tmp_path):
     book = Workbook()
     book.active.append(["About these photos"])
@@ -112,7 +141,9 @@ def test_all_bad_rows_are_named_at_once(read):
     [
         (CLEAN.encode("cp1252"), "list.csv", r"UTF-8 encoding \(see line 2\)"),
         ("", "list.csv", "no header row"),
-        ("a/1.png,Zoë\nb/1.png,Bo\n", "list.csv", "no header row"),
+        ("img,age\na/1.png,30\nb/1.png,40\n", "list.csv", "no header row"),
+        ("a/1.png a/2.png\n", "list.txt", "no header row"),
+        ("a/1.png 1\nb/1.png 2 3\n", "list.txt", "row 2: '3' is under no heading"),
         ("path,person\n", "list.csv", "fewer than two people"),
         ("path,person,Person\n", "list.csv", "two columns headed 'person'"),
         (CLEAN, "list.xlsx", "not a readable workbook"),

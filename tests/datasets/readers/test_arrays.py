@@ -156,6 +156,60 @@ def test_roles_and_tags(npz):
     ]
 
 
+def test_x_with_gnd_is_preferred_to_other_variables(mat, npz):
+    for save in (mat, npz):
+        assert np.array_equal(read_dataset_vectors(save(X_noisy=VECTORS + 1, X=VECTORS, gnd=GND)), VECTORS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("labels.txt", "\n".join(NAMES)),
+        ("X_test.txt", "\r\n".join(["Label", *NAMES, ""])),
+        ("X_test-labels.csv", "\n".join([",person", *(f"{n},{name}" for n, name in enumerate(NAMES))])),
+        ("test_labels.txt", "\n".join(f"{n}.jpg\t{name}" for n, name in enumerate(NAMES))),
+        ("y_test.npy", NAMES),
+    ],
+    ids=range(5),
+)
+def test_an_npy_file_takes_the_labels_beside_it(listed, tmp_path, name, content):
+    np.save(tmp_path / "X_test.npy", VECTORS)
+    np.save(tmp_path / "y_train.npy", GND)
+    np.save(tmp_path / name, content) if name.endswith(".npy") else (tmp_path / name).write_text(
+        content, "utf-8"
+    )
+    listing = listed("X_test.npy")
+    assert people(listing) == NAMES
+    assert np.array_equal(read_dataset_vectors(listing), VECTORS)
+
+
+def test_editing_the_labels_of_an_npy_file_changes_its_digest(listed, tmp_path, monkeypatch):
+    monkeypatch.setattr(file_memo, "SETTLE_NS", 0)
+    np.save(tmp_path / "rows.npy", VECTORS)
+    (tmp_path / "labels.txt").write_text("\n".join(NAMES), "utf-8")
+    before = listed("rows.npy").labelled_digest
+    (tmp_path / "labels.txt").write_text("\n".join(["Ng, Cy", *NAMES[1:]]), "utf-8")
+    assert listed("rows.npy").labelled_digest != before
+    assert "Ng, Cy" in people(listed("rows.npy"))
+
+
+@pytest.mark.parametrize(
+    ("rows", "files", "cause"),
+    [
+        (VECTORS, {}, "has no labels"),
+        (VECTORS, {"labels.txt": b""}, "holds no labels"),
+        (VECTORS, {"labels.txt": b"a\nb"}, "each of the 2 labels"),
+        (VECTORS, {"labels.txt": b"a", "y.csv": b"a"}, r"could be in labels\.txt or y\.csv"),
+        (VECTORS, {"y.npy": b"a"}, r"y\.npy is damaged"),
+        (cell([{}, {}]), {"labels.txt": b"a\nb"}, "Python objects"),
+    ],
+)
+def test_an_npy_file_without_fitting_labels_is_refused(listed, write, tmp_path, rows, files, cause):
+    np.save(write(tmp_path, files) / "rows.npy", rows)
+    with pytest.raises(InputError, match=cause):
+        listed("rows.npy")
+
+
 def test_a_hash_follows_the_row_and_the_picture(mat):
     first, nudged = mat(fea=FEA * 1.0, gnd=GND), FEA * 1.0
     nudged[5, 0] += 0.25  # too little to change a pixel

@@ -1,5 +1,6 @@
 """Pair files and score files in the forms that people save them in, and LFW's own list of pairs."""
 
+import gzip
 import hashlib
 import tarfile
 from pathlib import Path
@@ -44,6 +45,7 @@ SAVED = {
     "semicolons": lambda text: text.replace(",", ";").replace("\t", ";").encode(),
     "title-and-gaps": lambda text: ("My list\n\n" + text.replace("\n", "\n\n")).encode(),
     "windows": lambda text: text.replace("/", "\\").replace("ë", "e\u0308").encode(),
+    "gzip": lambda text: gzip.compress(text.encode()),
     "excel": None,
 }
 
@@ -67,6 +69,12 @@ def pairs_in(path):
 @pytest.mark.parametrize("text", [LFW, TABLE])
 def test_pairs_read_alike_however_they_are_saved(save, text):
     assert pairs_in(save(text)) == PAIRS
+
+
+def test_two_lines_make_a_pair_in_calfws_format(save):
+    rows = [(A1, 3), (A2, 3), (Z2, 0), (A1, 0)]
+    text = "".join(f"{name.partition('/')[2]}\t{flag}\n" for name, flag in rows)
+    assert pairs_in(save(text)) == [(0, 1, -1), (3, 0, -1)]
 
 
 @pytest.mark.parametrize(
@@ -93,6 +101,10 @@ def test_other_ways_to_name_a_pair(tmp_path, text):
         (f"{A1},{A1}", "paired with itself"),
         (TABLE.replace(",1,b", ",0,b"), "row 4: it says '0'"),
         (TABLE.replace(",1,b", ",1,"), "only some of its pairs a fold"),
+        (f"{A1} 1\n{A2} 1\n{Z1} 0", "row 3: two rows make a pair"),
+        (f"{A1} 1\n{Z1} 0", "only one has the flag 0"),
+        (f"{A1} 1\n{Z1} 1", "row 1: it says 'genuine'"),
+        (f"{A1} 1\n{A2}", "row 2: this is not a photo and a flag"),
         ("hello", "lists no pair"),
     ],
 )
@@ -103,10 +115,13 @@ def test_bad_pairs_are_named(tmp_path, text, message):
 
 
 @pytest.mark.parametrize("read", [pairs_in, read_scores])
-def test_a_pickle_is_never_loaded(tmp_path, read):
-    (tmp_path / "lfw.bin").write_bytes(b"\x80\x04.")
-    with pytest.raises(InputError, match="pickle"):
-        read(tmp_path / "lfw.bin")
+@pytest.mark.parametrize(
+    ("name", "pack"), [("lfw.bin", bytes), ("lfw.txt", bytes), ("lfw.gz", gzip.compress)]
+)
+def test_a_pickle_is_never_loaded(tmp_path, read, name, pack):
+    (tmp_path / name).write_bytes(pack(b"\x80\x04."))
+    with pytest.raises(InputError, match="is a pickle"):
+        read(tmp_path / name)
 
 
 def test_scores_read_alike_however_they_are_saved(save):

@@ -1,6 +1,7 @@
 """Verification and growing galleries from a params file to the report, and score files out and in."""
 
 import csv
+import gzip
 import json
 import shutil
 from contextlib import chdir
@@ -180,6 +181,21 @@ def test_bobs_own_columns_are_enough_and_any_other_makes_groups(run, tmp_path):
     assert "3,000 impostor pairs of 16 people" in output
     assert "camera:3" in {row["subset"] for row in rows_of(tmp_path / "verification.csv")}
     assert "No file has a column probe_age" in fewface(run, "compare", source, "--by", "age", fails=True)
+
+
+def test_spoofs_and_look_alike_names_are_reported_without_naming_anyone(tmp_path):
+    rows = [f"Zeb{a},Zeb{b},,{2 * (a == b) + (a + b) / 20}" for a in range(6) for b in range(6)]
+    rows += ["Zeb1,ZEB1,,0.1", "Zeb1,Zeb1,print,9", "Zeb2,Zeb2,print,-9"]
+    header = "bio_ref_subject_id,probe_subject_id,probe_attack_type,score"
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/mine.csv.gz").write_bytes(gzip.compress("\n".join([header, *rows]).encode()))
+    output, by_method = compared(tmp_path, tmp_path / "out", "in")
+    assert (by_method["mine"]["n_genuine"], float(by_method["mine"]["eer"])) == ("6", 0)
+    assert "'ZEB1' = 'Zeb1'" in output
+    page = (tmp_path / "out/report.html").read_text("utf-8")
+    for text in (output, page):
+        assert all(part in text for part in ("2 spoofs are neither", "accepts 1 of them", "names look alike"))
+    assert "zeb1" not in page.lower()
 
 
 def test_scores_stay_out_of_git_and_of_formulas_and_no_report_is_replaced(run):

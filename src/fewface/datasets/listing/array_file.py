@@ -1,4 +1,4 @@
-"""Listing a .mat or .npz file. The result is cached, so NumPy is imported only for a new or changed file."""
+"""Listing an array file. The result is cached, so NumPy is imported only for a new or changed file."""
 
 from pathlib import Path
 from typing import Any
@@ -6,18 +6,20 @@ from typing import Any
 from fewface.datasets.file_memo import memoized_per_file
 from fewface.datasets.listing.records import DatasetContents, Note
 from fewface.datasets.listing.roles import DatasetEntry, records_from_entries
+from fewface.datasets.readers.manifest_file import find_label_file
 
-ARRAY_SUFFIXES = (".mat", ".npz")
+ARRAY_SUFFIXES = (".mat", ".npz", ".npy")
 
 
 def list_arrays(path: Path, cache: Path) -> DatasetContents:
-    """List a .mat or .npz file, with a record for each row or image."""
-    fields, hashes, remarks, has_pictures, has_rows = memoized_per_file(_summarize_file, [path], path, cache)[
-        0
-    ]
+    """List a .mat, .npz or .npy file, with a record for each row or image."""
+    label_files = [find_label_file(path)] if path.suffix.lower() == ".npy" else []
+    (summary,) = memoized_per_file(_summarize_file, [path], path, cache, also_read=label_files)
+    fields, hashes, remarks, has_pictures, has_rows = summary
     entries = [DatasetEntry(name, person, role, tuple(tags)) for name, person, role, tags in fields]
     hashes_by_name = {entry.name: sha256 for entry, sha256 in zip(entries, hashes, strict=True)}
     records, notes = records_from_entries(entries, hashes_by_name)
+    notes += [Note("The labels were read from a file beside the array.", file.name) for file in label_files]
     return DatasetContents(records, [*map(Note, remarks), *notes], has_pictures, has_rows)
 
 

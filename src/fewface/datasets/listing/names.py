@@ -1,7 +1,12 @@
-"""Keys for comparing people's names that look the same but are encoded differently."""
+"""Comparing people's names that look the same but are encoded differently."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from unicodedata import category, normalize
+
+from fewface.datasets.listing.records import Note
+from fewface.text import join_truncated
 
 # Invisible characters other than spaces, control characters and format characters: Unicode's remaining
 # default-ignorable code points (joiners, fillers, variation selectors), and the blank Braille cell.
@@ -32,3 +37,17 @@ def strict_name_key(name: str) -> str:
     True
     """
     return " ".join(normalize("NFC", name).replace("\0", "").split())
+
+
+def look_alike_notes(people: Iterable[str]) -> Iterator[Note]:
+    """Yield a note if some of these distinct names differ only in letter case or invisible characters."""
+    if alike := describe_duplicates((loose_name_key(person), repr(person)) for person in people):
+        yield Note("Some names look alike, but count as different people.", join_truncated(alike))
+
+
+def describe_duplicates(keyed_values: Iterable[tuple[str, str]]) -> list[str]:
+    """Return a text such as "a = b" for each group of values that share a key."""
+    groups = defaultdict(list)
+    for key, value in keyed_values:
+        groups[key].append(value)
+    return [join_truncated(group, separator=" = ") for group in groups.values() if len(group) > 1]

@@ -1,27 +1,30 @@
-"""Interpreting the variables of a .mat or .npz file as labelled vectors, pictures, or both."""
+"""Interpreting the variables of a .mat, .npz or .npy file as labelled vectors, pictures, or both."""
 
 import hashlib
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from fewface.datasets.listing.roles import DatasetEntry, parse_entry
-from fewface.datasets.readers.npz import Variables, read_npz
-from fewface.datasets.readers.size_budget import ITEM_BYTES, SizeBudget
+from fewface.datasets.readers.manifest_file import find_label_file, read_labels
+from fewface.datasets.readers.npz import Variables, read_npy, read_npz
+from fewface.datasets.readers.size_budget import ITEM_BYTES, SizeBudget, array_bytes
 from fewface.errors import InputError
 from fewface.text import format_count, join_truncated
 
 Items = Sequence[np.ndarray] | np.ndarray  # One row or image for each label.
 
 # Names that settle which variables are the data and the labels.
-_STANDARD_NAMES = (("fea", "gnd"), ("X", "y"))
+_STANDARD_NAMES = (("fea", "gnd"), ("X", "y"), ("X", "gnd"))
 _LABEL_NAMES = ("y", "gnd", "label", "labels")  # Preferred for the labels if several variables would fit.
 _OPTIONAL_NAMES = ("roles", "role", "tags", "height")
 _HOW_TO_SAVE = {
     ".npz": "Save only numbers and text: np.savez(path, X=np.stack(rows), y=np.array(names, dtype=str)).",
+    ".npy": "Here X is its array, and y is the labels in the file beside it. Both must be numbers or text.",
     ".mat": "Name the rows or images X and their labels y: numbers, or text made with cellstr.",
 }
 
@@ -54,7 +57,7 @@ class _UnusableVariables(Exception):
 
 
 def read_arrays(path: Path) -> ArrayDataset:
-    """Read a .mat or .npz file, and find its data and labels.
+    """Read an array file, and find its data and labels.
 
     If they cannot be found, raise an `InputError` that lists what the file holds.
     """
@@ -74,6 +77,10 @@ def read_arrays(path: Path) -> ArrayDataset:
 
 def _read_variables(path: Path, budget: SizeBudget) -> Variables:
     """Read a file's variables with the reader for its format, and report any failure as an `InputError`."""
+    if path.suffix.lower() == ".npy":
+        with _reporting_damage(path):
+            data = read_npy(path, budget)
+        return {"X": data, **_read_label_variables(find_label_file(path), budget)}
     reader = read_npz
     if path.suffix.lower() == ".mat":
         from h5py import is_hdf5
@@ -82,8 +89,32 @@ def _read_variables(path: Path, budget: SizeBudget) -> Variables:
         from fewface.datasets.readers.matlab_hdf5 import read_hdf5
 
         reader = read_hdf5 if is_hdf5(path) else read_mat
-    try:
+    with _reporting_damage(path):
         return reader(path, _select_variables, budget)
+
+
+def _read_label_variables(path: Path, budget: SizeBudget) -> Variables:
+    """Return the labels in the file beside an .npy file as the variable y, with any roles and tags."""
+    if path.suffix.lower() == ".npy":
+        with _reporting_damage(path):
+            return {"y": read_npy(path, budget)}
+    rows = read_labels(path)
+    if not rows:
+        raise InputError(f"{path} holds no labels.")
+    columns = {"y": [r.person for r in rows], "roles": [r.role for r in rows], "tags": [r.tags for r in rows]}
+    variables: Variables = {}
+    for name, texts in columns.items():
+        if name == "y" or any(texts):
+            budget.spend(array_bytes([len(texts), max(map(len, texts))]))
+            variables[name] = np.array(texts)
+    return variables
+
+
+@contextmanager
+def _reporting_damage(path: Path) -> Iterator[None]:
+    """Turn a library's failure to read a file into an `InputError`."""
+    try:
+        yield
     except (InputError, MemoryError, PermissionError):
         raise
     except Exception as error:  # The libraries raise almost any type of error on damaged data.

@@ -1,8 +1,9 @@
-"""Reading the arrays of an .npz file within a size budget. Nothing is ever unpickled."""
+"""Reading the arrays of an .npz or .npy file within a size budget. Nothing is ever unpickled."""
 
 import zipfile
 from collections.abc import Callable, Collection
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from numpy.lib import format as npy
@@ -30,10 +31,7 @@ def read_npz(path: Path, select: VariableSelector, budget: SizeBudget) -> Variab
                 raise zipfile.BadZipFile
             budget.spend(member.file_size)
             with archive.open(member) as file:
-                if npy.read_magic(file) == (1, 0):
-                    shape, _, dtype = npy.read_array_header_1_0(file)
-                else:
-                    shape, _, dtype = npy.read_array_header_2_0(file)
+                shape, dtype = _read_header(file)
             if dtype.hasobject:
                 variables[name] = f"{shape} Python objects, which are never loaded"
             else:
@@ -43,3 +41,21 @@ def read_npz(path: Path, select: VariableSelector, budget: SizeBudget) -> Variab
             with archive.open(members[name]) as file:
                 variables[name] = npy.read_array(file, allow_pickle=False)
     return variables
+
+
+def read_npy(path: Path, budget: SizeBudget) -> np.ndarray | str:
+    """Return a file's array or, if it holds Python objects, a description for error messages."""
+    with path.open("rb") as file:
+        shape, dtype = _read_header(file)
+        if dtype.hasobject:
+            return f"{shape} Python objects, which are never loaded"
+        budget.spend(array_bytes(shape, dtype.itemsize))
+        file.seek(0)
+        return np.asarray(npy.read_array(file, allow_pickle=False))
+
+
+def _read_header(file: IO[bytes]) -> tuple[tuple[int, ...], np.dtype]:
+    """Return the shape and the type that an .npy file declares."""
+    read = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read(file)
+    return shape, dtype

@@ -1,4 +1,4 @@
-"""Reading a list of pairs for verification, in LFW's format or as a table with two columns of paths."""
+"""Reading a list of pairs for verification: LFW's, CALFW's, or a table with two columns of paths."""
 
 import os
 import posixpath
@@ -6,19 +6,23 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from fewface.datasets.listing.names import strict_name_key
 from fewface.datasets.listing.records import Listing
+from fewface.datasets.readers.manifest_file import IMAGE_FILE_NAME
 from fewface.datasets.readers.tables import (
-    MAX_HEADER_ROW,
     MAX_ROWS,
     SEPARATORS,
+    WHITESPACE,
     Row,
+    TableFormat,
     normalize_heading,
-    open_tables,
+    read_table,
+    split_lines,
+    top_rows,
 )
 from fewface.errors import InputError
 from fewface.text import join_truncated
@@ -28,14 +32,14 @@ BENCHMARK_PAIRS_FILE = "pairs.txt"  # The name of a built-in set's own list of p
 _PHOTO_HEADING = re.compile(
     r"(file|image|img|photo|path|name)+[12ab]|first|second|left|right|reference|probe|[ab]"
 )
-_IMAGE_FILE_NAME = re.compile(r"\w\.(jpe?g|png|p[bgp]m|bmp|gif|tiff?|webp|hei[cf]|avif)$", re.IGNORECASE)
 # The headings of a column that says whether a pair is genuine, and the meaning of each word in that column.
 GENUINE_HEADINGS = ("same", "issame", "sameperson", "genuine", "match", "label")
 IS_GENUINE_BY_WORD = dict.fromkeys(["1", "true", "yes", "same", "genuine"], True) | dict.fromkeys(
     ["0", "-1", "false", "no", "different", "impostor"], False
 )
 _FORMAT_HINT = (
-    "Give LFW's format ('name 1 2' for one person, 'name 1 other 1' for two), or a table like this:\n"
+    "Give LFW's format ('name 1 2' for one person, 'name 1 other 1' for two), CALFW's (two lines of "
+    "'photo flag' for each pair), or a table like this:\n"
     "  path1,path2\n  ada/1.jpg,ada/2.jpg\n  ada/1.jpg,alan/1.jpg"
 )
 
@@ -69,21 +73,16 @@ def read_pairs(name: str, folder: Path, listing: Listing) -> list[Pair]:
     path = next((place / given for place in (folder, dataset_folder) if (place / given).is_file()), None)
     if path is None:
         raise InputError(f"there is no file {folder / given}. Give `all`, or a file of pairs.")
-    refuse_pickle(path)
     index = _PhotoIndex(listing, dataset_folder, path.parent)
-    with open_tables(path, f"{SEPARATORS} ") as tables:
-        for rows in tables:
-            if lines := _parse_table(rows, index, str(path)):
-                return _resolve_pairs(lines, index, str(path))
-    raise InputError(f"{path} lists no pair of this dataset's photos. {_FORMAT_HINT}")
 
+    def parse(rows: Iterator[Row]) -> list[Pair] | None:
+        lines = _parse_table(rows, index, str(path))
+        return None if lines is None else _resolve_pairs(lines, index, str(path))
 
-def refuse_pickle(path: Path) -> None:
-    """Raise an error if a file's suffix is that of a pickle, such as InsightFace's ``.bin``."""
-    if path.suffix.lower() in (".bin", ".pkl", ".pickle"):
-        raise InputError(
-            f"{path} is a pickle, which could run any code, so it is never loaded. Give a CSV file."
-        )
+    pairs = read_table(path, [TableFormat(parse, SEPARATORS + WHITESPACE)])
+    if pairs is None:
+        raise InputError(f"{path} lists no pair of this dataset's photos. {_FORMAT_HINT}")
+    return pairs
 
 
 def photos_in_lfw_pairs(text: str) -> set[str]:
@@ -99,7 +98,7 @@ def is_official_pair_list(pairs: list[list[int]], listing: Listing) -> bool:
 
 
 def _parse_benchmark_list(text: str) -> Iterator[_ListedPair]:
-    return _parse_lfw_rows(enumerate(map(str.split, text.splitlines()), 1), BENCHMARK_PAIRS_FILE)
+    return _parse_lfw_rows(split_lines(text.splitlines(), WHITESPACE), BENCHMARK_PAIRS_FILE)
 
 
 def _benchmark_pairs(listing: Listing) -> list[Pair]:
@@ -188,13 +187,36 @@ def _parse_lfw_rows(rows: Iterable[Row], file_name: str) -> Iterator[_ListedPair
         )
 
 
+def _is_photo_with_flag(row: list[str]) -> bool:
+    return len(row) > 1 and _is_count(row[1]) and not any(row[2:])
+
+
+def _parse_two_line_pairs(rows: Iterator[Row], file_name: str) -> Iterator[_ListedPair]:
+    """Yield the pairs of CALFW's and CPLFW's format: a row for each photo, whose flag is 0 for impostors."""
+    rows = (row for row in rows if any(row[1]))
+    for number, first in rows:
+        second_number, second = next(rows, (0, []))
+        if not second:
+            raise InputError(f"{file_name}, row {number}: two rows make a pair, and this one is left over.")
+        for row_number, row in ((number, first), (second_number, second)):
+            if not _is_photo_with_flag(row):
+                raise InputError(f"{file_name}, row {row_number}: this is not a photo and a flag.")
+        is_genuine = int(first[1]) != 0
+        if is_genuine != (int(second[1]) != 0):
+            raise InputError(
+                f"{file_name}, rows {number} and {second_number}: these make a pair, but only one has the "
+                "flag 0. Is a row missing?"
+            )
+        yield _ListedPair(number, (first[0], second[0]), same="genuine" if is_genuine else "impostor")
+
+
 def _parse_table(rows: Iterator[Row], index: _PhotoIndex, file_name: str) -> Iterator[_ListedPair] | None:
     """Recognize a table's format from its first header or pair, and return its pairs.
 
     Return None if no row near the top is either, as when the table was split at the wrong separator.
     """
     seen: list[Row] = []
-    for number, row in islice(rows, MAX_HEADER_ROW):
+    for number, row in top_rows(rows):
         previous_row = seen[-1][1] if seen else []
         seen.append((number, row))
         if _parse_lfw_pair(list(filter(None, row))) and not re.search(r"[/\\]", "".join(row)):
@@ -207,13 +229,15 @@ def _parse_table(rows: Iterator[Row], index: _PhotoIndex, file_name: str) -> Ite
             return _parse_path_rows(rows, columns, headings)
 
         # Without known headings, the cells that name photos show the columns. The row above may be a header.
-        columns = [column for column, cell in enumerate(row) if _IMAGE_FILE_NAME.search(cell)]
+        columns = [column for column, cell in enumerate(row) if IMAGE_FILE_NAME.search(cell)]
         if not columns:
             columns = [column for column, cell in enumerate(row) if cell and index.find(cell)]
         if len(columns) == 2:
             return _parse_path_rows(
                 chain([(number, row)], rows), columns, list(map(normalize_heading, previous_row))
             )
+        if columns == [0] and _is_photo_with_flag(row):
+            return _parse_two_line_pairs(chain([(number, row)], rows), file_name)
         if columns and sum(map(bool, row)) > 1:
             raise InputError(f"{file_name}, row {number}: this does not name two photos. {_FORMAT_HINT}")
     return None

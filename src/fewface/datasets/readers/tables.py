@@ -1,4 +1,8 @@
-"""Reading the rows of delimited text files and .xlsx workbooks, one at a time and within limits."""
+"""The table reader behind manifests, labels, pair files and score files.
+
+It gives the rows of delimited text, which may be compressed, and of .xlsx workbooks, one at a time and within
+limits. Each caller describes the layouts that it knows as `TableFormat`s.
+"""
 
 import csv
 import io
@@ -6,11 +10,13 @@ import re
 import warnings
 import zipfile
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, NamedTuple, TypeVar
 
+from fewface.datasets.readers.compression import read_unpacked
 from fewface.errors import InputError
 
 # Safety limits, which docs/datasets.md states.
@@ -24,22 +30,55 @@ MAX_EXPANSION = 50  # How many times its own size a workbook may unpack to.
 _SMALL_WORKBOOK_BYTES = 4_000_000  # A workbook that unpacks to no more than this is exempt from that.
 
 SEPARATORS = ",;\t|"
+WHITESPACE = " "  # As a separator, it stands for any run of spaces and tabs.
+_PICKLE_SUFFIXES = (".bin", ".pkl", ".pickle")
+_PICKLE_START = re.compile(rb"\x80[\x02-\x05]")
 _EXCEL_LAST_ROW = 1_048_576
 
 Row = tuple[int, list[str]]  # A row's number, from 1, and its cells.
+# A function from separators to a file's candidate tables: one for each separator, or for each sheet.
+_Candidates = Callable[[str], Iterator[Iterator[Row]]]
+Parsed = TypeVar("Parsed")
 
 
-def open_tables(
-    path: Path, separators: str = SEPARATORS, limit: int = MAX_BYTES
-) -> AbstractContextManager[Iterator[Iterator[Row]]]:
-    """Return a context manager that gives each candidate table in a file, as an iterator of non-empty rows.
+class TableFormat(NamedTuple, Generic[Parsed]):
+    """A layout that a file may have."""
 
-    A workbook has a candidate for each sheet, and a text file has one for each of `separators`. The caller
-    uses the first in which it recognizes a header. `limit` is the most bytes that a text file may have.
+    # Reads the non-empty rows, or returns None if they have another layout or were split wrongly.
+    parse: Callable[[Iterator[Row]], Parsed | None]
+    separators: str = SEPARATORS  # Those to try, in order. A workbook's sheets are tried in their place.
+
+
+def read_table(path: Path, formats: Iterable[TableFormat[Parsed]], limit: int = MAX_BYTES) -> Parsed | None:
+    """Return what the first format that recognizes a file makes of it, or None if none does.
+
+    `limit` is the most bytes that a text file may have, once it is unpacked.
     """
-    if path.suffix.lower() == ".xlsx":
-        return _open_workbook(path)
-    return _open_text(path, separators, limit)
+    with _open_workbook(path) if is_workbook(path) else _open_text(path, limit) as candidates:
+        for parse, separators in formats:
+            for rows in candidates(separators):
+                if (parsed := parse(rows)) is not None:
+                    return parsed
+    return None
+
+
+def is_workbook(path: Path) -> bool:
+    """Return whether a file is read as an Excel workbook."""
+    return path.suffix.lower() == ".xlsx"
+
+
+def top_rows(rows: Iterator[Row]) -> Iterator[Row]:
+    """Return the rows among which a header is looked for. Those that are not consumed stay in `rows`."""
+    return islice(rows, MAX_HEADER_ROW)
+
+
+def split_lines(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """Yield the non-empty rows of some lines of text."""
+    if separator == WHITESPACE:
+        lines = (line.replace("\t", " ") for line in lines)
+    for number, row in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1):
+        if any(row):
+            yield number, [cell.strip() for cell in row[:MAX_COLUMNS]]
 
 
 def normalize_heading(cell: str) -> str:
@@ -48,11 +87,14 @@ def normalize_heading(cell: str) -> str:
 
 
 @contextmanager
-def _open_text(path: Path, separators: str, limit: int) -> Iterator[Iterator[Iterator[Row]]]:
+def _open_text(path: Path, limit: int) -> Iterator[_Candidates]:
     """Give a UTF-8 or UTF-16 file's rows once for each separator, and turn read errors into `InputError`."""
-    if path.stat().st_size > limit:
-        raise InputError(f"{path} is larger than the limit of {limit // 10**6:,} MB.")
-    content = path.read_bytes()
+    if path.suffix.lower() in _PICKLE_SUFFIXES or _PICKLE_START.match(content := read_unpacked(path, limit)):
+        raise InputError(
+            f"{path} is a pickle, which could run any code, so it is never loaded. Give a CSV file."
+        )
+    if content.startswith(b"PK\x03\x04"):
+        raise InputError(f"{path} is a zip archive. Unpack it or, if it is a workbook, name it .xlsx.")
     encoding = "utf-16" if content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
 
     def lines() -> Iterator[str]:
@@ -63,14 +105,9 @@ def _open_text(path: Path, separators: str, limit: int) -> Iterator[Iterator[Ite
                 )
             yield line
 
-    def rows(separator: str) -> Iterator[Row]:
-        for number, row in enumerate(csv.reader(lines(), delimiter=separator, skipinitialspace=True), 1):
-            if any(row):
-                yield number, [cell.strip() for cell in row[:MAX_COLUMNS]]
-
     try:
         content.decode(encoding)  # Decode it all first, so that an error has its position in the file.
-        yield map(rows, separators)
+        yield lambda separators: (split_lines(lines(), separator) for separator in separators)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(
@@ -82,7 +119,7 @@ def _open_text(path: Path, separators: str, limit: int) -> Iterator[Iterator[Ite
 
 
 @contextmanager
-def _open_workbook(path: Path) -> Iterator[Iterator[Iterator[Row]]]:
+def _open_workbook(path: Path) -> Iterator[_Candidates]:
     """Give the rows of each sheet. Distant, empty and merged cells take no memory."""
     from openpyxl import load_workbook
 
@@ -91,7 +128,7 @@ def _open_workbook(path: Path) -> Iterator[Iterator[Iterator[Row]]]:
         try:
             _check_unpacked_size(zipfile.ZipFile(file).infolist(), path)
             book = load_workbook(file, read_only=True, data_only=True, keep_links=False)
-            yield map(_sheet_rows, book.worksheets[:MAX_SHEETS])
+            yield lambda _: map(_sheet_rows, book.worksheets[:MAX_SHEETS])
         except InputError:
             raise
         except MemoryError:

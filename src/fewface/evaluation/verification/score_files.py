@@ -7,34 +7,38 @@ A table's columns describe the two *sides* of a comparison, the enrolled photo a
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.datasets.readers.pair_file import IS_GENUINE_BY_WORD
-from fewface.datasets.readers.score_file import SCORE_FILE_SIDES, CategoricalColumn, ScoreTable, read_scores
+from fewface.datasets.listing.names import look_alike_notes
+from fewface.datasets.listing.records import Note
+from fewface.datasets.readers.score_file import (
+    SCORE_FILE_SIDES,
+    CategoricalColumn,
+    ScoreTable,
+    as_booleans,
+    mark_genuine,
+    mark_spoofs,
+    shared_codes,
+)
+from fewface.datasets.readers.score_systems import ListFormat, System, read_systems
 from fewface.errors import InputError
 from fewface.evaluation.stats.cross_validation import folds_by_person
 from fewface.evaluation.verification.case import PairSweep
 from fewface.evaluation.verification.metrics import VerificationMetrics, has_genuine_and_impostor
 from fewface.evaluation.verification.pairs import VerificationPairs, assign_pair_folds
 from fewface.files.atomic import sha256_of
+from fewface.text import format_count, join_truncated
 
 # Safety limits on the work of one comparison. The last two are for each file.
 MAX_FILES = 100
 MAX_GROUPS = 200
 MAX_FOLDS = 20
-
-# The words in the path of a plain list that say which kind of scores it holds.
-_IMPOSTOR_WORDS = r"impost[oe]rs?|imp|non[-_ ]?(?:mated?|match(?:es)?)|false|neg(?:atives?)?|diff(?:erent)?"
-_GENUINE_WORDS = r"genuines?|gen|mated?|match(?:es)?|true|pos(?:itives?)?|same"
-_KIND_WORD = re.compile(
-    rf"(?<![a-z])(?:(?P<impostor>{_IMPOSTOR_WORDS})|{_GENUINE_WORDS})(?![a-z])", re.IGNORECASE
-)
 
 
 @dataclass(frozen=True)
@@ -46,81 +50,61 @@ class ScoreFileOptions:
     both_tagged: bool = True  # Whether a pair needs a tag on both photos to be in its group, or on either.
     same_order: bool = False  # Whether files that name no photos list the same pairs in the same order.
     seed: int = 0  # For dealing the folds of a file that lists none.
+    list_format: ListFormat | None = None  # That of the files without a header. None recognizes it.
+    true_pairs: Sequence[Path] = ()  # For PyEER's CMC files: one for all of them, or one for each.
 
 
-@dataclass(frozen=True)
-class _System:
-    """The scores of one system: a table, or a list of genuine scores joined with one of impostor scores."""
-
-    stem: Path  # The absolute path that names it, without the suffix or a word such as "genuine".
-    files: list[Path]
-    table: ScoreTable
-
-
-def load_score_sweeps(paths: list[Path], options: ScoreFileOptions) -> dict[str, PairSweep]:
-    """Return a named method for each table, and for each two lists of genuine and impostor scores."""
+def load_score_sweeps(
+    paths: list[Path], options: ScoreFileOptions
+) -> tuple[dict[str, PairSweep], list[Note]]:
+    """Return a named method for each system whose scores the files hold, and notes on the files."""
     if len(paths) > MAX_FILES:
         raise InputError(
             f"There are {len(paths):,} files, and the limit is {MAX_FILES}. Name those to compare."
         )
-    systems = list(_read_systems(paths, options))
-    tables = [system.table for system in systems]
+    systems = read_systems(paths, options.by, options.list_format, options.true_pairs)
+    tables = list(map(_without_spoofs, systems))
     for field in options.by:
         if not any(_columns_by_side(table, field) for table in tables):
             raise InputError(f"No file has a column probe_{field} or bio_ref_{field} to group by.")
     pair_ids = _pair_ids_by_order(tables) if options.same_order else _pair_ids_by_photos(tables)
-    return {
-        name: _make_sweep(name, system, ids, options)
-        for name, system, ids in zip(_system_names(systems), systems, pair_ids, strict=True)
-    }
+    sweeps = {}
+    notes: list[Note] = []
+    for name, system, table, ids in zip(_system_names(systems), systems, tables, pair_ids, strict=True):
+        sweeps[name] = _make_sweep(name, system.files, table, ids, options)
+        people = sorted({name for column in _columns_by_side(table, "subject_id") for name in column.values})
+        system_notes = [*system.notes, *look_alike_notes(people), *_spoof_notes(system.table, sweeps[name])]
+        notes += [replace(note, summary=f"{name}: {note.summary}") for note in system_notes]
+    return sweeps, notes
 
 
-def _read_systems(paths: list[Path], options: ScoreFileOptions) -> Iterator[_System]:
-    """Yield a system for each table, and then one for each two plain lists whose paths share a stem."""
-    lists_by_stem: dict[Path, dict[str, tuple[Path, ScoreTable]]] = defaultdict(dict)
-    for path in {path.resolve(): path for path in paths}.values():
-        table = read_scores(path, options.by)
-        if table.columns:
-            yield _System(path.absolute().with_suffix(""), [path], table)
-            continue
-        stem, kind = _stem_and_kind(path)
-        if kind in lists_by_stem[stem]:
-            earlier_path, _ = lists_by_stem[stem][kind]
-            raise InputError(
-                f"{path} and {earlier_path} are both named as the {kind} scores of one system. Rename one."
-            )
-        lists_by_stem[stem][kind] = path, table
-    for stem, lists in lists_by_stem.items():
-        yield _join_lists(stem, lists)
+def _without_spoofs(system: System) -> ScoreTable:
+    """Return a system's genuine and impostor comparisons."""
+    spoofs = mark_spoofs(system.table)
+    if spoofs.all():
+        raise InputError(f"{system.files[0]}: every probe has an attack type, so there is no genuine score.")
+    return system.table.select_rows(~spoofs) if spoofs.any() else system.table
 
 
-def _stem_and_kind(path: Path) -> tuple[Path, str]:
-    """Split a plain list's path into the stem that names its system, and "genuine" or "impostor"."""
-    text = str(path.absolute().with_suffix(""))
-    words = list(_KIND_WORD.finditer(text))
-    if not words:
-        raise InputError(f"{path} is a plain list, so its name must say 'genuine' or 'impostor'.")
-    word = words[-1]
-    stem = text[: word.start()].rstrip("-_. ") + text[word.end() :]
-    return Path(stem), "impostor" if word["impostor"] else "genuine"
+def _spoof_notes(table: ScoreTable, sweep: PairSweep) -> Iterator[Note]:
+    """Yield a note on how many of a table's spoofs, if any, are accepted. `sweep` has its other rows."""
+    is_spoof = mark_spoofs(table)
+    if not is_spoof.any() or (roc := sweep.cross_validated_metrics.roc) is None:
+        return
+    spoofs = table.select_rows(is_spoof)
+    sign = -1 if sweep.fixed["scores"] == "distances" else 1
+    accepted = sign * spoofs.scores >= roc.threshold[roc.eer_index]
+    codes, attack_types = spoofs.columns["probe_attack_type"]
+    counts = zip(attack_types, np.bincount(codes, accepted), np.bincount(codes), strict=True)
+    yield Note(
+        f"{format_count(len(accepted), 'spoof is', 'spoofs are')} neither genuine nor impostor, and left out "
+        f"of the other figures. The threshold of the equal error rate accepts {accepted.sum():,} of them "
+        f"({accepted.mean():.1%}).",
+        join_truncated([f"{name}, {n_accepted:,.0f} of {n:,}" for name, n_accepted, n in counts]),
+    )
 
 
-def _join_lists(stem: Path, lists: dict[str, tuple[Path, ScoreTable]]) -> _System:
-    """Join a system's "genuine" and "impostor" lists into one table, whose column `same` tells them apart."""
-    for kind, other_kind in (("genuine", "impostor"), ("impostor", "genuine")):
-        if kind not in lists:
-            path, _ = lists[other_kind]
-            raise InputError(
-                f"{path} needs a list of {kind} scores too, whose name differs only in that word."
-            )
-    genuine_path, genuine = lists["genuine"]
-    impostor_path, impostor = lists["impostor"]
-    same = CategoricalColumn(np.repeat([1, 0], [len(genuine.scores), len(impostor.scores)]), ["0", "1"])
-    table = ScoreTable(np.concatenate([genuine.scores, impostor.scores]), {"same": same})
-    return _System(stem, [genuine_path, impostor_path], table)
-
-
-def _system_names(systems: list[_System]) -> Iterator[str]:
+def _system_names(systems: list[System]) -> Iterator[str]:
     """Yield each system's file stem, with as much of its folder as tells it from the others."""
     n_seen: Counter[str] = Counter()
     for system in systems:
@@ -128,13 +112,6 @@ def _system_names(systems: list[_System]) -> Iterator[str]:
         name = system.stem.relative_to(os.path.commonpath(folders)).as_posix().strip("-_. ") or "scores"
         n_seen[name] += 1
         yield name if n_seen[name] == 1 else f"{name} ({n_seen[name]})"
-
-
-def _shared_codes(columns: list[CategoricalColumn]) -> list[NDArray[np.int64]]:
-    """Return each column as integers, which are equal across the columns wherever the texts are."""
-    texts = sorted({text for column in columns for text in column.values})
-    code = {text: i for i, text in enumerate(texts)}
-    return [np.array([code[text] for text in column.values])[column.codes] for column in columns]
 
 
 def _combined_codes(*codes: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -160,19 +137,9 @@ def _for_both_sides(columns: list[CategoricalColumn]) -> list[CategoricalColumn]
     return [columns[0], columns[0]] if len(columns) == 1 else columns
 
 
-def _as_booleans(column: CategoricalColumn) -> NDArray[np.bool_]:
-    return np.array([IS_GENUINE_BY_WORD.get(text.lower(), False) for text in column.values])[column.codes]
-
-
-def _mark_genuine(table: ScoreTable) -> NDArray[np.bool_]:
-    if "same" in table.columns:
-        return _as_booleans(table.columns["same"])
-    return np.equal(*_shared_codes(_columns_by_side(table, "subject_id")))
-
-
 def _pair_ids_by_order(tables: list[ScoreTable]) -> list[NDArray[np.int64]]:
     """Number each table's comparisons by their position among those of their kind, genuine or impostor."""
-    genuine_masks = list(map(_mark_genuine, tables))
+    genuine_masks = list(map(mark_genuine, tables))
     if len({(genuine.sum(), len(genuine)) for genuine in genuine_masks}) > 1:
         raise InputError(
             "--same-order needs the same numbers of genuine and impostor scores in every system."
@@ -205,7 +172,7 @@ def _pair_ids_by_field(tables: list[ScoreTable], field: str) -> NDArray[np.int64
         for name in (f"{side}_subject_id", f"{side}_{field}"):
             if matchable and all(name in table.columns for table in matchable):
                 key = np.zeros(len(table_of_row), np.int64)
-                key[row_is_matchable] = np.concatenate(_shared_codes([t.columns[name] for t in matchable]))
+                key[row_is_matchable] = np.concatenate(shared_codes([t.columns[name] for t in matchable]))
                 keys.append(key)
     pair = _combined_codes(*keys)
     # A table may list a pair several times. Its n-th occurrence then matches the n-th in another table.
@@ -217,27 +184,26 @@ def _pair_ids_by_field(tables: list[ScoreTable], field: str) -> NDArray[np.int64
 
 
 def _make_sweep(
-    name: str, system: _System, pair_ids: NDArray[np.int64], options: ScoreFileOptions
+    name: str, files: list[Path], table: ScoreTable, pair_ids: NDArray[np.int64], options: ScoreFileOptions
 ) -> PairSweep:
     """Return a system as a method with one grid point, whose scores are finite or NaN and higher if alike."""
-    table = system.table
+    finite = table.scores[np.isfinite(table.scores)]
+    scores = table.scores.clip(finite.min(initial=0) * 2 - 1, finite.max(initial=0) * 2 + 1)
+    distances = table.are_distances if options.distances is None else options.distances
     try:
         pairs = _make_pairs(table, options)
         if not has_genuine_and_impostor(table.scores, pairs.genuine):
             raise InputError(f"there is no {'impostor' if pairs.genuine.any() else 'genuine'} score.")
+        if distances is None:
+            distances = _infer_distances(pairs, scores)
     except InputError as error:
-        raise InputError(f"{system.files[0]}: {error}") from None
-    finite = table.scores[np.isfinite(table.scores)]
-    scores = table.scores.clip(finite.min(initial=0) * 2 - 1, finite.max(initial=0) * 2 + 1)
-    distances = options.distances
-    if distances is None:
-        distances = table.has_distance_heading or _genuine_scores_are_lower(pairs, scores)
+        raise InputError(f"{files[0]}: {error}") from None
     return PairSweep(
         name=name,
         variant_of=None,
         estimator="",
         inputs=[],
-        code="+".join(map(sha256_of, system.files)),
+        code="+".join(map(sha256_of, files)),
         fixed={"scores": "distances" if distances else "similarities"},
         swept=[{}],
         keys=[""],
@@ -248,10 +214,17 @@ def _make_sweep(
     )
 
 
-def _genuine_scores_are_lower(pairs: VerificationPairs, scores: NDArray[np.float64]) -> bool:
-    """Return whether genuine pairs score lower than impostor pairs by more than chance."""
+def _infer_distances(pairs: VerificationPairs, scores: NDArray[np.float64]) -> bool:
+    """Return whether genuine pairs score lower than impostor pairs. Raise an error if that may be chance."""
     auc = VerificationMetrics(pairs, scores, None).select_pairs(~np.isnan(scores)).auc
-    return auc is not None and bool(auc.high < 0.5)
+    if auc is None or auc.value >= 0.5:
+        return False
+    if auc.high < 0.5:
+        return True
+    raise InputError(
+        "genuine pairs score lower than impostor pairs, but by no more than chance allows. The scores could "
+        "be distances, or the similarities of a poor method. Add --distances or --similarities."
+    )
 
 
 def _probe_ids(table: ScoreTable) -> NDArray[np.int64] | None:
@@ -259,8 +232,10 @@ def _probe_ids(table: ScoreTable) -> NDArray[np.int64] | None:
     probe = table.columns.get("probe_template_id") or table.columns.get("probe_key")
     if probe is None:
         return None
-    counts = np.bincount(probe.codes)
-    return probe.codes if counts.min() == counts.max() > 1 else None
+    # Different people's probes may have the same label, such as "1.jpg".
+    probe_ids = _combined_codes(table.columns["probe_subject_id"].codes, probe.codes)
+    counts = np.bincount(probe_ids)
+    return probe_ids if counts.min() == counts.max() > 1 else None
 
 
 def _make_pairs(table: ScoreTable, options: ScoreFileOptions) -> VerificationPairs:
@@ -268,15 +243,15 @@ def _make_pairs(table: ScoreTable, options: ScoreFileOptions) -> VerificationPai
     n_pairs = len(table.scores)
     people_known = "same" not in table.columns
     if people_known:
-        people = np.column_stack(_shared_codes(_columns_by_side(table, "subject_id")))
-        photo_names = _shared_codes(_columns_by_side(table, "key", "template_id", "subject_id"))
+        people = np.column_stack(shared_codes(_columns_by_side(table, "subject_id")))
+        photo_names = shared_codes(_columns_by_side(table, "key", "template_id", "subject_id"))
         photos = _combined_codes(people.T.ravel(), np.concatenate(photo_names)).reshape(2, n_pairs).T
     else:
         photos = np.arange(2 * n_pairs).reshape(n_pairs, 2)
-        people = np.where(_mark_genuine(table)[:, None], photos[:, :1], photos)
+        people = np.where(mark_genuine(table)[:, None], photos[:, :1], photos)
     no_face_columns = _columns_by_side(table, "no_face")
     if len(no_face_columns) == 2:
-        no_face = np.column_stack(list(map(_as_booleans, no_face_columns)))
+        no_face = np.column_stack(list(map(as_booleans, no_face_columns)))
     else:  # A photo is taken to have no face if none of its comparisons has a score.
         no_face = ~np.isin(photos, photos[~np.isnan(table.scores)])
     folds = _listed_folds(table)
@@ -297,7 +272,7 @@ def _listed_folds(table: ScoreTable) -> NDArray[np.int64] | None:
         columns = [table.columns["fold"]]
     if not columns:
         return None
-    folds = np.column_stack(_shared_codes(_for_both_sides(columns)))
+    folds = np.column_stack(shared_codes(_for_both_sides(columns)))
     if folds.max() >= MAX_FOLDS:
         raise InputError(f"there are {folds.max() + 1:,} folds, and the limit is {MAX_FOLDS}.")
     return folds if folds.any() else None

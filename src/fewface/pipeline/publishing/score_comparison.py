@@ -1,9 +1,12 @@
 """``fewface compare``: writing a report on score files."""
 
 import tempfile
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
+from fewface.datasets.listing.records import Note
+from fewface.datasets.readers.compression import without_packing_suffix
 from fewface.errors import InputError
 from fewface.evaluation.verification.case import PairCase
 from fewface.evaluation.verification.score_files import ScoreFileOptions, load_score_sweeps
@@ -12,6 +15,19 @@ from fewface.reporting.section_registry import find_section_writers
 from fewface.reporting.study import Study
 from fewface.reporting.terminal import terminal_summary
 from fewface.reporting.writer import write_report
+
+# The names of the score files in a folder, in order of preference. The last is for bob's, as "scores-dev".
+_FILE_PATTERNS = ("*.csv", "*.txt", "scores*")
+
+
+@dataclass(frozen=True)
+class _ScoreFileStudy(Study):
+    """A study that has no datasets, and whose notes are on score files."""
+
+    file_notes: tuple[Note, ...] = ()
+
+    def notes(self) -> list[Note]:
+        return list(self.file_notes)
 
 
 def compare_score_files(
@@ -22,8 +38,8 @@ def compare_score_files(
     `rates` are the false-accept rates to report.
     """
     files = [file for path in paths for file in _score_files_at(path)]
-    case = PairCase("score files", "pairs", load_score_sweeps(files, options), rates)
-    study = Study(
+    sweeps, notes = load_score_sweeps(files, options)
+    study = _ScoreFileStudy(
         title="Scores compared",
         paper=None,
         seed=options.seed,
@@ -32,17 +48,22 @@ def compare_score_files(
         cases=[],
         not_run={},
         failures=[],
-        pair_cases=[case],
+        pair_cases=[PairCase("score files", "pairs", sweeps, rates)],
+        file_notes=tuple(notes),
     )
+    # This report has no private pages, so the notes' details are only printed.
+    public = replace(study, file_notes=tuple(Note(note.summary) for note in notes))
     with tempfile.TemporaryDirectory() as scratch:
-        written = write_report(study, Path(scratch), find_section_writers())
+        written = write_report(public, Path(scratch), find_section_writers())
         return terminal_summary(study, written.finding), copy_comparison(Path(scratch), out)
 
 
 def _score_files_at(path: Path) -> list[Path]:
-    """Return a file by itself. For a folder, return its CSV files or, if it has none, its text files."""
+    """Return a file by itself, or a folder's files of the first kind that it has, packed or not."""
     if not path.is_dir():
         return [path]
-    if files := sorted(path.rglob("[!.]*.csv")) or sorted(path.rglob("[!.]*.txt")):
-        return files
-    raise InputError(f"{path} holds no .csv or .txt file.")
+    files = sorted(filter(Path.is_file, path.rglob("[!.]*")))
+    for pattern in _FILE_PATTERNS:
+        if matching := [file for file in files if without_packing_suffix(file).match(pattern)]:
+            return matching
+    raise InputError(f"{path} holds no .csv or .txt file, and none with a name such as scores-dev.")
