@@ -13,9 +13,9 @@ from fewface.cli.run import cores_option, run_workflow
 def evaluate(photos: str, cores: int | None, **options: str | None) -> None:
     """Rank the methods on your own photos.
 
-    PHOTOS is a folder with a subfolder for each person, a manifest (a table of photos and names), or a .mat
-    or .npz file. The first call writes the settings to a params file, which you can edit. Later calls use
-    that file as it is. The report is written under reports/.
+    PHOTOS is a folder with a subfolder for each person, a manifest (a table of photos and names), or a .mat,
+    .npz or .npy file. The first call writes the settings to a params file, which you can edit. Later calls
+    use that file as it is. The report is written under reports/.
     """
     from fewface.config.grid_points import list_used_inputs
     from fewface.config.params import ParamsFile

@@ -26,18 +26,8 @@ from fewface.imaging.decode import MAX_FILE_BYTES, MAX_MEGAPIXELS, UnreadableIma
 Image = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Pillow.Image | np.ndarray
 ByPerson = Mapping[str, Image | Iterable[Image]]  # Each person's name, with one photo or several.
 
-_TIFF_MODES = (
-    "1",
-    "L",
-    "RGB",
-    "RGBA",
-    "CMYK",
-    "I",
-    "I;16",
-    "I;16B",
-    "I;16L",
-    "F",
-)  # They need no conversion.
+# The modes that a TIFF file holds without any conversion.
+_TIFF_MODES = ("1", "L", "RGB", "RGBA", "CMYK", "I", "I;16", "I;16B", "I;16L", "F")
 _CHUNK_BYTES = 2**20
 
 

@@ -10,13 +10,16 @@ from pathlib import Path
 from ruamel.yaml import YAML, YAMLError
 
 from fewface.datasets.listing.records import Listing
+from fewface.datasets.readers.manifest_file import find_label_file
 
 
 def dataset_paths(listing: Listing) -> set[Path]:
-    """Return a dataset's folder or file and, for a manifest, the files that it lists."""
+    """Return a dataset's folder or file with any file of labels or, for a manifest, the files that it lists."""
     location = Path(os.path.abspath(listing.location))  # noqa: PTH100 (a link must stay a link)
     if location.is_dir():
         return {location}
+    if location.suffix.lower() == ".npy":
+        return {location, find_label_file(location)}
     listed = (Path(os.path.normpath(location.parent / record.name)) for record in listing.records)
     return {location, *filter(Path.is_file, listed)}
 
