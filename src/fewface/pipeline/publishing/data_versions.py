@@ -14,7 +14,7 @@ from fewface.datasets.readers.manifest_file import find_label_file
 
 
 def dataset_paths(listing: Listing) -> set[Path]:
-    """Return a dataset's folder or file with any file of labels or, for a manifest, the files that it lists."""
+    """Return a dataset's folder or file, with any file of labels and any files that it lists."""
     location = Path(os.path.abspath(listing.location))  # noqa: PTH100 (a link must stay a link)
     if location.is_dir():
         return {location}
