@@ -112,7 +112,13 @@ def test_the_claims_are_tested_on_each_search_of_a_large_gallery(tmp_path, monke
     write_params(tmp_path, methods=methods, **sections)
     run_here(tmp_path)
     claims = (tmp_path / "reports/tables/claims-among-thousands.csv").read_text("utf-8-sig").splitlines()
-    assert ',mixed,"brief not reached; longer 9.50% of them' in claims[1]
+    assert ',mixed,"brief not reached (under a tenth leaves it' in claims[1]
+    assert "; longer 9.50% of them" in claims[1]
+    behind = float(read_table(tmp_path, "a-tenth-of-the-distances")[0]["points behind"])
+    assert (
+        f"{behind:.2f} points behind, which misses the margin by {2 * behind - 1:.0f} probes of 200"
+        in claims[1]
+    )
 
 
 def test_quoted_lfw_figures_stand_beside_the_official_pairs_alone(made):

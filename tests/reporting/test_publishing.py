@@ -2,14 +2,17 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure as Canvas
+from scipy.spatial.distance import pdist
 
 from fewface.reporting.document import Table
-from fewface.reporting.plots import accuracy_plots, lines
-from fewface.reporting.plots.style import PDF_WIDTH
+from fewface.reporting.plots import accuracy_plots, lines, search_curves
+from fewface.reporting.plots.style import PDF_WIDTH, method_style
 from fewface.reporting.section_registry import find_section_writers
 from fewface.reporting.tables.latex import to_latex
 from fewface.reporting.writer import write_report
@@ -59,10 +62,22 @@ def test_each_sweep_has_a_plot_whose_best_cell_is_the_best_on_the_test_set(made,
     assert float(best["ridge"]) == cnr.swept[cnr.best_test_point]["ridge"]
 
 
+def test_no_two_methods_or_search_settings_share_a_colour(made):
+    study = made("plain").study
+    case = study.cases[0]
+    many = replace(study, cases=[replace(case, sweeps={f"m{n}": case.sweeps["nn"] for n in range(40)})])
+    colours = np.array([to_rgb(method_style(many, name)["color"]) for name in many.methods])
+    assert pdist(colours).min() > 0.1
+    curves = search_curves.list_search_curves(case)
+    used = [search_curves._curve_style(study, curve, curves)["color"] for curve in curves]
+    used += [method_style(study, name)["color"] for name in study.methods if name != "d-ml-ann"]
+    assert len(set(used)) == len(used) == 5
+
+
 def test_a_line_under_another_is_widened_and_the_top_of_an_axis_is_spread():
     ax = Canvas().subplots()
     under, over, apart = (ax.plot([1, 2, 3], y)[0] for y in ([0, 93, 98], [0, 93, 98], [0, 10, 20]))
-    lines._set_scale(ax, "y", lines.Axis("", "stretched"))
+    lines.set_axis_scale(ax, "y", lines.Axis("", "stretched"))
     lines._widen_hidden_lines(ax, [under, over, apart])
     assert under.get_linewidth() > over.get_linewidth() + 1 == apart.get_linewidth() + 1
     low, high = (ax.transScale + ax.transLimits).transform([(1, 93), (1, 98)])[:, 1]

@@ -3,6 +3,7 @@
 All their text is plain. Each output format escapes it.
 """
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -11,15 +12,20 @@ from functools import cached_property
 from typing import Any
 
 from fewface.evaluation.identification.case import Case
-from fewface.evaluation.stats.by_person import Estimate
+from fewface.evaluation.stats.by_person import ALPHA, Comparison, Estimate
 
 NUMBER = re.compile(r"[+-]?\d+(\.\d+)?(e[+-]?\d+)?")
-_NUMERIC_CELL = re.compile(rf"[<≈]?{NUMBER.pattern}(×| \(.*\))?")  # Such as "<0.001" or "9.5 (9–10)".
+_NUMERIC_CELL = re.compile(rf"[<≈]?{NUMBER.pattern}(×| \(.*\)| ± .*)?")  # Such as "<0.001" or "9.5 (9–10)".
 _LONG_CELL = 30  # A column wraps on the HTML page if a cell has more characters than this.
 _SYMBOLS = {"ridge": "λ", "locality": "σ", "n_clusters": "K", "threshold": "ρ₀"}  # As in the two papers.
 
 File = tuple[str, str | bytes]  # A relative path and the file's content.
 SweepKey = tuple[str, str, int, str]  # Dataset, full protocol name, gallery size and method.
+
+
+def to_bytes(content: str | bytes) -> bytes:
+    """Return a file's content as it is stored."""
+    return content.encode(errors="backslashreplace") if isinstance(content, str) else content
 
 
 def sweep_key(case: Case, method: str) -> SweepKey:
@@ -106,6 +112,7 @@ class Figure:
     title: str = ""  # A short heading for the page and its table of contents.
     collapsed: bool = False  # Whether the HTML page hides it until its title is clicked.
     sweeps: tuple[SweepKey, ...] = ()  # The sweeps whose grid points it shows.
+    opens_page: bool = False  # Whether the HTML page shows it within the finding, and not in its section.
 
 
 Block = Table | Figure | str  # A string is a paragraph.
@@ -118,6 +125,7 @@ class Section:
     title: str
     blocks: list[Block] = field(default_factory=list)
     finding: str = ""  # A paragraph for the top of the report.
+    caveat: str = ""  # A paragraph that qualifies the finding, and so ends it.
 
 
 def slug(*parts: object) -> str:
@@ -148,17 +156,43 @@ def format_estimate(estimate: Estimate | None, digits: int = 1) -> str:
 
 def format_points(difference: float, digits: int = 1) -> str:
     """Format a difference between two shares as signed percentage points."""
-    return f"{100 * difference:+.{digits}f}"
+    return f"{100 * difference + 0.0:+.{digits}f}"  # Adding 0.0 turns -0.0 into 0.0.
 
 
-def format_p_value(p: float) -> str:
-    """Format a p-value for a table's cell."""
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
+def format_difference_interval(test: Comparison, digits: int = 1) -> str:
+    """Format the interval of a paired difference in percentage points, as in ``-0.4 to +2.5``."""
+    return f"{format_points(test.low, digits)} to {format_points(test.high, digits)}"
 
 
-def format_p_clause(p: float) -> str:
-    """Format a p-value for a sentence, as in ``p = 0.117``."""
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+def format_p_value(test: Comparison) -> str:
+    """Format a test's p-value for a table's cell. A bound is rounded up, and a significant value stays so.
+
+    >>> cases = (0.0132, False), (0.0132, True), (0.0499, False)
+    >>> [format_p_value(Comparison(0, p, 0, 0, is_bound)) for p, is_bound in cases]
+    ['0.013', '<0.014', '0.049']
+    """
+    if test.p < 0.001:
+        return "<0.001"
+    if test.p_is_bound:
+        return f"<{math.ceil(round(1000 * test.p, 6)) / 1000:.3f}"
+    return f"{min(test.p, ALPHA - 0.001) if test.p < ALPHA else test.p:.3f}"
+
+
+def format_p_clause(test: Comparison) -> str:
+    """Format a test's p-value for a sentence, as in ``p = 0.117`` or ``p < 0.014``."""
+    text = format_p_value(test)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def difference_cells(test: Comparison, digits: int = 1, measure: str = "") -> dict[str, str]:
+    """Return a table's cells for a paired test. Their headings start with the `measure`, if one is given."""
+    cells = {
+        "difference": format_points(test.difference, digits),
+        "interval from": format_points(test.low, digits),
+        "interval to": format_points(test.high, digits),
+        "p-value": format_p_value(test),
+    }
+    return {f"{measure} {heading}".strip(): text for heading, text in cells.items()}
 
 
 def format_number(value: float, digits: int = 3) -> str:
@@ -184,6 +218,19 @@ def parameter_label(parameter: str) -> str:
     return f"{parameter} ({_SYMBOLS[parameter]})" if parameter in _SYMBOLS else parameter
 
 
+def round_setting(value: Any) -> Any:
+    """Round the floats in a hyperparameter's value to four significant digits, for display.
+
+    >>> round_setting([0.012345678, 1.0, 123456, "sum"])
+    [0.01235, 1.0, 123456, 'sum']
+    """
+    if isinstance(value, list):
+        return [round_setting(item) for item in value]
+    if isinstance(value, dict):
+        return {name: round_setting(item) for name, item in value.items()}
+    return float(f"{value:.4g}") if isinstance(value, float) else value
+
+
 def format_setting(params: dict[str, Any]) -> str:
     """Format hyperparameter values compactly, with the papers' symbols.
 
@@ -192,4 +239,4 @@ def format_setting(params: dict[str, Any]) -> str:
     """
     if "threshold" in params and params["threshold"] is None:
         params = params | {"threshold": "calibrated"}
-    return ", ".join(f"{_SYMBOLS.get(name, name)}={value}" for name, value in params.items())
+    return ", ".join(f"{_SYMBOLS.get(name, name)}={round_setting(value)}" for name, value in params.items())

@@ -1,5 +1,6 @@
 """The input of a report: all datasets, results and failures of one params file."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -18,6 +19,9 @@ from fewface.imaging.resize import resize_images
 from fewface.text import format_count, join_truncated
 
 PUBLISHABLE_DATASETS = ("orl", "orl-sample")  # Only their terms allow a face in a published figure.
+_ON_IDENTIFICATION = re.compile(
+    r"\b(gallery|probes?)\b"
+)  # Finds the notes that matter only to identification.
 
 
 class IndexableFaces(Protocol):
@@ -137,11 +141,17 @@ class Study:
         return dict(sorted(sweeps.items(), key=lambda item: item[1].variant_of is not None))
 
     def notes(self) -> list[Note]:
-        """Return the notes on all datasets, each starting with its dataset's name."""
+        """Return the notes on all datasets, each starting with its dataset's name.
+
+        A dataset that only gives pairs or generic people is not divided into gallery and probes, so its
+        listing's notes on those are left out.
+        """
+        divided = {case.dataset for case in self.cases}
         return [
             replace(note, summary=f"{name}: {note.summary}")
             for name, data in self.datasets.items()
             for note in data.notes()
+            if name in divided or not (note in data.listing.notes and _ON_IDENTIFICATION.search(note.summary))
         ]
 
     def not_run_notes(self) -> list[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from fewface.reporting.document import Block, Figure, File, Section, SweepKey, Table
+from fewface.reporting.document import Block, Figure, File, Section, SweepKey, Table, to_bytes
 from fewface.reporting.pages.private import private_files
 from fewface.reporting.pages.rendering import render
 from fewface.reporting.section_registry import SectionWriter
@@ -43,8 +43,12 @@ def write_report(
     """
     sections = _with_distinct_names([section for writer in writers for section in writer(study)])
     blocks = [block for section in sections for block in section.blocks]
-    finding = [section.finding for section in sections if section.finding] + findings.study_finding(study)
-    names = [_write(folder, *file) for file in _public_files(study, finding, sections, blocks)]
+    finding = [section.finding for section in sections if section.finding]
+    n_before_picture = len(finding) + 1  # The opening picture follows the study's first paragraph.
+    finding += findings.study_finding(study) + [section.caveat for section in sections if section.caveat]
+    names = [
+        _write(folder, *file) for file in _public_files(study, finding, n_before_picture, sections, blocks)
+    ]
     names += [_write(folder, *file) for file in more_files.items()]
     if study.datasets:  # A comparison of score files has none.
         names += [_write(folder, f"private/{name}", content) for name, content in private_files(study)]
@@ -58,7 +62,7 @@ def write_report(
 
 
 def _public_files(
-    study: Study, finding: list[str], sections: list[Section], blocks: list[Block]
+    study: Study, finding: list[str], n_before_picture: int, sections: list[Section], blocks: list[Block]
 ) -> Iterator[File]:
     """Yield the results files, the HTML page, and each table and figure in all of its formats."""
     if study.datasets:
@@ -67,26 +71,34 @@ def _public_files(
         yield from curve_files(study)
     yield from _results_files("verification", results.verification_rows(study))
     yield "metrics.json", json.dumps(results.metrics(study), indent=1) + "\n"
+    files = dict(file for block in blocks for file in _block_files(block))
+    yield from files.items()
     page = render(
         "report.html",
         study=study,
         title=study.title,
         finding=finding,
+        n_before_picture=n_before_picture,
+        opening_pictures=[block for block in blocks if isinstance(block, Figure) and block.opens_page],
+        files=files,
         definitions=_opening_definitions(study),
         sections=sections,
         column_definitions=_column_definitions(blocks),
     )
     yield "report.html", page
-    for block in blocks:
-        if isinstance(block, Figure):
-            yield f"plots/{block.name}.png", block.png
-            yield f"figures/{block.name}.pdf", block.pdf()
-            if block.points:
-                yield f"figures/{block.name}.csv", _excel_csv(Table(block.name, "", block.points))
-        elif isinstance(block, Table):
-            yield f"tables/{block.name}.csv", _excel_csv(block)
-            yield f"tables/{block.name}.md", to_markdown(block)
-            yield f"tables/{block.name}.tex", to_latex(block)
+
+
+def _block_files(block: Block) -> Iterator[File]:
+    """Yield a table or a figure in all of its formats."""
+    if isinstance(block, Figure):
+        yield f"plots/{block.name}.png", block.png
+        yield f"figures/{block.name}.pdf", block.pdf()
+        if block.points:
+            yield f"figures/{block.name}.csv", _excel_csv(Table(block.name, "", block.points))
+    elif isinstance(block, Table):
+        yield f"tables/{block.name}.csv", _excel_csv(block)
+        yield f"tables/{block.name}.md", to_markdown(block)
+        yield f"tables/{block.name}.tex", to_latex(block)
 
 
 def _results_files(stem: str, rows: list[dict[str, Any]]) -> Iterator[File]:
@@ -104,9 +116,7 @@ def _excel_csv(table: Table) -> str:
 def _write(folder: Path, name: str, content: str | bytes) -> str:
     """Write one file below `folder`, and return its name."""
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    (folder / name).write_bytes(
-        content.encode(errors="backslashreplace") if isinstance(content, str) else content
-    )
+    (folder / name).write_bytes(to_bytes(content))
     return name
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from fewface.evaluation.stats.by_person import Comparison
-from fewface.reporting.document import Table, format_p_clause, format_points
+from fewface.reporting.document import Table, format_difference_interval, format_p_clause, format_points
 from fewface.reporting.text.wording import join_with_and
 from fewface.text import format_count
 
@@ -23,11 +23,13 @@ _VERDICT_PHRASES = {
 
 def finding_from_test(label: str, test: Comparison) -> tuple[str, int]:
     """Return a paired test as a finding, which supports the claim if the difference is a significant gain."""
-    return f"{label} {format_points(test.difference)} ({format_p_clause(test.p)})", test.sign
+    details = f"{format_difference_interval(test)}, {format_p_clause(test)}"
+    return f"{label} {format_points(test.difference)} ({details})", test.sign
 
 
 def sign_of_reduction(ratio: float) -> int:
     """Return the sign of a ratio as evidence that something is smaller. Within 10% of 1, it is 0."""
+    ratio = round(ratio, 2)  # The verdict must agree with the ratio as it is printed.
     if ratio < 0.9:
         return 1
     return -1 if ratio > 1.1 else 0
@@ -56,9 +58,9 @@ def claims_table(claims: dict[str, ClaimEvidence]) -> Table:
         for claim, evidence in claims.items()
     ]
     caption = (
-        "The paper's claims. Signed figures are differences in accuracy, in percentage points, and count as "
-        "evidence at a corrected p under 0.05; 'not shown' means that none does. Times are of the method "
-        "alone, without its features."
+        "The paper's claims. Signed figures are differences in accuracy, in percentage points with their 95% "
+        "intervals, and count as evidence at a corrected p under 0.05; 'not shown' means that none does. "
+        "Times are of the method alone, without its features."
     )
     return Table("claims", caption, rows, title="The paper's claims")
 

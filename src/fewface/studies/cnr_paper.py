@@ -173,7 +173,7 @@ def _cnr_reaches_quoted(cases: dict[str, Case | None], quoted_figures: tuple[flo
         if case and "cnr" in case.sweeps:
             measured = case.estimate(case.sweeps["cnr"].cross_validated_hits)
             text = f"{label} {format_percent(measured.value)} ({format_interval(measured)}), quoted {quoted}"
-            evidence.append((text, 1 if 100 * measured.high >= quoted else -1))
+            evidence.append((text, 1 if round(100 * measured.high, 1) >= quoted else -1))
     return evidence
 
 

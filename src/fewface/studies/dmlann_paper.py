@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewface.evaluation.identification.case import Case
+from fewface.evaluation.identification.case import Case, Sweep
 from fewface.reporting.document import Block, Section, Table, format_number, format_percent
 from fewface.reporting.plots.search_curves import (
     SearchCurve,
@@ -30,6 +30,7 @@ from fewface.studies.claims import (
     sign_of_reduction,
     summarize_verdicts,
 )
+from fewface.text import format_count
 
 PAPER = (
     "Aghazadeh and Amirmazlaghani, “A Distributed Approximate Nearest Neighbor Method for Real-Time Face "
@@ -163,7 +164,26 @@ def _matches_with_few_distances(case: Case) -> ClaimEvidence:
     share = _cost_to_match(case, curves, "distances") / exact.results[0]["n_distances"].mean()
     # docs/refresh.py finds this figure by the words "% of them".
     text = f"{share:.2%} of them, at the best grid point" if np.isfinite(share) else "not reached"
-    return [(text, 1 if share < 0.1 else -1)]
+    if share < 0.1:
+        return [(text, 1)]
+    return [(text + _describe_shortfall(case, curves, exact), -1)]
+
+
+def _describe_shortfall(case: Case, curves: list[SearchCurve], exact: Sweep) -> str:
+    """Say by how many probes the best point with under a tenth of the distances misses `MARGIN`."""
+    budget = exact.results[0]["n_distances"].mean() / 10
+    n_correct = [
+        n for curve in curves for n in curve.correct[curve.values_of("distances") < budget].sum(axis=1)
+    ]
+    if not n_correct:
+        return ""
+    n_probes = int(case.probes.mated.sum())
+    n_behind = int(exact.cross_validated_hits.sum() - max(n_correct))
+    n_too_many = n_behind - int(MARGIN * n_probes / 100)
+    return (
+        f" (under a tenth leaves it {100 * n_behind / n_probes:.2f} points behind, which misses the margin "
+        f"by {format_count(n_too_many, 'probe', 'probes')} of {n_probes:,})"
+    )
 
 
 def _lower_threshold_is_more_accurate(case: Case) -> ClaimEvidence:

@@ -49,12 +49,15 @@ def _tenth_of_distances_table(searches: list[tuple[str, Case]]) -> Table:
             continue
         point = cheap_points[sweep.correct[cheap_points].sum(axis=1).argmax()]
         agreement = np.mean(sweep.results[point]["answer"] == exact.results[0]["answer"])
+        exact_accuracy = case.estimate(exact.cross_validated_hits).value
+        accuracy = case.estimate(sweep.correct[point]).value
         rows.append(
             {
                 "method": name,
                 "people": f"{case.gallery_people:,}",
-                "brute force %": format_percent(case.estimate(exact.cross_validated_hits).value),
-                "best on the test set %": format_percent(case.estimate(sweep.correct[point]).value),
+                "brute force %": format_percent(exact_accuracy, 2),
+                "best on the test set %": format_percent(accuracy, 2),
+                "points behind": format_percent(exact_accuracy - accuracy, 2),
                 "same answer as brute force %": format_percent(agreement),
                 "distances per probe": format_number(distances[point]),
                 "setting": format_setting(sweep.swept[point]),

@@ -11,11 +11,13 @@ from fewface.evaluation.identification import open_set
 from fewface.evaluation.stats.by_person import (
     accuracy_bounds,
     accuracy_interval,
+    correct_family,
     holm_correction,
     sign_flip_tests,
 )
 from fewface.evaluation.stats.cross_validation import cross_validate_points, folds_by_person
 from fewface.recognition.estimators.answers import Predictions, true_ranks
+from fewface.reporting.document import format_p_clause
 
 PERSON = np.repeat(np.arange(30), 20)
 
@@ -82,11 +84,39 @@ def test_paired_test_matches_an_exact_permutation_of_people():
     rng = np.random.default_rng(1)
     person, differences = PERSON[:240], rng.choice([-1.0, 0, 1], (1, 240), p=[0.2, 0.5, 0.3])
     exact = stats.permutation_test((np.bincount(person, differences[0]),), np.sum, permutation_type="samples")
-    assert sign_flip_tests(differences, person, 0)[0] == pytest.approx(exact.pvalue, abs=0.01)
+    assert sign_flip_tests(differences, person, 0)[0].p == pytest.approx(exact.pvalue, abs=0.01)
+
+
+def test_a_paired_interval_covers_and_leaves_out_zero_exactly_when_the_test_does():
+    rng = np.random.default_rng(0)
+    gain = rng.uniform(0.3, 0.8, (200, 30))[:, PERSON]  # The mean difference is 2 * 0.55 - 1.
+    tests = sign_flip_tests(np.where(rng.random(gain.shape) < gain, 1.0, -1), PERSON, 0)
+    assert 0.91 <= np.mean([test.low <= 0.1 <= test.high for test in tests]) <= 0.99
+    assert {test.sign for test in tests} == {0, 1}
+    for test in tests:
+        assert test.low <= test.difference <= test.high
+        assert (test.low > 0) == (test.sign > 0) == (test.swapped().high < 0)
+
+
+def test_five_people_bound_no_difference():
+    (test,) = sign_flip_tests(np.ones((1, 100)), PERSON[:100], 0)
+    assert (test.low, test.high, test.p_is_bound) == (-1, 1, False)
+
+
+def test_the_least_p_value_of_the_flips_is_printed_as_a_bound():
+    differences = np.zeros((276, 600))  # All pairs of 24 methods.
+    differences[0], differences[1, ::4] = 1, 1
+    large, small, none, *_ = correct_family(sign_flip_tests(differences, PERSON, 0))
+    assert [format_p_clause(test) for test in (large, small, none)] == ["p < 0.014", "p < 0.014", "p = 1.000"]
+    assert small.high < large.low
+
+
+def test_a_clear_gain_stays_significant_among_a_thousand_tests():
+    assert correct_family(sign_flip_tests(np.ones((1001, 30)), np.arange(30), 0))[0].sign == 1
 
 
 def test_a_gain_on_one_person_alone_is_no_evidence():
-    assert sign_flip_tests((PERSON == 0)[None] * 1.0, PERSON, 0)[0] == 1
+    assert sign_flip_tests((PERSON == 0)[None] * 1.0, PERSON, 0)[0].p == 1
 
 
 @given(st.lists(st.floats(0, 1), min_size=1, max_size=9))

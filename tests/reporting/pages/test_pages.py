@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from support import CNR, SEARCH, browser_page, results, run_here, sh, write_params, write_photos
@@ -40,8 +42,14 @@ def test_the_pages_open_offline_and_names_stay_text(project):
         assert not collapsed.locator("table").is_visible()
         collapsed.locator("summary").click()
         assert collapsed.locator("table").is_visible()
-        links = page.evaluate("[...document.links].map(link => link.getAttribute('href'))")
-        assert all(link.startswith("#") and page.locator(link).count() == 1 for link in links)
+        for link in page.locator("a:not([download])").evaluate_all(
+            "all => all.map(a => a.getAttribute('href'))"
+        ):
+            assert (
+                page.locator(link).count() == 1 if link[0] == "#" else (project / "reports" / link).is_file()
+            )
+        assert "`" not in page.inner_text("body")
+        assert "fewface identify --closed-set" in page.locator("code").all_inner_texts()
         page.evaluate("scrollTo(0, document.body.scrollHeight)")
         assert 0 <= page.locator("nav a").first.bounding_box()["y"] < 100
         page.click("nav >> text=The methods")
@@ -50,7 +58,8 @@ def test_the_pages_open_offline_and_names_stay_text(project):
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert 0 < page.locator(".to-contents").bounding_box()["y"] < 700
 
-        page.goto((project / "reports/private/faces.html").as_uri())
+        page.click("text=See the faces")
+        page.wait_for_url("**/private/faces.html")
         links = page.evaluate("[...document.links].map(link => link.getAttribute('href'))")
         assert all((project / "reports/private" / link).is_file() for link in links)
         page.locator("li a", has_text=r"<b>$\x$").first.click()
@@ -65,7 +74,33 @@ def test_the_pages_open_offline_and_names_stay_text(project):
     assert not problems
 
 
-def test_the_contents_work_in_a_sandboxed_frame_like_mlflows(project):
+def test_a_copy_alone_gives_its_files_hides_links_to_its_folder_and_goes_back(project, tmp_path):
+    shutil.copy(project / "reports/report.html", tmp_path)
+    with browser_page() as page:
+        page.goto((tmp_path / "report.html").as_uri())
+        offered = page.locator("a[download]").evaluate_all("all => all.map(a => a.title)")
+        patterns = "tables/*.csv", "tables/*.tex", "figures/*"
+        files = [path for pattern in patterns for path in (project / "reports").glob(pattern)]
+        assert {project / "reports" / name for name in offered} == set(files)
+        for text in ("CSV", "LaTeX", "PDF", "points as CSV"):
+            link = page.get_by_role("link", name=text, exact=True).first
+            with page.expect_download() as started:
+                link.click()
+            original = project / "reports" / link.get_attribute("title")
+            assert started.value.suggested_filename == original.name
+            assert started.value.path().read_bytes() == original.read_bytes()
+        assert page.locator("a:not([download], [href^='#']):visible").count() == 0
+
+        page.click("nav >> text=The methods")
+        place = page.evaluate("scrollY")
+        page.click("nav >> text=Data and versions")
+        assert page.evaluate("scrollY") > place
+        page.go_back()
+        assert page.url.endswith("#section-1")
+        assert page.evaluate("new Promise(done => setTimeout(() => done(scrollY), 200))") == place
+
+
+def test_the_contents_and_the_files_work_in_a_sandboxed_frame_like_mlflows(project):
     with browser_page() as page:
         page.set_content('<iframe sandbox="allow-scripts" width="1200" height="600"></iframe>')
         url = "URL.createObjectURL(new Blob([html], {type: 'text/html'}))"
@@ -76,6 +111,14 @@ def test_the_contents_work_in_a_sandboxed_frame_like_mlflows(project):
         frame = page.frame_locator("iframe")
         frame.locator("nav >> text=Data and versions").click()
         assert 0 <= frame.locator("h2", has_text="Data and versions").bounding_box()["y"] < 600
+        for name in ("tables/methods.csv", "tables/methods.tex"):
+            frame.locator(f"a[title='{name}']").click()
+            assert frame.locator("textarea").input_value() == (project / "reports" / name).read_text(
+                "utf-8-sig"
+            )
+        frame.get_by_role("link", name="PDF").first.click()
+        assert "take figures/" in frame.locator("#shown-file").inner_text()
+        assert not frame.locator("text=See the faces").is_visible()
 
 
 def test_rates_beyond_the_data_are_refused_with_the_number_needed(project):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import statistics
 from dataclasses import replace
 
 import pytest
@@ -136,6 +137,30 @@ def test_each_gallery_size_has_its_own_ranking(made):
     for case in made("vectors").study.cases:
         (row,) = made("vectors").rows(f"tables/mine-pi-ranking-{case.gallery_size}.csv")
         assert row["accuracy %"] == f"{100 * case.ranked[0].cross_validated_hits.mean():.1f}"
+
+
+def test_the_table_by_gallery_size_has_the_mean_and_deviation_over_splits(made):
+    (row,) = made("vectors").rows("tables/mine-pi-by-gallery-size.csv")
+    for case, cell in zip(made("vectors").study.cases, list(row.values())[1:], strict=True):
+        hits = case.ranked[0].cross_validated_hits
+        splits = [100 * float(hits[case.probes.repeat == n].mean()) for n in range(3)]
+        assert cell == f"{statistics.mean(splits):.1f} ± {statistics.stdev(splits):.1f}"
+
+
+def test_a_run_on_pairs_alone_has_no_note_on_galleries(made):
+    study = made("pairs").study
+    assert "gallery" in " ".join(map(str, study.notes()))
+    summary = terminal_summary(replace(study, cases=[]), "")
+    assert "gallery" not in summary
+    assert "zebedee-same.png" in summary.replace("-\n  ", "-")
+
+
+def test_a_difference_on_pairs_has_an_interval_that_agrees_with_its_test(made):
+    tests = made("pairs").study.pair_cases[0].accuracy_tests.values()
+    assert {test.sign for test in tests} >= {1}
+    for test in tests:
+        assert test.low <= test.difference <= test.high < test.low + 0.5
+        assert test.low > 0 or not test.sign
 
 
 def test_display_names_are_for_readers_alone(made):

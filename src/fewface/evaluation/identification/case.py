@@ -14,7 +14,7 @@ from fewface.evaluation.stats.by_person import (
     Comparison,
     Estimate,
     accuracy_interval,
-    holm_correction,
+    correct_family,
     sign_flip_tests,
 )
 from fewface.evaluation.stats.cross_validation import best_point, cross_validate_points
@@ -337,7 +337,7 @@ class Case:
         tests = self.ranking_tests | self.ablation_tests
         if (a, b) in tests:
             return tests[a, b]
-        return Comparison(-tests[b, a].difference, tests[b, a].p)
+        return tests[b, a].swapped()
 
     def _compare_all(self, method_pairs: list[tuple[str, Any]]) -> dict[tuple[str, str], Comparison]:
         hits = {name: self.ranked_hits(sweep) for name, sweep in self.sweeps.items()}
@@ -352,5 +352,4 @@ class Case:
         if not differences:
             return []
         mated = np.array(differences)[:, self.probes.mated]
-        p_values = holm_correction(sign_flip_tests(mated, self.probes.person[self.probes.mated], self.seed))
-        return [Comparison(float(d), float(p)) for d, p in zip(mated.mean(axis=1), p_values, strict=True)]
+        return correct_family(sign_flip_tests(mated, self.probes.person[self.probes.mated], self.seed))

@@ -5,13 +5,14 @@ person. This cluster-robust variance is known as *dyadic*-robust: a dyad is two 
 pairs, or one person with all their genuine pairs.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from fewface.evaluation.stats.by_person import CONFIDENCE, Estimate
+from fewface.evaluation.stats.by_person import ALPHA, CONFIDENCE, Comparison, Estimate
 
 
 class VarianceEstimate(NamedTuple):
@@ -79,15 +80,21 @@ class ClusterRobustVariance:
         weights = among / among.sum()
         return self.estimate(value, weights * (hits - value), weights, confidence)
 
-    def p_value(self, difference: float, residuals: NDArray[np.floating], extra_variance: float = 0) -> float:
-        """Return the two-sided p-value of Student's t for a difference with these per-pair residuals."""
+    def test_difference(
+        self, difference: float, residuals: NDArray[np.floating], extra_variance: float = 0
+    ) -> Comparison:
+        """Return Student's two-sided test and interval for a difference with these per-pair residuals."""
         variance, degrees_of_freedom = self.variance_of_sum(residuals)
-        variance += extra_variance
+        error = math.sqrt(variance + extra_variance)
+        margin = error * float(special.stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2))
         if abs(difference) < 1e-12:
-            return 1
-        if variance < 1e-24:  # Everyone shows the same difference, so only a sign test is possible.
-            return 2.0 ** (1 - self.n_people // 2) if self.n_people > 1 else 1
-        return float(2 * special.stdtr(degrees_of_freedom, -abs(difference) / np.sqrt(variance)))
+            p = 1.0
+        elif error < 1e-12:  # Everyone shows the same difference, so only a sign test is possible.
+            p = min(2.0 ** (1 - self.n_people // 2), 1)
+            margin = 0 if p < ALPHA else math.inf
+        else:
+            p = float(2 * special.stdtr(degrees_of_freedom, -abs(difference) / error))
+        return Comparison(difference, p, max(difference - margin, -1), min(difference + margin, 1))
 
 
 def _lower_bound(share: float, variance: float, added_weight: float, tail: float) -> float:

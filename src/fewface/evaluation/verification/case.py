@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.evaluation.identification.case import GridResults, protocol_with_occlusion
-from fewface.evaluation.stats.by_person import Comparison, Estimate, accuracy_interval, holm_correction
+from fewface.evaluation.stats.by_person import Comparison, Estimate, accuracy_interval, correct_family
 from fewface.evaluation.verification.metrics import InfluenceFunction, VerificationMetrics, tune_thresholds
 from fewface.evaluation.verification.pairs import VerificationPairs
 
@@ -188,5 +188,4 @@ class PairCase:
             a, b = influence_of(higher), influence_of(lower)
             if a and b:
                 tests[names] = a.compare_with(b, higher.pairs.cluster_robust)
-        corrected = holm_correction(np.array([test.p for test in tests.values()])).tolist()
-        return {names: test._replace(p=p) for (names, test), p in zip(tests.items(), corrected, strict=True)}
+        return dict(zip(tests, correct_family(list(tests.values())), strict=True))

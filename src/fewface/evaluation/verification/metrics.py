@@ -23,10 +23,11 @@ class InfluenceFunction(NamedTuple):
 
     def compare_with(self, other: "InfluenceFunction", cluster_robust: ClusterRobustVariance) -> Comparison:
         """Return the paired test against another method on the same pairs. Its p is not yet corrected."""
-        difference = self.value - other.value
-        residuals = self.residuals - other.residuals
-        p = cluster_robust.p_value(difference, residuals, self.threshold_variance + other.threshold_variance)
-        return Comparison(difference, p)
+        return cluster_robust.test_difference(
+            self.value - other.value,
+            self.residuals - other.residuals,
+            self.threshold_variance + other.threshold_variance,
+        )
 
 
 def has_genuine_and_impostor(scores: NDArray[np.floating], genuine: NDArray[np.bool_]) -> bool:

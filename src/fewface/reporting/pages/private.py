@@ -106,6 +106,9 @@ def private_files(study: Study) -> Iterator[File]:
         yield f"virtual-samples-{n}.pdf", figure.pdf()
     notes = {"Why results failed": study.failures, "Notes on the data": study.notes()}
     title = f"{study.title}: faces"
+    # report.html is the same everywhere. It shows its links into the folder only where it can load this
+    # sheet.
+    yield "links.css", "body .in-folder { display: block; }\nbody .without-folder { display: none; }\n"
     yield "faces.html", render("faces.html", title=title, notes=notes, index=index, figures=figures)
 
 

@@ -1,17 +1,39 @@
 """Rendering the Jinja templates of the HTML pages."""
 
 import base64
+import hashlib
+import re
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fewface.reporting.document import Table
+from fewface.reporting.document import Table, to_bytes
+
+_MEDIA_TYPES = {"csv": "text/csv", "tex": "application/x-tex", "pdf": "application/pdf"}
+_CODE = re.compile(r"(?<![\w`])`([^`\s][^`]*)`(?![\w`])")  # A backtick within a word, as in O`Neill, is text.
 
 
 def data_url(image: bytes, file_format: str = "png") -> str:
     """Return a URL that holds an image, so that a page needs no other file."""
     return f"data:image/{file_format};base64,{base64.b64encode(image).decode()}"
+
+
+def _download_url(content: str | bytes, name: str) -> str:
+    """Return a URL that holds the very bytes of a file."""
+    return (
+        f"data:{_MEDIA_TYPES[name.rpartition('.')[2]]};base64,{base64.b64encode(to_bytes(content)).decode()}"
+    )
+
+
+def _split_at_code(paragraph: object) -> list[str]:
+    """Return a paragraph's plain text and the commands that it has in backticks, in turn."""
+    return _CODE.split(str(paragraph))
+
+
+def _script_hash(script: str) -> str:
+    """Return the source by which a Content-Security-Policy allows this one script."""
+    return f"sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}"
 
 
 def render(template: str, **values: Any) -> str:
@@ -28,6 +50,8 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["data_url"] = data_url
+    environment.filters.update(
+        data_url=data_url, download_url=_download_url, split_at_code=_split_at_code, script_hash=_script_hash
+    )
     environment.tests["table"] = lambda block: isinstance(block, Table)
     return environment

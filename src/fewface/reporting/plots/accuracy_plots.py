@@ -20,7 +20,7 @@ from fewface.reporting.text.wording import (
 )
 
 MAX_RANK = 20  # A CMC curve ends at this rank.
-_DOT_STYLE = {"linestyle": "", "markersize": 5.5, "markeredgewidth": 1.2}
+DOT_STYLE = {"linestyle": "", "markersize": 5.5, "markeredgewidth": 1.2}
 
 
 def cmc(study: Study, cases: list[Case]) -> Iterator[Figure]:
@@ -59,7 +59,7 @@ def accuracy_against_time(study: Study, cases: list[Case]) -> Iterator[Figure]:
         panel = photos_per_person(case.gallery_size)
         for sweep in case.ranked:
             value, low, high = 100 * np.array(case.estimate(sweep.cross_validated_hits))
-            style = method_style(study, sweep.name) | _DOT_STYLE
+            style = method_style(study, sweep.name) | DOT_STYLE
             dots.append(
                 Line(panel, study.name(sweep.name), [selected_ms(sweep)], [value], style, (low, high))
             )

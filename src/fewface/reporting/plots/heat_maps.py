@@ -1,6 +1,7 @@
 """Heat maps of a method's accuracy at each of its grid points."""
 
 import json
+import re
 import textwrap
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,15 +13,16 @@ from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
 from fewface.evaluation.identification.case import Case, Sweep
-from fewface.reporting.document import Figure, parameter_label, sweep_key
+from fewface.reporting.document import Figure, parameter_label, round_setting, sweep_key
+from fewface.reporting.plots.scatter_plots import SweepScatter, point_accuracies
 from fewface.reporting.plots.search_curves import list_search_curves
-from fewface.reporting.plots.style import Plot
+from fewface.reporting.plots.style import MIN_COLOUR_RANGE, Plot
+from fewface.reporting.search_space import is_number, is_scattered
 from fewface.reporting.study import Study
 from fewface.reporting.tables.identification_tables import file_stem
 from fewface.reporting.text.wording import measure_name, photos_per_person, protocol_title
 
 MAX_LABELLED_CELLS = 8  # With more cells along a side, only some ticks and the best cell have room for text.
-MIN_COLOUR_RANGE = 5  # The colours span at least this many points, so that a flat map looks flat.
 
 
 class _Layout(NamedTuple):
@@ -47,7 +49,8 @@ class _Panel(NamedTuple):
 def heat_maps(study: Study, cases: list[Case]) -> Iterator[Figure]:
     """Yield a heat map for each method that sweeps a hyperparameter, all on one colour scale.
 
-    A search that sweeps its iteration limit gets search curves instead.
+    A search that sweeps its iteration limit gets search curves instead, and scattered points get a scatter
+    plot.
     """
     searches = {curve.sweep.name for case in cases for curve in list_search_curves(case)}
     to_draw = []
@@ -56,11 +59,13 @@ def heat_maps(study: Study, cases: list[Case]) -> Iterator[Figure]:
         its_cases = [case for case in cases if method in case.sweeps and case.sweeps[method].can_meet_fpir]
         if method in searches or not its_cases:
             continue
-        values = _swept_values([params for case in its_cases for params in case.sweeps[method].swept])
-        if values:
+        swept = [params for case in its_cases for params in case.sweeps[method].swept]
+        if is_scattered(swept):
+            yield SweepScatter(study, its_cases, method).figure()
+        elif values := _swept_values(swept):
             to_draw.append((method, its_cases, values))
             for case in its_cases:
-                accuracies.extend(_accuracies(case.sweeps[method]))
+                accuracies.extend(point_accuracies(case.sweeps[method]))
     for method, its_cases, values in to_draw:
         highest = max(accuracies)
         colour_range = min(*accuracies, highest - MIN_COLOUR_RANGE), highest
@@ -71,7 +76,11 @@ def _swept_values(swept: list[dict[str, Any]]) -> dict[str, list[str]]:
     """Return the values of each hyperparameter that varies and is set at every grid point, λ and σ first."""
     shared = [name for name in swept[0] if all(name in point for point in swept)]
     shared.sort(key=lambda name: name not in ("ridge", "locality"))
-    values = {name: list(dict.fromkeys(_value_text(point[name]) for point in swept)) for name in shared}
+    values = {}
+    for name in shared:
+        listed = [point[name] for point in swept]
+        in_order = sorted(listed) if all(map(is_number, listed)) else listed
+        values[name] = list(dict.fromkeys(map(_value_text, in_order)))
     return {name: options for name, options in values.items() if len(options) > 1}
 
 
@@ -79,9 +88,9 @@ def _value_text(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False).strip('"')
 
 
-def _accuracies(sweep: Sweep) -> NDArray[np.float64]:
-    """Return the accuracy (%) at each grid point."""
-    return np.asarray(100 * sweep.correct[:, sweep.probes.mated].mean(axis=1))
+def _tick_label(value_text: str) -> str:
+    """Shorten the long floats in a value's text."""
+    return re.sub(r"\d+\.\d{5,}(e-?\d+)?", lambda number: str(round_setting(float(number[0]))), value_text)
 
 
 def _heat_map(
@@ -135,7 +144,7 @@ def _heat_map(
 def _panel(sweep: Sweep, layout: _Layout) -> _Panel:
     """Arrange a sweep's accuracies in a grid. A cell that several grid points share holds their highest."""
     grid = np.full((len(layout.y_values) or 1, len(layout.x_values)), np.nan)
-    for params, accuracy in zip(sweep.swept, _accuracies(sweep), strict=True):
+    for params, accuracy in zip(sweep.swept, point_accuracies(sweep), strict=True):
         cell = layout.cell(params)
         grid[cell] = np.fmax(grid[cell], accuracy)
     return _Panel(grid, layout.cell(sweep.swept[sweep.best_test_point]))
@@ -170,7 +179,9 @@ def _draw_panel(ax: Axes, panel: _Panel, layout: _Layout, colour_range: tuple[fl
         (ax.yaxis, layout.y_values, 14),
     ):
         step = 1 + len(labels) // (MAX_LABELLED_CELLS + 1)
-        texts = [textwrap.fill(label, characters, max_lines=3, placeholder="…") for label in labels]
+        texts = [
+            textwrap.fill(_tick_label(label), characters, max_lines=3, placeholder="…") for label in labels
+        ]
         axis.set_ticks(np.arange(len(labels))[::step] + 0.5, texts[::step])
     ax.grid(False)
     return mesh

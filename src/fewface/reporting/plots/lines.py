@@ -39,6 +39,7 @@ class Line:
     y: ArrayLike | None
     style: dict[str, Any] = field(default_factory=dict)  # Keywords for Matplotlib's `plot`.
     interval: tuple[ArrayLike, ArrayLike] | None = None  # The lower and the upper bounds of each y.
+    tag: str = ""  # A short text beside its last point.
 
 
 def plot_lines(
@@ -60,8 +61,8 @@ def plot_lines(
         for ax, panel in zip(axes, panels, strict=True):
             artists_by_panel.append([_draw_line(ax, line) for line in lines if line.panel == panel])
         for ax in axes:
-            _set_scale(ax, "x", x)
-            _set_scale(ax, "y", y)
+            set_axis_scale(ax, "x", x)
+            set_axis_scale(ax, "y", y)
         for ax, artists in zip(axes, artists_by_panel, strict=True):
             _widen_hidden_lines(ax, [artist for artist in artists if artist])
 
@@ -94,6 +95,9 @@ def _draw_line(ax: Axes, line: Line) -> Line2D | None:
         return None
     if line.interval:
         ax.vlines(line.x, *line.interval, style["color"], linewidth=0.8)
+    if line.tag:
+        end = np.ravel(line.x)[-1], np.ravel(line.y)[-1]
+        ax.annotate(line.tag, end, (4, 2), textcoords="offset points", size=7, in_layout=False)
     return ax.plot(line.x, line.y, **style)[0]
 
 
@@ -107,7 +111,7 @@ def _normal_deviate(rate: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.asarray(special.ndtri(np.clip(rate / 100, 1e-9, 1 - 1e-9)))
 
 
-def _set_scale(ax: Axes, direction: Literal["x", "y"], wanted: Axis) -> None:
+def set_axis_scale(ax: Axes, direction: Literal["x", "y"], wanted: Axis) -> None:
     """Set the scale, the ticks and the limits of one axis, after its lines have been drawn."""
     axis, set_scale = (ax.xaxis, ax.set_xscale) if direction == "x" else (ax.yaxis, ax.set_yscale)
     set_limits = ax.set_xlim if direction == "x" else ax.set_ylim

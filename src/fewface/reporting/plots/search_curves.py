@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.evaluation.identification.case import Case, Sweep
-from fewface.reporting.document import Figure, format_setting, sweep_key
+from fewface.reporting.document import Figure, format_setting, round_setting, sweep_key
+from fewface.reporting.plots.colours import palette
 from fewface.reporting.plots.lines import Axis, Line, plot_lines
 from fewface.reporting.plots.style import method_style
+from fewface.reporting.search_space import is_scattered
 from fewface.reporting.study import Study
 from fewface.reporting.tables.identification_tables import file_stem
 from fewface.reporting.text.wording import measure_name, photos_per_person, protocol_title
@@ -73,17 +75,26 @@ def _iteration_limit(params: dict[str, Any]) -> float:
     return np.inf if params["max_iter"] is None else params["max_iter"]
 
 
+def _forms_curves(sweep: Sweep) -> bool:
+    """Return whether a sweep's points join up into a few curves, as scattered ones may not."""
+    others = [{name: value for name, value in point.items() if name != "max_iter"} for point in sweep.swept]
+    mostly_alone = 2 * len(set(map(json.dumps, others))) > len(others)
+    return not (is_scattered(others) or (mostly_alone and is_scattered(sweep.swept)))
+
+
 def list_search_curves(case: Case) -> list[SearchCurve]:
     """Return the curves of the methods that count their distances and sweep `max_iter`."""
     curves: dict[str, SearchCurve] = {}
     for sweep in case.sweeps.values():
         if sweep.column("n_distances") is None or not all("max_iter" in point for point in sweep.swept):
             continue
+        if not _forms_curves(sweep):
+            continue
         for i in sorted(range(len(sweep.swept)), key=lambda i: _iteration_limit(sweep.swept[i])):
             swept = {name: value for name, value in sweep.swept[i].items() if name != "max_iter"}
             params = sweep.fixed | swept
             if params.get("threshold") is not None:
-                stopping = f"ρ₀ = {params['threshold']:g}"
+                stopping = f"ρ₀ = {round_setting(params['threshold']):g}"
             else:
                 stopping = f"ρ₀ calibrated at {100 * params.get('false_accept_rate', 0.01):g}%"
             setting = format_setting({name: swept[name] for name in swept if name not in STOPPING_PARAMS})
@@ -115,7 +126,7 @@ def plot_search_curves(study: Study, cases: list[Case], x: str, y: str, caption:
     for case, curve in curves:
         panel = f"{curve.threshold_label}, {photos_per_person(case.gallery_size)}"
         xs, ys = curve.values_of(x), curve.values_of(y)
-        style = method_style(study, curve.sweep.name) | _curve_style(curve, all_curves)
+        style = _curve_style(study, curve, all_curves)
         if x == "accuracy":  # Show the least cost at which each accuracy is reached.
             xs = np.unique(xs)
             ys = np.array([curve.cost_to_reach(y, accuracy) for accuracy in xs])
@@ -163,11 +174,15 @@ def _brute_force_line(
     return Line(panel, label, None, accuracy, style)
 
 
-def _curve_style(curve: SearchCurve, curves: list[SearchCurve]) -> dict[str, Any]:
-    """Return the dashes and the marker fill that tell a curve from the others of its method."""
-    labels = list(
-        dict.fromkeys(other.setting_label for other in curves if other.sweep.name == curve.sweep.name)
-    )
+def _curve_style(study: Study, curve: SearchCurve, curves: list[SearchCurve]) -> dict[str, Any]:
+    """Return a curve's style. Only a method's first setting has its colour, and the others get new ones."""
+    series = list(dict.fromkeys((other.sweep.name, other.setting_label) for other in curves))
+    labels = [label for method, label in series if method == curve.sweep.name]
     n = labels.index(curve.setting_label)
     fill = MARKER_FILLS[(n + n // len(DASHES)) % len(MARKER_FILLS)] if len(labels) > 1 else "none"
-    return {"linestyle": DASHES[n % len(DASHES)], "fillstyle": fill}
+    style = method_style(study, curve.sweep.name) | {"linestyle": DASHES[n % len(DASHES)], "fillstyle": fill}
+    if n:
+        position = series.index((curve.sweep.name, curve.setting_label))
+        n_further = position - len({method for method, _ in series[:position]})
+        style["color"] = palette(len(study.methods) + len(series))[len(study.methods) + n_further]
+    return style

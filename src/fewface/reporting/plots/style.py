@@ -15,10 +15,12 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from PIL import Image
 
 from fewface.reporting.document import Figure
+from fewface.reporting.plots.colours import palette
 from fewface.reporting.study import Study
 
 PDF_WIDTH = 3.4  # Inches: one column of a two-column journal.
 MAX_PDF_HEIGHT = 8.5  # Inches, so that a plot fits on a page.
+MIN_COLOUR_RANGE = 5  # The colours span at least this many points, so that a flat map looks flat.
 MARKERS = "os^DvPX<>ph"
 
 mpl.rcParams.update(
@@ -51,7 +53,7 @@ mpl.rcParams.update(
 def method_style(study: Study, method: str) -> dict[str, Any]:
     """Return the colour and the marker that a method has in every plot. Markers also work in grey print."""
     n = list(study.methods).index(method)
-    return {"color": f"C{n % 10}", "marker": MARKERS[n % len(MARKERS)]}
+    return {"color": palette(len(study.methods))[n], "marker": MARKERS[n % len(MARKERS)]}
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ def _blocks(study: Study, cases: list[Case]) -> Iterator[Block]:
     yield " ".join([*wording.explain_measures(cases[0]), *tuning_disclosure.disclosures(study, cases)])
     yield identification_tables.occlusion(study, cases)
     yield from accuracy_plots.occlusion(study, cases)
+    yield identification_tables.by_gallery_size(study, cases)
     yield from _rankings(study, cases)
     yield identification_tables.subsets(study, cases)
     yield identification_tables.ablation(study, cases)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewface.evaluation.identification.case import Case, GridResults
-from fewface.reporting.document import File
+from fewface.reporting.document import File, round_setting
 from fewface.reporting.plots.accuracy_plots import MAX_RANK
 from fewface.reporting.study import Study
 from fewface.reporting.tables.formats import to_csv
@@ -70,7 +70,7 @@ def _best_by_value(title: str, sweep: GridResults, accuracies: list[Any]) -> Ite
     for setting, accuracy in zip(sweep.swept, accuracies, strict=True):
         if accuracy is not None:
             for name, value in setting.items():
-                key = name, value if isinstance(value, str) else json.dumps(value)
+                key = name, value if isinstance(value, str) else json.dumps(round_setting(value))
                 best[key] = max(accuracy, best.get(key, 0))
     for (name, value), accuracy in best.items():
         yield f"{name} on {title}", sweep.name, value, accuracy

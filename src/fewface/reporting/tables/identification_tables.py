@@ -8,11 +8,11 @@ import numpy as np
 from fewface.evaluation.identification.case import Case, Sweep
 from fewface.reporting.document import (
     Table,
+    difference_cells,
     format_interval,
     format_number,
     format_p_value,
     format_percent,
-    format_points,
     format_setting,
     slug,
 )
@@ -20,6 +20,7 @@ from fewface.reporting.study import Study
 from fewface.reporting.tables.results import deployed_measures
 from fewface.reporting.text.wording import (
     CROSS_VALIDATED,
+    DIFFERENCES,
     NO_CONFIDENCE,
     TIME_PER_PROBE,
     measure_heading,
@@ -94,7 +95,7 @@ def ranking_row(study: Study, case: Case, sweep: Sweep) -> dict[str, Any]:
 
     first = case.ranking[0]
     is_tested = sweep.can_meet_fpir and sweep is not first
-    row["p-value against first"] = format_p_value(case.compare(first.name, sweep.name).p) if is_tested else ""
+    row["p-value against first"] = format_p_value(case.compare(first.name, sweep.name)) if is_tested else ""
 
     distances = sweep.column("n_distances")
     detection_ms = sweep.ms_face_finding[sweep.cross_validated_points].mean()
@@ -104,6 +105,42 @@ def ranking_row(study: Study, case: Case, sweep: Sweep) -> dict[str, Any]:
     row["ms per probe"] = format_number(selected_ms(sweep))
     row["ms to find a face"] = format_number(detection_ms) if detection_ms else ""
     return row
+
+
+def by_gallery_size(study: Study, cases: list[Case]) -> Table:
+    """Return the methods by gallery size, as mean ± SD over splits. One size with one split gives no rows."""
+    n_splits = max(len(case.roles) for case in cases)
+    rows: dict[tuple[Any, ...], dict[str, str]] = {}
+    if n_splits > 1 or len({case.gallery_size for case in cases}) > 1:
+        for case in cases:
+            for sweep in case.ranked:
+                cells = {"synthetic occluder": occlusion_label(case), "method": study.name(sweep.name)}
+                row = rows.setdefault((case.occlusion, sweep.name), cells)
+                row[photos_per_person(case.gallery_size)] = _mean_and_deviation(case, sweep)
+    sizes = [photos_per_person(size) for size in sorted({case.gallery_size for case in cases})]
+    empty_row = dict.fromkeys(["synthetic occluder", "method", *sizes], "")
+    spread = (
+        f"as the mean ± the sample standard deviation over {n_splits} splits"
+        if n_splits > 1
+        else "on one split"
+    )
+    return Table(
+        file_stem(cases, "by-gallery-size"),
+        f"The {measure_name(cases[0])} (%) on {protocol_title(study, cases)}, {spread}. {CROSS_VALIDATED}",
+        [empty_row | row for row in rows.values()],
+        title="Methods by gallery size",
+        collapsed=_has_occlusion(cases),
+        bold_highest=tuple(sizes),
+        group_by=CASE_COLUMNS,
+    )
+
+
+def _mean_and_deviation(case: Case, sweep: Sweep) -> str:
+    """Format the mean of the splits' accuracies, with their standard deviation if there are several."""
+    _, split = np.unique(case.probes.repeat[case.probes.mated], return_inverse=True)
+    accuracies = np.bincount(split, sweep.cross_validated_hits[case.probes.mated]) / np.bincount(split)
+    deviation = f" ± {format_percent(accuracies.std(ddof=1))}" if len(accuracies) > 1 else ""
+    return format_percent(accuracies.mean()) + deviation
 
 
 def best_on_test_cell(case: Case, sweep: Sweep) -> dict[str, str]:
@@ -155,15 +192,15 @@ def paired_tests_table(study: Study, cases: list[Case]) -> Table:
     return Table(
         file_stem(cases, "paired-tests"),
         f"Paired sign-flip tests by person of the {ranking_measure(cases[0])} on "
-        f"{protocol_title(study, cases)}. Differences are in percentage points, and p-values have Holm's "
-        "correction for all pairs of methods on the same probes.",
+        f"{protocol_title(study, cases)}. {DIFFERENCES} The p-values have Holm's "
+        "correction for all pairs of methods on the same probes. One after < is an upper bound, the least "
+        "that the test can give.",
         [
             {
                 **case_cells(case),
                 "method": study.name(a),
                 "against": study.name(b),
-                "difference": format_points(test.difference),
-                "p-value": format_p_value(test.p),
+                **difference_cells(test),
             }
             for case in cases
             for (a, b), test in case.ranking_tests.items()
@@ -186,14 +223,13 @@ def ablation(study: Study, cases: list[Case]) -> Table:
                     "variant": study.name(variant),
                     heading: format_percent(case.estimate(case.ranked_hits(case.sweeps[variant])).value),
                     "base method": study.name(base),
-                    "difference": format_points(test.difference),
-                    "p-value": format_p_value(test.p),
+                    **difference_cells(test),
                 }
             )
     return Table(
         file_stem(cases, "ablation"),
         f"Each variant against its base method on {protocol_title(study, cases)}. A difference is the "
-        "variant minus the base, in percentage points. The p-values are from paired tests with Holm's "
+        f"variant minus the base. {DIFFERENCES} The p-values are from paired tests with Holm's "
         f"correction. {CROSS_VALIDATED}",
         rows,
         title="Ablation: variants against their base method",

@@ -8,6 +8,7 @@ from fewface.evaluation.verification.case import PairCase, PairSweep
 from fewface.evaluation.verification.groups import GroupAnalysis, group_threshold_fmr
 from fewface.reporting.document import (
     Table,
+    difference_cells,
     format_estimate,
     format_interval,
     format_p_value,
@@ -19,7 +20,7 @@ from fewface.reporting.document import (
 )
 from fewface.reporting.study import Study
 from fewface.reporting.text.verification_findings import PAIR_DIGITS
-from fewface.reporting.text.wording import INTERVALS, ROUGH_TIMES, case_title, format_rate
+from fewface.reporting.text.wording import DIFFERENCES, INTERVALS, ROUGH_TIMES, case_title, format_rate
 
 RATE_NAMES = {"fmr": "false matches", "fnmr": "false non-matches", "no_face": "no face"}
 
@@ -55,7 +56,7 @@ def _ranking_row(study: Study, case: PairCase, sweep: PairSweep) -> dict[str, An
         "accuracy %": format_percent(scored.accuracy.value, PAIR_DIGITS) if scored.accuracy else "",
         "95% interval": format_interval(scored.accuracy, PAIR_DIGITS) if scored.accuracy else "",
         "± over folds": format_percent(scored.fold_error, PAIR_DIGITS),
-        "p-value against first": format_p_value(test.p) if test else "",
+        "p-value against first": format_p_value(test) if test else "",
         "EER %": format_estimate(scored.eer, PAIR_DIGITS),
         "AUC %": format_estimate(scored.auc, PAIR_DIGITS),
         "rank-1 %": format_estimate(sweep.rank_1),
@@ -120,12 +121,11 @@ def paired_tests_table(study: Study, case: PairCase) -> Table:
         }
         for measure, test in {"accuracy": case.accuracy_tests.get((a, b)), "AUC": auc_test}.items():
             if test:
-                row[f"{measure} difference"] = format_points(test.difference, PAIR_DIGITS)
-                row[f"{measure} p-value"] = format_p_value(test.p)
+                row |= difference_cells(test, PAIR_DIGITS, measure)
         rows.append(row)
     return Table(
         pair_file_stem(case, "paired-tests"),
-        f"Paired t-tests on {case_title(study, case)}. Differences are in percentage points, and p-values "
+        f"Paired t-tests on {case_title(study, case)}. {DIFFERENCES} The p-values "
         "have Holm's correction for all pairs of methods.",
         rows,
         title="Tests between every two methods",

@@ -1,15 +1,26 @@
 """The sentences that sum up the results of identification. They name no person."""
 
-from collections import Counter
-
 import numpy as np
 
 from fewface.evaluation.identification.case import Case, Sweep
 from fewface.evaluation.stats.by_person import ALPHA
-from fewface.reporting.document import format_interval, format_number, format_p_clause, format_percent
+from fewface.reporting.document import (
+    format_difference_interval,
+    format_interval,
+    format_number,
+    format_p_clause,
+    format_percent,
+)
+from fewface.reporting.standings import Standings
 from fewface.reporting.study import Study
 from fewface.reporting.text.tuning_disclosure import was_developed_on
-from fewface.reporting.text.wording import describe_conditions, format_rate, join_with_and, selected_ms
+from fewface.reporting.text.wording import (
+    dataset_with_size,
+    describe_conditions,
+    format_rate,
+    join_with_and,
+    selected_ms,
+)
 from fewface.text import format_count
 
 MAX_DESCRIBED = 4  # The opening finding describes at most this many comparisons, so that it stays short.
@@ -20,9 +31,10 @@ def study_finding(study: Study) -> list[str]:
     cases, described = comparisons(study), _cases_to_describe(study)
     paragraphs = []
     if len(cases) > MAX_DESCRIBED:
-        paragraphs.append(_count_of_wins(study, cases))
+        paragraphs.append(_overall_finding(study, cases))
     paragraphs += [
-        f"On {describe_conditions(study, [case])}, {case_finding(study, case)}" for case in described
+        f"On {describe_conditions(study, [case], with_size=True)}, {case_finding(study, case)}"
+        for case in described
     ]
     if disclosure := _development_disclosure(study, described):
         paragraphs.append(disclosure)
@@ -86,12 +98,6 @@ def _leaders(case: Case) -> list[Sweep]:
     return [sweep for sweep in case.ranked if case.ranked_hits(sweep).sum() == most_hits]
 
 
-def _leads_significantly(case: Case) -> bool:
-    """Return whether the first-ranked method is significantly better than every other."""
-    first, *others = case.ranked
-    return bool(others) and all(case.compare(first.name, other.name).sign > 0 for other in others)
-
-
 def _lead_sentence(study: Study, case: Case) -> str:
     first = case.ranked[0]
     leaders = [study.name(sweep.name) for sweep in _leaders(case)]
@@ -110,8 +116,10 @@ def _lead_sentence(study: Study, case: Case) -> str:
     if len(leaders) > 1:
         return f"{join_with_and(leaders)} tie at {result}."
     second = case.ranked[1]
-    gap = 100 * case.compare(first.name, second.name).difference
+    test = case.compare(first.name, second.name)
+    gap = 100 * test.difference
     margin = f"{gap:.1f} points" if gap >= 0.05 else "under 0.1 point"
+    margin += f" (95% interval {format_difference_interval(test)})"
     significance = _significance_clause(study, case)
     return f"{leaders[0]} leads with {result}, {margin} ahead of {study.name(second.name)}, {significance}."
 
@@ -128,8 +136,8 @@ def _significance_clause(study: Study, case: Case) -> str:
         return f"but {people} too few for any lead to be statistically significant"
     test = case.compare(first.name, second.name)
     if test.sign <= 0:
-        return f"which is not statistically significant (corrected {format_p_clause(test.p)})"
-    clause = f"which is statistically significant (corrected {format_p_clause(test.p)})"
+        return f"which is not statistically significant (corrected {format_p_clause(test)})"
+    clause = f"which is statistically significant (corrected {format_p_clause(test)})"
     close = [study.name(other.name) for other in rest if case.compare(first.name, other.name).sign <= 0]
     if close:
         clause += f", though its lead over {join_with_and(close)} is not"
@@ -149,18 +157,35 @@ def _time_sentence(study: Study, case: Case) -> str:
     return f"{sentence}."
 
 
-def _count_of_wins(study: Study, cases: list[Case]) -> str:
-    """Say how many comparisons there are, and how many of them the two most frequent winners lead."""
-    contests = [case for case in cases if len(case.ranked) > 1]
-    untied = [case for case in contests if len(_leaders(case)) == 1]
-    clauses = []
-    for name, n_won in Counter(case.ranked[0].name for case in untied).most_common(2):
-        n_entered = sum(name in case.sweeps for case in contests)
-        n_significant = sum(case.ranked[0].name == name and _leads_significantly(case) for case in untied)
-        how_many = f"{n_won} of its {n_entered} ({n_significant or 'none'} significantly)"
-        clauses.append(f"{study.name(name)} leads in {how_many}")
-    wins = f": {join_with_and(clauses)}" if clauses else ""
-    return f"There are {len(cases)} comparisons{wins}. Here are {MAX_DESCRIBED} of them."
+def describe_shared_cases(study: Study, standings: Standings) -> str:
+    """Return a phrase such as "the 3 cases that 24 methods share, from lfw (158 people)"."""
+    datasets = dict.fromkeys(shared.case.dataset for shared in standings.shared)
+    sizes = join_with_and([dataset_with_size(study, dataset) for dataset in datasets], most=6)
+    cases = format_count(len(standings.shared), "case", "cases")
+    return f"the {cases} that {len(standings.ranking)} methods share, from {sizes}"
+
+
+def _overall_finding(study: Study, cases: list[Case]) -> str:
+    """Say which method leads on the cases that most methods share, and how it fares against its rivals."""
+    standings = Standings(cases)
+    examples = f"Below are {MAX_DESCRIBED} of the study's {len(cases)} comparisons."
+    if not standings.ranking:
+        return examples
+    first, second, *_ = standings.ranking
+    records = {other: standings.head_to_head(first.method, other) for other in standings.methods[1:]}
+    # Its rivals are the second method, any that is ahead more often, and those that it meets most often.
+    rivals = [second.method, *(other for other, record in records.items() if record.behind > record.ahead)]
+    most_cases = max(map(sum, records.values()))
+    rivals += [other for other, record in records.items() if sum(record) == most_cases][:2]
+    scores = [
+        "{}–{}–{} against {}".format(*records[rival], study.name(rival)) for rival in dict.fromkeys(rivals)
+    ]
+    return (
+        f"On {describe_shared_cases(study, standings)}, the highest mean accuracies are "
+        f"{format_percent(first.accuracy)}% for {study.name(first.method)} and "
+        f"{format_percent(second.accuracy)}% for {study.name(second.method)}. Over all cases where both ran, "
+        f"the wins, ties and losses of {study.name(first.method)} are {join_with_and(scores)}. {examples}"
+    )
 
 
 def _development_disclosure(study: Study, cases: list[Case]) -> str:

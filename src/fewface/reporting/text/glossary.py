@@ -96,6 +96,11 @@ CRC = (
     "Collaborative representation (CRC), which codes the probe as a combination of all gallery samples, and "
     "picks the person whose samples reconstruct it best"
 )
+# `DMLANNClassifier` with one cluster and a random start is this older method.
+ML_ANN = (
+    "ML-ANN, an approximate nearest-neighbour search that starts at a random gallery photo, and in each "
+    "iteration checks the photo that is most likely to match"
+)
 
 INPUTS = {
     "dlib": "the embeddings of dlib's face network",

@@ -6,7 +6,12 @@ import numpy as np
 
 from fewface.evaluation.verification.case import PairCase
 from fewface.evaluation.verification.pairs import VerificationPairs
-from fewface.reporting.document import format_interval, format_p_clause, format_percent
+from fewface.reporting.document import (
+    format_difference_interval,
+    format_interval,
+    format_p_clause,
+    format_percent,
+)
 from fewface.reporting.study import Study
 from fewface.reporting.text.wording import format_rate, join_with_and
 from fewface.text import format_count
@@ -59,8 +64,9 @@ def case_finding(study: Study, case: PairCase) -> str:
     margin = f"{format_percent(abs(test.difference), PAIR_DIGITS)} points {side} {second}"
     if not case.same_pairs:
         margin += " on the pairs that both have"
+    margin += f" (95% interval {format_difference_interval(test, PAIR_DIGITS)})"
     significance = "statistically significant" if test.sign else "not statistically significant"
-    p_clause = format_p_clause(test.p)
+    p_clause = format_p_clause(test)
     return f"{name} leads with {result}. It is {margin}, which is {significance} (corrected {p_clause})."
 
 

@@ -20,6 +20,7 @@ CROSS_VALIDATED = "Hyperparameters are selected by cross-validation over people.
 TIME_PER_PROBE = "The time per probe covers feature extraction and the method, but not finding the face."
 ROUGH_TIMES = "Times with ≈ are rough, because other jobs were running."
 INTERVALS = "Brackets hold 95% intervals."
+DIFFERENCES = "Differences are in percentage points, with 95% intervals that are not corrected."
 NO_CONFIDENCE = "no confidence score"
 
 
@@ -50,6 +51,11 @@ def occlusion_label(case: Case | PairCase) -> str:
     return f"{case.occlusion[0]} {format_rate(case.occlusion[1])}" if case.occlusion else ""
 
 
+def dataset_with_size(study: Study, dataset: str) -> str:
+    """Return a phrase such as "lfw (158 people)", since a name does not say how much of a set is used."""
+    return f"{study.name(dataset)} ({format_count(len(study.datasets[dataset].people), 'person', 'people')})"
+
+
 def dataset_and_protocol(study: Study, case: Case | PairCase) -> str:
     """Return a phrase such as "orl, protocol one-photo"."""
     if case.dataset not in study.datasets:  # Score files were not divided by a protocol.
@@ -74,7 +80,7 @@ def case_title(study: Study, case: Case | PairCase) -> str:
     return ", ".join(filter(None, [*parts, occlusion_label(case)]))
 
 
-def describe_conditions(study: Study, cases: list[Case]) -> str:
+def describe_conditions(study: Study, cases: list[Case], with_size: bool = False) -> str:
     """Describe one or all of a protocol's cases, as in "orl with 1 or 5 photos per person (protocol p)"."""
     first = cases[0]
     sizes = sorted({case.gallery_size for case in cases})
@@ -94,7 +100,8 @@ def describe_conditions(study: Study, cases: list[Case]) -> str:
         conditions.append(f"a synthetic {occluder} over {format_rate(fraction)} of the face")
     elif any(case.occlusion for case in cases):
         conditions.append("synthetic occlusion")
-    return f"{study.name(first.dataset)} with {join_with_and(conditions)} (protocol {first.protocol})"
+    dataset = dataset_with_size(study, first.dataset) if with_size else study.name(first.dataset)
+    return f"{dataset} with {join_with_and(conditions)} (protocol {first.protocol})"
 
 
 def describe_probes(case: Case) -> str:
@@ -134,6 +141,8 @@ def describe_method(sweep: GridResults) -> str:
         description = f"The estimator {sweep.estimator}"
     elif name == "CNRClassifier" and sweep.fixed.get("locality") == 0:
         description = glossary.CRC
+    elif name == "DMLANNClassifier" and sweep.fixed.items() >= {"start": "random", "n_clusters": 1}.items():
+        description = glossary.ML_ANN
     else:
         description = glossary.ESTIMATORS[name]
     return f"{description}. {describe_setup(sweep)}"
@@ -141,9 +150,13 @@ def describe_method(sweep: GridResults) -> str:
 
 def describe_setup(sweep: GridResults) -> str:
     """Return a sentence that gives a method's inputs and its fixed hyperparameters."""
-    inputs = " or ".join(dict.fromkeys(map(_describe_input, sweep.inputs)))
     fixed = f", with {format_setting(sweep.fixed)}" if sweep.fixed else ""
-    return f"It runs on {inputs}{fixed}."
+    return f"It runs on {describe_inputs(sweep)}{fixed}."
+
+
+def describe_inputs(sweep: GridResults) -> str:
+    """Return a phrase for the inputs of a method's grid points."""
+    return " or ".join(dict.fromkeys(map(_describe_input, sweep.inputs)))
 
 
 def _describe_input(spec: Input) -> str:
