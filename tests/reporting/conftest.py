@@ -61,7 +61,12 @@ STUDIES = {
     "mute": {"protocols": {"many": {"strangers": 0.6, "timed": True}}, "methods": {"mute": MUTE}},
     "occluded": {"protocols": {"p": {"occlusion": {"kind": "block", "fraction": [0, 0.3]}}}},
     "vectors": {
-        "protocols": {"più": {"gallery_size": [1, 2], "gallery": "random", "repeats": 3}},
+        "protocols": {"più": {"gallery_size": [1, 2]}},
+        "datasets": {"mine": {"source": "rows.npz"}},
+        "methods": {"cosine": {"estimator": "fewface.CosineClassifier", "input": "vectors"}},
+    },
+    "splits": {
+        "protocols": {"p": {"gallery_size": [1, 2], "gallery": "random", "repeats": 3}},
         "datasets": {"mine": {"source": "rows.npz"}},
         "methods": {"cosine": {"estimator": "fewface.CosineClassifier", "input": "vectors"}},
     },

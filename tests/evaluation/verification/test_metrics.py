@@ -157,7 +157,9 @@ def test_a_real_lead_is_found_and_a_copy_has_none():
     scores = {"good": make_scores(0, 3), "copy": make_scores(0, 3), "poor": make_scores(1, 1)}
     case = PairCase("d", "p", {name: make_sweep(scores[name], name=name) for name in scores}, [])
     for tests in (case.accuracy_tests, case.auc_tests):
-        assert (tests["good", "poor"].sign, tests["good", "copy"]) == (1, (0, 1))
+        assert (tests["good", "poor"].sign, tests["good", "copy"][:2]) == (1, (0, 1))
+        assert 0 < tests["good", "poor"].low < tests["good", "poor"].difference < tests["good", "poor"].high
+        assert tests["good", "copy"].low <= 0 <= tests["good", "copy"].high
 
 
 def test_groups_share_a_threshold_and_their_gap_is_found():

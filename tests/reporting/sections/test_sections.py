@@ -140,8 +140,8 @@ def test_each_gallery_size_has_its_own_ranking(made):
 
 
 def test_the_table_by_gallery_size_has_the_mean_and_deviation_over_splits(made):
-    (row,) = made("vectors").rows("tables/mine-pi-by-gallery-size.csv")
-    for case, cell in zip(made("vectors").study.cases, list(row.values())[1:], strict=True):
+    (row,) = made("splits").rows("tables/mine-p-by-gallery-size.csv")
+    for case, cell in zip(made("splits").study.cases, list(row.values())[1:], strict=True):
         hits = case.ranked[0].cross_validated_hits
         splits = [100 * float(hits[case.probes.repeat == n].mean()) for n in range(3)]
         assert cell == f"{statistics.mean(splits):.1f} ± {statistics.stdev(splits):.1f}"
@@ -155,14 +155,6 @@ def test_a_run_on_pairs_alone_has_no_note_on_galleries(made):
     assert "zebedee-same.png" in summary.replace("-\n  ", "-")
 
 
-def test_a_difference_on_pairs_has_an_interval_that_agrees_with_its_test(made):
-    tests = made("pairs").study.pair_cases[0].accuracy_tests.values()
-    assert {test.sign for test in tests} >= {1}
-    for test in tests:
-        assert test.low <= test.difference <= test.high < test.low + 0.5
-        assert test.low > 0 or not test.sign
-
-
 def test_display_names_are_for_readers_alone(made):
     plain = made("plain")
     assert {(row["dataset"], row["method"]) for row in plain.rows("results.csv")} >= {("mine", "cnr")}
@@ -174,7 +166,7 @@ def test_display_names_are_for_readers_alone(made):
 def test_excel_can_read_every_csv_and_programs_can_read_the_results(each):
     results = each.files / "results.csv"
     assert results.read_bytes().startswith(b"dataset,")
-    for path in each.files.rglob("*.csv"):
+    for path in set(each.files.rglob("*.csv")) - set(each.files.glob("curves/*")):  # Those are for DVC.
         text = path.read_text("utf-8-sig")
         copy = each.files / "tables/results-for-excel.csv" if path == results and not text.isascii() else path
         assert copy.read_bytes() == text.encode("utf-8" if text.isascii() else "utf-8-sig")

@@ -118,7 +118,7 @@ class SweepScatter:
                 linewidths=0.4,
             )
             ax.plot(*places[sweep.best_test_point], **_RING)
-            ax.figure.colorbar(dots, ax=ax).set_label("%")
+            ax.figure.colorbar(dots, ax=[ax], use_gridspec=False).set_label("%")
         for ax in axes:
             _fit_axis(ax, "x", self._axes[x])
             _fit_axis(ax, "y", self._axes[y])
