@@ -65,6 +65,11 @@ STUDIES = {
         "datasets": {"mine": {"source": "rows.npz"}},
         "methods": {"cosine": {"estimator": "fewface.CosineClassifier", "input": "vectors"}},
     },
+    "splits": {
+        "protocols": {"p": {"gallery_size": [1, 2], "gallery": "random", "repeats": 3}},
+        "datasets": {"mine": {"source": "rows.npz"}},
+        "methods": {"cosine": {"estimator": "fewface.CosineClassifier", "input": "vectors"}},
+    },
     "pairs": {
         "protocols": {
             "v": {"pairs": "all", "max_pairs": 600},
