@@ -104,9 +104,9 @@ class Standings:
     def _standing(self, method: str) -> Standing:
         rows = []
         for case in self.shared:
-            own = case.results[method]
-            signs = [np.sign(other.accuracy - own.accuracy) for other in case.results.values()]
-            rows.append((own.accuracy, (len(signs) + 1 + sum(signs)) / 2, own.ms))
+            result = case.results[method]
+            signs = [np.sign(other.accuracy - result.accuracy) for other in case.results.values()]
+            rows.append((result.accuracy, (len(signs) + 1 + sum(signs)) / 2, result.ms))
         return Standing(method, *np.mean(rows, axis=0).tolist())
 
 

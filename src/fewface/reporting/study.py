@@ -19,9 +19,8 @@ from fewface.imaging.resize import resize_images
 from fewface.text import format_count, join_truncated
 
 PUBLISHABLE_DATASETS = ("orl", "orl-sample")  # Only their terms allow a face in a published figure.
-_ON_IDENTIFICATION = re.compile(
-    r"\b(gallery|probes?)\b"
-)  # Finds the notes that matter only to identification.
+# This finds the notes that matter only to identification.
+_ON_IDENTIFICATION = re.compile(r"\b(gallery|probes?)\b")
 
 
 class IndexableFaces(Protocol):

@@ -41,7 +41,7 @@ def write_report(
 
     Whatever names a person or a photo, or shows a face that may not be published, goes under ``private/``.
     """
-    sections = _with_distinct_names([section for writer in writers for section in writer(study)])
+    sections = with_distinct_names([section for writer in writers for section in writer(study)])
     blocks = [block for section in sections for block in section.blocks]
     finding = [section.finding for section in sections if section.finding]
     n_before_picture = len(finding) + 1  # The opening picture follows the study's first paragraph.
@@ -145,7 +145,7 @@ def _column_definitions(blocks: list[Block]) -> dict[str, dict[str, str]]:
     return definitions
 
 
-def _with_distinct_names(sections: list[Section]) -> list[Section]:
+def with_distinct_names(sections: list[Section]) -> list[Section]:
     """Number the tables and figures whose file names repeat, as those from non-Latin names can."""
     seen: Counter[tuple[type, str]] = Counter()
 

@@ -24,7 +24,7 @@ from fewface.reporting.study import Study
 from fewface.reporting.tables import results
 from fewface.reporting.text import findings
 from fewface.reporting.text.wording import selected_ms
-from fewface.reporting.writer import _with_distinct_names as with_distinct_names
+from fewface.reporting.writer import with_distinct_names
 from fewface.workbench.frames import predictions_frame, splits_frame
 
 _MAX_ROWS_SHOWN = 40  # Of the ranking, in a notebook.

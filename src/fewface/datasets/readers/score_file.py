@@ -98,9 +98,7 @@ class ScoreList(NamedTuple):
     scores: NDArray[np.float64]
     columns: list[CategoricalColumn]  # The words before the score, if all lines have equally few.
     uneven_row: int | None  # The first row that has more or fewer words than those above it.
-    has_unknown_header: (
-        bool  # Whether a title has a word for each column, and so may give them other meanings.
-    )
+    has_unknown_header: bool  # Whether a title has a word for each column, which may mean something else.
 
 
 def shared_codes(columns: list[CategoricalColumn]) -> list[NDArray[np.int64]]:

@@ -28,9 +28,7 @@ class Comparison(NamedTuple):
     p: float
     low: float  # The ends of the difference's 95% interval, which is not corrected for other comparisons.
     high: float
-    p_is_bound: bool = (
-        False  # Whether `p` is the least that the random flips can give, and so an upper bound.
-    )
+    p_is_bound: bool = False  # Whether `p` is the least that the random flips can give.
 
     def swapped(self) -> "Comparison":
         """Return the comparison of the same two methods in the other order."""

@@ -81,11 +81,11 @@ def find_edges(study: Study, method: str) -> Iterator[Edge]:
     accuracies = _accuracies_by_setting(study, method)
     swept = [json.loads(key) for key in accuracies]
     selected = selected_setting(method, study.cases, study.pair_cases)
-    own = accuracies[json.dumps(selected)]
+    at_selected = accuracies[json.dumps(selected)]
     as_good = [
         point
-        for point, theirs in zip(swept, accuracies.values(), strict=True)
-        if all(theirs.get(case, -1) >= accuracy for case, accuracy in own.items())
+        for point, at_point in zip(swept, accuracies.values(), strict=True)
+        if all(at_point.get(case, -1) >= accuracy for case, accuracy in at_selected.items())
     ]
     margin = NEAR if is_scattered(swept) else 0
     for name, values in numeric_axes(swept).items():
