@@ -49,14 +49,14 @@ _FUNCTIONS = {
     "run": "workbench.running",
 }
 
-__all__ = list(MODULES | _FUNCTIONS)
+__all__ = list(MODULES)  # A star import leaves the functions out, since their names are so common.
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in __dir__():
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{(MODULES | _FUNCTIONS)[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(MODULES | _FUNCTIONS)

@@ -307,7 +307,7 @@ def test_forcing_computes_again_and_mlflow_follows(clean, tmp_path):
         for area in ("results", "photos")
         for path in folder.glob(f"work/{area}/**/*.npz")
     }
-    assert "Forced execution" in sh(folder, f"{RUN} --forceall --dry-run")
+    assert "forced:" in sh(folder, f"{RUN} --forceall --dry-run")
     assert made == {path: path.stat().st_mtime_ns for path in made}
     sh(folder, f"{RUN} --forceall")
     assert all(path.stat().st_mtime_ns > then for path, then in made.items())
