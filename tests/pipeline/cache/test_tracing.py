@@ -188,3 +188,13 @@ def test_a_file_is_edited_between_grid_points_and_changed_back(project):
     write_flag(project / "flag.txt", 0)
     os.utime(project / "flag.txt", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert "changed during its last run" in plan_of(project).notes[0]
+
+
+def test_temporary_files_neither_count_nor_hide_what_lies_beside_them(project):
+    scratch = "tempfile.NamedTemporaryFile(dir=HERE).close(), Path(tempfile.mkdtemp(), 'a').write_text('a')"
+    write_method(project, f"[{scratch}] and int(Path('flag.txt').read_text())", "import tempfile")
+    write_flag(project / "flag.txt", 0)
+    assert sees(project)
+    assert run_here(project) == []
+    write_flag(project / "flag.txt", 1)
+    assert not sees(project)

@@ -54,9 +54,9 @@ _PROJECT_ENTRIES = (
     "scores",
     "work",
 )
-# These variables differ from one call to the next without the user changing anything.
+# These variables differ between calls or machines without the user changing anything.
 _VOLATILE_VARIABLE = re.compile(
-    r"_|OLDPWD|SHLVL|PYTHONPATH|DVC_\w+|FEWFACE_(RUN\w*|FORK_SERVER|PYTHON|CORES)"
+    r"_|OLDPWD|SHLVL|PYTHONPATH|TMPDIR|TE?MP|DVC_\w+|FEWFACE_(RUN\w*|FORK_SERVER|PYTHON|CORES)"
 )
 
 

@@ -44,7 +44,7 @@ _PYTHON_PATHS = (
 _KERNEL_FOLDERS = ("/proc", "/sys", "/dev")
 # Libraries look into these folders, and at these variables, to learn about the machine.
 _SYSTEM_FOLDERS = ("/usr", "/lib", "/lib64", "/bin", "/etc", "/System", sys.prefix, sys.base_prefix)
-_SYSTEM_VARIABLES = ("HOME", "PATH", "TMPDIR", "TEMP", "TMP", "TERM", "LANG", "USER")
+_SYSTEM_VARIABLES = ("HOME", "PATH", "TERM", "LANG", "USER")
 _RECHECK_SECONDS = 1  # How often, at most, the recorded files are checked for edits.
 
 
@@ -133,7 +133,8 @@ class ReadRecorder:
         if path in self._untraced or _is_under(path, self._untraced_folders) or _owner_of(path) != "user":
             return
         if access == "write":
-            if path not in self._opened:
+            # Making a temporary file reports its folder, whose other files are not the code's output.
+            if path not in self._opened and not Path(path).is_dir():
                 self._written.add(path)
         elif access == "list":
             self._note("listing", path)
