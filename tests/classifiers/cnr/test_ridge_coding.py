@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from fewface.classifiers.cnr import ridge_coding
@@ -32,6 +32,7 @@ def problem(kind, n_atoms, length, seed=0):
 
 @pytest.mark.parametrize("kind", ["signed", "grey", "unit", "ill-conditioned", "uneven", "blended"])
 @settings(max_examples=60)
+@example(n_atoms=6, length=13, ridge=1e-5, locality=10, seed=0)  # λ is far below the other penalties.
 @given(
     n_atoms=st.integers(1, 60),
     length=st.integers(1, 60),

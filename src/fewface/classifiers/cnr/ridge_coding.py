@@ -18,6 +18,7 @@ _TOLERANCE = 1e-4
 _MAX_STEPS = 100  # A safety limit on the conjugate gradient steps. The direct solve takes over after it.
 _WEAK_DIRECTION = 1e-6  # A singular direction whose S² is below this share of λ needs no iteration.
 _MIN_PENALTY = 1e-12  # As a share of the probe's largest penalty. It keeps W invertible when λ is 0.
+_ROUNDING = 1e-16  # Any other λ is used as it is, down to this share, below which float64 loses it.
 
 
 class Dictionary:
@@ -49,7 +50,8 @@ class Dictionary:
             distances = np.vecdot(probes, probes)[:, None] + self._squared_norms - (2 * s * coordinates) @ v.T
         penalties = ridge + locality * distances  # Each row is the diagonal of one probe's W.
         largest = penalties.max(axis=1, keepdims=True)
-        floor = np.maximum(ridge, _MIN_PENALTY * np.where(largest > 0, largest, s[0] ** 2))
+        least_share = _ROUNDING if ridge else _MIN_PENALTY
+        floor = np.maximum(ridge, least_share * np.where(largest > 0, largest, s[0] ** 2))
         w_inverse = 1 / np.maximum(penalties, floor, out=penalties)
 
         # Virtual samples repeat or mix other atoms, which leaves many weak directions that hold only rounding
