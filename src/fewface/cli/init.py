@@ -10,7 +10,7 @@ from fewface.errors import InputError
 from fewface.experiment.project import SNAKEFILE, WORKFLOW
 from fewface.files.atomic import write_if_changed
 from fewface.files.gitignore import append_lines
-from fewface.pipeline.publishing.report_folder import MAIN_FILES, SUBFOLDERS
+from fewface.pipeline.publishing.report_folder import REPORT_ENTRIES
 
 # The shipped files that a new project gets a copy of.
 COPIED = ("params.yaml", "dvc.yaml", ".dvcignore", "experiments/*.yaml", "profiles/*/*.yaml")
@@ -24,7 +24,7 @@ IGNORED = (
     "*.gallery",
     "/dvc_plots/",
     # DVC versions these, which it cannot do once Git tracks them.
-    *(f"/reports/{name}" for name in (*MAIN_FILES, *SUBFOLDERS, "provenance.json") if name != "metrics.json"),
+    *(f"/reports/{name}" for name in REPORT_ENTRIES if name != "metrics.json"),
 )
 
 

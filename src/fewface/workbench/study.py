@@ -84,7 +84,7 @@ class StudyResults:
         """Return each method's cross-validated accuracy and its time on each case, with the best first."""
         rows = []
         for case in self._study.cases:
-            for sweep in {sweep.name: sweep for sweep in [*case.ranking, *case.sweeps.values()]}.values():
+            for sweep in case.ranking_with_variants:
                 accuracy = _accuracy_columns(case.accuracy(sweep))
                 rows.append(
                     _labels(case) | {"method": sweep.name} | accuracy | {"ms_total": selected_ms(sweep)}

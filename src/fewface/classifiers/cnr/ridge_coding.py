@@ -17,8 +17,9 @@ import numpy as np
 _TOLERANCE = 1e-4
 _MAX_STEPS = 100  # A safety limit on the conjugate gradient steps. The direct solve takes over after it.
 _WEAK_DIRECTION = 1e-6  # A singular direction whose S² is below this share of λ needs no iteration.
-_MIN_PENALTY = 1e-12  # As a share of the probe's largest penalty. It keeps W invertible when λ is 0.
-_ROUNDING = 1e-16  # Any other λ is used as it is, down to this share, below which float64 loses it.
+# The least penalty, as a share of the probe's largest. When λ is 0, it keeps W invertible. Otherwise it is
+# about float64's precision, so that it overrides only a λ that rounding would lose.
+_MIN_PENALTY_WITHOUT_RIDGE, _MIN_PENALTY_WITH_RIDGE = 1e-12, 1e-16
 
 
 class Dictionary:
@@ -50,7 +51,7 @@ class Dictionary:
             distances = np.vecdot(probes, probes)[:, None] + self._squared_norms - (2 * s * coordinates) @ v.T
         penalties = ridge + locality * distances  # Each row is the diagonal of one probe's W.
         largest = penalties.max(axis=1, keepdims=True)
-        least_share = _ROUNDING if ridge else _MIN_PENALTY
+        least_share = _MIN_PENALTY_WITH_RIDGE if ridge else _MIN_PENALTY_WITHOUT_RIDGE
         floor = np.maximum(ridge, least_share * np.where(largest > 0, largest, s[0] ** 2))
         w_inverse = 1 / np.maximum(penalties, floor, out=penalties)
 

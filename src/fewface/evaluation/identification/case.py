@@ -339,6 +339,11 @@ class Case:
             return tests[a, b]
         return tests[b, a].swapped()
 
+    @property
+    def ranking_with_variants(self) -> list[Sweep]:
+        """Return the methods of the `ranking`, and after them all that it leaves out."""
+        return list({sweep.name: sweep for sweep in [*self.ranking, *self.sweeps.values()]}.values())
+
     def _compare_all(self, method_pairs: list[tuple[str, Any]]) -> dict[tuple[str, str], Comparison]:
         hits = {name: self.ranked_hits(sweep) for name, sweep in self.sweeps.items()}
         differences = [hits[a].astype(float) - hits[b] for a, b in method_pairs]

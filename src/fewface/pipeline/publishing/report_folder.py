@@ -27,13 +27,13 @@ _CLAIM_FILE = ".fewface.json"
 # rule runs, so provenance.json, which backs the claim up, is not among them.
 MAIN_FILES = ("report.html", "results.csv", "verification.csv", "metrics.json", "timings.json", SELECTED_YAML)
 SUBFOLDERS = ("tables", "plots", "figures", "curves", PRIVATE)
+REPORT_ENTRIES = (*MAIN_FILES, *SUBFOLDERS, "provenance.json")
 _KNOWN_FILES = (*MAIN_FILES, "provenance.json", f"{PRIVATE}/faces.html")
 # No other report's folder may be named after an entry of the main report.
-_RESERVED_NAMES = {*MAIN_FILES, *SUBFOLDERS, "provenance.json", "fingerprints"}
+_RESERVED_NAMES = {*REPORT_ENTRIES, "fingerprints"}
 
-_Contents = Mapping[
-    str, bytes | None
-]  # The files of a report. None stands for content that is not yet known.
+# The files of a report. None stands for content that is not yet known.
+_Contents = Mapping[str, bytes | None]
 
 
 class FolderClaim(NamedTuple):

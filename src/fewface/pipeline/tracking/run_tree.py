@@ -31,8 +31,7 @@ def build_run_tree(
     selection = selected_settings(study.cases, study.pair_cases)
     methods = []
     for case in study.cases:
-        ranked_first = {sweep.name: sweep for sweep in [*case.ranking, *case.sweeps.values()]}
-        for sweep in ranked_first.values():
+        for sweep in case.ranking_with_variants:
             dataset = datasets[case.dataset]
             methods.append(_identification_run(study, case, sweep, selection[sweep.name], dataset, written))
     for pair_case in study.pair_cases:

@@ -16,14 +16,16 @@ _CODE = re.compile(r"(?<![\w`])`([^`\s][^`]*)`(?![\w`])")  # A backtick within a
 
 def data_url(image: bytes, file_format: str = "png") -> str:
     """Return a URL that holds an image, so that a page needs no other file."""
-    return f"data:image/{file_format};base64,{base64.b64encode(image).decode()}"
+    return _base64_url(f"image/{file_format}", image)
 
 
 def _download_url(content: str | bytes, name: str) -> str:
-    """Return a URL that holds the very bytes of a file."""
-    return (
-        f"data:{_MEDIA_TYPES[name.rpartition('.')[2]]};base64,{base64.b64encode(to_bytes(content)).decode()}"
-    )
+    """Return a URL that embeds a file, so that a link can download it."""
+    return _base64_url(_MEDIA_TYPES[name.rpartition(".")[2]], to_bytes(content))
+
+
+def _base64_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def _split_at_code(paragraph: object) -> list[str]:

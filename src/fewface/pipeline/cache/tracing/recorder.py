@@ -142,10 +142,10 @@ class ReadRecorder:
             if not path.endswith(_COMPILED_SUFFIXES) and path not in self._written:
                 self._opened.add(path)
                 self._note("file", path)
-        elif self._is_telling(access, path, caller):
+        elif self._can_affect_result(access, path, caller):
             self._note("file", path)
 
-    def _is_telling(self, access: Access, path: str, caller: Owner | None) -> bool:
+    def _can_affect_result(self, access: Access, path: str, caller: Owner | None) -> bool:
         """Return whether it can matter to the result that the code has probed or mentioned a path."""
         in_project = _is_under(path, [str(self._folder)]) and not _is_under(path, [sys.prefix])
         if (
