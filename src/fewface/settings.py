@@ -26,9 +26,8 @@ def broadcast_to_tuple(times: int) -> BeforeValidator:
 
 
 T = TypeVar("T")
-OneOrMore = Annotated[
-    list[T], BeforeValidator(as_nonempty_list)
-]  # A list, or one value that stands for a list of one.
+# A list, or one value that stands for a list of one.
+OneOrMore = Annotated[list[T], BeforeValidator(as_nonempty_list)]
 Side = Annotated[Count, Field(le=MAX_SIDE)]
 Size = Annotated[tuple[Side, Side], broadcast_to_tuple(2)]  # Height and width, or one number for both.
 # Arbitrary keys and values. A YAML key with nothing under it gives an empty dictionary.

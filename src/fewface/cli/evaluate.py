@@ -28,9 +28,8 @@ def evaluate(photos: str, cores: int | None, **options: str | None) -> None:
         f"{'Wrote' if is_new else 'Using'} {path}. Edit it to try more, then: fewface run {path}", err=True
     )
     file = ParamsFile(path)
-    if any(
-        spec.view != "rows" for spec in list_used_inputs(file)
-    ):  # Face models are no use for ready-made vectors.
+    # Face models are of no use for ready-made vectors.
+    if any(spec.view != "rows" for spec in list_used_inputs(file)):
         for line in face_model_advice(file):
             click.echo(line, err=True)
     run_workflow(path, cores)

@@ -9,7 +9,7 @@ from fewface.config.params import ParamsFile
 from fewface.errors import InputError
 from fewface.param_validation import ParameterError, check_params
 from fewface.recognition.estimators.building import build_estimator_chain
-from fewface.recognition.estimators.model import EstimatorChain
+from fewface.recognition.estimators.chain import EstimatorChain
 
 
 def build_checked_model(point: GridPoint, file: ParamsFile) -> EstimatorChain:

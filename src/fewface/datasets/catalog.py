@@ -37,9 +37,8 @@ def _discover_benchmarks() -> dict[str, Benchmark]:
 
 
 BUILTIN_DATASETS = _discover_benchmarks()
-SNAPSHOTS_FOLDER = Path(
-    "data", "snapshots"
-)  # Where a project keeps the copies of built-in sets that DVC versions.
+# Where a project keeps the copies of built-in sets that DVC versions.
+SNAPSHOTS_FOLDER = Path("data", "snapshots")
 
 _LISTERS_BY_SUFFIX = dict.fromkeys(MANIFEST_SUFFIXES, list_manifest) | dict.fromkeys(
     ARRAY_SUFFIXES, list_arrays
@@ -248,6 +247,7 @@ def _notes_on_records(records: Sequence[Record]) -> Iterator[Note]:
         yield Note(
             f"{subject} only one photo, which is in the gallery, and so no probe.",
             join_truncated(without_probes),
+            about_roles=True,
         )
 
     known_people = dict.fromkeys(record.person for record in records if not record.stranger)
@@ -258,6 +258,7 @@ def _notes_on_records(records: Sequence[Record]) -> Iterator[Note]:
             yield Note(
                 f"{subject} probes but no gallery photo, and so the right answer is 'unknown'.",
                 join_truncated(only_probed),
+                about_roles=True,
             )
 
     if strangers := [record.person for record in records if record.stranger]:

@@ -26,6 +26,10 @@ _TIGHT_FILL = 1.25  # From here, an image is cut from cheek to cheek. Yale B's h
 _ASSUMED_FILL = 1.4  # If no face is detected in a prepared crop, it is taken to be cut from cheek to cheek.
 _MAX_PREPARED_SIDE = 256  # In pixels. A larger picture of a head is a close-up from a camera.
 _MIN_SAME_SIZE_SHARE = 0.9  # In a prepared set, at least this share of the images have one size.
+# By itself, a small grey portrait counts as a prepared crop, even if it is too dark for a face to be found.
+_PORTRAIT_ASPECT_RATIOS = (1.05, 1.5)  # The range of its height divided by its width.
+_MAX_PORTRAIT_HEIGHT = 400  # In pixels.
+_MAX_GREY_CHROMA = 2  # The mean difference between a pixel's largest and smallest channel.
 _MAX_EYE_ERROR = 5  # In an aligned crop, the eyes are on average within this many pixels of their places.
 _MAX_CROPS_CHECKED = 25  # This bounds the time that `looks_aligned` takes.
 
@@ -111,6 +115,16 @@ def choose_crop(images: Iterable[np.ndarray], detector: Detector) -> CropDecisio
     return choose_crop_from_evidence(
         [crop_evidence(rgb, main_face(detector.scan_upright(rgb), rgb.shape), detector) for rgb in images]
     )
+
+
+def choose_crop_for_photo(rgb: np.ndarray, face: Detection | None, detector: Detector) -> Crop:
+    """Return the crop setting for a photo that belongs to no set. `face` is its main face, if any."""
+    height, width = rgb.shape[:2]
+    narrowest, tallest = _PORTRAIT_ASPECT_RATIOS
+    is_small_portrait = narrowest * width <= height <= min(_MAX_PORTRAIT_HEIGHT, tallest * width)
+    if is_small_portrait and np.ptp(rgb, axis=2).mean() < _MAX_GREY_CHROMA:
+        return "none"
+    return choose_crop_from_evidence([crop_evidence(rgb, face, detector)]).crop
 
 
 def crop_evidence(rgb: np.ndarray, face: Detection | None, detector: Detector) -> CropEvidence:

@@ -17,7 +17,7 @@ from fewface.experiment.project import PACKAGE
 from fewface.files.atomic import write_if_changed
 from fewface.files.gitignore import make_ignored_folder
 from fewface.pipeline.cache.store import digest, key_of
-from fewface.pipeline.cache.tracing.traces import load_trace, strings_in
+from fewface.pipeline.cache.tracing.traces import load_trace, named_paths
 from fewface.pipeline.execution import fork_server, supervision
 from fewface.pipeline.execution.environment import prepare_environment
 from fewface.pipeline.execution.project_lock import lock_project
@@ -204,8 +204,7 @@ class Workflow:
     def dvc_files(self) -> list[str]:
         """Return the ``.dvc`` files of the datasets, the params file's paths and the traced files."""
         paths = {path for listing in self._users_datasets().values() for path in dataset_paths(listing)}
-        named = (self._file.folder / text for text in strings_in(self._file.as_written) if text.strip("./"))
-        paths |= {Path(os.path.normpath(path)) for path in named if os.path.exists(path)}  # noqa: PTH110
+        paths |= set(map(Path, named_paths(self._file.as_written, self._file.folder)))
         for trace in self.plan.traces:
             files = (item.absolute for item in load_trace(self.store.root / trace) if item.kind == "file")
             paths |= {Path(file) for file in files if file and Path(file).is_file()}

@@ -37,6 +37,12 @@ _NEAREST_EMBEDDINGS = 5  # A face's similarity to a part of the cohort is the me
 _DEGRADATION_GAIN, _OCCLUSION_GAIN, _MOUTH_GAIN, _SMILE_GAIN = 6.0, 6.0, 3.5, 10.0
 _OCCLUSION_MARGIN, _MOUTH_MARGIN, _SMILE_MARGIN = 0.18, 0.04, 0.02  # They leave most genuine pairs at zero.
 _MOUTH, _UPPER_FACE = np.s_[5:, 1:6], np.s_[:4]  # Regions of the 7x7 patches.
+_PATCHES = (7, 7)  # The rows and columns of a crop's overlapping patches.
+_N_OCCLUDED_PATCHES = 7  # The smallest occluder that counts covers this many patches.
+_N_MASKED_PATCHES = 15  # A mask or a pair of glasses covers about this many.
+_N_ORDINARY_PATCHES = 20  # This many are taken to be free of any occluder.
+_NEAREST_CROPS = 3  # A patch's similarity to a part of the cohort is the mean over this many faces.
+_MAX_TEMPLATES = 5  # A probe is compared with this many of a person's templates, to bound the time.
 _USUAL_DISCOUNT = 0.7  # The share of the gallery's usual degradation that its threshold already allows for.
 _IMPOSTOR_MEAN, _IMPOSTOR_SPREAD = 0.42, 0.1  # The patch similarity of two different people.
 _REACH = 6  # How far a patch may move, in pixels of the coarse gradient map. The gains above assume it.
@@ -113,6 +119,10 @@ class _CropDescription(NamedTuple):
     degradation: np.ndarray
     strangeness: np.ndarray
 
+    def mirrored(self) -> "_CropDescription":
+        """Return the description with each patch's measures in the place that a mirror gives the patch."""
+        return self._replace(degradation=self.degradation[:, ::-1], strangeness=self.strangeness[:, ::-1])
+
 
 class CropReference:
     """Compares grey crops patch by patch, as robust CNR does.
@@ -130,35 +140,17 @@ class CropReference:
         """Compare a probe with the most similar of one person's templates."""
         probe_crop = self._describe(probe[0])
         candidates = [self._describe(template) for template in _most_alike(probe[0], templates)]
-        matches = np.array(
-            [
-                template_crop.patches.search(probe_crop.patches.coarse[0], np.arange(1))[0].T
-                for template_crop in candidates
-            ]
-        )
-        best, mirrored = divmod(int((matches.clip(0) ** 2).sum(axis=2).argmax()), 2)
-        match, template_crop = matches[best, mirrored], candidates[best]
-        turn = -1 if mirrored else 1
-
-        degradation = np.minimum(probe_crop.degradation, template_crop.degradation[:, ::turn])
-        # A shared occluder of any kind gives a few patches a large lead over the cohort, while the patches
-        # that look ordinary in both faces have none. If only one face is occluded, those keep their lead.
-        lead = match.reshape(7, 7) - probe_crop.ordinary_match
-        ordinary = np.argsort(
-            np.maximum(probe_crop.strangeness, template_crop.strangeness[:, ::turn]), axis=None
-        )[:20]
-        occlusion = _top_mean(lead.ravel(), 7) - lead.ravel()[ordinary].mean()
-        # A shared smile makes the mouth match better than the upper face, and resemble the cohort's smiles.
-        mouth_lead = lead[_MOUTH].mean() - lead[_UPPER_FACE].mean() - _MOUTH_MARGIN
-        smile = degradation[_MOUTH].mean() + _SMILE_MARGIN
-        face_match = max(probe_crop.ordinary_match.mean(), template_crop.ordinary_match.mean())
+        match, template = _best_match(probe_crop, candidates)
+        lead = match - probe_crop.ordinary_match  # How much better the template matches than the cohort.
+        degradation = np.minimum(probe_crop.degradation, template.degradation)
+        face_match = max(probe_crop.ordinary_match.mean(), template.ordinary_match.mean())
         condition = (
             _DEGRADATION_GAIN * max(_worst_patches(degradation) - _USUAL_DISCOUNT * self.usual_degradation, 0)
-            + _OCCLUSION_GAIN * max(occlusion - _OCCLUSION_MARGIN, 0)
-            + max(min(_MOUTH_GAIN * mouth_lead, _SMILE_GAIN * smile), 0)
+            + _shared_occlusion(lead, np.maximum(probe_crop.strangeness, template.strangeness))
+            + _shared_smile(lead, degradation)
             + _PATTERN_GAIN * max(_LEAST_FACE_MATCH - face_match, 0)
         )
-        similarity, perfect = (np.array([match.mean(), template_crop.self_similarity]) - _IMPOSTOR_MEAN) / (
+        similarity, perfect = (np.array([match.mean(), template.self_similarity]) - _IMPOSTOR_MEAN) / (
             1 - _IMPOSTOR_MEAN
         )
         return MatchStrength.of(similarity, condition, perfect, _IMPOSTOR_SPREAD)
@@ -175,9 +167,13 @@ class CropReference:
         frame = np.frombuffer(pixels, np.float32).reshape(1, SIDE, SIDE)
         patches, n_cohort = _patches(frame), len(self._cohort.coarse)
         matches = (
-            self._cohort.search(patches.coarse[0], np.arange(n_cohort))[0].reshape(7, 7, 2, -1).max(axis=2)
+            self._cohort.search(patches.coarse[0], np.arange(n_cohort))[0]
+            .reshape(*_PATCHES, 2, -1)
+            .max(axis=2)
         )
-        ordinary, degraded = (_top_mean(part, 3) for part in np.split(matches, [_N_ORDINARY_CROPS], axis=2))
+        ordinary, degraded = (
+            _top_mean(part, _NEAREST_CROPS) for part in np.split(matches, [_N_ORDINARY_CROPS], axis=2)
+        )
         distances = (
             _CELLS_OF_PATCH @ ((_cells(frame) - self._ordinary_cells) ** 2).sum(axis=1) @ _CELLS_OF_PATCH.T
         )
@@ -186,7 +182,7 @@ class CropReference:
             patches.search(patches.coarse[0], np.arange(1))[0][:, 0].mean(),
             ordinary,
             degraded - ordinary,
-            -_top_mean(-distances.transpose(1, 2, 0), 3),
+            -_top_mean(-distances.transpose(1, 2, 0), _NEAREST_CROPS),
         )
 
 
@@ -245,16 +241,52 @@ def _top_mean(values: np.ndarray, n: int) -> np.ndarray:
     return np.sort(values)[..., -n:].mean(axis=-1)
 
 
+def _best_match(
+    probe: _CropDescription, templates: list[_CropDescription]
+) -> tuple[np.ndarray, _CropDescription]:
+    """Return how well each patch of the probe matches the best template, and that template.
+
+    The template is mirrored if it matches better so.
+    """
+    matches = np.array(
+        [template.patches.search(probe.patches.coarse[0], np.arange(1))[0].T for template in templates]
+    )
+    best, is_mirrored = divmod(int((matches.clip(0) ** 2).sum(axis=2).argmax()), 2)
+    template = templates[best].mirrored() if is_mirrored else templates[best]
+    return matches[best, is_mirrored].reshape(_PATCHES), template
+
+
+def _shared_occlusion(lead: np.ndarray, strangeness: np.ndarray) -> float:
+    """Return the similarity that is due to an occluder on both faces.
+
+    An occluder of any kind gives a few patches a large `lead` over the cohort, while the patches that look
+    ordinary in both faces have none. If only one face is occluded, those keep their lead.
+    """
+    ordinary = np.argsort(strangeness, axis=None)[:_N_ORDINARY_PATCHES]
+    occlusion = _top_mean(lead.ravel(), _N_OCCLUDED_PATCHES) - lead.ravel()[ordinary].mean()
+    return _OCCLUSION_GAIN * max(occlusion - _OCCLUSION_MARGIN, 0)
+
+
+def _shared_smile(lead: np.ndarray, degradation: np.ndarray) -> float:
+    """Return the similarity that is due to a smile on both faces.
+
+    It makes the mouth match better than the upper face, and resemble the cohort's smiles.
+    """
+    mouth_lead = lead[_MOUTH].mean() - lead[_UPPER_FACE].mean() - _MOUTH_MARGIN
+    smile = degradation[_MOUTH].mean() + _SMILE_MARGIN
+    return max(min(_MOUTH_GAIN * mouth_lead, _SMILE_GAIN * smile), 0)
+
+
 def _worst_patches(degradation: np.ndarray) -> float:
-    """Return the mean degradation of the worst 15 patches, which is about the area of a mask or glasses."""
-    return float(_top_mean(degradation.ravel(), 15))
+    """Return the mean degradation of the worst patches, over the area of a mask."""
+    return float(_top_mean(degradation.ravel(), _N_MASKED_PATCHES))
 
 
 def _most_alike(crop: np.ndarray, templates: np.ndarray) -> np.ndarray:
-    """Return the 5 templates with the most similar pixels, so that many photos of a person cost no more."""
+    """Return the few templates whose pixels are most similar to the crop's."""
     rows = np.vstack([crop[None], templates]).reshape(len(templates) + 1, -1).astype(np.float32)
     rows = unit_rows(rows - rows.mean(axis=1, keepdims=True))
-    return templates[np.argsort(rows[1:] @ rows[0])[-5:]]
+    return templates[np.argsort(rows[1:] @ rows[0])[-_MAX_TEMPLATES:]]
 
 
 def _patches(frames: np.ndarray) -> PatchMatcher:

@@ -84,9 +84,8 @@ class Recognizer:
             return FittedRecognizer(
                 self, people, samples, labels, FittedEstimatorChain([], scorer, np.arange(len(people)))
             )
-        from fewface.recognition.estimators.building import (
-            build_estimator_chain,  # scikit-learn is slow to import.
-        )
+        # scikit-learn is slow to import.
+        from fewface.recognition.estimators.building import build_estimator_chain
 
         with reraise_as_input_error(self.name):
             if self.input.n_virtual:

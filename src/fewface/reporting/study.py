@@ -1,6 +1,5 @@
 """The input of a report: all datasets, results and failures of one params file."""
 
-import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -10,17 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.datasets.listing.records import Listing, Note
+from fewface.evaluation.final_selection import selected_settings
 from fewface.evaluation.identification.case import Case, GridResults
 from fewface.evaluation.splits.roles import Role, number_people
 from fewface.evaluation.verification.case import PairCase
 from fewface.features.base import Input
 from fewface.features.patches import PatchesInput
 from fewface.imaging.resize import resize_images
+from fewface.reporting.standings import Standings
 from fewface.text import format_count, join_truncated
 
 PUBLISHABLE_DATASETS = ("orl", "orl-sample")  # Only their terms allow a face in a published figure.
-# This finds the notes that matter only to identification.
-_ON_IDENTIFICATION = re.compile(r"\b(gallery|probes?)\b")
 
 
 class IndexableFaces(Protocol):
@@ -108,6 +107,12 @@ def _group_by_protocol(cases: list[AnyCase]) -> list[list[AnyCase]]:
     return [list(group) for _, group in groupby(with_results, lambda case: (case.dataset, case.protocol))]
 
 
+def occlusion_extremes(cases: list[Case]) -> list[Case]:
+    """Return those of one protocol's cases that have no occlusion, or the largest occluded fraction."""
+    largest = max(case.occlusion[1] if case.occlusion else 0 for case in cases)
+    return [case for case in cases if case.occlusion is None or case.occlusion[1] == largest]
+
+
 @dataclass(frozen=True)
 class Study:
     """Everything that a report is made from."""
@@ -139,6 +144,21 @@ class Study:
         }
         return dict(sorted(sweeps.items(), key=lambda item: item[1].variant_of is not None))
 
+    @cached_property
+    def selection(self) -> dict[str, dict[str, Any]]:
+        """Return each method's selected setting, with the best method first."""
+        return selected_settings(self.cases, self.pair_cases)
+
+    @cached_property
+    def comparisons(self) -> list[Case]:
+        """Return the cases that count as the study's comparisons of methods."""
+        return [case for cases in self.by_protocol() for case in occlusion_extremes(cases)]
+
+    @cached_property
+    def standings(self) -> Standings:
+        """Return the methods' standings over all `comparisons`."""
+        return Standings(self.comparisons)
+
     def notes(self) -> list[Note]:
         """Return the notes on all datasets, each starting with its dataset's name.
 
@@ -150,7 +170,7 @@ class Study:
             replace(note, summary=f"{name}: {note.summary}")
             for name, data in self.datasets.items()
             for note in data.notes()
-            if name in divided or not (note in data.listing.notes and _ON_IDENTIFICATION.search(note.summary))
+            if name in divided or not note.about_roles
         ]
 
     def not_run_notes(self) -> list[str]:

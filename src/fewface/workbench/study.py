@@ -13,7 +13,6 @@ import numpy as np
 import pandas as pd
 
 from fewface.errors import InputError
-from fewface.evaluation.final_selection import selected_settings
 from fewface.evaluation.identification.case import Case
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import ReportSpec
@@ -77,7 +76,7 @@ class StudyResults:
     @cached_property
     def selected(self) -> dict[str, dict[str, Any]]:
         """Return each method's selected setting, as in selected.yaml, with the best method first."""
-        return selected_settings(self._study.cases, self._study.pair_cases)
+        return self._study.selection
 
     @cached_property
     def ranking(self) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from fewface.evaluation.stats.by_person import (
     sign_flip_tests,
 )
 from fewface.evaluation.stats.cross_validation import cross_validate_points, folds_by_person
-from fewface.recognition.estimators.answers import Predictions, true_ranks
+from fewface.recognition.estimators.predictions import Predictions, true_ranks
 from fewface.reporting.document import format_p_clause
 
 PERSON = np.repeat(np.arange(30), 20)

@@ -17,7 +17,7 @@ from fewface.evaluation.protocols.pairs import PairProtocol
 from fewface.evaluation.splits.distractors import make_splits
 from fewface.evaluation.splits.roles import Role, number_people
 from fewface.evaluation.verification.background_galleries import NOT_SCORED, build_background_galleries
-from fewface.recognition.estimators.answers import Predictions
+from fewface.recognition.estimators.predictions import Predictions
 
 counts = st.lists(st.integers(1, 5), min_size=5, max_size=12).map(lambda drawn: [*drawn, 5, 5])
 seeds = st.integers(0, 99)

@@ -33,6 +33,7 @@ class Note:
 
     summary: str
     details: str = ""
+    about_roles: bool = False  # Whether it matters only where the photos are divided into gallery and probes.
 
     def __str__(self) -> str:
         return f"{self.summary.removesuffix('.')}: {self.details}." if self.details else self.summary

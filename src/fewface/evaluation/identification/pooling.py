@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.evaluation.splits.roles import Role, mark_probes
-from fewface.recognition.estimators.answers import Predictions
+from fewface.recognition.estimators.predictions import Predictions
 
 
 def _indices_by_person(mask: NDArray[np.bool_], person: NDArray[np.int64]) -> NDArray[np.int64]:

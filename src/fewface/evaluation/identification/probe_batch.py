@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewface.evaluation.identification.pooling import pool_answers
-from fewface.recognition.estimators.answers import Predictions, true_ranks
 from fewface.recognition.estimators.fitted import FittedEstimatorChain
+from fewface.recognition.estimators.predictions import Predictions, true_ranks
 
 PHOTOS_PER_BLOCK = 2048  # The most photos that a method is given at once, which bounds the memory.
 MAX_TIMED_PROBES = 256  # `sweep_probes` times each setting on this many probes, to bound the cost of timing.

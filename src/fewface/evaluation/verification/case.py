@@ -114,9 +114,8 @@ class PairCase:
     sweeps: dict[str, PairSweep]  # By method.
     stated_fars: list[float]  # The false-accept rates that the user asks for, if any.
     occlusion: tuple[str, float] | None = None  # The occluder, and the fraction of each probe that it hides.
-    background_people: int | None = (
-        None  # The people enrolled beside a pair's first photo. It is None for score files.
-    )
+    # The number of people who are enrolled beside a pair's first photo. It is None for score files.
+    background_people: int | None = None
     timed: bool = False  # Whether each sweep ran alone, so that times can be compared.
     official: bool = False  # Whether the pairs are a benchmark's complete official list.
 

@@ -39,9 +39,8 @@ def start(command: list[str], variables: Mapping[str, str]) -> subprocess.Popen[
     if sys.platform != "linux":  # Elsewhere the libraries do not survive a fork.
         return None
     with suppress(OSError), socket.socket(socket.AF_UNIX) as listener:
-        address = str(
-            Path(tempfile.mkdtemp(prefix="fewface-"), "jobs")
-        )  # Only this user can enter the folder.
+        # Only this user can enter the folder.
+        address = str(Path(tempfile.mkdtemp(prefix="fewface-"), "jobs"))
         listener.bind(address)
         listener.listen()
         server = subprocess.Popen(
@@ -85,9 +84,8 @@ def serve(run: Callable[[list[str]], int]) -> None:
         for name in _PRELOADED_MODULES:
             import_module(name)
         gc.freeze()
-        signal.signal(
-            signal.SIGCHLD, signal.SIG_IGN
-        )  # The system reaps the forks, as nothing waits for them.
+        # The system reaps the forks, as nothing waits for them.
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         while sys.stdin not in select.select([sys.stdin, listener], [], [])[0]:
             with listener.accept()[0] as connection:
                 if os.fork() == 0:

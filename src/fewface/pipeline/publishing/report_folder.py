@@ -226,8 +226,10 @@ def _write_files(folder: Path, owner: str, contents: dict[str, bytes]) -> None:
     # Old and new files are claimed first, so that a killed run leaves none that would pass for the user's.
     FolderClaim(owner, old_files | contents.keys()).save(folder)
     private = {name: content for name, content in contents.items() if _is_private(name)}
-    _write_private_files(folder, owner, private, set(filter(_is_private, old_files)))
-    _replace_files(folder, contents, old_files)
+    public = {name: content for name, content in contents.items() if name not in private}
+    old_private_files = set(filter(_is_private, old_files))
+    _write_private_files(folder, owner, private, old_private_files)
+    _replace_files(folder, public, old_files - old_private_files)
     FolderClaim(owner, set(contents)).save(folder)
 
 

@@ -23,8 +23,8 @@ from fewface.pipeline.specs import EvaluateSpec, Output, SharedFit
 from fewface.pipeline.steps.shared import arrays
 from fewface.pipeline.steps.shared.fitting import build_job_model, compute_missing_results, upstream_seconds
 from fewface.pipeline.steps.shared.galleries import load_galleries
+from fewface.recognition.estimators.chain import EstimatorChain
 from fewface.recognition.estimators.fitted import FittedEstimatorChain
-from fewface.recognition.estimators.model import EstimatorChain
 
 
 def run(job: Job[EvaluateSpec], out: Path) -> None:

@@ -13,7 +13,6 @@ from fewface.config.selected import SELECTED_YAML, render_selected_yaml
 from fewface.datasets.listing.records import Note
 from fewface.datasets.readers.pair_file import is_official_pair_list
 from fewface.detectors.catalog import DEFAULT_DETECTOR
-from fewface.evaluation.final_selection import selected_settings
 from fewface.evaluation.identification.case import Case, Deployment
 from fewface.evaluation.verification.case import PairCase, PairSweep
 from fewface.evaluation.verification.pairs import VerificationPairs, assign_pair_folds
@@ -39,8 +38,8 @@ def run(job: Job[ReportSpec], out: Path) -> None:
     study = build_study(job)
     folder = out / "files"
     extra_files = {}
-    if selection := selected_settings(study.cases, study.pair_cases):
-        extra_files[SELECTED_YAML] = render_selected_yaml(json.loads(job.spec.template), selection)
+    if study.selection:
+        extra_files[SELECTED_YAML] = render_selected_yaml(json.loads(job.spec.template), study.selection)
     written = write_report(study, folder, find_section_writers("fewface.studies"), extra_files)
     files = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
     public_files = [file.as_posix() for file in files if file.parts[0] != PRIVATE]

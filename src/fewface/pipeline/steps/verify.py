@@ -51,10 +51,8 @@ def _verify(
         else:
             gallery, labels = vectors[photos], person[photos]
         gallery = arrays.writable_rows(gallery, slice(None))
-        if spec.warm_up and number == 0:
-            model.fit(gallery.copy(), labels.copy()).predict_with_scores(
-                gallery[:2].copy()
-            )  # This loads compiled code.
+        if spec.warm_up and number == 0:  # This loads compiled code.
+            model.fit(gallery.copy(), labels.copy()).predict_with_scores(gallery[:2].copy())
         start = perf_counter()
         fitted = model.fit(gallery, labels)
         fit_seconds = perf_counter() - start

@@ -7,7 +7,6 @@ import json
 import math
 from typing import Any
 
-from fewface.evaluation.final_selection import selected_settings
 from fewface.evaluation.identification.case import Case, GridResults, Sweep
 from fewface.evaluation.verification.case import PairCase, PairSweep
 from fewface.pipeline.cache.store import digest
@@ -28,7 +27,7 @@ def build_run_tree(
 ) -> TrackedRun:
     """Return the run of the whole execution, with the report's `public_files` as its artifacts."""
     datasets = {name: _tracked_dataset(name, data) for name, data in study.datasets.items()}
-    selection = selected_settings(study.cases, study.pair_cases)
+    selection = study.selection
     methods = []
     for case in study.cases:
         for sweep in case.ranking_with_variants:

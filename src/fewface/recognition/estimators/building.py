@@ -15,8 +15,8 @@ from fewface.features.base import FeatureLayout, Input
 from fewface.features.joined import JoinedInput
 from fewface.loading import import_object
 from fewface.param_validation import ParameterError
-from fewface.recognition.estimators.member import FusionMember
-from fewface.recognition.estimators.model import EstimatorChain, Step
+from fewface.recognition.estimators.chain import EstimatorChain, Step
+from fewface.recognition.estimators.fusion_member import FusionMember
 from fewface.recognition.estimators.recipe import Recipe
 from fewface.recognition.estimators.symbols import symbol_hint
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fewface.classifiers.scoring import checked_class_scores, fitted_scorer_of
 from fewface.errors import InputError
 from fewface.recognition.estimators.abilities import Abilities
-from fewface.recognition.estimators.answers import Predictions
+from fewface.recognition.estimators.predictions import Predictions
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ Depth = Literal["whole", "colour", "heads", "searched"]
 a prepared crop. "searched" also runs the full face search, and adds the aligned crops.
 """
 
-# One photo's `PHOTO_METADATA` under the key "facts", and its images under keys such as "none_grey".
+# One photo's `PHOTO_METADATA` under the key "metadata", and its images under keys such as "none_grey".
 Entry = dict[str, Any]
 # A function that yields the file content of some records of a listing.
 Reader = Callable[[Listing, list[Record]], Iterable[tuple[Record, bytes]]]
@@ -105,12 +105,12 @@ class PhotoCache:
 
         def work(record: Record, content: bytes) -> None:
             if entry := self._compute_entry(record, content):
-                metadata[row_of_hash[record.sha256]] = entry["facts"]
+                metadata[row_of_hash[record.sha256]] = entry["metadata"]
                 if not self._folder:
                     self._in_memory[record.sha256] = {name: entry[name] for name in entry.keys() & images}
 
         for row in row_of_hash.values():
-            if (cached := self._load_cached(records[row], "facts")) is None:
+            if (cached := self._load_cached(records[row], "metadata")) is None:
                 new.append(records[row])
             else:
                 metadata[row] = cached
@@ -166,11 +166,11 @@ def _preprocess(content: bytes, depth: Depth, detector: Detector, other_faces: b
     start = time.perf_counter()
     decoded = DecodedPhoto(content, detector)
     if depth == "colour":
-        return {"facts": metadata, "none_colour": decoded.uncropped("colour")}
+        return {"metadata": metadata, "none_colour": decoded.uncropped("colour")}
     rgb = decoded.photo.rgb
     metadata["decoding_seconds"] = time.perf_counter() - start
     metadata["size"] = rgb.shape[:2]
-    entry: Entry = {"facts": metadata, "none_grey": decoded.uncropped("grey")}
+    entry: Entry = {"metadata": metadata, "none_grey": decoded.uncropped("grey")}
     metadata["pixels"], metadata["sketch"] = pixel_digest(rgb), sketch(rgb)
     metadata["whole_shape"] = entry["none_grey"].shape
     if depth == "whole":

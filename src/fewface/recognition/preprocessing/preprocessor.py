@@ -10,7 +10,7 @@ import numpy as np
 
 from fewface.datasets.content import read_record_images
 from fewface.datasets.listing.records import Listing
-from fewface.detectors.alignment import choose_crop_from_evidence, crop_evidence, crop_face
+from fewface.detectors.alignment import choose_crop_for_photo, crop_face
 from fewface.detectors.base import Detection, Detector
 from fewface.detectors.catalog import DEFAULT_DETECTOR, builtin_detectors, detector_files, load_detector
 from fewface.errors import InputError
@@ -95,17 +95,10 @@ class Preprocessor:
         return origin(detector, folder) == origin(self.detector, self.folder)
 
     def _crop_for(self, decoded: DecodedPhoto) -> str:
-        """Return one photo's crop. Only a gallery whose file never recorded its crop is left at "auto"."""
+        """Return the crop setting that applies to one photo."""
         if self.crop != "auto":
             return self.crop
-        rgb = decoded.photo.rgb
-        height, width = rgb.shape[:2]
-        # A small grey portrait is a prepared crop, even if it is too dark for a face to be found.
-        if 1.05 * width <= height <= min(400, 1.5 * width) and np.ptp(rgb, axis=2).mean() < 2:
-            return "none"
-        return choose_crop_from_evidence(
-            [crop_evidence(rgb, decoded.upright_face(), self.loaded_detector)]
-        ).crop
+        return choose_crop_for_photo(decoded.photo.rgb, decoded.upright_face(), self.loaded_detector)
 
     def __str__(self) -> str:
         return {

@@ -82,9 +82,8 @@ class Thumbnails:
 def private_files(study: Study) -> Iterator[File]:
     """Yield the pages of failed probes, faces.html and failures.csv, by their names in ``private/``."""
     csv_rows: list[tuple[Any, ...]] = []
-    index: dict[
-        str, list[tuple[str, int, str]]
-    ] = {}  # By case: each method, its mistakes and its first page.
+    # For each case, this holds each method with its number of mistakes and its first page.
+    index: dict[str, list[tuple[str, int, str]]] = {}
     n_lists = 0
     for n_dataset, (dataset, data) in enumerate(study.datasets.items(), 1):
         lists = list(identification_mistakes(data, [case for case in study.cases if case.dataset == dataset]))

@@ -24,10 +24,10 @@ COUNTED_ONCE = "Protocols that give the same gallery and probes count as one cas
 @section(order=12)
 def leaders(study: Study) -> Iterator[Section]:
     """Yield the standings and the table of leaders, if the finding describes only some comparisons."""
-    cases = findings.comparisons(study)
+    cases = study.comparisons
     if len(cases) <= findings.MAX_DESCRIBED:
         return
-    standings = Standings(cases)
+    standings = study.standings
     if standings.ranking:
         blocks = _picture(study, standings), _means(study, standings), _head_to_head(study, standings)
         yield Section("The methods on the cases that they share", list(blocks))

@@ -8,7 +8,7 @@ from fewface.reporting.document import Block, Section, Table
 from fewface.reporting.plots import accuracy_plots, search_curves
 from fewface.reporting.plots.heat_maps import heat_maps
 from fewface.reporting.section_registry import section
-from fewface.reporting.study import Study
+from fewface.reporting.study import Study, occlusion_extremes
 from fewface.reporting.tables import identification_tables, open_set
 from fewface.reporting.text import findings, tuning_disclosure, wording
 
@@ -54,7 +54,7 @@ def _rankings(study: Study, cases: list[Case]) -> Iterator[Table]:
     for size in sizes:
         of_size = [case for case in cases if case.gallery_size == size]
         sentences = [f"{wording.describe_probes(of_size[0])}."]
-        for case in findings.occlusion_extremes(of_size):
+        for case in occlusion_extremes(of_size):
             finding = findings.case_finding(study, case)
             sentences.append(
                 f"With {wording.occlusion_label(case)}: {finding}" if case.occlusion else finding

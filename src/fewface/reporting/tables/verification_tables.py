@@ -33,9 +33,8 @@ def pair_file_stem(case: PairCase, suffix: str) -> str:
 def ranking(study: Study, case: PairCase) -> Table:
     """Return the table of all methods, most accurate first."""
     caption = f"Verification on {case_title(study, case)}. {INTERVALS}"
-    if (
-        case.background_people is not None and not case.timed
-    ):  # Score files have neither a background gallery nor times.
+    # Score files have neither a background gallery nor times.
+    if case.background_people is not None and not case.timed:
         caption += f" {ROUGH_TIMES}"
     return Table(
         pair_file_stem(case, "verification"),

@@ -28,7 +28,7 @@ MAX_DESCRIBED = 4  # The opening finding describes at most this many comparisons
 
 def study_finding(study: Study) -> list[str]:
     """Return the paragraphs that open the report. They are few and short, however large the study is."""
-    cases, described = comparisons(study), _cases_to_describe(study)
+    cases, described = study.comparisons, _cases_to_describe(study)
     paragraphs = []
     if len(cases) > MAX_DESCRIBED:
         paragraphs.append(_overall_finding(study, cases))
@@ -64,24 +64,13 @@ def case_finding(study: Study, case: Case) -> str:
     return " ".join(sentences)
 
 
-def comparisons(study: Study) -> list[Case]:
-    """Return the cases that count as the study's comparisons of methods."""
-    return [case for cases in study.by_protocol() for case in occlusion_extremes(cases)]
-
-
-def occlusion_extremes(cases: list[Case]) -> list[Case]:
-    """Return those of one protocol's cases that have no occlusion, or the largest occluded fraction."""
-    largest = max(case.occlusion[1] if case.occlusion else 0 for case in cases)
-    return [case for case in cases if case.occlusion is None or case.occlusion[1] == largest]
-
-
 def _cases_to_describe(study: Study) -> list[Case]:
     """Return up to `MAX_DESCRIBED` comparisons, as varied as possible, in the study's order.
 
     A case's kind is its dataset, whether it is open-set, and whether it is occluded. One open-set case is
     always taken. Then come the first case of each kind, the second, and so on, unoccluded ones first.
     """
-    cases = comparisons(study)
+    cases = study.comparisons
     is_open_set = [bool(case.target_fpir) and not case.lacks_strangers for case in cases]
     kinds = [(case.dataset, is_open_set[i], bool(case.occlusion)) for i, case in enumerate(cases)]
     by_priority = sorted(
@@ -128,9 +117,8 @@ def _significance_clause(study: Study, case: Case) -> str:
     """Return the end of a sentence, which says whether the first method's lead is significant."""
     first, second, *rest = case.ranked
     n_people = len(np.unique(case.probes.person[case.probes.mated]))
-    least_possible_p = len(case.ranking_tests) * 2.0 ** (
-        1 - n_people
-    )  # Of a sign-flip test, after the correction.
+    # This is the least p-value that a sign-flip test can give, after the correction.
+    least_possible_p = len(case.ranking_tests) * 2.0 ** (1 - n_people)
     if least_possible_p >= ALPHA:
         people = format_count(n_people, "person is", "people are")
         return f"but {people} too few for any lead to be statistically significant"
@@ -167,7 +155,7 @@ def describe_shared_cases(study: Study, standings: Standings) -> str:
 
 def _overall_finding(study: Study, cases: list[Case]) -> str:
     """Say which method leads on the cases that most methods share, and how it fares against its rivals."""
-    standings = Standings(cases)
+    standings = study.standings
     examples = f"Below are {MAX_DESCRIBED} of the study's {len(cases)} comparisons."
     if not standings.ranking:
         return examples

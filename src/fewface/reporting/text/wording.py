@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +13,11 @@ from fewface.features.base import Input
 from fewface.features.joined import JoinedInput
 from fewface.features.patches import PatchesInput
 from fewface.reporting.document import format_setting
-from fewface.reporting.study import Study
 from fewface.reporting.text import glossary
 from fewface.text import format_count
+
+if TYPE_CHECKING:
+    from fewface.reporting.study import Study
 
 CROSS_VALIDATED = "Hyperparameters are selected by cross-validation over people."
 TIME_PER_PROBE = "The time per probe covers feature extraction and the method, but not finding the face."
@@ -51,19 +54,19 @@ def occlusion_label(case: Case | PairCase) -> str:
     return f"{case.occlusion[0]} {format_rate(case.occlusion[1])}" if case.occlusion else ""
 
 
-def dataset_with_size(study: Study, dataset: str) -> str:
+def dataset_with_size(study: "Study", dataset: str) -> str:
     """Return a phrase such as "lfw (158 people)", since a name does not say how much of a set is used."""
     return f"{study.name(dataset)} ({format_count(len(study.datasets[dataset].people), 'person', 'people')})"
 
 
-def dataset_and_protocol(study: Study, case: Case | PairCase) -> str:
+def dataset_and_protocol(study: "Study", case: Case | PairCase) -> str:
     """Return a phrase such as "orl, protocol one-photo"."""
     if case.dataset not in study.datasets:  # Score files were not divided by a protocol.
         return case.dataset
     return f"{study.name(case.dataset)}, protocol {case.protocol}"
 
 
-def protocol_title(study: Study, cases: list[Case]) -> str:
+def protocol_title(study: "Study", cases: list[Case]) -> str:
     """Return the dataset and the protocol that some cases share, with any stated number of people."""
     title = dataset_and_protocol(study, cases[0])
     if cases[0].gallery_people:
@@ -71,7 +74,7 @@ def protocol_title(study: Study, cases: list[Case]) -> str:
     return title
 
 
-def case_title(study: Study, case: Case | PairCase) -> str:
+def case_title(study: "Study", case: Case | PairCase) -> str:
     """Return a title that tells a case from all others of the study."""
     if isinstance(case, PairCase):
         parts = [dataset_and_protocol(study, case)]
@@ -80,7 +83,7 @@ def case_title(study: Study, case: Case | PairCase) -> str:
     return ", ".join(filter(None, [*parts, occlusion_label(case)]))
 
 
-def describe_conditions(study: Study, cases: list[Case], with_size: bool = False) -> str:
+def describe_conditions(study: "Study", cases: list[Case], with_size: bool = False) -> str:
     """Describe one or all of a protocol's cases, as in "orl with 1 or 5 photos per person (protocol p)"."""
     first = cases[0]
     sizes = sorted({case.gallery_size for case in cases})

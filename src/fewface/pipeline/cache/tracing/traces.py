@@ -99,7 +99,7 @@ class TraceSelector:
             area = self._store.make_area("traces")
             self._store.make_area("locks")
             write_if_changed(self._store.lock_file("context"), json.dumps(self._context))
-            subject = TraceSubject(packages, self._named_paths(settings), self._resolved(depends))
+            subject = TraceSubject(packages, named_paths(settings, self._folder), self._resolved(depends))
             trace = self._valid_trace(area / key, " and ".join(import_paths))
             trace.mkdir(parents=True, exist_ok=True)
             write_if_changed(TraceSubject.file_for(trace), json.dumps(subject))
@@ -136,10 +136,6 @@ class TraceSelector:
             return None
         return _describe_change(old, next(new for new in current if new.state != old.state))
 
-    def _named_paths(self, settings: Any) -> list[str]:
-        paths = (self._absolute(text) for text in strings_in(settings) if text.strip("./~"))
-        return sorted(filter(os.path.exists, paths))
-
     def _resolved(self, depends: Sequence[str] | None) -> list[str] | None:
         """Return `depends` with absolute paths. Raise `InputError` for a path that does not exist."""
         if depends is None:
@@ -149,16 +145,13 @@ class TraceSelector:
             if entry.startswith("$") and entry[1:].isidentifier():
                 resolved.append(entry)
                 continue
-            resolved.append(self._absolute(os.path.expandvars(entry).replace("\\", "/")))
+            resolved.append(_absolute(os.path.expandvars(entry).replace("\\", "/"), self._folder))
             if not Path(resolved[-1]).exists():
                 raise InputError(
                     f"`depends` names {resolved[-1]}, which does not exist. "
                     "It takes files, folders, and environment variables as $NAME."
                 )
         return resolved
-
-    def _absolute(self, path: str) -> str:
-        return os.path.normpath(self._folder / os.path.expanduser(path))  # noqa: PTH111 (it must not raise)
 
 
 def _describe_change(old: Dependency, new: Dependency) -> str:
@@ -183,10 +176,20 @@ def _describe_change(old: Dependency, new: Dependency) -> str:
     return f"{name} has changed.{advice}"
 
 
-def strings_in(value: Any) -> Iterator[str]:
+def named_paths(settings: Any, folder: Path) -> list[str]:
+    """Return the existing files and folders that any string in `settings` names, starting from `folder`."""
+    paths = (_absolute(text, folder) for text in _strings_in(settings) if text.strip("./~"))
+    return sorted(filter(os.path.exists, paths))
+
+
+def _absolute(path: str, folder: Path) -> str:
+    return os.path.normpath(folder / os.path.expanduser(path))  # noqa: PTH111 (it must not raise)
+
+
+def _strings_in(value: Any) -> Iterator[str]:
     """Yield the strings among the values of nested dictionaries and lists."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from strings_in(item)
+            yield from _strings_in(item)

@@ -14,7 +14,7 @@ from fewface.pipeline.job import Job
 from fewface.pipeline.specs import FittingSpec, Output, SharedFit
 from fewface.pipeline.steps.shared import arrays
 from fewface.recognition.estimators.building import build_estimator_chain
-from fewface.recognition.estimators.model import EstimatorChain
+from fewface.recognition.estimators.chain import EstimatorChain
 from fewface.recognition.estimators.recipe import Recipe
 
 

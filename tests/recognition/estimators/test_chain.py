@@ -13,7 +13,7 @@ from fewface import CNRClassifier, ExtendedCNRClassifier, LBPClassifier
 from fewface.errors import InputError
 from fewface.features.base import INPUTS, FeatureLayout
 from fewface.recognition.estimators.building import build_estimator_chain
-from fewface.recognition.estimators.model import EstimatorChain, Step
+from fewface.recognition.estimators.chain import EstimatorChain, Step
 from fewface.recognition.estimators.recipe import Recipe
 
 PATCHES, IMAGE = FeatureLayout("patches", n_patches=4), FeatureLayout("image", (16, 4))

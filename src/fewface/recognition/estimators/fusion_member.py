@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 
 from fewface.classifiers.scoring import LabelledRows
 from fewface.features.base import Input
-from fewface.recognition.estimators.model import EstimatorChain
+from fewface.recognition.estimators.chain import EstimatorChain
 
 
 class FusionMember(BaseEstimator):
