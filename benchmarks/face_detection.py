@@ -1,7 +1,7 @@
 """How often each detector finds the right face, or a face where there is none. Writes reports/finding.md.
 
-It needs dlib to be set up, and `lfw-pairs` in FEWFACE_DATA. The people are those on whom no detector was
-tuned.
+It needs dlib and YuNet to be set up, and `lfw-pairs` in FEWFACE_DATA. The people are those on whom no
+detector was tuned.
 """
 
 import time
@@ -127,7 +127,7 @@ def measure_detector(scenes: Iterable[Scene], detector: Detector) -> str:
 
 def main() -> None:
     cv2.setNumThreads(1)
-    detectors = {name: load_detector(name, Path()) for name in ("dlib", "haar")}
+    detectors = {name: load_detector(name, Path()) for name in ("yunet", "dlib", "haar")}
     rows = []
     for title, make_scenes in SCENES.items():
         cells = {name: measure_detector(make_scenes(), detector) for name, detector in detectors.items()}

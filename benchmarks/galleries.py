@@ -19,7 +19,7 @@ from fewface.imaging.decode import read_image
 _N_PROBES = 100
 
 
-def _write_photos(folder: Path) -> list[Path]:
+def write_lfw_photos(folder: Path) -> list[Path]:
     """Write LFW's photos into `folder`, and return the paths of the probes.
 
     Each person's first photo goes under people/, except for one person's, which goes under newcomer/. Some of
@@ -39,9 +39,9 @@ def _write_photos(folder: Path) -> list[Path]:
 
 
 def _detect_only(photo: Path) -> None:
-    """Decode a photo, detect all its faces and find the main one's eyes, as `Gallery.identify` does."""
+    """Decode a photo, detect its faces and find the main one's eyes, as `Gallery.identify` does."""
     rgb = read_image(photo)
-    for face in detect_faces(rgb, HAAR, down_to=0)[:1]:
+    for face in detect_faces(rgb, HAAR)[:1]:
         list(face.eyes)
 
 
@@ -63,7 +63,7 @@ def run() -> str:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         file = folder / "people.gallery"
-        probes = _write_photos(folder)
+        probes = write_lfw_photos(folder)
         enroll = measure_fewface(folder, "enroll", "people", "--gallery", file, "--method", "robust-cnr")
         add = measure_fewface(folder, "enroll", "newcomer", "--gallery", file)
         identify = min(measure_fewface(folder, "identify", probe, "--gallery", file) for probe in probes[:5])

@@ -57,9 +57,8 @@ def identify(
     from tqdm import tqdm
 
     from fewface import Gallery
-    from fewface.gallery.identification import unreadable_answer
+    from fewface.gallery.identification import Unreadable
     from fewface.gallery.images import expand_folders
-    from fewface.imaging.decode import UnreadableImage
 
     if as_json and as_csv:
         raise click.UsageError("Choose --json or --csv.")
@@ -73,22 +72,17 @@ def identify(
 
         annotator = PhotoAnnotator(mark)
     answers = []
-    # With disable=None, the progress bar appears only in a terminal.
-    for file in tqdm(files, unit="photo", delay=2, leave=False, disable=True if prints_lines else None):
-        try:
-            if all_faces:
-                photo_answers = gallery.identify_all(file, closed_set)
-            else:
-                photo_answers = [gallery.identify(file, closed_set)]
-        except UnreadableImage as error:
-            print_lines(f"{file}: cannot be read: {error.problem}", err=True)
-            answers.append(unreadable_answer(file))
-            continue
-        answers += photo_answers
-        if prints_lines:
-            print_lines(*(_format_answer(answer, all_faces) for answer in photo_answers))
-        if mark:
-            print_lines(f"Wrote {annotator.write(Path(file), photo_answers)}", err=True)
+    for file, result in zip(files, gallery.identify_each(files, closed_set, all_faces), strict=True):
+        with tqdm.external_write_mode():  # This keeps the progress bar below the lines.
+            if isinstance(result, Unreadable):
+                print_lines(f"{file}: cannot be read: {result.problem}", err=True)
+                answers.append(result.answer)
+                continue
+            answers += result
+            if prints_lines:
+                print_lines(*(_format_answer(answer, all_faces) for answer in result))
+            if mark:
+                print_lines(f"Wrote {annotator.write(Path(file), result)}", err=True)
     if as_json:
         click.echo(json.dumps(answers, indent=1))
     if as_csv:

@@ -36,7 +36,7 @@ def _print_model(model: FaceModel) -> None:
     if self_test:
         details.append(self_test.outcome)
     details += [
-        f"Size: {sum(file.size for file in model.files) / 1e6:.0f} MB.",
+        f"Size: {sum(file.size for file in model.files) / 1e6:.2g} MB.",
         f"Terms: {model.terms}.",
         f"Accuracy: {model.accuracy}.",
     ]
@@ -59,9 +59,9 @@ def get(name: str, source: Path | None) -> None:
     NAME is one that `fewface models` lists. Once the model passes its self-test, `evaluate`, `verify` and new
     galleries use it.
     """
-    from fewface.gallery.self_test import run_self_test
     from fewface.models.fetching import fetch_model_files
     from fewface.models.locations import model_cache_folder, require_package, save_self_test_result
+    from fewface.recognition.self_test import run_self_test
 
     model = model_by_name(name)
     require_package(model)
@@ -74,4 +74,7 @@ def get(name: str, source: Path | None) -> None:
     if not result.passed:
         raise InputError(f"{model.name} failed its self-test, and will not be used. {result.outcome}")
     click.echo(f"{result.outcome}\n{model.name} is set up in {model_cache_folder(model)}")
-    click.echo("`fewface evaluate`, `fewface verify` and new galleries use it from now on.")
+    if model.identifies:
+        click.echo("`fewface evaluate`, `fewface verify` and new galleries use it from now on.")
+    else:
+        click.echo(f"ONNX models use it from now on. For other methods, add `--detector {model.detector}`.")

@@ -10,9 +10,11 @@ from fewface.config.schema import DatasetSection
 from fewface.datasets.catalog import BUILTIN_DATASETS
 from fewface.datasets.listing.array_file import ARRAY_SUFFIXES
 from fewface.datasets.listing.records import Listing
-from fewface.detectors.catalog import DEFAULT_DETECTOR, builtin_detectors
+from fewface.detectors.catalog import DEFAULT_DETECTOR, builtin_detectors, detector_files
 from fewface.errors import InputError
 from fewface.features.base import Input
+from fewface.features.network import FaceModelInput
+from fewface.models.catalog import YUNET
 
 
 def resolve_dataset_source(photos: str) -> str:
@@ -57,11 +59,15 @@ class DetectorChoice(NamedTuple):
 def detector_for_dataset(dataset: DatasetSection, inputs: Iterable[Input], folder: Path) -> DetectorChoice:
     """Return the detector that was asked for, or else that of the first face model that is set up.
 
-    Face models are looked for among `inputs`. Without either, the default detector is returned.
+    Face models are looked for among `inputs`. An ONNX model has no detector of its own and does not align a
+    face again, so it gets YuNet where that is set up. Otherwise the default detector is returned.
     """
-    for spec in inputs:
-        if spec.face_model and dataset.detector in (None, spec.face_model.detector):
+    models = [spec for spec in inputs if isinstance(spec, FaceModelInput)]
+    for spec in sorted(models, key=lambda spec: spec.face_model is not None):
+        detector = (spec.face_model or YUNET).detector
+        if dataset.detector in (None, detector):
             with suppress(InputError):
                 spec.model_files(folder)
-                return DetectorChoice(spec.face_model.detector, spec.weights_folder)
+                detector_files(detector, folder, spec.weights_folder)
+                return DetectorChoice(detector, spec.weights_folder)
     return DetectorChoice(dataset.detector or DEFAULT_DETECTOR)

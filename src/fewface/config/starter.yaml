@@ -12,7 +12,7 @@ inputs:
   # The first one that is set up also supplies the face detector.
   sface: {optional: true}
   dlib: {optional: true}
-  onnx: {path: $FEWFACE_ONNX, optional: true}  # with SFace's preprocessing
+  onnx: {path: $FEWFACE_ONNX, optional: true}  # fewface finds its pixel scaling
 
 # If methods are equally accurate, the one listed first ranks higher.
 methods:

@@ -69,13 +69,18 @@ def crop_face(rgb: np.ndarray, crop: Crop, face: Detection | None) -> FaceCrops:
     if crop == "detect":
         if face is None:
             return _uncropped(rgb, found=False)
-        return FaceCrops(GREY_CROP.align(to_grey(rgb), *face.eyes), COLOUR_CROP.align(rgb, *face.eyes), True)
+        return FaceCrops(align_face(rgb, face, grey=True), align_face(rgb, face, grey=False), True)
     height, width = rgb.shape[:2]
     if face and _is_credible(face, rgb.shape):
         eyes = face.eyes
     else:
         eyes = complex(width - 1, 0.8 * height) / 2 + _ASSUMED_FILL * min(height, width) * TYPICAL_EYES
     return FaceCrops(resize_image(to_grey(rgb), GREY_CROP.shape), COLOUR_CROP.align(rgb, *eyes), True)
+
+
+def align_face(rgb: np.ndarray, face: Detection, grey: bool) -> np.ndarray:
+    """Return a detected face's aligned crop: the grey face, or the head in colour."""
+    return GREY_CROP.align(to_grey(rgb), *face.eyes) if grey else COLOUR_CROP.align(rgb, *face.eyes)
 
 
 def _uncropped(rgb: np.ndarray, found: bool) -> FaceCrops:

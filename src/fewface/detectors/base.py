@@ -4,6 +4,7 @@ Inside this package a point is usually a complex number x + iy, so that one mult
 it.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ class Detection(NamedTuple):
     @property
     def size(self) -> float:
         """Return the side of a square that has the box's area."""
-        return float(np.sqrt(self.box[2] * self.box[3]))
+        return math.sqrt(self.box[2] * self.box[3])
 
     @property
     def eyes(self) -> np.ndarray:
@@ -102,17 +103,23 @@ def fit_eyes(landmarks: np.ndarray, mean_landmarks: np.ndarray) -> list[Point]:
     >>> fit_eyes(np.array([10 + 10j, 30 + 10j, 20 + 25j]), np.array([0, 1, 0.5 + 0.75j]))
     [(10.0, 10.0), (30.0, 10.0)]
     """
-    between_eyes, left_eye = np.polyfit(mean_landmarks, landmarks, 1).round(6).tolist()
+    centre = mean_landmarks.mean()
+    offsets = mean_landmarks - centre
+    slope = np.vdot(offsets, landmarks) / np.vdot(offsets, offsets)
+    between_eyes, left_eye = np.round([slope, landmarks.mean() - slope * centre], 6).tolist()
     return [(eye.real, eye.imag) for eye in (left_eye, left_eye + between_eyes)]
 
 
 def scan_at_scale(
-    rgb: np.ndarray, scale: float, scan: Callable[[np.ndarray], Iterable[Detection]]
+    rgb: np.ndarray,
+    scale: float,
+    scan: Callable[[np.ndarray], Iterable[Detection]],
+    resize: Callable[[np.ndarray, tuple[int, int]], np.ndarray] = resize_image,
 ) -> list[Detection]:
     """Scan a resized copy of a photo, and return the faces in the coordinates of the original."""
     height, width = (max(1, round(side * scale)) for side in rgb.shape[:2])
     origin = (1 + 1j) * (1 / scale - 1) / 2  # The centre of the copy's first pixel.
-    return [face.moved(origin, 1 / scale) for face in scan(resize_image(rgb, (height, width)))]
+    return [face.moved(origin, 1 / scale) for face in scan(resize(rgb, (height, width)))]
 
 
 def distance_from_centre(point: complex, shape: tuple[int, ...]) -> float:

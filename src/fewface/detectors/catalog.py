@@ -26,12 +26,20 @@ def builtin_detectors() -> list[str]:
 
 
 def detector_files(name: str, folder: Path, weights: str | None = None) -> list[Path]:
-    """Return the files of the face model that a detector belongs to, or none if it needs no model.
+    """Return the files of the first face model that has this detector, or none if it needs no model.
 
-    `weights` names the model's folder. Raise `InputError` if the model is not set up.
+    `weights` names the model's folder. Raise `InputError` if no such model is set up.
     """
-    models = (model for model in MODELS.values() if model.detector == name)
-    return [file for model in models for file in locate_model_files(model, weights, folder)]
+    errors = []
+    for model in MODELS.values():
+        if model.detector == name:
+            try:
+                return locate_model_files(model, weights, folder)
+            except InputError as error:
+                errors.append(error)
+    if errors:
+        raise errors[-1]
+    return []
 
 
 def load_detector(name: str, folder: Path, weights: str | None = None) -> "Detector":

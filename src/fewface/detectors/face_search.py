@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from fewface.detectors.base import (
@@ -19,6 +20,8 @@ _MIN_FACE_SIZE_AT_12_MEGAPIXELS = 56  # It grows in proportion to the photo's si
 _PORTRAIT_SHARE = 0.28  # A photo is a portrait if its main face is at least this share of its long side.
 _BYSTANDER_SHARE = 0.65  # A bystander has less than this share of the main face's prominence or size.
 _MAX_OFF_CENTRE = 0.3  # A face beyond this share of the long side from the centre may be a bystander's.
+# OpenCV's code for each number of anticlockwise quarter turns.
+_ROTATIONS = {1: cv2.ROTATE_90_COUNTERCLOCKWISE, 2: cv2.ROTATE_180, 3: cv2.ROTATE_90_CLOCKWISE}
 
 
 def detect_faces(
@@ -87,7 +90,7 @@ def _best_confidence(faces: Sequence[Detection]) -> float:
 
 
 def _rotated(rgb: np.ndarray, quarter_turns: int) -> np.ndarray:
-    return np.ascontiguousarray(np.rot90(rgb, quarter_turns))
+    return cv2.rotate(rgb, _ROTATIONS[quarter_turns])
 
 
 def _without_known(detections: Sequence[Detection], known: Sequence[Detection]) -> list[Detection]:

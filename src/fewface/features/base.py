@@ -49,12 +49,19 @@ class Input(ParamsSection):
     is_expensive: ClassVar[bool] = False
     """Whether extraction is slow. If so, rows are cached per photo, and galleries store them, not crops."""
 
+    thread_safe: ClassVar[bool] = False
+    """Whether several threads may run its extractor at once."""
+
     face_model: ClassVar[FaceModel | None] = None
     """The catalogued face model that this input runs, if any. The setting `weights` names its folder."""
 
     def extractor(self, folder: Path) -> Extractor:
         """Return the function that extracts features. No face's row may depend on the other faces."""
         raise NotImplementedError
+
+    def extractor_for(self, detector: str, folder: Path) -> Extractor:
+        """Return the extractor for faces that `detector` has aligned, which may save it some work."""
+        return self.extractor(folder)
 
     @property
     def view(self) -> View:
@@ -118,11 +125,15 @@ class Input(ParamsSection):
 
     def settings(self) -> dict[str, Any]:
         """Return the settings that affect results, as JSON values that `INPUTS.build` accepts."""
-        return self.model_dump(mode="json", exclude={"optional", "resources", "depends"})
+        return self.model_dump(mode="json", exclude={"optional", "resources", "depends", "self_test"})
 
     def row_settings(self) -> dict[str, Any]:
         """Return the settings that a photo's row depends on. Those of virtual samples are not among them."""
         return self.settings()
+
+    def sample_settings(self) -> dict[str, Any]:
+        """Return the `row_settings` without those that only say where a model is."""
+        return {key: value for key, value in self.row_settings().items() if key not in ("weights", "path")}
 
 
 INPUTS = SubclassRegistry(Input, "kind")

@@ -1,6 +1,5 @@
 """The input `dlib`: embeddings from dlib's ResNet, after its five-point alignment."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +12,7 @@ from fewface.detectors.builtin.dlib import (
     predict_landmarks,
     rectangle_to_box,
 )
-from fewface.features.network import FaceModelInput
+from fewface.features.network import FaceModelInput, Network
 from fewface.imaging.frames import COLOUR_CROP
 from fewface.models.catalog import DLIB
 from fewface.models.locations import damaged_weights_error
@@ -37,7 +36,7 @@ class DlibInput(FaceModelInput):
 
     face_model = DLIB
 
-    def load_network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
+    def load_network(self, folder: Path) -> Network:
         landmarks_file, network_file = self.model_files(folder)
         import dlib
 
@@ -76,4 +75,4 @@ class DlibInput(FaceModelInput):
                 embeddings.append(embed_at(head[:, ::-1], mirror_landmarks(points, head.shape[1])))
             return np.sum(embeddings, axis=0)  # The extractor scales this to unit length.
 
-        return embed_head
+        return Network(lambda heads: [embed_head(head) for head in heads])

@@ -1,7 +1,7 @@
 """The input `onnx`: embeddings from any face model in the ONNX format."""
 
-import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -9,17 +9,20 @@ import numpy as np
 from pydantic import FiniteFloat, model_validator
 
 from fewface.errors import InputError, suggest
-from fewface.features.network import FaceModelInput, require_module
-from fewface.imaging.frames import COLOUR_CROP, CropGeometry
-from fewface.imaging.geometry import to_grey
+from fewface.features.input_format import USUAL_SCALINGS, Channels, InputFormat, Layout
+from fewface.features.network import FaceModelInput, Network
 from fewface.models.locations import resolve_weights_path
+from fewface.models.onnx_runtime import open_session
 from fewface.param_validation import Positive
 from fewface.settings import Size, broadcast_to_tuple
 
-# The alignment template on which ArcFace, SFace and most other face models are trained, in pixels.
-_TEMPLATE_SIDE = 112
-_EYE_DISTANCE = 35.24
-_EYE_HEIGHT = 51.6  # Measured from the top.
+# The types of input that a model may declare, as ONNX Runtime names them.
+_INPUT_TYPES = {
+    "tensor(float)": np.float32,
+    "tensor(float16)": np.float16,
+    "tensor(double)": np.float64,
+    "tensor(uint8)": np.uint8,
+}
 
 
 class OnnxInput(FaceModelInput):
@@ -27,7 +30,8 @@ class OnnxInput(FaceModelInput):
 
     The model is given ``(pixel - mean) * scale`` for pixels of 0 to 255, at `size` (height, width), with
     `mean` and `scale` in the order of `channels`. `output` names the model's output that holds the embedding,
-    which by default is the first. The defaults suit SFace.
+    which by default is the first. A setting that is None is taken from the model's signature, or found by
+    the self-test.
     """
 
     kind: Literal["onnx"]
@@ -35,11 +39,11 @@ class OnnxInput(FaceModelInput):
     file: str | None = None
     revision: str | None = None
     path: str | None = None
-    size: Size = (112, 112)
-    channels: Literal["rgb", "bgr", "grey"] = "rgb"
-    layout: Literal["nchw", "nhwc"] = "nchw"
-    mean: Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat], broadcast_to_tuple(3)] = (0.0, 0.0, 0.0)
-    scale: Annotated[tuple[Positive, Positive, Positive], broadcast_to_tuple(3)] = (1.0, 1.0, 1.0)
+    size: Size | None = None
+    channels: Channels | None = None
+    layout: Layout | None = None
+    mean: Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat], broadcast_to_tuple(3)] | None = None
+    scale: Annotated[tuple[Positive, Positive, Positive], broadcast_to_tuple(3)] | None = None
     output: str | None = None
 
     thread_safe = True
@@ -54,8 +58,6 @@ class OnnxInput(FaceModelInput):
 
     def model_files(self, folder: Path) -> list[Path]:
         """Return the model's file, then those of its external weights. Download them if necessary."""
-        require_module("onnxruntime", "onnxruntime")
-        require_module("onnx", "onnx")
         if self.path is None:
             model = self._hub_file(str(self.file), self.revision)
             subfolder = str(self.file).removesuffix(model.name)
@@ -73,7 +75,8 @@ class OnnxInput(FaceModelInput):
 
     def _hub_file(self, file: str, revision: str | None) -> Path:
         """Return the local copy of a file in the Hugging Face repository. Download it if it is not cached."""
-        require_module("huggingface_hub", "huggingface-hub")
+        if find_spec("huggingface_hub") is None:
+            raise InputError("A model from Hugging Face needs its client: pip install huggingface-hub")
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
         repository = str(self.repository)
@@ -89,52 +92,93 @@ class OnnxInput(FaceModelInput):
                 "Check both names, or get the file another way and name it with `path`."
             ) from error
 
-    def preprocess(self, head: np.ndarray) -> np.ndarray:
-        """Return the model's input for one aligned head, cropped and normalized, without a batch axis."""
-        height, width = self.size
-        between_eyes = complex((width - 1) / 2, height * _EYE_HEIGHT / _TEMPLATE_SIDE)
-        half_distance = height * _EYE_DISTANCE / _TEMPLATE_SIDE / 2
-        template = CropGeometry(self.size, between_eyes - half_distance, between_eyes + half_distance)
-        rgb = template.align(head, COLOUR_CROP.left, COLOUR_CROP.right)
-        pixels = {"rgb": rgb, "bgr": rgb[..., ::-1], "grey": to_grey(rgb)[..., None]}[self.channels]
-        n_channels = pixels.shape[2]
-        values = ((pixels - np.array(self.mean[:n_channels])) * self.scale[:n_channels]).astype(np.float32)
-        return values.transpose(2, 0, 1) if self.layout == "nchw" else values
+    def description(self, folder: Path) -> str:
+        return str(self.model_files(folder)[0])
 
-    def load_network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
-        path = self.model_files(folder)[0]
-        # Otherwise the import starts a thread that uploads telemetry, and a forked child hangs at its exit.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime
+    @property
+    def self_test_advice(self) -> str:
+        if self._has_scaling:
+            return "Check `mean`, `scale` and `channels`, or leave them out so that fewface finds them."
+        return (
+            "That is its best with any usual pixel scaling and channel order. Check that `output` is "
+            "a face embedding, and set `mean`, `scale` and `channels` as in its training."
+        )
 
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        # ONNX Runtime's threads would not survive a fork, so fewface's threads share out the faces instead.
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4  # Errors reach the user as exceptions, so they need no log.
-        try:
-            session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors share no base class.
-            raise InputError(f"{path} is not a usable ONNX model: {error}") from error
+    def variants(self, folder: Path) -> list[Self]:
+        """Return the input with each usual scaling and channel order, unless the user has set a scaling."""
+        given = self._input_format(self._open(folder).get_inputs()[0].shape)
+        formats = [given]
+        if not self._has_scaling:
+            is_open = self.channels is None and given.channels == "rgb"
+            orders: list[Channels] = ["rgb", "bgr"] if is_open else [given.channels]
+            formats = [
+                given._replace(channels=order, mean=mean[::-1], scale=scale[::-1])
+                if order == "bgr"
+                else given._replace(channels=order, mean=mean, scale=scale)
+                for order in orders
+                for mean, scale in USUAL_SCALINGS
+            ]
+        return [self.model_validate(self.model_dump() | input_format._asdict()) for input_format in formats]
 
+    def load_network(self, folder: Path) -> Network:
+        path, session = self.description(folder), self._open(folder)
         outputs = [output.name for output in session.get_outputs()]
         output = self.output or outputs[0]
         if output not in outputs:
             raise InputError(f"{path} has no output {output!r}. {suggest(output, outputs)}")
         model_input = session.get_inputs()[0]
+        name, shape, dtype = model_input.name, model_input.shape, _INPUT_TYPES[model_input.type]
+        input_format = self._input_format(shape)
+        batch_size = (shape and _fixed(shape[0])) or 1
 
-        def embed_head(head: np.ndarray) -> np.ndarray:
-            batch = self.preprocess(head)[None]
+        def embed(heads: np.ndarray) -> np.ndarray:
+            tensors = [input_format.tensor(head) for head in heads]
+            batch = np.array(tensors + tensors[:1] * (batch_size - len(heads)), dtype, order="C")
             try:
-                return session.run([output], {model_input.name: batch})[0]
-            except Exception as error:
+                return session.run([output], {name: batch})[0].reshape(batch_size, -1)[: len(heads)]
+            except Exception as error:  # ONNX Runtime's errors share no base class.
                 raise InputError(
-                    f"{path} takes {model_input.type} of shape {model_input.shape}, and failed on float of "
-                    f"shape {list(batch.shape)}. Check `size`, `channels` and `layout`. "
-                    f"ONNX Runtime's error: {error}"
+                    f"{path} takes the shape {shape}, and failed on {list(batch.shape)}. "
+                    f"Check `size`, `channels` and `layout`. ONNX Runtime's error: {error}"
                 ) from error
 
-        return embed_head
+        return Network(embed, batch_size)
+
+    @property
+    def _has_scaling(self) -> bool:
+        return self.mean is not None or self.scale is not None
+
+    def _open(self, folder: Path) -> Any:
+        """Return the model's session. Raise `InputError` unless it takes one batch of images."""
+        path = self.model_files(folder)[0]
+        try:
+            session = open_session(path)
+        except Exception as error:
+            raise InputError(f"{path} is not a usable ONNX model: {error}") from error
+        inputs = session.get_inputs()
+        if len(inputs) != 1 or len(inputs[0].shape) not in (0, 4) or inputs[0].type not in _INPUT_TYPES:
+            taken = " and ".join(f"{value.type} of shape {value.shape}" for value in inputs) or "nothing"
+            raise InputError(f"{path} takes {taken}, and a face model takes one batch of images.")
+        return session
+
+    def _input_format(self, shape: list[Any]) -> InputFormat:
+        """Return the user's settings, completed by the shape of the model's input and then by SFace's."""
+        sides = [_fixed(side) for side in shape[1:]] or [None] * 3
+        layout = self.layout or ("nhwc" if sides[2] in (1, 3) else "nchw")
+        n_channels, height, width = sides if layout == "nchw" else (sides[2], *sides[:2])
+        default = InputFormat()
+        return InputFormat(
+            self.size or (height or default.size[0], width or default.size[1]),
+            self.channels or ("grey" if n_channels == 1 else default.channels),
+            layout,
+            self.mean or default.mean,
+            self.scale or default.scale,
+        )
+
+
+def _fixed(dimension: Any) -> int | None:
+    """Return the length of a dimension in a model's signature, or None if it may vary."""
+    return dimension if isinstance(dimension, int) and dimension > 0 else None
 
 
 def _external_files(model: Path) -> list[str]:
@@ -142,7 +186,8 @@ def _external_files(model: Path) -> list[str]:
 
     Raise `InputError` if the model cannot be parsed, or if a path leads out of its folder.
     """
-    if model.suffix == ".ort":  # ONNX Runtime's own format is always a single file.
+    # ONNX Runtime's own format is always a single file. Searching for the key saves a slow import.
+    if model.suffix == ".ort" or b"location" not in model.read_bytes():
         return []
     import onnx
     from google.protobuf.message import DecodeError, Message

@@ -1,19 +1,22 @@
-"""The input `sface`: embeddings from SFace, run by OpenCV after its five-point alignment."""
+"""The input `sface`: embeddings from SFace, after five-point alignment by YuNet."""
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
-import cv2
 import numpy as np
 
-from fewface.detectors.builtin.yunet import MEAN_LANDMARKS, YuNet
-from fewface.errors import InputError
-from fewface.features.network import FaceModelInput
+from fewface.detectors.base import fit_eyes
+from fewface.features.base import Extractor
+from fewface.features.input_format import InputFormat
+from fewface.features.network import FaceModelInput, Network
 from fewface.imaging.frames import COLOUR_CROP
 from fewface.models.catalog import SFACE
 from fewface.models.locations import damaged_weights_error
+from fewface.models.onnx_runtime import open_catalogued_network
+from fewface.models.yunet import MEAN_LANDMARKS, YuNet
 
+_MIN_SCORE = 0.8  # YuNet's landmarks are used if its detection has this score.
 # Landmarks that lie further than this from their average positions, in eye distances, are another face's.
 _MAX_LANDMARK_OFFSET = 0.5
 
@@ -25,35 +28,38 @@ class SfaceInput(FaceModelInput):
     weights: str = f"${SFACE.environment_variable}"
 
     face_model = SFACE
+    thread_safe = True
 
-    def load_network(self, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
-        detector_file, network_file = self.model_files(folder)
-        detector = YuNet(detector_file)
-        try:
-            network = cv2.FaceRecognizerSF.create(str(network_file), "")
-        except cv2.error as error:
-            raise damaged_weights_error(SFACE, network_file) from error
+    def load_network(self, folder: Path) -> Network:
+        yunet = YuNet(self.model_files(folder)[0])
+        return self._network(folder, lambda head: InputFormat().tensor(head, *_find_eyes(head, yunet)))
 
-        def embed_head(head: np.ndarray) -> np.ndarray:
-            points = find_landmarks(head, detector)
-            # OpenCV takes a face in the form of YuNet's output: a box, the landmarks and a confidence.
-            face = np.array([[0, 0, 0, 0, *points.view(float), 1]], np.float32)
+    def extractor_for(self, detector: str, folder: Path) -> Extractor:
+        """Return an extractor that does not align again the faces that YuNet has aligned."""
+        if detector == SFACE.detector:
+            return self._network(folder, InputFormat().tensor).extractor(self.thread_safe)
+        return self.extractor(folder)
+
+    def _network(self, folder: Path, to_tensor: Callable[[np.ndarray], np.ndarray]) -> Network:
+        file = self.model_files(folder)[1]
+        session = open_catalogued_network(SFACE, file)
+        input_name = session.get_inputs()[0].name
+
+        def embed(heads: np.ndarray) -> np.ndarray:
+            batch = to_tensor(heads[0])[None]
             try:
-                return network.feature(network.alignCrop(cv2.cvtColor(head, cv2.COLOR_RGB2BGR), face))
-            except cv2.error as error:
-                raise InputError(f"{network_file} failed in OpenCV {cv2.__version__}: {error}") from error
+                return session.run(None, {input_name: batch})[0]
+            except Exception as error:  # ONNX Runtime's errors share no base class.
+                raise damaged_weights_error(SFACE, file) from error
 
-        return embed_head
+        return Network(embed)
 
 
-def find_landmarks(head: np.ndarray, detector: YuNet) -> np.ndarray:
-    """Return the five landmarks of an aligned head, as complex pixel positions x + iy.
-
-    If YuNet detects no face in the middle of the image, the landmarks' average positions are returned.
-    """
+def _find_eyes(head: np.ndarray, yunet: YuNet) -> list[complex]:
+    """Return the eyes that fit the five landmarks of a head, or their usual places if YuNet sees no face."""
     eye_to_eye = COLOUR_CROP.right - COLOUR_CROP.left
     average_points = COLOUR_CROP.left + eye_to_eye * MEAN_LANDMARKS
-    for detection in detector(head):
-        if abs(detection.points - average_points).mean() < _MAX_LANDMARK_OFFSET * abs(eye_to_eye):
-            return detection.points
-    return average_points
+    for face in yunet.detect(head, _MIN_SCORE):
+        if abs(face.points - average_points).mean() < _MAX_LANDMARK_OFFSET * abs(eye_to_eye):
+            return [complex(*eye) for eye in fit_eyes(face.points, MEAN_LANDMARKS)]
+    return [COLOUR_CROP.left, COLOUR_CROP.right]

@@ -2,11 +2,13 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from natsort import natsorted
+from tqdm import tqdm
 
 from fewface.datasets.listing.names import loose_name_key
 from fewface.errors import InputError, reraise_as_input_error, suggest
@@ -14,8 +16,8 @@ from fewface.files.guard import KnownFiles, locked
 from fewface.gallery.compatibility import checked_for_compatibility
 from fewface.gallery.contents import GalleryContents
 from fewface.gallery.enroll.options import EnrollOptions
-from fewface.gallery.identification import Answer, identify_faces
-from fewface.gallery.images import ByPerson, Image, to_path
+from fewface.gallery.identification import Answer, PhotoIdentifier, Unreadable
+from fewface.gallery.images import ByPerson, Image, as_photos, expand_folders, to_path
 from fewface.gallery.locks import fork_safe_lock
 from fewface.gallery.messages import THRESHOLD_SOURCE, size_line, threshold_line
 from fewface.gallery.storage.file import delete_gallery, read_gallery, write_gallery
@@ -158,14 +160,35 @@ class Gallery:
 
     def identify(self, image: Image, closed_set: bool = False) -> Answer:
         """Identify a photo's main face. With `closed_set`, the nearest person is named, however far."""
-        return self._identify(image, closed_set, all_faces=False)[0]
+        with self._lock:
+            return self._identifier(closed_set, all_faces=False).identify(image)[0]
 
     def identify_all(self, image: Image, closed_set: bool = False) -> list[Answer]:
         """Return an answer for each face, the main one first. No two faces get the same name.
 
         A photo without a face gets one answer that says so.
         """
-        return self._identify(image, closed_set, all_faces=True)
+        with self._lock:
+            return self._identifier(closed_set, all_faces=True).identify(image)
+
+    def identify_many(self, images: PathLike | Iterable[Image], closed_set: bool = False) -> list[Answer]:
+        """Identify the main face of each photo, on all cores, with a progress bar in a terminal.
+
+        `images` is a folder or any iterable of photos. The answers are in the same order, and a photo that
+        cannot be decoded gets the status "unreadable".
+        """
+        if isinstance(images, str | os.PathLike):
+            images = list(expand_folders([os.fspath(to_path(images))]))
+        results = self.identify_each(as_photos(images), closed_set)
+        return [result.answer if isinstance(result, Unreadable) else result[0] for result in results]
+
+    def identify_each(
+        self, images: Iterable[Image], closed_set: bool = False, all_faces: bool = False
+    ) -> Iterator[list[Answer] | Unreadable]:
+        """Yield each photo's answers as they are ready, or why it is unreadable. See `identify_many`."""
+        results = self._identifier(closed_set, all_faces).identify_each(images)
+        total = len(images) if isinstance(images, Sized) else None
+        yield from tqdm(results, total=total, unit="photo", delay=1, leave=False, disable=None)
 
     def caveats(self) -> list[str]:
         """Return what to know about the threshold before relying on `identify`."""
@@ -204,10 +227,12 @@ class Gallery:
             self._calibration_is_unsaved = False
             return lines
 
-    def _identify(self, image: Image, closed_set: bool, all_faces: bool) -> list[Answer]:
+    def _identifier(self, closed_set: bool, all_faces: bool) -> PhotoIdentifier:
         with self._lock:
             fitted = self._calibrated_recognizer()
-            return identify_faces(image, self._require_contents().preprocessor, fitted, closed_set, all_faces)
+            return PhotoIdentifier(
+                self._require_contents().preprocessor, fitted, self._lock, closed_set, all_faces
+            )
 
     def _calibrated_recognizer(self) -> FittedRecognizer:
         """Return the recognizer, which is checked, fitted and if need be calibrated on first use."""

@@ -21,7 +21,7 @@ from fewface.datasets.listing.records import Listing, Record
 from fewface.datasets.listing.roles import DatasetEntry, records_from_entries
 from fewface.datasets.readers.archives import walk_files
 from fewface.errors import InputError
-from fewface.imaging.decode import MAX_FILE_BYTES, MAX_MEGAPIXELS, UnreadableImage
+from fewface.imaging.decode import MAX_FILE_BYTES, MAX_MEGAPIXELS, PhotoSource, UnreadableImage
 
 Image = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | Pillow.Image | np.ndarray
 ByPerson = Mapping[str, Image | Iterable[Image]]  # Each person's name, with one photo or several.
@@ -51,11 +51,8 @@ def path_of(image: Image) -> str | None:
     return os.fspath(image) if isinstance(image, str | os.PathLike) else None
 
 
-def to_decoder_input(image: Image) -> Path | bytes:
-    """Return a photo as the path or the bytes that the decoder takes.
-
-    Pixels are encoded as a lossless TIFF, so that every form of a photo is decoded alike.
-    """
+def to_decoder_input(image: Image) -> PhotoSource:
+    """Return a photo as the decoder takes it. A PIL image becomes a lossless TIFF file."""
     if path := path_of(image):
         return to_path(path)
     if isinstance(image, bytes | bytearray | memoryview):
@@ -74,15 +71,26 @@ def to_decoder_input(image: Image) -> Path | bytes:
             "An array must be uint8 of shape (height, width, 3) for RGB or (height, width) for grey, "
             f"and this is {image.dtype} of shape {image.shape}."
         )
-    return _encode_as_tiff(Pillow.fromarray(image[..., 0] if image.shape[2:] == (1,) else image))
+    _require_within_limit(*image.shape[:2])
+    return image[..., 0] if image.shape[2:] == (1,) else image
+
+
+def _to_file(image: Image) -> Path | bytes:
+    """Return a photo as the path or the content of a file."""
+    source = to_decoder_input(image)
+    return _encode_as_tiff(Pillow.fromarray(source)) if isinstance(source, np.ndarray) else source
+
+
+def _require_within_limit(height: int, width: int) -> None:
+    if height * width > MAX_MEGAPIXELS["TIFF"] * 10**6:
+        raise UnreadableImage(
+            "The image", f"it has more than the limit of {MAX_MEGAPIXELS['TIFF']} megapixels"
+        )
 
 
 def _encode_as_tiff(image: Pillow.Image) -> bytes:
     """Return an image as an upright, uncompressed TIFF file, and leave the caller's object as it is."""
-    if image.width * image.height > MAX_MEGAPIXELS["TIFF"] * 10**6:
-        raise UnreadableImage(
-            "The image", f"it has more than the limit of {MAX_MEGAPIXELS['TIFF']} megapixels"
-        )
+    _require_within_limit(image.height, image.width)
     file = io.BytesIO()
     try:
         image = image.copy()  # This also decodes one that was only opened.
@@ -142,14 +150,14 @@ class GivenPhotos(NamedTuple):
         for person, person_photos in photos.items():
             if not isinstance(person, str) or not loose_name_key(person):
                 raise InputError(f"A person's name must be some text, not {person!r:.60}.")
-            if not (images := _as_photo_list(person_photos)):
+            if not (images := list(as_photos(person_photos))):
                 raise InputError(f"{person!r} has no photo.")
             for number, image in enumerate(images, 1):
                 name = path_of(image) or f"photo {number} of {person}"
                 if name in sources:  # A group photo may be given for several people.
                     name = f"{name} (for {person})"
                 entries.append(DatasetEntry(name, person))
-                sources[name] = to_decoder_input(image)
+                sources[name] = _to_file(image)
         if not entries:
             raise InputError("There are no photos.")
         hashes = {name: hashlib.sha256(_read_bytes(source)).hexdigest() for name, source in sources.items()}
@@ -162,14 +170,14 @@ class GivenPhotos(NamedTuple):
         return ((record, _read_bytes(self.sources[record.name])) for record in records)
 
 
-def _as_photo_list(photos: Any) -> list[Image]:
-    """Return one photo, or several, as a list. An array with four axes is a stack of photos."""
+def as_photos(photos: Any) -> Iterable[Image]:
+    """Return one photo, or several, as an iterable. An array with four axes is a stack of photos."""
     if isinstance(photos, np.ndarray):
         is_single = photos.ndim < 4
     else:
         is_file = isinstance(photos, str | bytes | bytearray | memoryview) or hasattr(photos, "read")
         is_single = is_file or not isinstance(photos, Iterable)
-    return [photos] if is_single else list(photos)
+    return [photos] if is_single else photos
 
 
 def _read_bytes(source: Path | bytes) -> bytes:

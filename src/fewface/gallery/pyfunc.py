@@ -19,8 +19,6 @@ from mlflow.pyfunc.model import PythonModel
 from mlflow.types import ColSpec, Schema
 
 from fewface.gallery.gallery import Gallery
-from fewface.gallery.identification import Answer, unreadable_answer
-from fewface.imaging.decode import UnreadableImage
 
 _GALLERY_FILE = "faces.gallery"  # The user's name for the file may be a person's.
 _SCRIPT_FILE = "model.py"
@@ -49,25 +47,20 @@ class GalleryModel(PythonModel):
         self._gallery.caveats()  # This fits the method, so a missing face model fails now, not in a request.
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        answers: list[Any] = [self._identify(text) for text in model_input["image"]]
+        # The gallery gets only bytes, since it would take a string for a path.
+        answers: list[Any] = self._gallery.identify_many(map(_decode_base64, model_input["image"]))
         columns = _OUTPUT.input_names()
         rows = [[_finite_or_none(answer[name]) for name in columns] for answer in answers]
         # With any other dtype, pandas turns None into NaN, which MLflow would send as invalid JSON.
         return pd.DataFrame(rows, index=model_input.index, columns=columns, dtype=object)
-
-    def _identify(self, text: Any) -> Answer:
-        """Identify one file. The gallery gets only bytes, since it would take a string for a path."""
-        if content := _decode_base64(text):
-            with suppress(UnreadableImage):
-                return self._gallery.identify(content)
-        return unreadable_answer("")
 
 
 def save_model(gallery: Gallery, folder: Path) -> None:
     """Write a gallery as an MLflow model into the new `folder`. Any outside code in it must be trusted."""
     folder = folder.absolute()
     description = gallery.describe()
-    needs_onnx = description["weights_sha256"] or description["detector"] == "yunet"
+    inputs = description["input"].get("inputs", [description["input"]])
+    needs_hub = any(settings.get("repository") for settings in inputs)
     with tempfile.TemporaryDirectory() as scratch:
         # Unlike a copy of the file, this records where the gallery's code and face model are now.
         gallery.save(Path(scratch, _GALLERY_FILE))
@@ -81,7 +74,7 @@ def save_model(gallery: Gallery, folder: Path) -> None:
                 artifacts={"gallery": _GALLERY_FILE},
                 model_config={"trust_code": bool(description["outside_code"])},
                 signature=ModelSignature(Schema([ColSpec("string", "image")]), _OUTPUT),
-                pip_requirements=[f"fewface{'[deep]' if needs_onnx else ''}=={version('fewface')}"],
+                pip_requirements=[f"fewface{'[deep]' if needs_hub else ''}=={version('fewface')}"],
             )
     # MLflow records the script's absolute path, but uses only its name.
     model = Model.load(folder)
@@ -89,12 +82,12 @@ def save_model(gallery: Gallery, folder: Path) -> None:
     model.save(folder / "MLmodel")
 
 
-def _decode_base64(text: Any) -> bytes | None:
-    """Return the bytes that a text encodes, ignoring line breaks, or None if it is not base64."""
+def _decode_base64(text: Any) -> bytes:
+    """Return the bytes that a text encodes, ignoring line breaks, or none if it is not base64."""
     if isinstance(text, str):
         with suppress(ValueError):
             return base64.b64decode("".join(text.split()), validate=True)
-    return None
+    return b""
 
 
 def _finite_or_none(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Decoding an image file to the upright RGB pixels that a viewer shows, within a memory limit."""
 
 import io
+import mimetypes
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -9,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from pi_heif import register_heif_opener
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
-from pillow_heif import register_heif_opener
 
 from fewface.errors import InputError
 from fewface.imaging import metadata
@@ -31,9 +32,13 @@ MAX_MEGAPIXELS = {
     **dict.fromkeys(("WEBP", "JPEG2000"), 50),
 }
 
+PhotoSource = Path | bytes | np.ndarray
+"""A photo's file, its content, or its uint8 pixels in grey, RGB or RGBA."""
+
+_VIDEO = 'it is a video. To identify the people in its frames, see "Video and webcams" in docs/own-photos.md'
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "HEIF", "JPEG2000")
 _END_OF_JPEG = b"\xff\xd9"
-_STRIP_PIXELS = 2_000_000  # An image is converted in strips of about this size, to save memory.
+_STRIP_PIXELS = MAX_SIDE**2  # An image is converted in strips of about this size, to save memory.
 # For each EXIF orientation: the transposition that makes the image upright, whether the upright rows are
 # stored as columns, and whether they are stored in reverse order.
 _ORIENTATIONS: dict[object, tuple[Image.Transpose, bool, bool]] = {
@@ -112,8 +117,10 @@ def read_image(source: Path | str | bytes) -> np.ndarray:
     return read_photo(source, MAX_SIDE).rgb
 
 
-def read_photo(source: Path | str | bytes, max_side: int) -> ReducedPhoto:
+def read_photo(source: PhotoSource | str, max_side: int) -> ReducedPhoto:
     """Decode a photo, halved until no side exceeds `max_side`. Raise `UnreadableImage` on any failure."""
+    if isinstance(source, np.ndarray):
+        return _from_array(source, max_side)
     try:
         n_bytes = len(source) if isinstance(source, bytes) else Path(source).stat().st_size
         if n_bytes > MAX_FILE_BYTES:
@@ -129,7 +136,21 @@ def read_photo(source: Path | str | bytes, max_side: int) -> ReducedPhoto:
         problem = "it is empty, damaged or not in a known image format"
     except Exception as error:  # Decoders raise almost anything on damaged data.
         problem = getattr(error, "strerror", None) or f"it is damaged ({' '.join(str(error).split())})"
-    raise UnreadableImage("The image" if isinstance(source, bytes) else str(source), problem)
+    if isinstance(source, bytes):
+        raise UnreadableImage("The image", problem)
+    raise UnreadableImage(str(source), _VIDEO if _is_video(Path(source)) else problem)
+
+
+def _is_video(path: Path) -> bool:
+    return path.is_file() and str(mimetypes.guess_type(path.name)[0]).startswith("video/")
+
+
+def _from_array(pixels: np.ndarray, max_side: int) -> ReducedPhoto:
+    """Return what decoding a lossless file of these pixels would give."""
+    if pixels.shape[2:] == (3,) and max(pixels.shape[:2]) <= max_side:
+        return ReducedPhoto(pixels.copy(), 1)
+    image = Image.fromarray(pixels)
+    return ReducedPhoto(_upright_pixels(image, b"", max_side), _reduction_factor(image, max_side))
 
 
 def _decode_with_retry(content: bytes, max_side: int) -> ReducedPhoto:
@@ -244,7 +265,14 @@ def _upright_pixels(image: Image.Image, exif: bytes, max_side: int) -> np.ndarra
     to_8_bit = _converter_to_8_bit(image)
     factor = _reduction_factor(image, max_side)
     strips = (to_8_bit(strip) for strip in _upright_strips(image, orientation, factor))
-    return np.concatenate([np.asarray(strip.reduce(factor).convert("RGB")) for strip in strips])
+    return np.concatenate([_reduced_rgb(strip, factor) for strip in strips])
+
+
+def _reduced_rgb(image: Image.Image, factor: int) -> np.ndarray:
+    """Return an 8-bit image's reduced RGB pixels. Pillow would copy it even where there is nothing to do."""
+    if factor > 1:
+        image = image.reduce(factor)
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def _orientation(image: Image.Image, exif: bytes) -> object:
@@ -265,7 +293,8 @@ def _upright_strips(image: Image.Image, orientation: object = None, factor: int 
         low, high = top, min(top + step, height)
         if backwards:
             low, high = height - high, height - low
-        strip = image.crop((low, 0, high, width) if sideways else (0, low, width, high))
+        box = (low, 0, high, width) if sideways else (0, low, width, high)
+        strip = image if step >= height else image.crop(box)
         yield strip if transposition is None else strip.transpose(transposition)
 
 

@@ -14,6 +14,14 @@ def resize_image(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     return cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
 
 
+def resize_quickly(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """Resize an image in a time that depends only on `shape`. Very fine detail may alias."""
+    height, width = shape
+    if height * width >= image.shape[0] * image.shape[1] / 4:
+        return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+    return resize_image(cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_LINEAR), shape)
+
+
 def shrink_to_fit(image: np.ndarray, max_side: int) -> np.ndarray:
     """Return an image scaled down, if necessary, so that neither side is longer than `max_side`."""
     height, width = image.shape[:2]

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from fewface.errors import InputError
+from fewface.imaging.opencv_version import require_opencv_4
 
 
 def hog_features(images: np.ndarray, cell: int, bins: int, block: int = 1) -> np.ndarray:
@@ -29,6 +30,7 @@ def hog_features(images: np.ndarray, cell: int, bins: int, block: int = 1) -> np
             f"HOG cells of {cell} pixels, in blocks of {block}x{block}, do not tile an image of "
             f"{height}x{width}. Change the cell, or resize to {'x'.join(map(str, valid_size))}."
         )
+    require_opencv_4()
     descriptor = cv2.HOGDescriptor((width, height), (side, side), (cell, cell), (cell, cell), bins)
     features = np.empty((len(images), descriptor.getDescriptorSize()), np.float32)
     for row, image in zip(features, images, strict=True):

@@ -21,13 +21,14 @@ class ModelFile(NamedTuple):
 class FaceModel(NamedTuple):
     """A pretrained face model that `fewface models get` can set up."""
 
-    name: str  # This is also the `kind` of the input that runs the model.
+    name: str  # This is also the `kind` of the input that runs the model, if it `identifies`.
     title: str  # `fewface models` prints this and the next two, each followed by a full stop.
     terms: str
     accuracy: str
     detector: str  # The name of the detector that comes with the model.
     files: tuple[ModelFile, ...]
-    package: str = "cv2"  # The module that must be importable to run the model.
+    identifies: bool = True  # Whether it has a network that gives embeddings, besides its detector.
+    package: str = "onnxruntime"  # The module that must be importable to run the model.
     install: str = ""  # The commands that install that module.
 
     @property
@@ -44,11 +45,11 @@ def _dlib_file(name: str, sha256: str, size: int, optional: bool = False) -> Mod
     return ModelFile(name, f"{_DLIB_MODELS_URL}/{name}.bz2", sha256, size, optional)
 
 
-SFACE = FaceModel(
-    name="sface",
-    title="OpenCV's YuNet detector and SFace network. Recommended: it needs no other package",
-    terms="YuNet: MIT. SFace: Apache-2.0",
-    accuracy="OpenCV quotes 99.60% on LFW's pairs. In fewface it is unmeasured",
+YUNET = FaceModel(
+    name="yunet",
+    title="OpenCV's YuNet detector alone, for `--detector yunet` and for aligning the faces of an ONNX model",
+    terms="MIT",
+    accuracy="It finds faces, and does not identify them. docs/face-finding.md has its figures",
     detector="yunet",
     files=(
         _opencv_file(
@@ -57,6 +58,18 @@ SFACE = FaceModel(
             "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
             232_589,
         ),
+    ),
+    identifies=False,
+)
+
+SFACE = FaceModel(
+    name="sface",
+    title="OpenCV's YuNet detector and SFace network. Recommended: it needs no other package",
+    terms="YuNet: MIT. SFace: Apache-2.0",
+    accuracy="OpenCV quotes 99.60% on LFW's pairs. In fewface it is unmeasured",
+    detector="yunet",
+    files=(
+        *YUNET.files,
         _opencv_file(
             "face_recognition_sface",
             "face_recognition_sface_2021dec.onnx",
@@ -85,7 +98,7 @@ DLIB = FaceModel(
         ),
         _dlib_file(
             "mmod_human_face_detector.dat",
-            "4cb19393e2fbaf2b1609a9319ad5386618c886a6234ec1b971f3e87c85d87fe6",
+            "be467b1a76f482693de3b0f6a1ff91d092319be71523d4d4b0628f6a53fcb87a",
             729_940,
             optional=True,
         ),
@@ -95,7 +108,7 @@ DLIB = FaceModel(
     "or `conda install -c conda-forge dlib`",
 )
 
-MODELS = {model.name: model for model in (SFACE, DLIB)}
+MODELS = {model.name: model for model in (SFACE, DLIB, YUNET)}
 
 
 def model_by_name(name: str) -> FaceModel:

@@ -16,27 +16,39 @@ from fewface.models.locations import model_cache_folder
 def fetch_model_files(model: FaceModel, source: Path | None = None) -> Iterator[str]:
     """Put each missing or damaged file of a model into the cache, and yield a progress message for each.
 
-    The files are copied from the folder `source` if it is given, and are otherwise downloaded.
+    The files are copied from the folder `source` if it is given, and are otherwise downloaded. An optional
+    file that cannot be had is left out.
     """
     for file in model.files:
         target = model_cache_folder(model) / file.name
-        if target.is_file() and sha256_of(target) == file.sha256:
-            yield f"{file.name} is already in the cache."
-        elif source:
-            copy = _find_copy(file, source)
-            yield f"Copying {copy}"
-            _install(copy, file, target, origin=str(copy))
-        else:
-            endpoint = (os.environ.get("HF_ENDPOINT") or HUGGING_FACE_URL).rstrip("/")
-            url = file.url.replace(HUGGING_FACE_URL, endpoint)
-            yield f"Downloading {url}"
-            with tempfile.TemporaryDirectory() as scratch:
-                downloaded = Path(scratch, url.rpartition("/")[2])
-                try:
-                    download(url, None, downloaded)
-                except InputError as error:
-                    raise InputError(f"{error}\n{_manual_download_advice(model)}") from error
-                _install(downloaded, file, target, origin=f"The download from {url}")
+        try:
+            yield from _fetch_file(model, file, target, source)
+        except InputError as error:
+            if not file.optional:
+                raise
+            target.unlink(missing_ok=True)  # It is not the published file.
+            yield str(error).splitlines()[0]
+            yield f"{model.name} works without that file, but finds fewer faces."
+
+
+def _fetch_file(model: FaceModel, file: ModelFile, target: Path, source: Path | None) -> Iterator[str]:
+    if target.is_file() and sha256_of(target) == file.sha256:
+        yield f"{file.name} is already in the cache."
+    elif source:
+        copy = _find_copy(file, source)
+        yield f"Copying {copy}"
+        _install(copy, file, target, origin=str(copy))
+    else:
+        endpoint = (os.environ.get("HF_ENDPOINT") or HUGGING_FACE_URL).rstrip("/")
+        url = file.url.replace(HUGGING_FACE_URL, endpoint)
+        yield f"Downloading {url}"
+        with tempfile.TemporaryDirectory() as scratch:
+            downloaded = Path(scratch, url.rpartition("/")[2])
+            try:
+                download(url, None, downloaded)
+            except InputError as error:
+                raise InputError(f"{error}\n{_manual_download_advice(model)}") from error
+            _install(downloaded, file, target, origin=f"The download from {url}")
 
 
 def _find_copy(file: ModelFile, folder: Path) -> Path:

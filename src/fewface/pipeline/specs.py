@@ -176,6 +176,7 @@ class ExtractionSpec(Spec):
 
     faces: Output
     input: AnyInput
+    detector: str  # For a face model, the detector that has aligned the faces.
     trace: str | None
     cache: str  # The folder of each photo's vector. Its name is a key, which stands for the input.
     folder: Path

@@ -69,6 +69,18 @@ def portraits() -> NDArray[np.uint8]:
     return np.stack([np.stack(by_person, axis=1)] * 3, axis=-1)
 
 
+@cache
+def portrait_eyes() -> np.ndarray:
+    """Return the eyes in each person's first three `portraits`, indexed by photo, person and eye."""
+    photos = np.concatenate(portraits()[: N_ORDINARY // N_PEOPLE])
+    return _cached_for_each(photos, _find_eyes, "eyes").reshape(-1, N_PEOPLE, 2)
+
+
+def with_skin_tint(rgb: np.ndarray) -> NDArray[np.uint8]:
+    """Return grey RGB images in the colour of skin."""
+    return (rgb * np.array(_SKIN_TINT)).clip(0, 255).astype(np.uint8)
+
+
 def cohort_faces(view: View, style: CropStyle = "aligned", n_faces: int | None = None) -> NDArray[np.uint8]:
     """Return all cohort faces, or the first `n_faces`. The view "head" is aligned in every style."""
 
@@ -115,9 +127,8 @@ def _find_eyes(rgb: np.ndarray) -> np.ndarray:
 def _photos() -> list[tuple[np.ndarray, np.ndarray]]:
     """Return each cohort photo with its eye positions."""
     photos = np.concatenate(portraits()[: N_ORDINARY // N_PEOPLE])
-    all_eyes = _cached_for_each(photos, _find_eyes, "eyes")
-    photos[1::2] = (photos[1::2] * np.array(_SKIN_TINT)).clip(0, 255)
-    ordinary = list(zip(photos, all_eyes, strict=True))
+    photos[1::2] = with_skin_tint(photos[1::2])
+    ordinary = list(zip(photos, np.concatenate(portrait_eyes()), strict=True))
     rng, degraded = np.random.default_rng(0), []
     for number in range(N_PER_DEGRADATION * len(DEGRADATIONS)):
         rgb, eyes = ordinary[number % N_ORDINARY]

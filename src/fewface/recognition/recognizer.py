@@ -30,7 +30,6 @@ Samples = NDArray[Any]
 If the input has several parts, as in a fusion, each sample is a record with a field for each part.
 """
 
-_LOCATION_SETTINGS = ("weights", "path")  # They say where a model is, and its digest says which one it is.
 _LARGEST_SCORE = 1e38  # It stands for an infinite score, which neither statistics nor JSON can hold.
 
 
@@ -66,13 +65,20 @@ class Recognizer:
     seed: int
     weights: str  # A digest of the input's model files.
     _cohorts: dict[CropStyle, Samples] = field(default_factory=dict, init=False, repr=False)
+    _extractors: dict[str, Extractor] = field(default_factory=dict, init=False, repr=False)
 
-    def samples(self, faces: Mapping[ImageView, NDArray[np.uint8]]) -> Samples:
-        """Return a sample for each face. `faces` has a stack of the same faces in each of `views`."""
+    def samples(self, faces: Mapping[ImageView, NDArray[np.uint8]], detector: str = "") -> Samples:
+        """Return a sample for each face. `faces` has a stack of the same faces in each of `views`.
+
+        `detector` names the detector that aligned them, if that is known.
+        """
         with reraise_as_input_error(self.name):
             stacks = zip(self.parts, (faces[view] for view in self.views), strict=True)
             return join_parts(
-                [part._extract(stack) if part.input.is_expensive else stack for part, stack in stacks]
+                [
+                    part._extractor(detector)(stack) if part.input.is_expensive else stack
+                    for part, stack in stacks
+                ]
             )
 
     def fit(self, samples: Samples, names: Sequence[str], scorer: Any = None) -> "FittedRecognizer":
@@ -101,7 +107,7 @@ class Recognizer:
     def features(self, samples: Samples) -> list[NDArray[np.float32]]:
         """Return the feature vectors of each part of the input."""
         return [
-            (stored if part.input.is_expensive else part._extract(stored)).astype(np.float32)
+            (stored if part.input.is_expensive else part._extractor()(stored)).astype(np.float32)
             for part, stored in zip(self.parts, split_parts(samples), strict=True)
         ]
 
@@ -114,7 +120,9 @@ class Recognizer:
         if style not in self._cohorts:
             with reraise_as_input_error(self.name):
                 if isinstance(self.input, FaceModelInput):
-                    self._cohorts[style] = cohort_embeddings(self._extract, self.sample_type + self.weights)
+                    self._cohorts[style] = cohort_embeddings(
+                        self._extractor(), self.sample_type + self.weights
+                    )
                 else:
                     self._cohorts[style] = self.samples({v: cohort_faces(v, style) for v in self.views})
         return self._cohorts[style]
@@ -149,8 +157,7 @@ class Recognizer:
         """Return a string that is equal for recognizers that can use each other's samples."""
 
         def of_part(part: Input) -> str:
-            settings = {k: v for k, v in part.row_settings().items() if k not in _LOCATION_SETTINGS}
-            return repr(settings) if part.is_expensive else part.view
+            return repr(part.sample_settings()) if part.is_expensive else part.view
 
         return " and ".join(map(of_part, self.input.parts))
 
@@ -159,9 +166,13 @@ class Recognizer:
         """Return the import paths that are not fewface's own estimators."""
         return [path for path in self.recipe.code if not is_builtin(path)] + self.input.user_code_paths
 
-    @cached_property
-    def _extract(self) -> Extractor:
-        return self.input.extractor(self.folder)
+    def _extractor(self, detector: str = "") -> Extractor:
+        """Return the input's extractor for the faces that a detector has aligned. It is loaded only once."""
+        if not (self.input.face_model and detector == self.input.face_model.detector):
+            detector = ""  # Only a model's own detector can save it any work.
+        if detector not in self._extractors:
+            self._extractors[detector] = self.input.extractor_for(detector, self.folder)
+        return self._extractors[detector]
 
 
 @dataclass(frozen=True, eq=False)

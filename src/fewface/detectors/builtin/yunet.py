@@ -1,89 +1,113 @@
-"""YuNet, the detector of the face model `sface`, run through OpenCV's FaceDetectorYN."""
+"""The YuNet detector. It scans a small copy of a photo first, and looks again at each small or doubtful face.
 
-import threading
+The constants were tuned on other faces than `docs/face-finding.md` reports on.
+"""
+
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-import cv2
 import numpy as np
 
-from fewface.detectors.base import SURE_CONFIDENCE, Detection, Detector, deduplicate, fit_eyes, scan_at_scale
-from fewface.models.catalog import SFACE
-from fewface.models.locations import damaged_weights_error
+from fewface.detectors.base import (
+    SURE_CONFIDENCE,
+    Detection,
+    Detector,
+    deduplicate,
+    fit_eyes,
+    prominence,
+    scan_at_scale,
+)
+from fewface.imaging.geometry import resize_quickly, warp_window
+from fewface.models.yunet import MEAN_LANDMARKS, YuNet, YuNetDetection
 
-# The eyes, the nose and the mouth's corners of an average face whose eyes lie at 0 and 1, as SFace has them.
-MEAN_LANDMARKS = np.array([0, 1, 0.5 + 0.572j, 0.086 + 1.155j, 0.914 + 1.155j])
-# A photo is scanned with its long side shrunk to each of these, in pixels. YuNet was trained on faces of
-# about 10 to 300 pixels, so it finds a close-up only in the smaller copy.
-_SCAN_SIDES = (320, 1024)
-_WINDOW = 20  # The scan for small faces scales the smallest face to this many pixels.
-_MIN_SCORE = 0.8  # A detection with a lower score is dropped.
-_SURE_SCORE = 0.9  # A detection with this score is not in doubt. It is OpenCV's default threshold.
+# A photo is scanned with its long side shrunk to the first of these, in pixels, and if need be to the second.
+_COARSE_SIDE, _FINE_SIDE = 320, 960
+# A face with this prominence, in pixels of the coarse copy, outranks any that the coarse scan could miss.
+_UNRIVALLED_PROMINENCE = 10
+_WINDOW = 40  # The scan for small faces scales the smallest face to this many pixels.
+# That scan works in strips of this height, to bound its memory. They overlap by the size of the largest face
+# that the coarse scan could miss.
+_STRIP_HEIGHT, _STRIP_OVERLAP = 640, 128
+
+_CANDIDATE_SCORE = 0.5  # A detection with this score gets a second look.
+_MIN_SCORE = 0.8  # A face is kept with this score. Scenery reached 0.62.
+_MIN_SCORE_IF_SMALL = 0.85  # The finer scans need more, since they have more chances to be wrong.
+_MIN_SCORE_IF_ROTATED = 0.88  # A face that is upside down often scores above `_MIN_SCORE`.
+_SURE_SCORE = 0.9  # A face with this score is not in doubt. It is OpenCV's default threshold.
+_MIN_SIZE = 16  # In pixels of the photo. Enlarged, any round blob that is smaller can pass for a face.
+_CLEAR_SIZE = 48  # In pixels of the scanned copy. The score and landmarks of a smaller face are unreliable.
+_SECOND_LOOK_SIZE, _SECOND_LOOK_SIDE = 64, 128  # The sizes of the face and of its window in a second look.
 _BOX_SCALE = 1.2  # The ratio of the median box sizes of Haar and YuNet on ORL.
 
 
-def load(weights: Path, _: Path) -> Detector:
-    """Return the detector, given the files of the face model `sface`. The second is its embedding network."""
-    network = YuNet(weights)
-
-    def scan(rgb: np.ndarray) -> Iterator[Detection]:
-        for box, points, score in network(rgb):
-            confidence = float(np.interp(score, (0, _SURE_SCORE, 1), (0, SURE_CONFIDENCE, 1)))
-            yield Detection(box, fit_eyes(points, MEAN_LANDMARKS), confidence)
-
-    def scan_both_sizes(rgb: np.ndarray) -> list[Detection]:
-        scales = {min(1, side / max(rgb.shape[:2])) for side in _SCAN_SIDES}
-        return deduplicate(
-            [face for scale in sorted(scales) for face in scan_at_scale(rgb, scale, scan)], rgb.shape
-        )
-
-    def scan_rotated(rgb: np.ndarray) -> list[Detection]:
-        return [face for face in scan_both_sizes(rgb) if face.confidence >= SURE_CONFIDENCE]
-
-    def scan_small(rgb: np.ndarray, min_size: float, known: Sequence[Detection]) -> list[Detection]:
-        return [
-            face
-            for face in scan_at_scale(rgb, _WINDOW / min_size, scan)
-            if face.confidence >= SURE_CONFIDENCE
-        ]
-
-    return Detector(scan_both_sizes, scan_rotated, scan_small, parallel=True, box_scale=_BOX_SCALE)
+def load(weights: Path, *_: Path) -> Detector:
+    """Return the detector, given the files of the model `yunet` or `sface`."""
+    scanner = _YuNetScanner(YuNet(weights))
+    return Detector(
+        scanner.scan, scanner.scan_rotated, scanner.scan_small, parallel=True, box_scale=_BOX_SCALE
+    )
 
 
-class YuNetDetection(NamedTuple):
-    """A face as YuNet reports it. `box` is (left, top, width, height), and `score` runs from 0 to 1."""
+class _YuNetScanner:
+    """The loaded network. The public methods are the scans of a `Detector`."""
 
-    box: tuple[float, float, float, float]
-    points: np.ndarray  # Complex numbers x + iy, in the order of `MEAN_LANDMARKS`.
-    score: float
+    def __init__(self, network: YuNet) -> None:
+        self._network = network
 
+    def scan(self, rgb: np.ndarray) -> list[Detection]:
+        scale = _scale_to(_COARSE_SIDE, rgb)
+        faces = self._new_faces(rgb, scale, _MIN_SCORE)
+        if scale == 1 or any(scale * prominence(face, rgb.shape) >= _UNRIVALLED_PROMINENCE for face in faces):
+            return faces
+        return faces + self._new_faces(rgb, _scale_to(_FINE_SIDE, rgb), _MIN_SCORE_IF_SMALL, faces)
 
-class YuNet:
-    """The YuNet network. Calling it on an RGB image returns the faces, and threads may share it."""
+    def scan_rotated(self, rgb: np.ndarray) -> list[Detection]:
+        return self._new_faces(rgb, _scale_to(_COARSE_SIDE, rgb), _MIN_SCORE_IF_ROTATED)
 
-    def __init__(self, weights: Path) -> None:
-        self._weights = weights
-        # A network holds its working images, so each thread has its own.
-        self._per_thread = threading.local()
-        self(np.zeros((32, 32, 3), np.uint8))  # This reports a damaged file at once.
-
-    def __call__(self, rgb: np.ndarray) -> list[YuNetDetection]:
-        height, width = rgb.shape[:2]
-        # OpenCV pads to a multiple of 32, and the coarsest layer needs more than one cell.
-        bgr = np.pad(rgb[..., ::-1], [(0, max(0, 64 - height)), (0, max(0, 64 - width)), (0, 0)])
-        try:
-            if not hasattr(self._per_thread, "network"):
-                self._per_thread.network = cv2.FaceDetectorYN.create(
-                    str(self._weights), "", (320, 320), _MIN_SCORE
-                )
-            self._per_thread.network.setInputSize(bgr.shape[1::-1])
-            _, rows = self._per_thread.network.detect(np.ascontiguousarray(bgr))
-        except cv2.error as error:
-            raise damaged_weights_error(SFACE, self._weights) from error
-        if rows is None:
+    def scan_small(self, rgb: np.ndarray, min_size: float, known: Sequence[Detection]) -> list[Detection]:
+        scale = min(1, _WINDOW / min_size)
+        if scale <= _scale_to(_COARSE_SIDE, rgb):  # The ordinary scan has seen this much.
             return []
-        return [
-            YuNetDetection(tuple(row[:4]), np.array(row[4:14]).view(complex), row[14])
-            for row in rows.tolist()
-        ]
+        return self._new_faces(rgb, scale, _MIN_SCORE_IF_SMALL, known)
+
+    def _new_faces(
+        self, rgb: np.ndarray, scale: float, min_score: float, known: Sequence[Detection] = ()
+    ) -> list[Detection]:
+        """Return the faces that a scan at this scale finds, other than the `known` ones."""
+        min_confidence, faces = _confidence(min_score), []
+        for face in deduplicate(scan_at_scale(rgb, scale, self._candidates, resize_quickly), rgb.shape):
+            if face.size < _MIN_SIZE or any(map(face.overlaps, known)):
+                continue
+            if face.confidence < min_confidence or scale * face.size < _CLEAR_SIZE:
+                face = self._second_look(rgb, face)
+            if face.confidence >= min_confidence:
+                faces.append(face)
+        return faces
+
+    def _candidates(self, rgb: np.ndarray) -> Iterator[Detection]:
+        step = _STRIP_HEIGHT - _STRIP_OVERLAP
+        for top in range(0, max(1, len(rgb) - _STRIP_OVERLAP), step):
+            for face in self._network.detect(rgb[top : top + _STRIP_HEIGHT], _CANDIDATE_SCORE):
+                yield _to_detection(face).moved(top * 1j, 1) if top else _to_detection(face)
+
+    def _second_look(self, rgb: np.ndarray, candidate: Detection) -> Detection:
+        """Detect a face again, at the size that suits the network. If it is gone, its confidence is 0."""
+        step = candidate.size / _SECOND_LOOK_SIZE
+        window = warp_window(rgb, candidate.centre, step, (_SECOND_LOOK_SIDE, _SECOND_LOOK_SIDE))
+        origin = candidate.centre - step * (1 + 1j) * (_SECOND_LOOK_SIDE - 1) / 2
+        faces = (_to_detection(face).moved(origin, step) for face in self._network.detect(window, _MIN_SCORE))
+        return next(filter(candidate.overlaps, faces), candidate._replace(confidence=0))
+
+
+def _scale_to(side: int, rgb: np.ndarray) -> float:
+    """Return the factor that shrinks a photo's long side to at most `side` pixels."""
+    return min(1, side / max(rgb.shape[:2]))
+
+
+def _to_detection(face: YuNetDetection) -> Detection:
+    """Return a detection whose eyes are fitted to all five landmarks, which gives five-point alignment."""
+    return Detection(face.box, fit_eyes(face.points, MEAN_LANDMARKS), _confidence(face.score))
+
+
+def _confidence(score: float) -> float:
+    return float(np.interp(score, (0, _SURE_SCORE, 1), (0, SURE_CONFIDENCE, 1)))

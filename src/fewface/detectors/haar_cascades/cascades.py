@@ -6,6 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from fewface.imaging.opencv_version import require_opencv_4
+
 _per_thread = threading.local()  # A cascade holds its working images, so threads cannot share one.
 
 
@@ -20,6 +22,7 @@ def accepted_windows(
     """
     cascades = vars(_per_thread)
     if name not in cascades:
+        require_opencv_4()
         # OpenCV cannot open a path with accents on Windows, so it is handed the text.
         text = (Path(cv2.__file__).parent / "data" / f"haarcascade_{name}.xml").read_text("latin-1")
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)

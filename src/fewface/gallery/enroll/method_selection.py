@@ -15,6 +15,7 @@ from fewface.features.base import Input
 from fewface.gallery.contents import GalleryContents
 from fewface.gallery.enroll.validation import Validation, ValidationSet, validate
 from fewface.recognition.recognizer import Recognizer, UnsuitableMethod
+from fewface.recognition.self_test import tested_input
 
 _MAX_PEOPLE, _MAX_PHOTOS = 100, 500  # Methods are compared on a sample of at most this size.
 
@@ -51,9 +52,10 @@ def list_recognizers(file: ParamsFile, method: str | None) -> list[Recognizer]:
             if not all(_is_set_up(part, file.folder, required=bool(method)) for part in point.input.parts):
                 continue
             build_checked_model(point, file)
-            weights = point.input.weights_digest(file.folder)
+            spec = tested_input(point.input, file.folder)
+            weights = spec.weights_digest(file.folder)
             recognizers.append(
-                Recognizer(name, point.recipe, point.input, file.folder.absolute(), params.seed, weights)
+                Recognizer(name, point.recipe, spec, file.folder.absolute(), params.seed, weights)
             )
     if not recognizers:
         which = f"{method} is not" if method else f"None of the methods of {file.path} is"

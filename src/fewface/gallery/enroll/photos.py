@@ -186,8 +186,7 @@ class EnrollmentPhotos:
         ) as progress:
             for start in range(0, len(new), _BATCH_SIZE):
                 block_keys, images = zip(*new[start : start + _BATCH_SIZE], strict=True)
-                self._features.update(
-                    zip(block_keys, part.samples({part.views[0]: np.stack(images)}), strict=True)
-                )
+                samples = part.samples({part.views[0]: np.stack(images)}, self.preprocessor.detector)
+                self._features.update(zip(block_keys, samples, strict=True))
                 progress.update(len(block_keys))
         return np.array([self._features[key] for key in keys])

@@ -57,6 +57,8 @@ def start(command: list[str], variables: Mapping[str, str]) -> subprocess.Popen[
 
 def delegate(arguments: list[str]) -> int | None:
     """Have the fork server run a job, and return its exit status, or None if no server accepts the job."""
+    if ADDRESS_VARIABLE not in os.environ:  # No server runs on Windows, which has no AF_UNIX either.
+        return None
     with socket.socket(socket.AF_UNIX) as connection:
         try:
             connection.connect(os.environ[ADDRESS_VARIABLE])
@@ -64,7 +66,7 @@ def delegate(arguments: list[str]) -> int | None:
             connection.sendall(json.dumps([arguments, str(Path.cwd()), dict(os.environ)]).encode() + b"\n")
             if not connection.recv(1):
                 return None
-        except (KeyError, OSError):
+        except OSError:
             return None
         status = connection.recv(1)
         if not status:

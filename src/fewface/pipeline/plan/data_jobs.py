@@ -257,12 +257,14 @@ class DatasetJobs:
             parts = [self.features(part, timed, occlusion) for part in input_.joined]
             label = f"{_with_occlusion(self.name, occlusion)}: {input_.name}"
             return self.graph.add(JoinSpec(parts=parts), names, label, input_.key, n_bytes=n_bytes)
+        detector = self._detector.detector if input_.spec.face_model else ""
         spec = FeaturesSpec(
             faces=self.faces(input_.spec.view, occlusion, fixed_size),
             shards=[],
             input=input_.spec,
             trace=input_.code.trace,
-            cache=f"photos/{input_.key}",
+            detector=detector,
+            cache=f"photos/{digest(input_.key, detector)}",
             folder=self.graph.folder,
         )
         label = f"{self.graph.jobs[spec.faces].label}: {input_.name}"

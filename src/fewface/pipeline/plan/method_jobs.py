@@ -29,6 +29,7 @@ from fewface.pipeline.specs import (
     VerifySpec,
 )
 from fewface.recognition.estimators.recipe import Recipe
+from fewface.recognition.self_test import tested_input
 from fewface.search.memory_limit import check_matrix_fits
 from fewface.settings import Resources
 
@@ -119,6 +120,7 @@ class MethodJobs:
                     raise
                 self.setup_problems.add(str(error))
                 return None
+            spec = tested_input(spec, self.file.folder)
         threads = (spec.resources or Resources()).threads
         key = digest(spec.row_settings(), weights, code, threads, self.graph.step_digest("features"))
         return PlannedInput(name, spec, code, key)
@@ -139,7 +141,7 @@ class MethodJobs:
         modules = [type(input_).__module__ for input_ in (spec, *virtual_inputs)]
         code = self.graph.code_version([], fewface_modules=modules)
         key = digest([part.key for part in parts], [input_.settings() for input_ in virtual_inputs], code)
-        return PlannedInput(name, spec, code, key, parts)
+        return PlannedInput(name, tested_input(spec, self.file.folder), code, key, parts)
 
     def _plan_point(self, point: GridPoint, input_: PlannedInput) -> PlannedPoint:
         """Check a grid point by building its estimator, and return it with what the estimator can do."""

@@ -1,15 +1,14 @@
 """Preprocessing of one photo. Datasets, enrollment and identification all go through `DecodedPhoto`."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from fewface.detectors.alignment import FaceCrops, crop_face
+from fewface.detectors.alignment import FaceCrops, align_face, crop_face
 from fewface.detectors.base import Detection, Detector, main_face
 from fewface.detectors.face_search import detect_faces
-from fewface.imaging.decode import FINE_SIDE, MAX_SIDE, ReducedPhoto, read_photo
+from fewface.imaging.decode import FINE_SIDE, MAX_SIDE, PhotoSource, ReducedPhoto, read_photo
 from fewface.imaging.frames import COLOUR_CROP, GREY_CROP, ImageView
 from fewface.imaging.geometry import resize_image, shrink_to_fit, to_grey
 
@@ -28,6 +27,10 @@ class FoundFace(NamedTuple):
         """Return the face's aligned crops."""
         return crop_face(self.photo.rgb, "detect", self.detection)
 
+    def aligned_in(self, view: ImageView) -> np.ndarray:
+        """Return just one of the `aligned` crops."""
+        return align_face(self.photo.rgb, self.detection, grey=view == "grey")
+
     @property
     def box(self) -> list[int]:
         """Return the left, top, width and height of the part inside the photo, in pixels of its file."""
@@ -40,7 +43,7 @@ class FoundFace(NamedTuple):
 class DecodedPhoto:
     """A photo and its faces. The results depend only on the file's content and on the detector."""
 
-    def __init__(self, source: Path | bytes, detector: Detector) -> None:
+    def __init__(self, source: PhotoSource, detector: Detector) -> None:
         self.photo = read_photo(source, MAX_SIDE)
         self._source, self._detector = source, detector
         self._upright_faces: Sequence[Detection] | None = None

@@ -1,9 +1,7 @@
 """The preprocessed photos of a dataset, cached one by one under the hash of their content."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -20,11 +18,10 @@ from fewface.detectors.face_search import is_clear_subject
 from fewface.files.array_cache import load_cached_arrays, save_arrays
 from fewface.imaging.decode import UnreadableImage
 from fewface.imaging.duplicates import pixel_digest, sketch
-from fewface.imaging.threads import thread_count
+from fewface.imaging.threads import map_in_threads, photo_thread_count
 from fewface.recognition.preprocessing.photo import DecodedPhoto
 
 _SMALLEST_OTHER_FACE = 1 / 3  # A face below this share of the main face's size is not the photo's subject.
-_MAX_THREADS = 8  # Each thread may hold a whole decoded photo.
 
 Depth = Literal["whole", "colour", "heads", "searched"]
 """How far a photo is preprocessed.
@@ -89,7 +86,7 @@ class PhotoCache:
         self._preprocess = partial(_preprocess, depth=depth, detector=detector, other_faces=other_faces)
         # With a detector that cannot run in parallel, threads would wait, and that would inflate the timings.
         single_threaded = depth in ("heads", "searched") and not detector.parallel
-        self._threads = 1 if single_threaded else min(thread_count(), _MAX_THREADS)
+        self._threads = 1 if single_threaded else photo_thread_count()
         self._in_memory: dict[str, Entry] = {}
         self._problems: dict[str, str] = {}
 
@@ -114,7 +111,7 @@ class PhotoCache:
                 new.append(records[row])
             else:
                 metadata[row] = cached
-        done = _run_in_threads(work, self._read(listing, new), self._threads)
+        done = map_in_threads(lambda task: work(*task), self._read(listing, new), self._threads)
         for _ in tqdm(
             done, desc=listing.source, total=len(new), unit="photo", delay=1, mininterval=0.5, disable=None
         ):
@@ -190,20 +187,3 @@ def _preprocess(content: bytes, depth: Depth, detector: Detector, other_faces: b
                 [f.detection for f in faces], faces[0].photo.rgb.shape
             )
     return entry
-
-
-def _run_in_threads(
-    work: Callable[..., None], tasks: Iterable[tuple[Any, ...]], threads: int
-) -> Iterator[None]:
-    """Call `work` on each task in threads, and yield once per finished task.
-
-    Tasks are drawn only a little faster than they are done, so that few files are in memory at once.
-    """
-    running: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for task in tasks:
-            running.append(pool.submit(work, *task))
-            if len(running) > 2 * threads:
-                yield running.popleft().result()
-        for future in running:
-            yield future.result()

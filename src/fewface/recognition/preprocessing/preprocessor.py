@@ -14,9 +14,8 @@ from fewface.detectors.alignment import choose_crop_for_photo, crop_face
 from fewface.detectors.base import Detection, Detector
 from fewface.detectors.catalog import DEFAULT_DETECTOR, builtin_detectors, detector_files, load_detector
 from fewface.errors import InputError
+from fewface.imaging.decode import PhotoSource
 from fewface.imaging.frames import ImageView
-from fewface.imaging.threads import thread_count
-from fewface.kernels.pool import shared_thread_pool
 from fewface.loading import split_import_path
 from fewface.recognition.preprocessing.dataset import PreprocessedDataset
 from fewface.recognition.preprocessing.photo import DecodedPhoto, FoundFace, at_fixed_size, in_view
@@ -24,7 +23,7 @@ from fewface.recognition.preprocessing.photo_cache import Reader
 
 
 class Preprocessed(NamedTuple):
-    """The box of each face in a photo, with the main one first, and a stack of face images for each view.
+    """The box of each face that was found, with the main one first, and a stack of face images for each view.
 
     If no face was found, `boxes` is empty and the stacks hold the whole photo.
     """
@@ -44,23 +43,23 @@ class Preprocessor:
     crop_inferred: bool = False  # Whether fewface chose `crop` from the first photos, and not the user.
 
     def preprocess(
-        self, source: Path | bytes, views: Collection[ImageView], all_faces: bool = False
+        self, source: PhotoSource, views: Collection[ImageView], all_faces: bool = False
     ) -> Preprocessed:
-        """Decode a photo, find its faces, and align the main one or all of them."""
+        """Decode a photo, and align its main face or all its faces.
+
+        Without `all_faces`, the search ends once it is sure of the main face, and so may miss smaller ones.
+        """
         decoded = DecodedPhoto(source, self.loaded_detector)
         if self._crop_for(decoded) == "none":
             height, width = decoded.photo.rgb.shape[:2]
             whole = FoundFace(decoded.photo, Detection((0, 0, width, height)))
             return Preprocessed([whole.box], {v: at_fixed_size(decoded.uncropped(v))[None] for v in views})
-        if all_faces or not self.loaded_detector.parallel or thread_count() == 1 or decoded.needs_fine_copy():
-            faces = decoded.find_faces(down_to=0)
-            aligned = [face.aligned() for face in (faces if all_faces else faces[:1])]
-        else:  # Another thread counts the other faces while this one aligns the main face.
-            counting = shared_thread_pool(1).submit(decoded.find_faces, 0)
-            aligned = [face.aligned() for face in decoded.find_faces()[:1]]
-            faces = counting.result()
-        aligned = aligned or [crop_face(decoded.photo.rgb, "detect", None)]
-        images = {view: np.stack([in_view(face, view) for face in aligned]) for view in views}
+        faces = decoded.find_faces(down_to=0 if all_faces else None)
+        if not faces:
+            whole_photo = crop_face(decoded.photo.rgb, "detect", None)
+            return Preprocessed([], {view: in_view(whole_photo, view)[None] for view in views})
+        wanted = faces if all_faces else faces[:1]
+        images = {view: np.stack([face.aligned_in(view) for face in wanted]) for view in views}
         return Preprocessed([face.box for face in faces], images)
 
     def preprocess_all(
