@@ -11,7 +11,7 @@ datasets:
   yaleb:
     eye_level: 0.22
     protocols: [one-photo, covered, ten-galleries, own-generic-people, occluded]
-  lfw: {protocols: [one-photo, ten-galleries, with-strangers]}
+  lfw: {protocols: [one-photo, covered-photos, ten-galleries, with-strangers]}
   lfw-haar: {source: lfw, detector: haar, protocols: [without-deep, ablation]}  # This uses no face model.
   faces96: {protocols: [without-deep, ablation]}
   faces96-detected: {source: faces96, crop: detect, detector: haar, protocols: [without-deep, with-deep]}
@@ -30,6 +30,9 @@ protocols:
   covered:
     occlusion: {kind: [scarf, sunglasses, block], fraction: 0.4}
     methods: &three [fusion, dlib, robust-cnr]
+  covered-photos:  # The detector must find the occluded face too.
+    occlusion: {kind: [scarf, sunglasses, block], fraction: [0, 0.4], before_detection: true}
+    methods: [fusion, dlib, dlib-cnr, robust-cnr]
   with-deep:
     methods: *three
   ten-galleries:

@@ -64,6 +64,7 @@ rule split:
     input:
         photos=upstream("photos"),
         faces=upstream("faces"),
+        occluded=upstream("occluded"),
         distractors=upstream("distractors"),
         generic=upstream("generic"),
     output:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from fewface.errors import InputError, suggest
+from fewface.imaging.frames import GREY_CROP
 
 Occluder = Literal["sunglasses", "scarf", "block"]
 
@@ -30,31 +31,66 @@ def occlude(
     >>> int((occlude(face, "sunglasses", 0.2, np.random.default_rng(0)) != face).sum())
     20
     """
+    if image.ndim != 2:
+        raise InputError(f"Give one grey image as (height, width), not {image.shape}.")
+    is_hidden, levels = _draw_occluder(image.shape, kind, fraction, rng, eye_level)
+    return np.where(is_hidden, levels, image)
+
+
+def occlude_photo(
+    rgb: np.ndarray,
+    eyes: np.ndarray | None,
+    kind: Occluder,
+    fraction: float,
+    rng: np.random.Generator,
+    eye_level: float,
+) -> np.ndarray:
+    """Return a copy of an RGB photo with the occluder that `occlude` would draw on its aligned grey face.
+
+    `eyes` are the face's, as complex numbers x + iy. Without them, the whole photo counts as the face.
+    """
+    height, width = rgb.shape[:2]
+    is_hidden, levels = _draw_occluder(
+        (height, width) if eyes is None else GREY_CROP.shape, kind, fraction, rng, eye_level
+    )
+    if eyes is not None:
+        step = (eyes[1] - eyes[0]) / (GREY_CROP.right - GREY_CROP.left)
+        origin = eyes[0] - step * GREY_CROP.left
+        to_photo = np.array([[step.real, -step.imag, origin.real], [step.imag, step.real, origin.imag]])
+        layers = np.dstack([is_hidden, levels])
+        is_hidden, levels = cv2.split(
+            cv2.warpAffine(layers, to_photo, (width, height), flags=cv2.INTER_NEAREST)
+        )
+    return np.where(is_hidden[..., None], levels[..., None], rgb)
+
+
+def _draw_occluder(
+    shape: tuple[int, ...], kind: Occluder, fraction: float, rng: np.random.Generator, eye_level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mask of the pixels that an occluder hides in an image of this shape, and their levels."""
     if kind not in get_args(Occluder):
         raise InputError(f"There is no occluder {kind!r}. {suggest(kind, get_args(Occluder))}")
     if not 0 <= fraction <= 1:
         raise InputError(f"An occluder covers a fraction from 0 to 1, not {fraction}: write 40% as 0.4.")
-    if image.ndim != 2:
-        raise InputError(f"Give one grey image as (height, width), not {image.shape}.")
-    height, width = image.shape
-    area = round(fraction * image.size)
-    occluded = image.copy()
+    height, width = shape
+    area = round(fraction * (height * width))
+    is_hidden, levels = np.zeros(shape, bool), np.zeros(shape, np.uint8)
     if area == 0:
-        return occluded
+        return is_hidden, levels
     if kind == "sunglasses":
         pixels = np.argsort(_sunglasses_distance(height, width, eye_level), axis=None, kind="stable")[:area]
-        occluded.flat[pixels] = rng.integers(_DARKEST_LENS, _BRIGHTEST_LENS, area, endpoint=True)
-        return occluded
+        is_hidden.flat[pixels] = True
+        levels.flat[pixels] = rng.integers(_DARKEST_LENS, _BRIGHTEST_LENS, area, endpoint=True)
+        return is_hidden, levels
     if kind == "scarf":
-        region = np.s_[height - round(fraction * height) :, :]
+        is_hidden[height - round(fraction * height) :] = True
     else:
         rows = min(height, max(round(area**0.5), math.ceil(area / width)))
         columns = round(area / rows)
         top, left = rng.integers(height - rows + 1), rng.integers(width - columns + 1)
-        region = np.s_[top : top + rows, left : left + columns]
-    levels = rng.integers(256, size=(_TEXTURE_CELLS, _TEXTURE_CELLS), dtype=np.uint8)
-    occluded[region] = cv2.resize(levels, (width, height), interpolation=cv2.INTER_CUBIC)[region]
-    return occluded
+        is_hidden[top : top + rows, left : left + columns] = True
+    cells = rng.integers(256, size=(_TEXTURE_CELLS, _TEXTURE_CELLS), dtype=np.uint8)
+    return is_hidden, cv2.resize(cells, (width, height), interpolation=cv2.INTER_CUBIC)
 
 
 def _sunglasses_distance(height: int, width: int, eye_level: float) -> np.ndarray:

@@ -24,6 +24,7 @@ from fewface.imaging.occlusion import Occluder
 from fewface.pipeline.cache.store import key_of
 from fewface.pipeline.message import Message
 from fewface.recognition.estimators.recipe import Recipe
+from fewface.recognition.preprocessing.occluded_photos import PhotoOcclusion
 from fewface.recognition.preprocessing.photo_cache import Depth
 
 Output = str
@@ -90,6 +91,7 @@ class FindSpec(Spec):
     shard: Listing
     content_digest: str  # It stands for the shard in the key.
     depth: Depth
+    occlusion: PhotoOcclusion | None
     detector: str
     weights: str | None
     trace: str | None
@@ -107,7 +109,10 @@ class CropSpec(Spec):
 
     photos: Output
     shards: list[Output]  # The find jobs of a large dataset.
-    after: Output | None  # The crop job of the grey faces, whose cached detections this one reuses.
+    # The crop job of the grey faces, whose cached detections this one reuses. If this one is the first with
+    # its `occlusion`, it is that of the unoccluded faces.
+    after: Output | None
+    occlusion: PhotoOcclusion | None  # What is drawn on each photo first.
     view: View
     crop: Literal["auto", "none", "detect"]
     detector: str
@@ -142,11 +147,12 @@ class SplitSpec(Spec):
     """Give each photo its role in every repeat of a protocol."""
 
     wildcards = ("dataset", "protocol")
-    upstream = ("photos", "faces", "distractors", "generic")
+    upstream = ("photos", "faces", "occluded", "distractors", "generic")
     unkeyed = ("protocol",)
 
     photos: Output
     faces: Output
+    occluded: list[Output]  # If the protocol occludes photos, the crop job for each occlusion.
     distractors: Output | None  # The fetch job of the distractors' dataset.
     generic: list[Output]  # The fetch and crop jobs of another dataset that gives the generic people, if any.
     protocol: AnyProtocol

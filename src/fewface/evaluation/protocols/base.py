@@ -19,8 +19,10 @@ from fewface.settings import OneOrMore, ParamsSection, SubclassRegistry
 
 MAX_REPEATS = 1_000  # A safety limit on the splits of one case.
 
-OcclusionLevel = tuple[Occluder, float] | None
-"""An occluder and the fraction of each probe that it hides, or None for no occlusion."""
+ON_PHOTO = "-on-photo"  # The suffix of an occluder that is drawn on the photo, before the face is detected.
+
+OcclusionLevel = tuple[str, float] | None
+"""An occluder, with any suffix, and the fraction of each probe that it hides. None is no occlusion."""
 
 
 class Occlusion(ParamsSection):
@@ -28,6 +30,7 @@ class Occlusion(ParamsSection):
 
     kind: OneOrMore[Occluder]
     fraction: OneOrMore[Annotated[Fraction, Field(le=0.5)]]
+    before_detection: Flag = False  # Whether to draw on the photo, and not on the aligned face.
 
 
 class BaseProtocol(ParamsSection):
@@ -43,12 +46,18 @@ class BaseProtocol(ParamsSection):
         """Return each distinct combination of occluder and fraction. A fraction of 0 gives None."""
         if self.occlusion is None:
             return [None]
+        suffix = ON_PHOTO if self.occlusion.before_detection else ""
         levels = [
-            (kind, fraction) if fraction else None
+            (kind + suffix, fraction) if fraction else None
             for kind in self.occlusion.kind
             for fraction in self.occlusion.fraction
         ]
         return list(dict.fromkeys(levels))
+
+    @property
+    def occludes_photos(self) -> bool:
+        """Return whether an occluder can keep a probe's face from being detected."""
+        return self.occlusion is not None and self.occlusion.before_detection
 
     @property
     def n_cases(self) -> int:

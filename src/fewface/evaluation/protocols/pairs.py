@@ -35,6 +35,12 @@ class PairProtocol(BaseProtocol):
             raise ValueError("'max_pairs' is for 'pairs: all'. Every pair of a file is used")
         return self
 
+    @model_validator(mode="after")
+    def _refuse_occluded_photos(self) -> Self:
+        if self.occludes_photos:
+            raise ValueError("'before_detection' is for identification. Pairs are occluded after alignment")
+        return self
+
     def split_settings(self) -> dict[str, Any]:
         """Return the settings that the pairs and their background galleries depend on, other than a file."""
         return self.model_dump(mode="json", include={"max_pairs", "cohort", "only"})

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from fewface.config.grid_points import list_used_inputs
 from fewface.config.params import ParamsFile
@@ -12,12 +12,13 @@ from fewface.config.sources import DetectorChoice, crop_mode_for_dataset, detect
 from fewface.datasets.listing.array_file import ARRAY_SUFFIXES
 from fewface.datasets.listing.records import Listing, Record
 from fewface.detectors.catalog import builtin_detectors, detector_files, load_detector
-from fewface.evaluation.protocols.base import OcclusionLevel, Protocol
+from fewface.evaluation.protocols.base import ON_PHOTO, OcclusionLevel, Protocol
 from fewface.evaluation.protocols.pairs import PairProtocol
 from fewface.evaluation.similarity.impostor_distribution import DISTRIBUTIONS_FOLDER
 from fewface.features.base import Input, View
 from fewface.features.network import FaceModelInput
 from fewface.files.atomic import sha256_of
+from fewface.imaging.occlusion import Occluder
 from fewface.pipeline.cache.store import digest
 from fewface.pipeline.plan.graph import CodeVersion, JobGraph
 from fewface.pipeline.specs import (
@@ -34,6 +35,7 @@ from fewface.pipeline.specs import (
     SplitSpec,
     VirtualSpec,
 )
+from fewface.recognition.preprocessing.occluded_photos import PhotoOcclusion
 from fewface.recognition.preprocessing.photo_cache import Depth, is_cached, required_depth
 
 FACE_BYTES = 250 * 250 * 3  # About the size of the largest crop, for estimates of memory.
@@ -76,7 +78,7 @@ class DatasetJobs:
         self._detector = detector_for_dataset(self._settings, list_used_inputs(file), file.folder)
         with file.errors_at("datasets", name, "detector"):
             self._detector_code = self._check_detector()
-        self._find_jobs: dict[Depth, list[Output]] = {}
+        self._find_jobs: dict[tuple[Depth, OcclusionLevel], list[Output]] = {}
         content_digest = digest(replace(self.portable_listing, notes=(), credit="").to_json())
         spec = FetchSpec(listing=listing, pattern=self._settings.pattern, content_digest=content_digest)
         self.fetch = graph.add(spec, [name], name)
@@ -125,11 +127,11 @@ class DatasetJobs:
         if fixed_size:
             label += ", at a gallery's image size"
         spec: CropSpec | OccludeSpec
-        if occlusion:
+        if occlusion and not occlusion[0].endswith(ON_PHOTO):
             spec = OccludeSpec(
                 faces=self.faces(fixed_size=fixed_size),
                 view=view,
-                kind=occlusion[0],
+                kind=cast(Occluder, occlusion[0]),
                 fraction=occlusion[1],
                 eye_level=self._settings.eye_level,
                 seed=self._seed,
@@ -139,23 +141,30 @@ class DatasetJobs:
                 folder=self.graph.folder,
             )
         else:
-            spec = self._crop_spec(view, fixed_size, detector, code)
+            spec = self._crop_spec(view, occlusion, fixed_size, detector, code)
         names = [self.name, _variant_name(view, occlusion, fixed_size)]
         return self.graph.add(
             spec, names, _with_occlusion(label, occlusion), code, n_bytes=self._n_in_memory * FACE_BYTES
         )
 
     def _crop_spec(
-        self, view: View, fixed_size: bool, detector: DetectorChoice, code: CodeVersion
+        self, view: View, level: OcclusionLevel, fixed_size: bool, detector: DetectorChoice, code: CodeVersion
     ) -> CropSpec:
-        cache = f"photos/{digest(self.graph.step_digest('crop'), detector.detector, code)}"
+        occlusion = self._photo_occlusion(level)
+        cache = f"photos/{digest(self.graph.step_digest('crop'), detector.detector, code, occlusion)}"
         depth = required_depth(self._crop, [view])
-        if view != "rows" and depth not in self._find_jobs:
-            self._find_jobs[depth] = self._add_find_jobs(depth, detector, code, cache)
+        if view != "rows" and (depth, level) not in self._find_jobs:
+            self._find_jobs[depth, level] = self._add_find_jobs(depth, level, detector, code, cache)
+        after = None
+        if fixed_size or view not in ("grey", "rows"):
+            after = self.faces(occlusion=level)
+        elif level:
+            after = self.faces()
         return CropSpec(
             photos=self.fetch,
-            shards=[] if view == "rows" else self._find_jobs[depth],
-            after=self.faces() if fixed_size or view not in ("grey", "rows") else None,
+            shards=[] if view == "rows" else self._find_jobs[depth, level],
+            after=after,
+            occlusion=occlusion,
             view=view,
             crop=self._crop,
             detector=detector.detector,
@@ -167,8 +176,14 @@ class DatasetJobs:
             folder=self.graph.folder,
         )
 
+    def _photo_occlusion(self, level: OcclusionLevel) -> PhotoOcclusion | None:
+        if level is None:
+            return None
+        kind = cast(Occluder, level[0].removesuffix(ON_PHOTO))
+        return PhotoOcclusion(kind, level[1], self._seed, self._crop != "none", self._settings.eye_level)
+
     def _add_find_jobs(
-        self, depth: Depth, detector: DetectorChoice, code: CodeVersion, cache: str
+        self, depth: Depth, level: OcclusionLevel, detector: DetectorChoice, code: CodeVersion, cache: str
     ) -> list[Output]:
         """Add a find job for each shard of a large dataset, and return their outputs.
 
@@ -195,14 +210,16 @@ class DatasetJobs:
                 shard=shard,
                 content_digest=shard.digest,
                 depth=depth,
+                occlusion=self._photo_occlusion(level),
                 detector=detector.detector,
                 weights=detector.weights,
                 trace=code.trace,
                 cache=cache,
                 folder=self.graph.folder,
             )
-            label = f"{self.name}, shard {number + 1} of {n_shards}"
-            outputs.append(self.graph.add(spec, [self.name, f"{number + 1}-of-{n_shards}"], label, code))
+            label = f"{_with_occlusion(self.name, level)}, shard {number + 1} of {n_shards}"
+            shard_name = _variant_name(f"{number + 1}-of-{n_shards}", level, fixed_size=False)
+            outputs.append(self.graph.add(spec, [self.name, shard_name], label, code))
         return outputs
 
     def split(
@@ -216,9 +233,11 @@ class DatasetJobs:
         label: str,
     ) -> Output:
         """Add a split job, and return its output. `name` is the protocol's in the output's path."""
+        occlusions = protocol.occlusion_levels if protocol.occludes_photos else []
         spec = SplitSpec(
             photos=self.fetch,
             faces=self.faces(),
+            occluded=[self.faces(occlusion=occlusion) for occlusion in occlusions],
             protocol=protocol,
             settings=protocol.split_settings(),
             gallery_size=gallery_size,

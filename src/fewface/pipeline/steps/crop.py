@@ -12,6 +12,7 @@ from fewface.pipeline.steps.fetch import load_listing
 from fewface.pipeline.steps.shared import arrays
 from fewface.pipeline.steps.shared.face_detection import dataset_files, open_detector
 from fewface.recognition.preprocessing.dataset import DatasetFaces, PreprocessedDataset
+from fewface.recognition.preprocessing.occluded_photos import occluding_reader
 
 
 def run(job: Job[CropSpec], out: Path) -> None:
@@ -44,9 +45,12 @@ def run(job: Job[CropSpec], out: Path) -> None:
         arrays.save(out, images=faces.images)
     else:
         with open_detector(job, untraced=dataset_files(listing)) as detector:
+            cache, read = job.path(spec.cache), occluding_reader(spec.occlusion, detector)
             crops = PreprocessedDataset(
-                listing, spec.crop, job.path(spec.cache), [spec.view], detector, fixed_size=spec.fixed_size
+                listing, spec.crop, cache, [spec.view], detector, read=read, fixed_size=spec.fixed_size
             )
+            if spec.occlusion and spec.after:  # An occluder must not change what "auto" chooses.
+                crops.crop = arrays.load(job.path(spec.after), "crop").item()
             faces = crops.face_metadata(spec.view)
             arrays.save_streamed(out, "images", len(hashes), crops.images(spec.view))
         note = faces.why

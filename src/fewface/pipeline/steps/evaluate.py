@@ -21,6 +21,7 @@ from fewface.evaluation.splits.roles import Role
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import EvaluateSpec, Output, SharedFit
 from fewface.pipeline.steps.shared import arrays
+from fewface.pipeline.steps.shared.cases import probe_has_face
 from fewface.pipeline.steps.shared.fitting import build_job_model, compute_missing_results, upstream_seconds
 from fewface.pipeline.steps.shared.galleries import load_galleries
 from fewface.recognition.estimators.chain import EstimatorChain
@@ -83,7 +84,8 @@ def _load_generic_people(job: Job[EvaluateSpec], roles: np.ndarray) -> LabelledR
 
 def load_probes(job: Job[EvaluateSpec], repeat: int, features: Output) -> ProbeBatch:
     """Return the probes of one repeat, with their feature vectors from one features job."""
-    person, roles, has_face = arrays.load_each(job.path(job.spec.split), "person", "roles", "has_face")
+    person, roles = arrays.load_each(job.path(job.spec.split), "person", "roles")
+    has_face = probe_has_face(job.path(job.spec.split), job.spec.probes.index(features))
     vectors_of = partial(arrays.writable_rows, arrays.load(job.path(features), "rows"))
     return ProbeBatch(group_probe_photos(roles[repeat], person), vectors_of, person, has_face)
 

@@ -7,6 +7,7 @@ from fewface.pipeline.job import Job
 from fewface.pipeline.specs import FindSpec
 from fewface.pipeline.steps.fetch import SNAPSHOT_FILE
 from fewface.pipeline.steps.shared.face_detection import dataset_files, open_detector
+from fewface.recognition.preprocessing.occluded_photos import occluding_reader
 from fewface.recognition.preprocessing.photo_cache import PhotoCache
 
 
@@ -20,4 +21,5 @@ def run(job: Job[FindSpec], out: Path) -> None:
     if spec.photos:
         shard = replace(shard, location=job.path(spec.photos) / SNAPSHOT_FILE)
     with open_detector(job, untraced=dataset_files(shard)) as detector:
-        PhotoCache(shard, spec.depth, job.path(spec.cache), detector).preprocess_all()
+        read = occluding_reader(spec.occlusion, detector)
+        PhotoCache(shard, spec.depth, job.path(spec.cache), detector, read=read).preprocess_all()

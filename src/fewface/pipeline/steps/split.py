@@ -16,6 +16,7 @@ def run(job: Job[SplitSpec], out: Path) -> None:
 
     In the first two, the photos of the distractors' dataset follow the dataset's own. If the generic people
     are from another dataset, `generic` has their photos' indices there, and `generic_person` their numbers.
+    If photos are occluded, `has_occluded_face` is the probes' `has_face` under each occlusion.
     """
     spec = job.spec
     records = load_listing(job.path(spec.photos)).records
@@ -25,6 +26,10 @@ def run(job: Job[SplitSpec], out: Path) -> None:
         spec.protocol, records, first_copy, spec.gallery_size, spec.gallery_people, distractors, spec.seed
     )
     arrays.save(out, roles=roles, person=person, has_face=has_face)
+    if spec.occluded:
+        arrays.save(
+            out, has_occluded_face=[arrays.load(job.path(faces), "has_face") for faces in spec.occluded]
+        )
     if spec.generic:
         fetch_job, crop_job = spec.generic
         candidates = load_listing(job.path(fetch_job)).records

@@ -190,6 +190,9 @@ COLUMNS = {
         "the settings behind the cross-validated result. Each fold is scored at the setting that did best on "
         "the other folds."
     ),
-    "synthetic occluder": "the object drawn over each probe. A percentage is the share that it hides.",
+    "synthetic occluder": (
+        "the object drawn over each probe. A percentage is the share of the face that it hides. One that is "
+        "marked on-photo is drawn before the face is detected, and any other on the aligned face."
+    ),
     "variant": "a method that differs from its base method in one respect, to show that change's effect.",
 }

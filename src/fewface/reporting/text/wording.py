@@ -8,6 +8,7 @@ import numpy as np
 
 from fewface.evaluation.identification import open_set
 from fewface.evaluation.identification.case import Case, GridResults, Sweep
+from fewface.evaluation.protocols.base import ON_PHOTO
 from fewface.evaluation.verification.case import PairCase
 from fewface.features.base import Input
 from fewface.features.joined import JoinedInput
@@ -100,7 +101,10 @@ def describe_conditions(study: "Study", cases: list[Case], with_size: bool = Fal
         conditions.append("strangers")
     if len(cases) == 1 and first.occlusion:
         occluder, fraction = first.occlusion
-        conditions.append(f"a synthetic {occluder} over {format_rate(fraction)} of the face")
+        moment = ", drawn before detection" if occluder.endswith(ON_PHOTO) else ""
+        conditions.append(
+            f"a synthetic {occluder.removesuffix(ON_PHOTO)} over {format_rate(fraction)} of the face{moment}"
+        )
     elif any(case.occlusion for case in cases):
         conditions.append("synthetic occlusion")
     dataset = dataset_with_size(study, first.dataset) if with_size else study.name(first.dataset)

@@ -1,6 +1,7 @@
 """Loading the stored results of one case, and explaining those that are missing."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,8 @@ def load_case(
 
     `subsets` marks the dataset's photos that belong to each subset other than "all".
     """
-    roles, person, has_face = arrays.load_each(store.root / case.split, "roles", "person", "has_face")
+    roles, person = arrays.load_each(store.root / case.split, "roles", "person")
+    has_face = probe_has_face(store.root / case.split, case.protocol.occlusion_levels.index(case.occlusion))
     roles = roles[:, : len(has_face)]  # Another dataset's distractors follow the dataset's own photos.
     probes = Probes.of(roles, person[: len(has_face)], has_face, seed)
     probe_subsets = {"all": probes.mated}
@@ -47,6 +49,13 @@ def load_case(
         sweeps={grid.name: Sweep(**vars(grid), probes=probes) for grid in grids if grid.results},
         gallery_people=case.gallery_people,
     )
+
+
+def probe_has_face(split: Path, occlusion_number: int) -> NDArray[np.bool_]:
+    """Mark the photos in which a face is found when they are probes, under one of the occlusions."""
+    if (split / "has_occluded_face.npy").exists():
+        return arrays.load(split, "has_occluded_face")[occlusion_number]
+    return arrays.load(split, "has_face")
 
 
 def load_grid(store: Store, sweep: SweepSpec, dataset: str, failures: FailureCounts) -> GridResults:
