@@ -1,3 +1,4 @@
+import bz2
 import io
 import os
 import sys
@@ -10,8 +11,9 @@ from hypothesis import settings
 from PIL import Image
 
 from fewface.datasets.catalog import list_dataset
+from fewface.models.catalog import DLIB, SFACE
 
-from support import write_params, write_photos
+from support import dlib_weights, write_params, write_photos
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -28,7 +30,7 @@ def _no_models(tmp_path_factory):
     """Hide the face models of whoever runs the tests."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FEWFACE_MODELS", str(tmp_path_factory.mktemp("models")))
-        for name in ("FEWFACE_DLIB", "FEWFACE_SFACE", "FEWFACE_ONNX"):
+        for name in ("FEWFACE_DLIB", "FEWFACE_SFACE", "FEWFACE_YUNET", "FEWFACE_ONNX"):
             patch.delenv(name, raising=False)
         yield
 
@@ -45,6 +47,33 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("needs the real datasets: point FEWFACE_DATA at their archives")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def real_models(real_data):
+    """Return the folder with YuNet, dlib's CNN detector, and a MobileFaceNet that stands in for SFace."""
+    if not (real_data / "models").is_dir():
+        pytest.skip("needs real face models in FEWFACE_DATA/models")
+    return real_data / "models"
+
+
+@pytest.fixture(scope="session")
+def sface_weights(real_models, tmp_path_factory):
+    """Return a folder with YuNet, and with the MobileFaceNet under the name of SFace."""
+    folder, (yunet, sface) = tmp_path_factory.mktemp("sface"), SFACE.files
+    (folder / yunet.name).symlink_to(real_models / yunet.name)
+    (folder / sface.name).symlink_to(real_models / "mobilefacenet-raw-pixels.onnx")
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
+def published_dlib_weights(real_models, tmp_path_factory):
+    """Return a folder with dlib's files as their maker publishes them. Our package has another detector."""
+    folder, (*required, cnn) = tmp_path_factory.mktemp("dlib"), DLIB.files
+    for file in required:
+        (folder / file.name).symlink_to(Path(dlib_weights(), file.name))
+    (folder / cnn.name).write_bytes(bz2.decompress((real_models / f"{cnn.name}.bz2").read_bytes()))
+    return str(folder)
 
 
 @pytest.fixture

@@ -112,13 +112,15 @@ def test_a_users_code_needs_trust_and_then_runs_in_the_model(with_own_code, tmp_
 def test_a_face_model_is_left_out_and_must_be_present(with_own_code, tmp_path):
     save_model(tmp_path / "m.onnx", axes=(1, 3))
     method = {"estimator": "fewface.CosineClassifier", "input": "onnx"}
-    params = write_params(tmp_path, methods={"net": method}, inputs={"onnx": {"path": "m.onnx"}})
+    params = write_params(
+        tmp_path, methods={"net": method}, inputs={"onnx": {"path": "m.onnx", "self_test": False}}
+    )
     gallery = Gallery()
     gallery.enroll(write_orl(tmp_path / "faces", PEOPLE), params=params, crop="none")
     gallery.save("g", overwrite=True)
     assert "The face model's files are not included" in log_model()
     (requirements,) = tmp_path.glob("shared/**/requirements.txt")
-    assert "fewface[deep]==" in requirements.read_text()
+    assert "fewface==" in requirements.read_text()
     (tmp_path / "m.onnx").unlink()
     assert "There is no ONNX model" in log_model(fails=True)
 

@@ -66,7 +66,10 @@ def test_the_rule_graph_is_the_real_one(project):
     save_model(project / "m.onnx")
     methods["deep"] = {"estimator": "fewface.CosineClassifier", "input": "onnx"}
     methods["both"] = {"joins": ["deep", "cnr"]}
-    protocols, inputs = {"p": protocol, "v": {"pairs": "all"}}, {"onnx": {"path": "m.onnx"}}
+    protocols, inputs = (
+        {"p": protocol, "v": {"pairs": "all"}},
+        {"onnx": {"path": "m.onnx", "self_test": False}},
+    )
     write_photos(project / "photos", ["many"], each=500)  # These are enough for shards.
     write_params(project, datasets=["photos"], protocols=protocols, inputs=inputs, methods=methods)
     dot = sh(project, "fewface run --rulegraph")

@@ -5,9 +5,7 @@ import pytest
 
 from fewface.features.base import INPUTS
 from fewface.imaging.frames import COLOUR_CROP, GREY_CROP
-from fewface.models.catalog import SFACE
 
-from networks import detector_network, embedding_network
 from support import dlib_weights, save_model, write_code
 
 SHAPES = {
@@ -18,15 +16,6 @@ SHAPES = {
 }
 
 
-def generated_sface(folder):
-    weights = np.random.default_rng(0).normal(size=(128, 2352))
-    for file, body in zip(
-        SFACE.files, [detector_network(), embedding_network(weights, np.zeros(128))], strict=True
-    ):
-        (folder / file.name).write_bytes(body)
-    return str(folder)
-
-
 @pytest.fixture(params=INPUTS.classes)
 def spec(request, tmp_path):
     save_model(tmp_path / "m.onnx")
@@ -34,7 +23,7 @@ def spec(request, tmp_path):
     required = {
         "onnx": lambda: {"path": "m.onnx"},
         "dlib": lambda: {"weights": dlib_weights()},
-        "sface": lambda: {"weights": generated_sface(tmp_path)},
+        "sface": lambda: {"weights": request.getfixturevalue("sface_weights")},
         "joined": lambda: {"inputs": [{"kind": "hog"}, {"kind": "patches"}]},
         "features": lambda: {"function": "user_features.py:halves", "size": 8},
     }

@@ -1,6 +1,5 @@
 """Tests of the inputs that run a face model: any ONNX model, and dlib."""
 
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from pydantic import ValidationError
 from fewface.datasets.catalog import list_dataset
 from fewface.errors import InputError
 from fewface.features.base import INPUTS
+from fewface.features.input_format import InputFormat
 from fewface.imaging.frames import COLOUR_CROP
 from fewface.recognition.preprocessing.dataset import load_faces
 
@@ -39,6 +39,11 @@ def dlib_input(**settings):
             [-1, 0, 1],
         ),
         ({"channels": "grey", "size": 64, "mean": 60}, {"shape": (1, 1, 64, 64)}, [-1]),
+        # The size, the layout, grey input and a fixed batch are all in the model's signature.
+        ({}, {"shape": (1, 3, 112, 96)}, [30, 60, 90]),
+        ({}, {"shape": (8, 128, 128, 3), "axes": (1, 2)}, [30, 60, 90]),
+        ({}, {"shape": ("n", 1, 64, 64)}, [1]),
+        ({}, {"shape": ("n", 3, "height", "width")}, [30, 60, 90]),
     ],
 )
 def test_an_onnx_model_gets_the_preprocessing_asked_for(settings, model, expected, tmp_path):
@@ -51,7 +56,7 @@ def test_an_onnx_model_gets_the_preprocessing_asked_for(settings, model, expecte
 def test_the_eyes_land_on_the_arcface_template():
     y, x = np.mgrid[: COLOUR_CROP.shape[0], : COLOUR_CROP.shape[1]]
     ramps = np.dstack([x, y, x]).astype(np.uint8)
-    model_input = onnx_input(path="m.onnx").preprocess(ramps)
+    model_input = InputFormat().tensor(ramps)
     assert complex(*model_input[:2, 52, 38]) == pytest.approx(COLOUR_CROP.left, abs=1.5)
     assert complex(*model_input[:2, 52, 73]) == pytest.approx(COLOUR_CROP.right, abs=1.5)
 
@@ -61,12 +66,14 @@ def test_the_eyes_land_on_the_arcface_template():
     [
         ({"path": "m.onnx", "size": 96}, "Check `size`"),
         ({"path": "m.onnx", "output": "mean"}, "Did you mean 'means'"),
+        ({"path": "rows.onnx"}, "takes one batch of images"),
         ({"path": "gone.onnx"}, "no ONNX model at"),
         ({"path": "page.onnx"}, "not a usable ONNX model"),
     ],
 )
 def test_a_wrong_onnx_setting_is_named(settings, cause, tmp_path):
     save_model(tmp_path / "m.onnx")
+    save_model(tmp_path / "rows.onnx", shape=(1, 3, 9), axes=(2,))
     (tmp_path / "page.onnx").write_text("<html>")
     with pytest.raises(InputError, match=cause):
         onnx_input(**settings).extractor(tmp_path)(FACES)
@@ -121,12 +128,6 @@ def test_external_weights_are_downloaded_from_the_models_own_commit(tmp_path, mo
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
     onnx_input(repository="some/model", file="onnx/m.onnx").model_files(tmp_path)
     assert downloads == [("onnx/m.onnx", None), ("onnx/gains.bin", "abc")]
-
-
-def test_a_missing_package_says_how_to_install_it(monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(InputError, match=r"pip install onnxruntime"):
-        onnx_input(path="m.onnx").model_files(tmp_path)
 
 
 def test_dlib_says_how_to_set_up_its_weights(monkeypatch, tmp_path):

@@ -10,7 +10,7 @@ import pytest
 from fewface import Gallery
 from fewface.recognition.cohort import portraits
 
-from support import dlib_weights, save_model, sh, write_code, write_portraits
+from support import dlib_weights, sh, write_code, write_portraits
 
 
 @pytest.fixture(scope="module")
@@ -119,10 +119,13 @@ FORK = """
 """
 
 
-@pytest.mark.parametrize("method", ["robust-cnr", "onnx-fusion", "dlib"])
-def test_a_gallery_in_use_can_be_pickled_and_forked(empty, method):
+@pytest.mark.parametrize("method", ["robust-cnr", "sface-fusion", "dlib"])
+def test_a_gallery_in_use_can_be_pickled_and_forked(empty, method, request):
     write_portraits(empty / "photos", "abcd", photos=[0])
-    save_model(empty / "net.onnx", axes=(1, 3))
     write_code(empty, serve=FORK)
-    models = {"FEWFACE_DLIB": dlib_weights()} if method == "dlib" else {"FEWFACE_ONNX": "net.onnx"}
+    models = {}
+    if method == "dlib":
+        models["FEWFACE_DLIB"] = dlib_weights()
+    elif method == "sface-fusion":
+        models["FEWFACE_SFACE"] = request.getfixturevalue("sface_weights")
     sh(empty, f"python serve.py {method}", OMP_NUM_THREADS="2", **models)

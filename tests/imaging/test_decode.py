@@ -5,6 +5,7 @@ import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pillow_heif
 import pytest
 from capped import capped
 from hypothesis import given
@@ -21,7 +22,10 @@ GREY = PLAIN.convert("L")
 
 def saved(image, kind, **options):
     stream = io.BytesIO()
-    image.save(stream, kind, **options)
+    if kind == "HEIF":  # fewface's own library only decodes.
+        pillow_heif.from_pillow(image).save(stream, **options)
+    else:
+        image.save(stream, kind, **options)
     return stream.getvalue()
 
 

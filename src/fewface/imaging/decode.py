@@ -1,6 +1,7 @@
 """Decoding an image file to the upright RGB pixels that a viewer shows, within a memory limit."""
 
 import io
+import math
 import mimetypes
 import threading
 import warnings
@@ -38,7 +39,7 @@ PhotoSource = Path | bytes | np.ndarray
 _VIDEO = 'it is a video. To identify the people in its frames, see "Video and webcams" in docs/own-photos.md'
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "HEIF", "JPEG2000")
 _END_OF_JPEG = b"\xff\xd9"
-_STRIP_PIXELS = MAX_SIDE**2  # An image is converted in strips of about this size, to save memory.
+_STRIP_PIXELS = 100_000  # An image is converted in strips of about this size, which stay in the CPU's cache.
 # For each EXIF orientation: the transposition that makes the image upright, whether the upright rows are
 # stored as columns, and whether they are stored in reverse order.
 _ORIENTATIONS: dict[object, tuple[Image.Transpose, bool, bool]] = {
@@ -239,12 +240,12 @@ def _check_jpeg(rgb: np.ndarray, content: bytes, data_start: int, exif: bytes, m
 
     The decoder accepts such a file if it was then padded, or closed with an end marker.
     """
-    end = content.find(_END_OF_JPEG, data_start)
-    if end < 0:
+    if content.rfind(_END_OF_JPEG, data_start) < 0:
         raise ValueError("truncated")
     # The decoder paints what is missing mid-grey. If a corner is grey, decode again with extra data before
     # the end marker, which changes only an incomplete image.
     if (rgb[[0, 0, -1, -1], [0, -1, 0, -1]] == 128).all(axis=1).any():
+        end = content.find(_END_OF_JPEG, data_start)
         longer = content[:end] + bytes(range(255)) + content[end:]
         if not np.array_equal(rgb, _upright_pixels(Image.open(io.BytesIO(longer)), exif, max_side)):
             raise ValueError("truncated")
@@ -264,8 +265,13 @@ def _upright_pixels(image: Image.Image, exif: bytes, max_side: int) -> np.ndarra
     orientation = _orientation(image, exif)
     to_8_bit = _converter_to_8_bit(image)
     factor = _reduction_factor(image, max_side)
-    strips = (to_8_bit(strip) for strip in _upright_strips(image, orientation, factor))
-    return np.concatenate([_reduced_rgb(strip, factor) for strip in strips])
+    width, height = _upright_size(image, orientation)
+    rgb, top = np.empty((math.ceil(height / factor), math.ceil(width / factor), 3), np.uint8), 0
+    for strip in _upright_strips(image, orientation, factor):
+        pixels = _reduced_rgb(to_8_bit(strip), factor)
+        rgb[top : top + len(pixels)] = pixels
+        top += len(pixels)
+    return rgb
 
 
 def _reduced_rgb(image: Image.Image, factor: int) -> np.ndarray:
@@ -284,10 +290,16 @@ def _orientation(image: Image.Image, exif: bytes) -> object:
     return metadata.read_orientation(block) if isinstance(block, bytes) else None
 
 
+def _upright_size(image: Image.Image, orientation: object) -> tuple[int, int]:
+    """Return an image's width and height once it is upright."""
+    _, sideways, _ = _ORIENTATIONS.get(orientation, (None, False, False))
+    return (image.height, image.width) if sideways else image.size
+
+
 def _upright_strips(image: Image.Image, orientation: object = None, factor: int = 1) -> Iterator[Image.Image]:
     """Yield the upright image from top to bottom, in strips whose heights are multiples of `factor`."""
     transposition, sideways, backwards = _ORIENTATIONS.get(orientation, (None, False, False))
-    width, height = image.size[::-1] if sideways else image.size
+    width, height = _upright_size(image, orientation)
     step = factor * max(1, _STRIP_PIXELS // (width * factor))
     for top in range(0, height, step):
         low, high = top, min(top + step, height)

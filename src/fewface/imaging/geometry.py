@@ -30,12 +30,18 @@ def shrink_to_fit(image: np.ndarray, max_side: int) -> np.ndarray:
 
 
 def warp_window(
-    image: np.ndarray, centre: complex, step: complex, shape: tuple[int, int], anchor: complex | None = None
+    image: np.ndarray,
+    centre: complex,
+    step: complex,
+    shape: tuple[int, int],
+    anchor: complex | None = None,
+    quickly: bool = False,
 ) -> np.ndarray:
     """Return a rotated and scaled window of an image. Beyond the image, its edge is repeated.
 
     `shape` is the window's (height, width), and points are complex numbers x + iy. The window's pixel p shows
-    the image at ``centre + step * (p - anchor)``. By default `anchor` is the window's centre.
+    the image at ``centre + step * (p - anchor)``. By default `anchor` is the window's centre. `quickly`
+    bounds the time for a large face, at the price of some aliasing.
 
     >>> warp_window(np.arange(9, dtype=np.uint8).reshape(3, 3), 1 + 1j, 1j, (1, 3))
     array([[1, 4, 7]], dtype=uint8)
@@ -44,6 +50,8 @@ def warp_window(
     anchor = complex(width - 1, height - 1) / 2 if anchor is None else anchor
     # Sample about once for each of the image's pixels and average, so that fine detail does not alias.
     oversampling = max(1, round(abs(step)))
+    if quickly:
+        oversampling = min(oversampling, 2)
     origin = centre - step * (anchor + (1 + 1j) * (oversampling - 1) / (2 * oversampling))
     step /= oversampling
     matrix = np.array([[step.real, -step.imag, origin.real], [step.imag, step.real, origin.imag]])

@@ -16,6 +16,9 @@ MEAN_LANDMARKS = np.array([0, 1, 0.5 + 0.572j, 0.086 + 1.155j, 0.914 + 1.155j])
 _STRIDES = (8, 16, 32)
 _OUTPUTS = [f"{name}_{stride}" for stride in _STRIDES for name in ("cls", "obj", "bbox", "kps")]
 _MAX_OVERLAP = 0.3  # Of two boxes with a larger intersection over union, only the better one is kept.
+# Several cells predict each face. Averaging their landmarks makes those a third less noisy. A cell counts if
+# it is within this many box widths of the best one, and its score is lower by less than the gap.
+_MAX_VOTE_DISTANCE, _MAX_VOTE_SCORE_GAP = 0.2, 0.1
 
 
 class YuNetDetection(NamedTuple):
@@ -27,7 +30,7 @@ class YuNetDetection(NamedTuple):
 
 
 class YuNet:
-    """The loaded network. It gives what OpenCV's FaceDetectorYN gives, and threads may share it."""
+    """The loaded network. It gives the boxes of OpenCV's FaceDetectorYN, and threads may share it."""
 
     def __init__(self, weights: Path) -> None:
         self._session = open_catalogued_network(YUNET, weights, any_size=True)
@@ -52,4 +55,15 @@ class YuNet:
                 score = float(squared_scores[cell]) ** 0.5
                 faces.append(YuNetDetection((left, top, box_width, box_height), points, score))
         kept = cv2.dnn.NMSBoxes([face.box for face in faces], [face.score for face in faces], 0, _MAX_OVERLAP)
-        return [faces[index] for index in kept]
+        return [_with_voted_landmarks(faces[index], faces) for index in kept]
+
+
+def _with_voted_landmarks(best: YuNetDetection, faces: list[YuNetDetection]) -> YuNetDetection:
+    """Return a face with the mean landmarks of all the cells that predict it nearly as well."""
+    nose, reach = best.points[2], _MAX_VOTE_DISTANCE * best.box[2]
+    votes = [
+        face.points
+        for face in faces
+        if abs(face.points[2] - nose) <= reach and face.score > best.score - _MAX_VOTE_SCORE_GAP
+    ]
+    return best._replace(points=np.mean(votes, axis=0))

@@ -41,7 +41,10 @@ def test_an_enrolled_sample_equals_the_same_photos_probe_sample(empty, crop, met
         photo.save(f"{number}.png")
     save_model(empty / "net.onnx", axes=(1, 3))
     write_code(empty, mine="def rows(faces): return faces[:, ::8, ::8] - 128.0")
-    inputs = {"onnx": {"path": "net.onnx"}, "features": {"function": "mine.py:rows", "colour": True}}
+    inputs = {
+        "onnx": {"path": "net.onnx", "self_test": False},
+        "features": {"function": "mine.py:rows", "colour": True},
+    }
     methods = {
         "lbp": {"estimator": "fewface.LBPClassifier"},
         "net": {"estimator": "fewface.CosineClassifier", "input": "onnx"},

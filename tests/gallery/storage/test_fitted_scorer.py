@@ -136,9 +136,15 @@ def test_after_a_change_in_the_methods_code_it_is_fitted_and_calibrated_again(he
     assert not Gallery.open("g").caveats()
 
 
-def test_a_change_in_a_fusions_second_member_is_noticed(here, fewface, monkeypatch):
+@pytest.fixture
+def toy_model(here, monkeypatch):
+    """Set up an ONNX model that gives grey pixels, which tell people apart, and let it pass its test."""
     save_model(here / "net.onnx", axes=(1,))
     monkeypatch.setenv("FEWFACE_ONNX", str(here / "net.onnx"))
+    monkeypatch.setattr("fewface.recognition.self_test._PASS_SHARE", 0)
+
+
+def test_a_change_in_a_fusions_second_member_is_noticed(here, toy_model, fewface, monkeypatch):
     write_orl(here / "more", "abcdef", photos=[0])
     fewface("enroll", "more", "--gallery", "h", "--method", "onnx-fusion", "--crop", "none")
     assert read_gallery(here / "h").fit().calibration is not None
@@ -147,13 +153,11 @@ def test_a_change_in_a_fusions_second_member_is_noticed(here, fewface, monkeypat
 
 
 @pytest.mark.parametrize("method", ["onnx", "onnx-fusion"])
-def test_a_model_and_its_fusion_store_their_scorers_too(here, fewface, monkeypatch, method):
-    save_model(here / "net.onnx", axes=(1,))  # Grey pixels tell people apart.
-    monkeypatch.setenv("FEWFACE_ONNX", str(here / "net.onnx"))
+def test_a_model_and_its_fusion_store_their_scorers_too(here, toy_model, fewface, monkeypatch, method):
     fewface("enroll", "photos", "--gallery", "h", "--method", method, "--crop", "none")
     command = f"python -X importtime -m fewface identify {PROBE} --gallery h --json 2>imports"
     (stored,) = json.loads(sh(here, command, FEWFACE_ONNX=str(here / "net.onnx")))
-    assert "sklearn" not in (here / "imports").read_text()
+    assert not {"sklearn", "onnx"} & set((here / "imports").read_text().split())
     rewrite_scorer(here / "h", remove_scorer)
     assert read_gallery(here / "h").scorer is None
     (fitted,) = fewface.identify(PROBE, "--gallery", "h")

@@ -68,7 +68,9 @@ def renewed(tmp_path_factory):
     save_model(folder / "m.onnx")
     deep = {"estimator": "fewface.CosineClassifier", "input": "onnx"}
     write_params(
-        folder, inputs={"onnx": {"path": "m.onnx"}}, methods={"cnr": CNR, "ann": SEARCH, "deep": deep}
+        folder,
+        inputs={"onnx": {"path": "m.onnx", "self_test": False}},
+        methods={"cnr": CNR, "ann": SEARCH, "deep": deep},
     )
     (folder / "edits.json").write_text(json.dumps([[name, *edit] for name, (edit, _) in EDITS.items()]))
     (folder / "script.py").write_text(SCRIPT)

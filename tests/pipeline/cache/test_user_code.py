@@ -91,7 +91,11 @@ def test_a_colour_function_gets_uncropped_images_in_colour(project):
 
 def test_a_deep_input_embeds_only_a_new_photo_and_follows_its_external_weights(project):
     save_model(project / "m.onnx", gains=[1, 1, 1])
-    write_params(project, inputs={"onnx": {"path": "m.onnx"}}, methods={"cosine": COSINE | {"input": "onnx"}})
+    write_params(
+        project,
+        inputs={"onnx": {"path": "m.onnx", "self_test": False}},
+        methods={"cosine": COSINE | {"input": "onnx"}},
+    )
     run_here(project)
     before = {path: path.stat().st_mtime_ns for path in project.glob("work/photos/*/*.npz")}
     add_a_photo(project)

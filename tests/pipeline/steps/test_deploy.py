@@ -25,7 +25,7 @@ METHODS = {
     "net": {"estimator": "fewface.CosineClassifier", "input": "onnx"},
     "both": {"joins": ["net", "cnr"]},
 }
-INPUTS = {"features": {"function": "mine.py:rows"}, "onnx": {"path": "net.onnx"}}
+INPUTS = {"features": {"function": "mine.py:rows"}, "onnx": {"path": "net.onnx", "self_test": False}}
 
 
 @pytest.fixture(scope="module", params=["heads of mixed sizes", "portraits"])

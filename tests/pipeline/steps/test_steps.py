@@ -16,7 +16,7 @@ from fewface.imaging.hog import hog_features
 from fewface.imaging.resize import resize_images
 from fewface.recognition.preprocessing.dataset import load_faces
 
-from support import CNR, SEARCH, plan_of, results, run_here, write_params
+from support import CNR, SEARCH, plan_of, results, run_here, write_code, write_params
 
 
 def stored(project, method):
@@ -91,6 +91,40 @@ def test_only_probes_are_occluded_and_generic_people_stay_outside(project):
     assert [(row["protocol"], row["accuracy"]) for row in results(project)] == [
         ("p/synthetic-scarf-50", "0.25")
     ]
+
+
+FINDER = """
+def find(rgb):
+    "See a face only where it is bright between the eyes and the chin."
+    return [(10, 10, 100, 100)] if rgb[85:95, 50:70].min() > 240 else []
+"""
+
+
+@pytest.mark.parametrize("before_detection", [False, True])
+def test_an_occluder_on_the_photo_can_hide_the_face_from_the_detector(before_detection, tmp_path):
+    rng = np.random.default_rng(0)
+    for person in range(4):
+        face = rng.integers(0, 256, (120, 120), np.uint8)
+        for photo in range(3):
+            face[80:], face[:20] = 255, rng.integers(0, 256, (20, 120))
+            (tmp_path / f"photos/{person}").mkdir(parents=True, exist_ok=True)
+            Image.fromarray(face).save(tmp_path / f"photos/{person}/{photo}.png")
+    write_code(tmp_path, finder=FINDER)
+    occlusion = {"kind": ["scarf", "sunglasses"], "fraction": [0, 0.3], "before_detection": before_detection}
+    write_params(
+        tmp_path,
+        datasets={"photos": {"detector": "finder.py:find", "check_labels": False}},
+        protocols={"p": {"occlusion": occlusion}},
+        methods={"cosine": {"estimator": "fewface.CosineClassifier"}},
+    )
+    run_here(tmp_path)
+    rows = {row["protocol"]: (row["n_no_face"], row["accuracy"]) for row in results(tmp_path)}
+    suffix, under_scarf = ("-on-photo", ("8", "0.0")) if before_detection else ("", ("0", "1.0"))
+    assert rows == {
+        "p": ("0", "1.0"),
+        f"p/synthetic-scarf{suffix}-30": under_scarf,
+        f"p/synthetic-sunglasses{suffix}-30": ("0", "1.0"),
+    }
 
 
 def test_a_transformer_alone_is_followed_by_cosine_nearest_neighbour(project):

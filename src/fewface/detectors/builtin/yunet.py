@@ -1,8 +1,12 @@
-"""The YuNet detector. It scans a small copy of a photo first, and looks again at each small or doubtful face.
+"""The YuNet detector. It scans a small copy of a photo, and looks closer at each face that it sees.
+
+The score and the landmarks from the scan depend on a face's size, tilt and place on the network's grid. The
+closer look is at a small window in which those are fixed. It takes a third as long as the scan.
 
 The constants were tuned on other faces than `docs/face-finding.md` reports on.
 """
 
+import cmath
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -29,14 +33,18 @@ _WINDOW = 40  # The scan for small faces scales the smallest face to this many p
 # that the coarse scan could miss.
 _STRIP_HEIGHT, _STRIP_OVERLAP = 640, 128
 
-_CANDIDATE_SCORE = 0.5  # A detection with this score gets a second look.
+_CANDIDATE_SCORE = 0.5  # A detection with this score gets a closer look.
 _MIN_SCORE = 0.8  # A face is kept with this score. Scenery reached 0.62.
 _MIN_SCORE_IF_SMALL = 0.85  # The finer scans need more, since they have more chances to be wrong.
 _MIN_SCORE_IF_ROTATED = 0.88  # A face that is upside down often scores above `_MIN_SCORE`.
 _SURE_SCORE = 0.9  # A face with this score is not in doubt. It is OpenCV's default threshold.
 _MIN_SIZE = 16  # In pixels of the photo. Enlarged, any round blob that is smaller can pass for a face.
-_CLEAR_SIZE = 48  # In pixels of the scanned copy. The score and landmarks of a smaller face are unreliable.
-_SECOND_LOOK_SIZE, _SECOND_LOOK_SIDE = 64, 128  # The sizes of the face and of its window in a second look.
+_CLOSER_SIDE = 128  # The side of the window of a closer look, in pixels.
+_CENTRED = Detection((32, 32, 64, 64))  # The place of the face in that window.
+# The network underestimates a face's tilt. So beyond this one, in radians, the window of a closer look is
+# turned, which is repeated until the face is upright in it.
+_MAX_TILT, _MAX_LOOKS = 0.05, 4
+_TILT_GAIN = 2  # The window turns by this many times the tilt that the network reports.
 _BOX_SCALE = 1.2  # The ratio of the median box sizes of Haar and YuNet on ORL.
 
 
@@ -78,8 +86,7 @@ class _YuNetScanner:
         for face in deduplicate(scan_at_scale(rgb, scale, self._candidates, resize_quickly), rgb.shape):
             if face.size < _MIN_SIZE or any(map(face.overlaps, known)):
                 continue
-            if face.confidence < min_confidence or scale * face.size < _CLEAR_SIZE:
-                face = self._second_look(rgb, face)
+            face = self._look_closer(rgb, face)
             if face.confidence >= min_confidence:
                 faces.append(face)
         return faces
@@ -90,18 +97,41 @@ class _YuNetScanner:
             for face in self._network.detect(rgb[top : top + _STRIP_HEIGHT], _CANDIDATE_SCORE):
                 yield _to_detection(face).moved(top * 1j, 1) if top else _to_detection(face)
 
-    def _second_look(self, rgb: np.ndarray, candidate: Detection) -> Detection:
-        """Detect a face again, at the size that suits the network. If it is gone, its confidence is 0."""
-        step = candidate.size / _SECOND_LOOK_SIZE
-        window = warp_window(rgb, candidate.centre, step, (_SECOND_LOOK_SIDE, _SECOND_LOOK_SIDE))
-        origin = candidate.centre - step * (1 + 1j) * (_SECOND_LOOK_SIDE - 1) / 2
-        faces = (_to_detection(face).moved(origin, step) for face in self._network.detect(window, _MIN_SCORE))
-        return next(filter(candidate.overlaps, faces), candidate._replace(confidence=0))
+    def _look_closer(self, rgb: np.ndarray, face: Detection) -> Detection:
+        """Detect a face again, upright and at the size that suits the network best.
+
+        If it is not confirmed, it is returned as it was.
+        """
+        angle = _TILT_GAIN * _tilt(face)
+        for _ in range(_MAX_LOOKS):
+            step = cmath.rect(face.size / _CENTRED.size, angle)
+            window = warp_window(rgb, face.centre, step, (_CLOSER_SIDE, _CLOSER_SIDE), quickly=True)
+            seen = next(
+                filter(_CENTRED.overlaps, map(_to_detection, self._network.detect(window, _MIN_SCORE))), None
+            )
+            if seen is None:
+                break
+            origin = face.centre - step * _CENTRED.centre
+            # The box stays upright, while its centre and the eyes follow the window's turn.
+            upright_origin = origin + (step - abs(step)) * seen.centre
+            face = seen.moved(upright_origin, abs(step))._replace(
+                landmarks=seen.moved(origin, step).landmarks
+            )
+            if abs(_tilt(seen)) <= _MAX_TILT:
+                break
+            angle += _TILT_GAIN * _tilt(seen)
+        return face
 
 
 def _scale_to(side: int, rgb: np.ndarray) -> float:
     """Return the factor that shrinks a photo's long side to at most `side` pixels."""
     return min(1, side / max(rgb.shape[:2]))
+
+
+def _tilt(face: Detection) -> float:
+    """Return the angle of the line from a face's left eye to its right, in radians."""
+    left, right = face.eyes
+    return cmath.phase(right - left)
 
 
 def _to_detection(face: YuNetDetection) -> Detection:
