@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from unittest import mock
 
@@ -9,6 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fewface import RobustCNRClassifier
 from fewface.classifiers.robust.features import gradient_maps, to_frame
+from fewface.classifiers.robust.global_descriptors import DescriptorSearch, global_descriptors
 from fewface.classifiers.robust.patch_matching import PatchMatcher
 from fewface.datasets.catalog import list_dataset
 from fewface.errors import InputError
@@ -148,6 +150,36 @@ def test_in_a_large_gallery_the_fast_search_keeps_the_right_image_and_orders_the
     with mock.patch.object(PatchMatcher, "search", autospec=True, side_effect=PatchMatcher.search) as search:
         model.predict(probes[:1])
     assert len(search.call_args.args[2]) == 8
+
+
+def test_screening_finds_a_face_that_has_moved_too_far_for_the_global_descriptors(monkeypatch):
+    gallery = patterns(1, 60)
+    model = fitted(gallery, np.arange(60), shortlist=4, candidates=20)
+    probes = rows(np.roll(gallery[:20], (7, -4), axis=(1, 2)))
+    assert model.score(probes, np.arange(20)) == 1
+    monkeypatch.setattr("fewface.classifiers.robust.scorer._SCREENED_PER_CANDIDATE", 1)
+    assert model.score(probes, np.arange(20)) < 0.8
+
+
+def test_global_descriptors_are_the_same_for_a_mirror_image_and_tolerate_a_small_shift():
+    def descriptors(images):
+        return global_descriptors(fitted(images, np.arange(len(images))).scorer_.matcher.coarse)
+
+    gallery = patterns(1, 60)
+    enrolled = descriptors(gallery)
+    np.testing.assert_allclose(descriptors(gallery[:, :, ::-1]), enrolled, atol=1e-4)
+    search = DescriptorSearch.fit(enrolled)
+    nearest = [search.cosines(moved).argmax() for moved in descriptors(np.roll(gallery, 2, axis=1))]
+    assert np.mean(nearest == np.arange(60)) > 0.9
+
+
+def test_a_stored_search_of_the_former_signed_descriptors_is_dropped():
+    arrays = scorer_to_arrays(fitted(shortlist=3, candidates=4).scorer_, PEOPLE)
+    layout = json.loads(arrays["fitted/layout"].tobytes())
+    search = layout["scorer"]["fields"]["search"]
+    search["fields"] = dict(zip(("mean", "whitening", "rows"), search["fields"].values(), strict=True))
+    arrays["fitted/layout"] = np.frombuffer(json.dumps(layout).encode(), np.uint8)
+    assert scorer_from_arrays(arrays, PEOPLE) is None
 
 
 def test_a_shortlist_is_never_cut_by_the_candidates():

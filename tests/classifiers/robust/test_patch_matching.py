@@ -95,6 +95,16 @@ def test_a_moved_map_is_found_where_it_came_from(down, across):
     assert matches[24, 0] == pytest.approx(1 - 0.001 * (down**2 + across**2), abs=ROUNDING)
 
 
+@pytest.mark.parametrize(
+    ("shift", "is_tried"), [((0, 0), True), ((4, -2), True), ((1, 0), False), ((0, 6), False)]
+)
+def test_a_sparse_search_tries_only_short_even_shifts(shift, is_tried):
+    image = random_maps(np.random.default_rng(0))
+    probe = quantized(np.roll(image[0], np.negative(shift), axis=(0, 1)))
+    _, shifts = matcher_of([image], 6).search(probe, np.arange(1), sparse=True)
+    assert (tuple(shifts[:, 24, 0]) == shift) == is_tried
+
+
 def test_a_flat_patch_matches_nothing_and_stays_in_place():
     matcher = matcher_of([random_maps(np.random.default_rng(0))], 6)
     matches, shifts = matcher.search(quantized(np.zeros((32, 32, 4), np.float32)), np.arange(1))

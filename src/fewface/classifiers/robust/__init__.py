@@ -6,7 +6,7 @@ The steps are numbered as in "How it works" of docs/robust.md:
     `patch_matching`      Steps 2 and 3: finding each patch of a probe, and weighting its matches.
     `scorer`              The order of all steps, and steps 4 to 7: shared light, shortlist, code and score.
     `kernels`             The compiled loops of the last two modules.
-    `global_descriptors`  The fast search that picks the candidate images of a large gallery.
+    `global_descriptors`  The search of whole faces with which the candidate search of a large gallery begins.
     `learned_metric`      A similarity of whole faces that is learned from generic people.
     `classifier`          The scikit-learn estimator, which builds the scorer.
 

@@ -44,7 +44,7 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
     the typical code, a person's score is the mean over patches of ``max(e, 0)``, where
     ``e = Σᵢ wᵢ (xᵢ - x̄)`` runs over that person's images. People with no image on the shortlist score lower.
 
-    In a large gallery, a fast search of whole faces first picks the `candidates`.
+    In a large gallery, a search of whole faces and then a rough search of patches pick the `candidates`.
 
     Given generic people, ``fit`` also learns a similarity of whole faces, for the shortlist and the score.
 
@@ -76,7 +76,7 @@ class RobustCNRClassifier(GenericLearner, ImageClassifier):
     generic_weight : float
         The weight in the score of the similarity that is learned from generic people, if there are any.
     candidates : int
-        In how many gallery images, at most, patches are looked for. Never fewer than `shortlist`.
+        In how many gallery images, at most, patches are tried at every shift. Never fewer than `shortlist`.
 
     Examples
     --------

@@ -24,6 +24,9 @@ from fewface.kernels.simd import LANES
 
 _SHIFT_COST = 0.001  # A match's cosine is lowered by this much for each squared coarse pixel of its shift.
 _AGREEMENT_SIGMA = 2.0  # The Gaussian's width, in coarse pixels, by which two shifts count as agreeing.
+# A sparse search tries shifts of up to this share of the reach. On LFW's development half, trying longer ones
+# too took half as long again, and kept the right image no more often.
+_SPARSE_REACH = 0.75
 _QUANTIZED_LENGTH = 32_000  # A whole map's greatest length. Its values fit int16, and dot products int32.
 _FLAT_MAP_ENERGY = 400  # It is added to a map's squared length, so that a flat map's noise is not scaled up.
 _WORK_PER_SHIFT = 1000  # The rough cost of one shift for `LANES` images, in the units of `run_in_threads`.
@@ -102,19 +105,23 @@ class PatchMatcher(NamedTuple):
             and self.inverse_lengths.shape == (n_images, n_positions, n_positions)
         )
 
-    def search(self, coarse: np.ndarray, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def search(
+        self, coarse: np.ndarray, images: np.ndarray, sparse: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Find every patch of a probe's quantized coarse map in the gallery images with these indices.
 
         The targets are those images, followed by their mirror images. Return the match scores
         ``(n_patches, n_targets)``, each a cosine less the cost of its shift, and the shifts
         ``(2, n_patches, n_targets)``.
+
+        A `sparse` search is faster and rougher. It tries only the short shifts by even numbers of pixels.
         """
         reach = self.reach
         probes = np.stack(
             [coarse, coarse[:, ::-1]]
         )  # Mirroring the probe stands in for mirroring the images.
         probe_lengths = 1 / _inverse_patch_lengths(probes, 0)[:, ::CELL_SIDE, ::CELL_SIDE].reshape(2, -1)
-        offsets, costs = _offsets_and_costs(reach)
+        offsets, costs = _offsets_and_costs(reach, sparse)
         groups = _pad_to_multiple(images, LANES).reshape(-1, LANES)  # Each image takes one SIMD lane.
         losses = np.full((len(groups), 2, N_PATCHES, LANES), np.inf, np.float32)
         best = np.zeros(losses.shape, np.int32)
@@ -198,10 +205,12 @@ def _inverse_patch_lengths(coarse: np.ndarray, reach: int) -> np.ndarray:
 
 
 @cache
-def _offsets_and_costs(reach: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return all shifts within `reach` as offsets ``(n, 2)``, which are `shift + reach`, and their costs."""
-    span = 2 * reach + 1
-    offsets = np.column_stack(np.divmod(_pad_to_multiple(np.arange(span**2), UNROLL), span))
+def _offsets_and_costs(reach: int, sparse: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the shifts of a search as offsets ``(n, 2)``, which are `shift + reach`, and their costs."""
+    shifts = np.indices((2 * reach + 1, 2 * reach + 1)).reshape(2, -1).T - reach
+    if sparse:
+        shifts = shifts[(shifts % 2 == 0).all(axis=1) & (np.hypot(*shifts.T) <= _SPARSE_REACH * reach)]
+    offsets = _pad_to_multiple(shifts + reach, UNROLL)
     return as_read_only(offsets, np.intp), as_read_only(_SHIFT_COST * ((offsets - reach) ** 2).sum(axis=1))
 
 

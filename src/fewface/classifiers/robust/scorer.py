@@ -27,6 +27,9 @@ if TYPE_CHECKING:  # That module imports scikit-learn.
     from fewface.classifiers.robust.learned_metric import LearnedMetric
 
 _SIMILARITY_GAIN = 10  # A learned similarity that is higher by 0.1 multiplies an image's relevance by e.
+# This many images are screened for each candidate. More would miss fewer, but with 4 a probe already takes
+# nearly twice as long as without screening.
+_SCREENED_PER_CANDIDATE = 3
 _TINY = 1e-9  # It prevents a division by zero, and ties with the shortlist's last person.
 _PROBES_PER_BLOCK = 8  # The maps of this many probes are computed together, which is faster.
 _WORK_PER_PROBE = 4_000_000  # A rough cost, in the units of `run_in_threads`.
@@ -67,6 +70,11 @@ class _PatchMatches(NamedTuple):
     shifts: np.ndarray  # ``(2, n_patches, n_targets)``.
     weights: np.ndarray  # The reliability of each match, from 0 to 1, ``(n_patches, n_targets)``.
     light_cosines: np.ndarray  # The cosine that shared light alone would give with each target.
+
+    def relevance(self) -> np.ndarray:
+        """Return how far each target's reliable matches stand out from those of all targets."""
+        leads = np.maximum(self.scores - self.scores.mean(axis=1, keepdims=True), 0)
+        return (self.weights * leads**2).sum(axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,8 +157,7 @@ class RobustScorer:
         matches = self._match_patches(probe, candidates)
 
         # Step 5: shortlist the candidates whose reliable matches stand out most from those of all targets.
-        leads = np.maximum(matches.scores - matches.scores.mean(axis=1, keepdims=True), 0)
-        by_orientation = (matches.weights * leads**2).sum(axis=0).reshape(-1, len(candidates))
+        by_orientation = matches.relevance().reshape(-1, len(candidates))
         relevance = by_orientation.max(axis=0) * np.exp(_SIMILARITY_GAIN * similarity[candidates])
         shortlist = np.argsort(-relevance, kind="stable")[: self.settings.shortlist]  # Indexes `candidates`.
         images = candidates[shortlist]
@@ -162,7 +169,7 @@ class RobustScorer:
         )
         shortlisted_people, evidence = _evidence(codes, matches.weights[:, targets], self.people[images])
 
-        # Images that were not candidates rank below all that were, in the order of the fast search.
+        # Images that were not candidates rank below all that were, in the order of the candidate search.
         image_relevance = np.empty_like(similarity)
         image_relevance[candidates] = relevance
         image_relevance[others] = relevance.min() * (1 - np.arange(1, len(others) + 1) / len(similarity))
@@ -186,18 +193,28 @@ class RobustScorer:
         return metric.trust * np.vecdot(embeddings, metric.embed(gradient_histograms(probe.frame[None])))
 
     def _pick_candidates(self, probe: _Probe, similarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the indices of the images whose patches are matched, and of the rest, most similar first."""
+        """Return the indices of the images that are matched in full, and of the rest, most similar first.
+
+        All images are ranked by their global descriptors. The best are then screened: they are ranked again
+        as in step 5, from a sparse search of the probe's patches.
+        """
         if self.search is None:
             return np.arange(len(self.people)), np.arange(0)
         search_scores = self.search.cosines(global_descriptors(probe.coarse[None])[0]) + similarity
         ranking = np.argsort(-search_scores, kind="stable")
+        screened = ranking[: _SCREENED_PER_CANDIDATE * self.settings.candidates]
+        by_orientation = (
+            self._match_patches(probe, screened, sparse=True).relevance().reshape(-1, len(screened))
+        )
+        relevance = by_orientation.max(axis=0) * np.exp(_SIMILARITY_GAIN * search_scores[screened])
+        ranking[: len(screened)] = screened[np.argsort(-relevance, kind="stable")]
         return ranking[: self.settings.candidates], ranking[self.settings.candidates :]
 
-    def _match_patches(self, probe: _Probe, candidates: np.ndarray) -> _PatchMatches:
+    def _match_patches(self, probe: _Probe, candidates: np.ndarray, sparse: bool = False) -> _PatchMatches:
         """Find the probe's patches in the candidates, weight them, and discount shared light (steps 2-4)."""
         light_overlap = np.maximum(np.vecdot(probe.light, self._gallery_lights[candidates]), 0).ravel()
         light_cosines = self.settings.shared_light * light_overlap
-        scores, shifts = self.matcher.search(probe.coarse, candidates)
+        scores, shifts = self.matcher.search(probe.coarse, candidates, sparse)
         if not self.settings.mirror:  # The search always includes the mirror images.
             scores, shifts = scores[..., : len(candidates)], shifts[..., : len(candidates)]
         weights = shift_agreement(shifts) if self.settings.reliability else np.ones_like(scores)
