@@ -26,7 +26,7 @@ from fewface.kernels.jit import run_in_threads
 if TYPE_CHECKING:  # That module imports scikit-learn.
     from fewface.classifiers.robust.learned_metric import LearnedMetric
 
-_SIMILARITY_GAIN = 10  # A learned similarity that is higher by 0.1 multiplies an image's relevance by e.
+_SIMILARITY_GAIN = 10  # A whole-face similarity that is higher by 0.1 multiplies an image's relevance by e.
 # This many images are screened for each candidate. More would miss fewer, but with 4 a probe already takes
 # nearly twice as long as without screening.
 _SCREENED_PER_CANDIDATE = 3
@@ -203,9 +203,8 @@ class RobustScorer:
         search_scores = self.search.cosines(global_descriptors(probe.coarse[None])[0]) + similarity
         ranking = np.argsort(-search_scores, kind="stable")
         screened = ranking[: _SCREENED_PER_CANDIDATE * self.settings.candidates]
-        by_orientation = (
-            self._match_patches(probe, screened, sparse=True).relevance().reshape(-1, len(screened))
-        )
+        matches = self._match_patches(probe, screened, sparse=True)
+        by_orientation = matches.relevance().reshape(-1, len(screened))
         relevance = by_orientation.max(axis=0) * np.exp(_SIMILARITY_GAIN * search_scores[screened])
         ranking[: len(screened)] = screened[np.argsort(-relevance, kind="stable")]
         return ranking[: self.settings.candidates], ranking[self.settings.candidates :]
