@@ -105,6 +105,14 @@ def test_yunet_can_be_fetched_alone_and_then_aligns_for_an_onnx_model(
         assert [answer["label"] for answer in Gallery.open(gallery).identify_many("later")] == [*"abc"]
 
 
+def test_a_mistyped_path_of_a_model_is_pointed_out(publish, monkeypatch):
+    write_people(2)
+    monkeypatch.setenv("FEWFACE_ONNX", "typo.onnx")
+    assert "FEWFACE_ONNX was not used. There is no ONNX model at" in fewface(
+        "verify photos/a.png later/a.png"
+    )
+
+
 def test_a_folder_of_weights_must_pass_the_self_test_too(publish, model_files, monkeypatch):
     Path(SFACE.files[0].name).write_bytes(model_files[0])
     save_model(Path(SFACE.files[1].name))

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import re
 import statistics
 from collections import Counter
@@ -73,11 +74,17 @@ def load_params_or_starter(params: Path | None = None) -> ParamsFile:
 
 
 def face_model_advice(file: ParamsFile) -> list[str]:
-    """Return one line that recommends a face model, or none if the file uses one that is set up."""
+    """Return one line on how to get a face model, or none if the file uses one that is set up."""
     if _uses_available_face_model(file):
         return []
     if _uses_available_face_model(load_params_or_starter()):
         return [f"A face model is set up, but {file.path} has no method that uses it."]
+    for spec in list_used_inputs(load_params_or_starter()):
+        if os.environ.get(variable := f"FEWFACE_{spec.kind.upper()}") and isinstance(spec, FaceModelInput):
+            try:
+                spec.model_files(Path.cwd())
+            except InputError as error:
+                return [f"The face model in {variable} was not used. {error}"]
     return [
         "A face model identifies about twice as many people correctly in everyday photos. "
         "Get one with: fewface models get sface"

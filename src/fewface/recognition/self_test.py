@@ -27,6 +27,8 @@ from fewface.recognition import cohort
 
 N_PEOPLE = 30  # The number of ORL's people that the test uses.
 _PASS_SHARE = 0.9  # The share of faces that must be detected, and of people that must be identified.
+# Plain pixels identify most of these people too, but with a d′ of about 2. dlib has 5, and a MobileFaceNet 7.
+_MIN_D_PRIME = 3
 _MARGIN = 40  # The pixels of background around each head, which make it a photo for the detector.
 _BACKGROUND_RGB = (70, 90, 130)
 # A less usual input format is preferred only if it separates people better by this factor. The right channel
@@ -42,7 +44,7 @@ class _Performance(NamedTuple):
 
     @property
     def passed(self) -> bool:
-        return self.n_correct >= _PASS_SHARE * N_PEOPLE
+        return self.n_correct >= _PASS_SHARE * N_PEOPLE and self.d_prime >= _MIN_D_PRIME
 
 
 def self_test_photos() -> np.ndarray:
@@ -69,6 +71,8 @@ def run_self_test(model: FaceModel) -> SelfTestResult:
                 _, performance = _best_variant(spec, Path(), reuse=False)
                 passed &= performance.passed
                 outcome += f", and identified {performance.n_correct} of {N_PEOPLE} people correctly"
+                if performance.d_prime < _MIN_D_PRIME:
+                    outcome += ", with too little margin"
     except InputError as error:
         return SelfTestResult(False, " ".join(str(error).split()))
     return SelfTestResult(passed, f"{outcome}.")
@@ -86,9 +90,10 @@ def tested_input(spec: Input, folder: Path) -> Input:
     variant, performance = _best_variant(spec, folder)
     if not performance.passed:
         raise InputError(
-            f"The face model {spec.description(folder)} failed its self-test: it "
-            f"identified {performance.n_correct} of {N_PEOPLE} people of orl-sample, and a working model "
-            f"identifies at least {_PASS_SHARE * N_PEOPLE:.0f}. {spec.self_test_advice} "
+            f"The face model {spec.description(folder)} failed its self-test. It identified "
+            f"{performance.n_correct} of {N_PEOPLE} people of orl-sample, with genuine and impostor scores "
+            f"{performance.d_prime:.1f} standard deviations apart. A working model reaches "
+            f"{_PASS_SHARE * N_PEOPLE:.0f} and {_MIN_D_PRIME}. {spec.self_test_advice} "
             "To use it as it is, give the input `self_test: false` in a params file."
         )
     return variant.model_copy(update={"self_test": False})

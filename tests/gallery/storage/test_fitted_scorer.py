@@ -141,7 +141,7 @@ def toy_model(here, monkeypatch):
     """Set up an ONNX model that gives grey pixels, which tell people apart, and let it pass its test."""
     save_model(here / "net.onnx", axes=(1,))
     monkeypatch.setenv("FEWFACE_ONNX", str(here / "net.onnx"))
-    monkeypatch.setattr("fewface.recognition.self_test._PASS_SHARE", 0)
+    monkeypatch.setattr("fewface.recognition.self_test._Performance.passed", True)
 
 
 def test_a_change_in_a_fusions_second_member_is_noticed(here, toy_model, fewface, monkeypatch):

@@ -82,3 +82,9 @@ def test_a_users_code_does_not_run_in_a_fork(project):
     )
     unforked = [job.label for job in plan_of(project).jobs.values() if not job.can_fork]
     assert [label.rpartition(": ")[2] for label in unforked] == ["mine"]
+
+
+def test_a_job_runs_by_itself_where_there_are_no_unix_sockets(monkeypatch):
+    monkeypatch.delattr("socket.AF_UNIX")
+    monkeypatch.delenv(fork_server.ADDRESS_VARIABLE, raising=False)
+    assert fork_server.delegate(["job"]) is None
