@@ -52,8 +52,9 @@ ui: setup
 		$(BIN)/mlflow ui --workers 1
 
 experiments: dlib
-	export FEWFACE_DLIB="$$(echo "$$PWD"/.venv/lib/*/site-packages/face_recognition_models/models)"; \
-	for file in experiments/*.yaml; do $(BIN)/fewface run $$file || exit; done; \
+	[ -n "$$FEWFACE_DLIB" ] || $(BIN)/fewface models get dlib
+	[ -n "$$FEWFACE_YUNET" ] || $(BIN)/fewface models get yunet
+	for file in experiments/*.yaml; do $(BIN)/fewface run $$file || exit; done
 	for name in strangers label_errors face_detection; do $(BIN)/python -m benchmarks.$$name || exit; done
 	$(BIN)/python docs/simulate.py
 	$(BIN)/python docs/refresh.py
