@@ -7,7 +7,7 @@ RUNS := $(patsubst %,tests/%.py,end_to_end/test_manual end_to_end/test_default_r
 LONG := $(patsubst %,tests/end_to_end/test_%.py,faults dvc incremental install release cluster)
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: run setup dlib test test-runs test-long lint ui experiments bench faults installs slurm
+.PHONY: run setup dlib test test-runs test-long lint docs ui experiments bench faults installs slurm
 
 run: setup
 	$(BIN)/snakemake --cores $(CORES)
@@ -50,6 +50,10 @@ lint: setup
 ui: setup
 	MLFLOW_DISABLE_TELEMETRY=true MLFLOW_MODEL_CATALOG_URI= MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false \
 		$(BIN)/mlflow ui --workers 1
+
+docs: setup
+	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet docs site
+	@echo "The manual is in site/index.html"
 
 experiments: dlib
 	[ -n "$$FEWFACE_DLIB" ] || $(BIN)/fewface models get dlib

@@ -1,5 +1,5 @@
 # This file says what to compare. Edit it and run again: only new results are computed.
-# Every key is described in docs/parameters.md. Where a list is expected, a single value is accepted too.
+# `fewface docs parameters` describes every key. Where a list is expected, a single value is accepted too.
 
 seed: 0  # The random seed for splits, occluders, clustering and statistical tests.
 

@@ -1,9 +1,10 @@
 """Update the tables and numbers in the docs from the committed results: ``python docs/refresh.py``.
 
 A table stands between ``<!-- reports/…/name.md -->`` and ``<!-- end -->``, and is a copy of that file. A
-number stands between ``<!--= EXPRESSION -->`` and ``<!--=-->``, where the Jinja expression may call
-`FUNCTIONS`. Markdown ends a paragraph at a line that starts with a comment, so a number must not start a
-line.
+block of text stands between ``<!-- docs/blocks/name.md -->`` and ``<!-- end -->``, and is that Jinja
+template, filled in. A single number stands between ``<!--= EXPRESSION -->`` and ``<!--=-->``, where the Jinja
+expression may call `FUNCTIONS`. Markdown ends a paragraph at a line that starts with a comment, so a number
+must not start a line.
 """
 
 import csv
@@ -16,7 +17,7 @@ from jinja2 import Environment, StrictUndefined
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-TABLE = re.compile(r"<!-- (reports/\S+\.md) -->\n.*?<!-- end -->", re.DOTALL)
+BLOCK = re.compile(r"<!-- ((?:reports|docs/blocks)/\S+\.md) -->\n.*?<!-- end -->", re.DOTALL)
 FIGURE = re.compile(r"<!--= (.+?) -->.*?<!--=-->")
 
 
@@ -79,15 +80,19 @@ def refresh_page(text: str) -> str:
     """Return a page's text with every marked table and number brought up to date."""
     functions = {function.__name__: function for function in FUNCTIONS}
 
-    def fill_table(match: re.Match[str]) -> str:
-        return f"<!-- {match[1]} -->\n{_read(match[1])}<!-- end -->"
+    environment = Environment(undefined=StrictUndefined, keep_trailing_newline=True)
+
+    def fill_block(match: re.Match[str]) -> str:
+        block = _read(match[1])
+        if match[1].startswith("docs/"):
+            block = environment.from_string(block).render(functions)
+        return f"<!-- {match[1]} -->\n{block}<!-- end -->"
 
     def fill_number(match: re.Match[str]) -> str:
-        environment = Environment(undefined=StrictUndefined)
         expression = environment.compile_expression(match[1], undefined_to_none=False)
         return f"<!--= {match[1]} -->{expression(functions)}<!--=-->"
 
-    return FIGURE.sub(fill_number, TABLE.sub(fill_table, text))
+    return FIGURE.sub(fill_number, BLOCK.sub(fill_block, text))
 
 
 if __name__ == "__main__":

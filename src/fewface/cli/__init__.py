@@ -7,6 +7,7 @@ import click
 from fewface.cli import (
     clean,
     datasets,
+    docs,
     evaluate,
     gallery,
     identify,
@@ -47,7 +48,7 @@ def main() -> None:
     """Compare face identification methods that need only a few photos per person, and use the best one.
 
     To start, run `fewface evaluate PHOTOS` to rank the methods on your own photos, or `fewface run` for a
-    sample comparison. `fewface COMMAND --help` explains each command.
+    sample comparison. `fewface COMMAND --help` explains each command, and `fewface docs` shows the manual.
     """
 
 
@@ -67,5 +68,6 @@ for command in (
     datasets.datasets,
     log_runs.log_runs,
     clean.clean,
+    docs.docs,
 ):
     main.add_command(command)

@@ -44,6 +44,7 @@ def init(folder: Path) -> None:
         _make_first_commit(folder, [*written, ".gitignore", ".dvc/config", ".dvc/.gitignore"])
     click.echo(f"A project is ready in {folder.resolve()}.")
     click.echo("Edit params.yaml, then run `snakemake --cores all` or `dvc repro` there.")
+    click.echo("`fewface docs` lists the pages of the manual.")
 
 
 def _write_starter_files(folder: Path) -> list[str]:

@@ -49,7 +49,7 @@ YUNET = FaceModel(
     name="yunet",
     title="OpenCV's YuNet detector alone, for `--detector yunet` and for aligning the faces of an ONNX model",
     terms="MIT",
-    accuracy="It finds faces, and does not identify them. docs/face-finding.md has its figures",
+    accuracy="It finds faces, and does not identify them. `fewface docs face-finding` has its figures",
     detector="yunet",
     files=(
         _opencv_file(
