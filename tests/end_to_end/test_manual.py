@@ -13,34 +13,74 @@ from support import CNR, ROOT, SEARCH, results, save_model, sh, write_orl, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
+WITH_OWN_TEST = ("serving.md", "own-photos.md", "galleries.md", "own-rule.md", "python.md", "own-method.md")
 WITH_EXAMPLES = [
     page.name
     for page in PAGES[1:]
-    if page.name not in ("own-photos.md", "own-method.md")
-    and re.search("^```(sh|python)$", page.read_text("utf-8"), re.MULTILINE)
+    if page.name not in WITH_OWN_TEST and re.search("^```(sh|python)$", page.read_text("utf-8"), re.MULTILINE)
 ]
 
 
-def follow(page, folder):
+def blocks(page):
+    """Return the language, file name and text of each of a page's fenced blocks."""
+    return BLOCK.findall((ROOT / "docs" / page).read_text(encoding="utf-8"))
+
+
+def follow(page, folder, languages=("sh", "python")):
+    """Write a page's files and run its blocks in these languages. Return what each block printed."""
     outputs = []
-    for language, name, text in BLOCK.findall((ROOT / "docs" / page).read_text(encoding="utf-8")):
+    for language, name, text in blocks(page):
         if name or language == "python":
             (folder / (name or "example.py")).write_text(text, encoding="utf-8")
-        if not name and language in ("sh", "python"):
+        if not name and language in languages:
             outputs.append(sh(folder, text if language == "sh" else "python example.py"))
     return outputs
 
 
-def test_own_photos(tmp_path):
+def assert_prints_what_it_shows(page, outputs):
+    """Check that each line of output on a page was printed, apart from its numbers and spacing."""
+
+    def wording(text):
+        return " ".join(re.sub(r"-?\d[\d.]*", "0", text).split())
+
+    printed = wording("\n".join(outputs))
+    shown = [line for language, _, text in blocks(page) if language == "text" for line in text.splitlines()]
+    # The server's answer is the only JSON. Tests of `fewface log-model` cover it.
+    shown = [line for line in shown if line != "..." and not line.startswith('{"')]
+    assert [line for line in shown if wording(line) not in printed] == []
+
+
+def test_serving_and_own_photos(tmp_path):
+    outputs = follow("serving.md", tmp_path)
+    assert_prints_what_it_shows("serving.md", outputs)
+    assert "visitor.png: s1 " in "".join(outputs)
+    assert re.search(r"s1 +named", outputs[-1])
+    (evaluated,) = follow("own-photos.md", tmp_path)
+    assert "0 to compute" in evaluated
+    assert "robust-cnr" in {row["method"] for row in results(tmp_path, "reports/evaluate-photos")}
+
+
+def test_galleries(tmp_path):
     write_orl(tmp_path / "photos", ["Ada", "Alan", "Grace", "Émilie"], photos=[0, 1])
     write_orl(tmp_path / "newcomers", ["Carl"], first=9)
     (tmp_path / "visitor.png").write_bytes((tmp_path / "photos/Émilie/0.png").read_bytes())
-    evaluated, used, edited, from_python = follow("own-photos.md", tmp_path)
-    assert "robust-cnr" in evaluated
-    assert "robust-cnr" in {row["method"] for row in results(tmp_path, "reports/evaluate-photos")}
-    assert json.JSONDecoder().raw_decode(used, used.index("[\n"))[0][0]["label"] == "Émilie"
-    assert from_python == "Émilie\n"
+    _, identified, edited, stricter, from_python = follow("galleries.md", tmp_path)
+    assert json.JSONDecoder().raw_decode(identified, identified.index("[\n"))[0][0]["label"] == "Émilie"
     assert "4 people in 10 photos" in edited
+    assert "2% of strangers" in stricter
+    assert from_python == "Émilie\n"
+
+
+def test_own_rule(tmp_path):
+    assert_prints_what_it_shows("own-rule.md", follow("own-rule.md", tmp_path))
+
+
+def test_notebook(tmp_path):
+    follow("python.md", tmp_path, languages=["sh"])
+    cells = [text for language, _, text in blocks("python.md") if language == "python"]
+    (tmp_path / "cells.py").write_text("\n".join(cells), encoding="utf-8")
+    assert_prints_what_it_shows("python.md", [sh(tmp_path, "python cells.py")])
+    assert (tmp_path / "cmc.pdf").is_file()
 
 
 def test_own_method(tmp_path):

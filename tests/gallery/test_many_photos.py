@@ -82,9 +82,8 @@ def test_a_video_is_refused_with_a_recipe_that_works(gallery, probes, tmp_path, 
     writer.release()
     with pytest.raises(ValueError, match="it is a video") as refusal:
         gallery.identify("party.mp4")
-    heading, page = re.search(r'"(.+)" in (docs/\S+md)', str(refusal.value)).groups()
-    section = (ROOT / page).read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
-    video, webcam = re.findall(r"```python.*?\n(.*?)```", section, re.DOTALL)
+    page = (ROOT / re.search(r"docs/\S+md", str(refusal.value))[0]).read_text(encoding="utf-8")
+    video, webcam = re.findall(r"```python.*?\n(.*?)```", page, re.DOTALL)
     open_video = cv2.VideoCapture
     monkeypatch.setattr(cv2, "VideoCapture", lambda source: open_video("party.mp4"))  # It plays the webcam.
     names = {}
