@@ -1,7 +1,8 @@
 """The manual's examples run, its links lead somewhere, and its tables are the current ones.
 
 Blocks marked `sh` or `python` are run in order, and those with `file=` are written first. Those marked
-`console` install, serve or take minutes; the other end-to-end tests and `make installs` cover them.
+`console` install, serve or take minutes; the other end-to-end tests and `make installs` cover them. In the
+guides that show their output, the blocks marked `text` are compared with what was printed.
 """
 
 import json
@@ -72,7 +73,10 @@ def test_galleries(tmp_path):
 
 
 def test_own_rule(tmp_path):
-    assert_prints_what_it_shows("own-rule.md", follow("own-rule.md", tmp_path))
+    outputs = follow("own-rule.md", tmp_path)
+    params = tmp_path / "params.yaml"
+    params.write_text(params.read_text().replace("[0.01, 1]", "[0.01, 0.1, 1]"))  # The page's last step.
+    assert_prints_what_it_shows("own-rule.md", [*outputs, sh(tmp_path, "snakemake --cores 2 best.csv")])
 
 
 def test_notebook(tmp_path):
