@@ -102,7 +102,7 @@ def _two_core_gain(gallery: Gallery, photos: list[Path]) -> str:
 
 
 def _frames_per_second(gallery: Gallery, photos: list[Path], video: Path) -> list[dict[str, str]]:
-    """Write the photos as a video, and return the rates of the two recipes in docs/own-photos.md."""
+    """Write the photos as a video, and return the rates of the recipes in docs/video.md."""
     frames = [cv2.imread(str(photo)) for photo in photos]
     writer = cv2.VideoWriter(str(video), cv2.VideoWriter.fourcc(*"mp4v"), 25, frames[0].shape[1::-1])
     for frame in frames:

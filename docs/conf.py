@@ -23,8 +23,8 @@ napoleon_use_ivar = True
 
 
 def setup(app):  # noqa: ANN001, ANN201
-    """Show as plain text the two kinds of block for which Pygments has no lexer."""
+    """Show as plain text the kinds of block for which Pygments has no lexer."""
     from pygments.lexers.special import TextLexer
 
-    for language in ("mermaid", "csv"):
+    for language in ("mermaid", "csv", "snakemake"):
         app.add_lexer(language, TextLexer)

@@ -114,7 +114,7 @@ methods:
   cnr-sum: {variant_of: cnr, params: {fusion: sum}}
   cnr-vote: {variant_of: cnr, params: {fusion: vote}}
   cnr-best-patch: {variant_of: cnr, params: {fusion: best}}
-  cnr-algorithm-1:  # This follows the paper's pseudo-code exactly.
+  cnr-algorithm-1:  # This takes the three options of the paper's Algorithm 1.
     variant_of: cnr
     input: z-scores
     params: {class_score: regularized, fusion: vote}

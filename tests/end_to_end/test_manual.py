@@ -7,6 +7,7 @@ guides that show their output, the blocks marked `text` are compared with what w
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -14,7 +15,15 @@ from support import CNR, ROOT, SEARCH, results, save_model, sh, write_orl, write
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.DOTALL | re.MULTILINE)
-WITH_OWN_TEST = ("serving.md", "own-photos.md", "galleries.md", "own-rule.md", "python.md", "own-method.md")
+WITH_OWN_TEST = (
+    "tutorial.md",
+    "serving.md",
+    "own-photos.md",
+    "galleries.md",
+    "own-rule.md",
+    "python.md",
+    "own-method.md",
+)
 WITH_EXAMPLES = [
     page.name
     for page in PAGES[1:]
@@ -49,6 +58,14 @@ def assert_prints_what_it_shows(page, outputs):
     # The server's answer is the only JSON. Tests of `fewface log-model` cover it.
     shown = [line for line in shown if line != "..." and not line.startswith('{"')]
     assert [line for line in shown if wording(line) not in printed] == []
+
+
+def test_tutorial(tmp_path):
+    outputs = follow("tutorial.md", tmp_path)
+    assert_prints_what_it_shows("tutorial.md", outputs)
+    assert "**72.5 ± 2.3**" in outputs[-1]
+    if shutil.which("pdflatex"):
+        sh(tmp_path, "pdflatex -halt-on-error paper")
 
 
 def test_serving_and_own_photos(tmp_path):

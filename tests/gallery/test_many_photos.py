@@ -6,12 +6,12 @@ import re
 import cv2
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 from fewface import Gallery
+from fewface.cli import main
 from fewface.recognition.self_test import N_PEOPLE, self_test_photos
-
-from support import ROOT
 
 NAMES = ["Ada", "Bo", "Cy", "Di"]
 
@@ -82,7 +82,7 @@ def test_a_video_is_refused_with_a_recipe_that_works(gallery, probes, tmp_path, 
     writer.release()
     with pytest.raises(ValueError, match="it is a video") as refusal:
         gallery.identify("party.mp4")
-    page = (ROOT / re.search(r"docs/\S+md", str(refusal.value))[0]).read_text(encoding="utf-8")
+    page = CliRunner().invoke(main, re.search("`fewface (.+)`", str(refusal.value))[1].split()).output
     video, webcam = re.findall(r"```python.*?\n(.*?)```", page, re.DOTALL)
     open_video = cv2.VideoCapture
     monkeypatch.setattr(cv2, "VideoCapture", lambda source: open_video("party.mp4"))  # It plays the webcam.

@@ -16,8 +16,7 @@ _SITE_ONLY = ("api", "changelog", "commands", "index")
 def docs(page: str | None) -> None:
     """List the pages of the manual, or show one.
 
-    PAGE is a name from that list, such as `tutorial`. A message that names docs/video.md means the page
-    `video`.
+    PAGE is a name from that list, such as `tutorial`.
     """
     folder = WORKFLOW / "docs"
     pages = {

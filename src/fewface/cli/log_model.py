@@ -68,5 +68,5 @@ def log_model(path: Path, name: str, trust_code: bool) -> None:
         )
     print_lines(
         f"Registered {uri}. Later changes to the gallery, such as removing a person, do not reach it.",
-        f"Serve it with `mlflow models serve -m {uri} --env-manager local`.",
+        f"Serve it with `mlflow models serve -m {uri} --env-manager local --port 5001`.",
     )

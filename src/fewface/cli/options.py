@@ -29,7 +29,7 @@ def photo_options(command: Callable[..., Any]) -> Callable[..., Any]:
     pattern = click.option(
         "--pattern",
         help="For other folder layouts: the part of a photo's path that names the person, as in "
-        "'{person}.*' or '*/{person}/*'.",
+        "`{person}.*` or `*/{person}/*`, in quotes.",
     )
     return pattern(alignment_options(command))
 

@@ -40,8 +40,8 @@ def run(arguments: tuple[str, ...], cores: int | None, dry_run: bool, profile: s
     """Run the comparison that a params file describes.
 
     The default is ./params.yaml or, if there is none, a sample comparison on the dataset orl-sample. The
-    files experiments/*.yaml that come with fewface can be named from any folder. The report is written under
-    reports/. Other options are passed on to Snakemake.
+    files `experiments/*.yaml` that come with fewface can be named from any folder. The report is written
+    under reports/. Other options are passed on to Snakemake.
     """
     options = list(arguments)
     if dry_run:
@@ -60,8 +60,8 @@ def run(arguments: tuple[str, ...], cores: int | None, dry_run: bool, profile: s
         if (key := setting.partition("=")[0]) != "params":
             raise ignored_key_error(key, "--config")
     if profile:
-        folder = WORKFLOW / "profiles" / profile
-        options += ["--profile", str(folder) if folder.is_dir() and not Path(profile).is_dir() else profile]
+        folders = (Path(profile), Path("profiles", profile), WORKFLOW / "profiles" / profile)
+        options += ["--profile", str(next(filter(Path.is_dir, folders), profile))]
     run_workflow(params, cores, *options)
 
 

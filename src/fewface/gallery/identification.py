@@ -19,7 +19,7 @@ Status = Literal["named", "unknown", "no face", "unreadable"]
 
 
 class Answer(TypedDict):
-    """The result for one face, as ``identify --json`` prints it. `docs/own-photos.md` describes each key."""
+    """The result for one face, as ``identify --json`` prints it. docs/gallery-reference.md has the keys."""
 
     image: str | None
     label: str | None

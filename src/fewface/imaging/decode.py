@@ -36,7 +36,7 @@ MAX_MEGAPIXELS = {
 PhotoSource = Path | bytes | np.ndarray
 """A photo's file, its content, or its uint8 pixels in grey, RGB or RGBA."""
 
-_VIDEO = "it is a video. To identify the people in its frames, see docs/video.md"
+_VIDEO = "it is a video. To identify the people in its frames, see `fewface docs video`"
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "HEIF", "JPEG2000")
 _END_OF_JPEG = b"\xff\xd9"
 _STRIP_PIXELS = 100_000  # An image is converted in strips of about this size, which stay in the CPU's cache.

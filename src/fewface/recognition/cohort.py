@@ -111,7 +111,9 @@ def _cached_for_each(images: np.ndarray, compute: Callable[[np.ndarray], np.ndar
     cached = load_cached_arrays(file, ["results"])
     if cached and np.allclose(cached["results"][0], compute(images[0]), atol=1e-4):
         return cached["results"]
-    progress = tqdm(images, "preparing the cohort, once on this machine", unit="face", delay=8, mininterval=4)
+    progress = tqdm(
+        images, "preparing the cohort, once on this machine", unit="face", delay=2, leave=False, disable=None
+    )
     results = np.array([compute(image) for image in progress])
     with suppress(OSError):  # A read-only home folder only costs the time again.
         save_arrays(file, {"results": results})

@@ -112,7 +112,9 @@ def _best_variant(
         found = spec.model_validate(spec.model_dump() | json.loads(str(cached["settings"])))
         return found, _Performance(int(cached["performance"][0]), float(cached["performance"][1]))
     variants, heads = spec.variants(folder), _tinted_heads()
-    progress = tqdm(variants, "testing the face model, once on this machine", delay=8, mininterval=4)
+    progress = tqdm(
+        variants, "testing the face model, once on this machine", delay=2, leave=False, disable=None
+    )
     performances = [_measure(variant, folder, heads) for variant in progress]
     best = 0
     for number, performance in enumerate(performances):

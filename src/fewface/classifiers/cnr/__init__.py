@@ -19,5 +19,5 @@ The paper is "Robust Face Recognition under Limited Training Sample Scenario usi
     8      Compute each person's residual (Eq. 5).              `residuals`
     9-10   Combine the patches, and pick a person (Eq. 6).      `patch_fusion`
 
-docs/methods.md lists the choices that the paper leaves open. `extended_cnr` is not from this paper.
+docs/cnr-paper.md lists the choices that the paper leaves open. `extended_cnr` is not from this paper.
 """

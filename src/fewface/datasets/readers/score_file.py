@@ -25,7 +25,7 @@ from fewface.datasets.readers.tables import (
 )
 from fewface.errors import InputError
 
-# Safety limits, which docs/score-files.md states.
+# Safety limits, which docs/score-formats.md states.
 MAX_COMPARISONS = 5_000_000
 MAX_BYTES = 1_000_000_000
 

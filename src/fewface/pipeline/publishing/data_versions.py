@@ -44,8 +44,8 @@ def unversioned_data_note(name: str, listing: Listing) -> str | None:
     if not _git_files("--others", "--", *shown):  # Git ignores them inside an untracked folder.
         return None
     return (
-        f"Note: Git would commit the faces of {name}. To keep them out, run `dvc add {shlex.join(shown)}` "
-        "or list them in .gitignore."
+        f"Note: Git would commit the faces of the dataset {name}. To keep them out, "
+        f"run `dvc add {shlex.join(shown)}` or list them in .gitignore."
     )
 
 
