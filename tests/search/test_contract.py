@@ -138,7 +138,15 @@ for name in names:
 can_be_parallel = numba.threading_layer() != "workqueue"
 assert bool(classifier.search_probes_with_parallel_clusters.signatures) == can_be_parallel
 
-model = fewface.DMLANNClassifier(parallel_clusters=True).fit(X, np.arange(600) // 3)
+X, probes = np.split(np.random.default_rng(0).random((5100, 40), np.float32), [5000])
+answers = []
+for n_threads in (1, 3):
+    numba.set_num_threads(n_threads)
+    with threadpoolctl.threadpool_limits(n_threads):
+        answers.append(fewface.ChiSquareIndex(recall=0.5).fit(X, np.arange(5000)).search(probes))
+np.testing.assert_array_equal(*answers)
+
+model = fewface.DMLANNClassifier(parallel_clusters=True).fit(X[:600], np.arange(600) // 3)
 child = multiprocessing.get_context("fork").Process(target=model.search, args=(probes[:1],))
 child.start()
 child.join()

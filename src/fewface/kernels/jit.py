@@ -25,6 +25,7 @@ _SHARED_SOURCES = (
     "kernels/simd.py",
     "search/kernels.py",
     "search/index/codes.py",
+    "search/index/code_blocks.py",
     "search/index/inverted_lists.py",
     "search/index/int8_quantization.py",
 )
@@ -90,17 +91,22 @@ def can_run_parallel_kernel() -> bool:
     return numba.get_num_threads() > 1 and not is_forked and numba.threading_layer() != "workqueue"
 
 
-def run_in_threads(task: Callable[[slice], object], n_rows: int, work_per_row: int) -> None:
+def run_in_threads(
+    task: Callable[[slice], object],
+    n_rows: int,
+    work_per_row: int,
+    blocks_per_thread: int = _MAX_BLOCKS_PER_THREAD,
+) -> None:
     """Call `task` on slices that together cover `n_rows` rows, on as many threads as Numba is allowed.
 
     `work_per_row` estimates a row's cost in feature comparisons. Little work runs on the calling thread, and
-    so does a call from within another task.
+    so does a call from within another task. Lower `blocks_per_thread` if long slices are more efficient.
     """
     n_blocks = min(n_rows, n_rows * work_per_row // _WORK_PER_BLOCK)
     if n_blocks < 2 or is_pool_thread() or (n_threads := numba.get_num_threads()) == 1:
         task(slice(0, n_rows))
         return
-    n_blocks = min(n_blocks, _MAX_BLOCKS_PER_THREAD * n_threads)
+    n_blocks = min(n_blocks, blocks_per_thread * n_threads)
     boundaries = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
     blocks = [slice(start, stop) for start, stop in pairwise(boundaries)]
     list(shared_thread_pool(n_threads).map(task, blocks))

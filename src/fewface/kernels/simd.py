@@ -4,6 +4,8 @@ The operations are LLVM's generic ones, which it lowers to AVX on x86 and to NEO
 fix the order of every sum, so a pair of rows gets the same distance, bit for bit, in every kernel. Vectors
 support ``+`` and ``-``, and float32 vectors also ``*`` and ``/``. Nothing here checks bounds.
 
+A *wide* vector has sixteen int32 lanes. It is one register with AVX-512, and LLVM splits it elsewhere.
+
 Most functions are Numba intrinsics. Numba calls one at compile time with its typing context, which callers
 leave out, and the *types* of the arguments. It returns a signature and a function `emit` that generates the
 LLVM code, or None to refuse those types. The docstrings describe what the generated code does.
@@ -11,6 +13,7 @@ LLVM code, or None to refuse those types. The docstrings describe what the gener
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -24,6 +27,7 @@ Vector = Any
 _intrinsic: Any = intrinsic  # Numba's type hints do not show that callers leave out the first argument.
 
 LANES = 8
+WIDE_LANES = 16
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
 _INT16S = ir.VectorType(ir.IntType(16), 2 * LANES)
@@ -32,9 +36,9 @@ _INT16S = ir.VectorType(ir.IntType(16), 2 * LANES)
 class _VectorType(types.Type):
     """The Numba type of a vector whose lanes have the type `dtype`."""
 
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(name=f"{dtype}x{LANES}")
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(name=f"{dtype}x{lanes}")
 
 
 @register_model(_VectorType)
@@ -42,10 +46,23 @@ class _VectorModel(models.PrimitiveModel):
     """The LLVM representation of that Numba type."""
 
     def __init__(self, manager: Any, vector: _VectorType) -> None:
-        super().__init__(manager, vector, {types.float32: _FLOATS, types.int32: _INTS}[vector.dtype])
+        lane = {types.float32: _FLOATS, types.int32: _INTS}[vector.dtype].element
+        super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
 
 
 _floats, _ints = _VectorType(types.float32), _VectorType(types.int32)
+_wide_ints = _VectorType(types.int32, WIDE_LANES)
+
+
+def _integers(bits: int, lanes: int) -> Any:
+    """Return the LLVM type of a vector of integers."""
+    return ir.VectorType(ir.IntType(bits), lanes)
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    """Call the LLVM intrinsic `name`, which returns the type `result`."""
+    prototype = ir.FunctionType(result, [value.type for value in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), args)
 
 
 def _element_pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -53,31 +70,31 @@ def _element_pointer(context: Any, builder: Any, signature: Any, args: Any) -> A
     return builder.gep(context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]])
 
 
-def _vector_pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """Return a pointer to the vector that begins at ``array[start]``."""
-    vector = context.get_value_type(_VectorType(signature.args[0].dtype))
-    return builder.bitcast(_element_pointer(context, builder, signature, args), vector.as_pointer())
+def _emit_load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """Read a vector of the signature's return type, which begins at ``array[start]``."""
+    vector = context.get_value_type(signature.return_type)
+    pointer = builder.bitcast(_element_pointer(context, builder, signature, args), vector.as_pointer())
+    return builder.load(pointer, align=signature.args[0].dtype.bitwidth // 8)
 
 
 @_intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
     """Read the lanes that begin at the flat position `start` of a contiguous array."""
+    return (_VectorType(array.dtype)(array, types.intp), _emit_load) if array.layout == "C" else None
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_vector_pointer(context, builder, signature, args), align=4)
 
-    return (_VectorType(array.dtype)(array, types.intp), emit) if array.layout == "C" else None
+@_intrinsic
+def load_wide(_: Any, array: Any, start: Any) -> Any:
+    """Read a wide vector at the flat position `start` of a contiguous int32 array."""
+    is_valid = (array.layout, array.dtype) == ("C", types.int32)
+    return (_wide_ints(array, types.intp), _emit_load) if is_valid else None
 
 
 @_intrinsic
 def load_bytes(_: Any, array: Any, start: Any) -> Any:
     """Read 32 int8 numbers at the flat position `start`, packed four to each int32 lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = _element_pointer(context, builder, signature, args)
-        return builder.load(builder.bitcast(first, _INTS.as_pointer()), align=1)
-
-    return (_ints(array, types.intp), emit) if (array.layout, array.dtype) == ("C", types.int8) else None
+    is_valid = (array.layout, array.dtype) == ("C", types.int8)
+    return (_ints(array, types.intp), _emit_load) if is_valid else None
 
 
 @_intrinsic
@@ -95,9 +112,11 @@ def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     """Write the lanes at the flat position `start` of a contiguous array."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _vector_pointer(context, builder, signature, args), align=4)
+        first = _element_pointer(context, builder, signature, args)
+        builder.store(args[2], builder.bitcast(first, args[2].type.as_pointer()), align=4)
 
-    return (types.void(array, types.intp, _VectorType(array.dtype)), emit) if array.layout == "C" else None
+    is_valid = (array.layout, array.dtype) == ("C", vector.dtype)
+    return (types.void(array, types.intp, vector), emit) if is_valid else None
 
 
 @_intrinsic
@@ -106,24 +125,29 @@ def prefetch(_: Any, array: Any, start: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = builder.bitcast(_element_pointer(context, builder, signature, args), cgutils.voidptr_t)
-        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] + [cgutils.int32_t] * 3)
-        function = cgutils.get_or_insert_function(builder.module, prototype, "llvm.prefetch.p0")
         for_reading, keep_in_l2, data_cache = map(cgutils.int32_t, (0, 2, 1))
-        builder.call(function, [address, for_reading, keep_in_l2, data_cache])
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, keep_in_l2, data_cache)
 
     return types.void(array, types.intp), emit
+
+
+def _emit_splat(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    vector = context.get_value_type(signature.return_type)
+    first = builder.insert_element(vector(None), args[0], ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _integers(32, vector.count)(None))
 
 
 @_intrinsic
 def splat(_: Any, value: Any) -> Any:
     """Return a vector with `value` in every lane: int32 for an int32 value, and otherwise float32."""
     vector = _ints if value == types.int32 else _floats
+    return vector(vector.dtype), _emit_splat
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        first = builder.insert_element(context.get_value_type(vector)(None), args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, _INTS(None))
 
-    return vector(vector.dtype), emit
+@_intrinsic
+def splat_wide(_: Any, value: Any) -> Any:
+    """Return a wide vector with `value` in every lane."""
+    return _wide_ints(types.int32), _emit_splat
 
 
 @_intrinsic
@@ -131,29 +155,99 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     """Return ``a * b + c``, in one instruction where the processor has it."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        prototype = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
-        function = cgutils.get_or_insert_function(builder.module, prototype, f"llvm.fmuladd.v{LANES}f32")
-        return builder.call(function, args)
+        return _call(builder, f"llvm.fmuladd.v{LANES}f32", _FLOATS, *args)
 
     return _floats(_floats, _floats, _floats), emit
 
 
+def _select_lanes(builder: Any, a: Any, b: Any, lanes: range) -> Any:
+    """Return some of the lanes of `a` followed by `b`."""
+    return builder.shuffle_vector(a, b, _integers(32, len(lanes))(list(lanes)))
+
+
 def _multiply_add_pairs(builder: Any, a: Any, b: Any) -> Any:
-    """Multiply two vectors of 16 int16 numbers, and add adjacent products to give 8 int32 lanes."""
-    wide = ir.VectorType(ir.IntType(32), 2 * LANES)
-    products = builder.mul(builder.sext(a, wide), builder.sext(b, wide))
-    even, odd = (_INTS(list(range(first, 2 * LANES, 2))) for first in (0, 1))
-    return builder.add(*(builder.shuffle_vector(products, products, lanes) for lanes in (even, odd)))
+    """Multiply two vectors of int16 numbers, and add adjacent products to give half as many int32 lanes."""
+    n = a.type.count
+    products = builder.mul(builder.sext(a, _integers(32, n)), builder.sext(b, _integers(32, n)))
+    return builder.add(*(_select_lanes(builder, products, products, range(first, n, 2)) for first in (0, 1)))
 
 
 @_intrinsic
 def dot_pairs(_: Any, a: Any, b: Any) -> Any:
-    """Read each int32 lane as two int16 numbers, and return ``a₀b₀ + a₁b₁``."""
+    """Read each int32 lane as two int16 numbers, and return ``a₀b₀ + a₁b₁``. Both vectors may be wide."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _multiply_add_pairs(builder, *(builder.bitcast(value, _INT16S) for value in args))
+        int16s = _integers(16, 2 * a.lanes)
+        return _multiply_add_pairs(builder, *(builder.bitcast(value, int16s) for value in args))
 
-    return _ints(_ints, _ints), emit
+    return (a(a, a), emit) if a.dtype == types.int32 else None
+
+
+def _emit_add_dot_quads(builder: Any, features: list[str], sums: Any, a: Any, b: Any) -> Any:
+    """Emit `add_dot_quads` for a processor with these `features`. Every branch gives the same result.
+
+    LLVM does not find the instructions for this by itself, so they are named where the processor has them.
+    """
+
+    def in_registers(name: str, result: Any, *args: Any) -> Any:
+        """Call an instruction on each register's worth of the arguments, and join the results."""
+        n = 32 * WIDE_LANES // (result.count * result.element.width)
+        parts = []
+        for i in range(n):
+            slices = [range(i * v.type.count // n, (i + 1) * v.type.count // n) for v in args]
+            parts.append(
+                _call(builder, name, result, *map(partial(_select_lanes, builder), args, args, slices))
+            )
+        while len(parts) > 1:
+            both = range(2 * parts[0].type.count)
+            parts = [_select_lanes(builder, *parts[i : i + 2], both) for i in range(0, len(parts), 2)]
+        return parts[0]
+
+    if "+avx512vnni" in features:
+        return _call(builder, "llvm.x86.avx512.vpdpbusd.512", sums.type, sums, a, b)
+    int16s = _integers(16, 2 * WIDE_LANES)
+    as_bytes = [builder.bitcast(value, _integers(8, 4 * WIDE_LANES)) for value in (a, b)]
+    if "+dotprod" in features:
+        return in_registers("llvm.aarch64.neon.sdot.v4i32.v16i8", _integers(32, 4), sums, *as_bytes)
+    if "+avx2" in features:
+        pair_sums = in_registers("llvm.x86.avx2.pmadd.ub.sw", _INT16S, *as_bytes)
+    else:
+        a, b, byte = builder.bitcast(a, int16s), builder.bitcast(b, int16s), int16s([8] * int16s.count)
+        even = (builder.ashr(builder.shl(value, byte), byte) for value in (a, b))
+        odd = (builder.ashr(value, byte) for value in (a, b))
+        pair_sums = builder.add(builder.mul(*even), builder.mul(*odd))
+    return builder.add(sums, _multiply_add_pairs(builder, pair_sums, int16s([1] * int16s.count)))
+
+
+@_intrinsic
+def add_dot_quads(_: Any, sums: Any, a: Any, b: Any) -> Any:
+    """Read each lane of two wide vectors as four int8 numbers, and return ``sums + a₀b₀ + … + a₃b₃``.
+
+    No number of `a` may be negative.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _, _, features = context.codegen().magic_tuple()
+        return _emit_add_dot_quads(builder, features.split(","), *args)
+
+    return _wide_ints(_wide_ints, _wide_ints, _wide_ints), emit
+
+
+@_intrinsic
+def lanes_above(_: Any, a: Any, b: Any) -> Any:
+    """Return an integer whose bit i says whether lane i of the wide vector `a` exceeds that of `b`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(builder.icmp_signed(">", *args), ir.IntType(WIDE_LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.int64(_wide_ints, _wide_ints), emit
+
+
+@_intrinsic
+def lowest_set_bit(_: Any, bits: Any) -> Any:
+    """Return the position of the lowest bit that is set in an integer, which must not be 0."""
+    return bits(bits), lambda context, builder, signature, args: builder.cttz(args[0], cgutils.true_bit)
 
 
 @_intrinsic

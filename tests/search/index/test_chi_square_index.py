@@ -1,6 +1,8 @@
 import mmap
+import os
 import pickle
 import subprocess
+import sys
 from copy import copy
 from functools import partial
 
@@ -14,9 +16,11 @@ from fewface import ChiSquareIndex, chi2_distances
 from fewface.errors import InputError
 from fewface.kernels.jit import as_read_only, kernel
 from fewface.search.index.codes import SEGMENT_LENGTH, encode, learn_encoder
-from fewface.search.index.int8_quantization import Int8Probe, Int8Rows, int8_bound_exceeds, quantize_probe
+from fewface.search.index.int8_quantization import Int8Probes, Int8Rows, int8_bound_exceeds, quantize_probe
 from fewface.search.index.inverted_lists import MIN_IMAGES_FOR_LISTS, InvertedLists
 from fewface.search.metrics import distances_between, prepare_rows
+
+from support import release_source
 
 KINDS = {
     "even": lambda rng, shape: rng.random(shape),
@@ -67,6 +71,25 @@ def test_exact_search_gives_the_neighbours_of_brute_force(assert_same, kind, sha
     assert_same(index.kneighbors(probes, min(k, n))[:2], brute_force_neighbours(probes, X, k, metric))
 
 
+@settings(max_examples=12)
+@given(
+    st.sampled_from(list(KINDS)), st.sampled_from([3, 40]), st.sampled_from([1, 70]), st.sampled_from(METRICS)
+)
+def test_with_lists_exact_search_is_exact_and_the_others_give_distinct_true_distances(
+    assert_same, kind, d, k, metric
+):
+    rng, n = np.random.default_rng(0), MIN_IMAGES_FOR_LISTS
+    X, probes = np.split(with_signs(KINDS[kind](rng, (n + 20, d)), metric), [n])
+    probes = np.vstack([probes, X[:2], 100 * rng.random((2, d))])
+    index = ChiSquareIndex(metric=metric).fit(X, np.arange(n))
+    assert_same(index.kneighbors(probes, k)[:2], brute_force_neighbours(probes, X, k, metric))
+    distances = distances_between(prepare_rows(probes, metric), index.gallery_, metric)
+    for effort in ({"n_candidates": k}, {"recall": 0.5}):
+        found = copy(index).set_params(**effort).kneighbors(probes, k)
+        assert all(len(set(row)) == k for row in found.index)
+        np.testing.assert_array_equal(found.distance, np.take_along_axis(distances, found.index, axis=1))
+
+
 def test_int8_rows_spare_most_distances_where_no_axes_dominate(monkeypatch, assert_same):
     rng = np.random.default_rng(0)
     X = 1 + rng.random((200, 2048))
@@ -90,7 +113,7 @@ def large(request):
 def test_in_a_large_gallery_exact_search_stays_exact_and_more_candidates_raise_recall(large, assert_same):
     index, X, probes = large
     expected = brute_force_neighbours(probes, X, 3, index.metric)
-    assert len(index.data_.lists.centroids) > 300
+    assert len(index.data_.lists.centroids) > 70
     recall = [
         np.mean(index.set_params(n_candidates=n).search(probes).index == expected[0][:, 0]) for n in (1, 16)
     ]
@@ -137,6 +160,37 @@ def test_a_large_index_is_loaded_with_its_lists_and_its_rows_stay_in_the_file(la
     assert isinstance(owner, mmap.mmap)
 
 
+WRITE_FORMAT_1 = """
+import sys, numpy as np, fewface
+assert fewface.__file__.startswith(sys.argv[1])
+X = np.load("X.npy")
+for metric, n in ("chi2", len(X)), ("cosine", 50):
+    index = fewface.ChiSquareIndex(80, 40, random_state=3, metric=metric)
+    index.fit(X[:n], [f"Zoë {i // 3}" for i in range(n)]).save(metric)
+"""
+
+
+def test_files_of_format_1_open_whole_and_can_be_tuned_grown_and_saved(tmp_path, assert_same):
+    X, probes = clustered_rows(MIN_IMAGES_FOR_LISTS), clustered_rows(100, seed=1)
+    np.save(tmp_path / "X.npy", X)
+    source = release_source("7f312cc", tmp_path)
+    script = [sys.executable, "-c", WRITE_FORMAT_1, source]
+    subprocess.run(script, cwd=tmp_path, env=os.environ | {"PYTHONPATH": source}, check=True)
+    for metric, n in ("chi2", len(X)), ("cosine", 50):
+        index = ChiSquareIndex.load(tmp_path / metric)
+        assert index.get_params() == ChiSquareIndex(80, 40, random_state=3, metric=metric).get_params()
+        assert_same(
+            (index.gallery_, index.labels_),
+            (prepare_rows(X[:n], metric), [f"Zoë {i // 3}" for i in range(n)]),
+        )
+        expected = brute_force_neighbours(probes, X[:n], 3, metric)
+        for effort in ({}, {"n_candidates": None, "recall": 0.99}):
+            assert np.mean(index.set_params(**effort).kneighbors(probes, 3).index == expected[0]) > 0.97
+        assert_same(index.set_params(recall=None).kneighbors(probes, 3)[:2], expected)
+        index.add(probes[:1], ["new"]).save(tmp_path / metric)
+        assert ChiSquareIndex.load(tmp_path / metric).predict(probes[:1]) == ["new"]
+
+
 def test_the_file_is_private_and_holds_nothing_of_removed_images(tmp_path):
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     X, path = clustered_rows(4), tmp_path / "faces.index"
@@ -181,8 +235,8 @@ def test_codes_and_int8_rows_bound_the_distance_from_below_and_do_not_overflow(k
 
 @kernel
 def _int8_bound_exceeds(phi, encoder, probe, gallery, rho):
-    quantize_probe(phi, encoder, probe)
-    return int8_bound_exceeds(encoder, probe, gallery, 0, 0, rho)
+    quantize_probe(phi, encoder, probe, 0)
+    return int8_bound_exceeds(encoder, probe, 0, gallery, 0, 0, rho)
 
 
 @settings(max_examples=25, deadline=None)
@@ -195,7 +249,11 @@ def test_int8_rows_are_compared_exactly_even_at_their_extremes(seed, d, extreme)
     gallery = Int8Rows.from_rows(np.pad(row, (0, -d % SEGMENT_LENGTH))[None])
     square = ((probe - row) ** 2).sum()
     exceeds = partial(
-        _int8_bound_exceeds, probe.astype(np.int16), encoder, Int8Probe.allocate(gallery), gallery
+        _int8_bound_exceeds,
+        probe.astype(np.int16),
+        encoder,
+        Int8Probes.allocate(1, gallery.squared_norms.shape[1]),
+        gallery,
     )
     assert not exceeds(square + 0.5)
     assert square == 0 or exceeds(square - 0.5)

@@ -1,31 +1,40 @@
 """The estimator `ChiSquareIndex`: building, updating, saving and querying the index."""
 
 import os
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 from scipy.spatial.distance import pdist
 from sklearn.utils.validation import check_is_fitted
 
 from fewface.errors import InputError
 from fewface.files.guard import KnownFiles, locked
-from fewface.kernels.jit import as_read_only, run_in_threads
+from fewface.kernels.jit import as_read_only
 from fewface.param_validation import Count, CountOrZero, check_params
 from fewface.search.base import GallerySearch, SearchResult
 from fewface.search.index.codes import TILE_ROWS, Encoder, encode, learn_encoder
 from fewface.search.index.gallery_rows import GalleryRows
 from fewface.search.index.int8_quantization import Int8Rows
-from fewface.search.index.inverted_lists import MIN_IMAGES_FOR_LISTS, EncodedImages, InvertedLists
-from fewface.search.index.scan import IndexData, ScanBuffers, scan, thoroughness_for
+from fewface.search.index.inverted_lists import EncodedImages, InvertedLists
+from fewface.search.index.pruning import (
+    exact_pruning,
+    pruning_for_candidates,
+    pruning_for_ratios,
+    tune_ratios,
+)
+from fewface.search.index.scan import IndexData, Pruning, find_neighbours
 from fewface.search.labels import concatenate_labels, normalize_dtype
 from fewface.search.metrics import Metric, distances_between, prepare_rows
 
-# An exact search for k neighbours first re-ranks the k nearest codes and this many more. The k-th distance
-# among those then rules out most other images.
-_EXTRA_EXACT_CANDIDATES = 8
+# The default lengths of a code. The leading axes of histograms hold most of their variance. A network spreads
+# it over all axes of its embeddings, so a shorter code would rule out few images.
+_DEFAULT_COMPONENTS = {"chi2": 256, "cosine": 1024}
+
+Recall = Annotated[float, Field(gt=0, le=1, strict=True)]
 
 # Int8 rows are kept only for feature vectors of at least this length, and up to this many bytes in all.
 _MIN_INT8_FEATURES = 1024
@@ -48,19 +57,23 @@ class ChiSquareIndex(GallerySearch):
         ``‖W φ(a) − W φ(b)‖² ≤ Σ (aᵢ − bᵢ)² / (aᵢ + bᵢ)``.
 
     χ² is computed only for images that this lower bound cannot rule out, and ``n_distances`` counts those.
-    In a large gallery, an approximate search reads only the inverted lists of codes nearest to the probe's.
+    The search is exact, and finds the neighbours of brute force, unless `recall` or `n_candidates` is set.
 
     Parameters
     ----------
-    n_components : int
-        The length of a code. A longer one costs more to compute, and rules out more images.
+    n_components : int or None
+        The most numbers in a code. A longer one costs more to compute, and rules out more images. None means
+        256 for χ², and 1,024 for the cosine.
     n_candidates : int or None
-        None is exact, and finds the neighbours of brute force. A number re-ranks at most that many
-        candidates, those with the nearest codes that it finds. It takes effect with no new ``fit``.
+        A number makes the search approximate: it re-ranks at most that many candidates, those with the
+        nearest codes that it finds. It takes effect with no new ``fit``.
     random_state : int
         Seeds the choice of W, which affects the speed of an exact search but never its answers.
     metric : {"chi2", "cosine"}
         χ² for histograms, or one minus the cosine for signed features.
+    recall : float or None
+        A number makes the search approximate: the index tunes itself on its gallery to find the nearest image
+        for at least this share of probes. It takes effect with no new ``fit``, and excludes `n_candidates`.
 
     Examples
     --------
@@ -77,30 +90,35 @@ class ChiSquareIndex(GallerySearch):
     stored_rows_: np.ndarray | None  # Each position's stored row, or None if no stored row was removed.
     _n_trained: int  # The stored rows from this one on were added after the last training.
     _may_reveal_removed: bool  # Whether the encoder or the centroids may have learned from removed images.
+    _tuned_ratios: dict[float, list[float] | None]  # The result of `tune_ratios` for each recall so far.
     _known_files = KnownFiles()
 
     def __init__(
         self,
-        n_components: Count = 256,
+        n_components: Count | None = None,
         n_candidates: Count | None = None,
         random_state: CountOrZero = 0,
         metric: Metric = "chi2",
+        recall: Recall | None = None,
     ) -> None:
         self.n_components = n_components
         self.n_candidates = n_candidates
         self.random_state = random_state
         self.metric = metric
+        self.recall = recall
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Store the gallery, learn W from a sample of it, and encode every image."""
+        """Store the gallery, learn W from a sample of it, encode every image, and tune for any `recall`."""
         self._store_gallery(X, y)
         n = len(self.gallery_)
-        encoder = learn_encoder(self.gallery_, self.n_components, self.random_state, self.metric == "cosine")
+        encoder = self._learn_encoder(self.gallery_, self.metric)
         codes, int8_rows = encode(self.gallery_, encoder, _should_keep_int8_rows(encoder, n))
         encoded = EncodedImages.empty(codes.shape[1]).extended(np.arange(n), codes, self.random_state)
         self._n_trained = n
         self._may_reveal_removed = False
+        self._tuned_ratios = {}
         self._set_data(self.gallery_[:0], int8_rows, encoder, encoded)
+        self._pruning(k=1)
         return self
 
     def add(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -130,6 +148,8 @@ class ChiSquareIndex(GallerySearch):
             # If the new int8 rows have no columns, this drops the columns of the old ones too.
             int8_rows = np.concatenate([old_int8_rows[:, : new_int8_rows.shape[1]], new_int8_rows])
             encoded = encoded.extended(new_stored_rows, codes, self.random_state)
+            if len(encoded.centroids) != len(data.lists.centroids):
+                self._tuned_ratios = {}
             self._set_data(gallery.added, int8_rows, data.encoder, encoded)
         self.labels_ = labels
         self.classes_ = np.unique(labels)
@@ -177,6 +197,7 @@ class ChiSquareIndex(GallerySearch):
                 del rows  # Windows cannot replace a file that is mapped into memory.
             if self._may_reveal_removed:
                 self._retrain(self._gallery_rows())
+            self._pruning(k=1)  # This tunes the index if that is due, so that `load` need not.
             gallery = self._gallery_rows()
             saved = index_file.SavedIndex(
                 params=self.get_params(),
@@ -185,6 +206,7 @@ class ChiSquareIndex(GallerySearch):
                 encoder=self.data_.encoder,
                 images=self.data_.lists.to_images(),
                 n_trained=self._count_trained(gallery),
+                tuned_ratios=self._tuned_ratios,
             )
             index_file.write(target, saved, (block for _, block in gallery.blocks()))
             self._known_files = self._known_files.including(target)
@@ -200,6 +222,7 @@ class ChiSquareIndex(GallerySearch):
         index = cls(**saved.params)
         index._known_files = known_files
         index._n_trained = saved.n_trained
+        index._tuned_ratios = saved.tuned_ratios
         # A file that does not record its training may have axes that were learned from removed images.
         index._may_reveal_removed = saved.n_trained == 0
         index.gallery_ = rows
@@ -223,24 +246,9 @@ class ChiSquareIndex(GallerySearch):
     def kneighbors(self, X: ArrayLike, k: int) -> SearchResult:
         """Find the `k` nearest gallery images: ``index`` and ``distance`` get `k` columns, nearest first."""
         probes = self._check_probe_shape(X)
-        data = self.data_
-        if data.encoder.cosine:  # For χ², the kernel checks the values itself.
+        if self.data_.encoder.cosine:  # For χ², the kernel checks the values itself.
             probes = prepare_rows(probes, "cosine")
-        shortlist_size = self._shortlist_size(k)
-        exact = self.n_candidates is None
-        use_lists = not exact and len(data.lists.centroids) > 0
-        thoroughness = thoroughness_for(self.n_candidates)
-        result = SearchResult.empty(len(probes), k)
-
-        def search_block(block: slice) -> None:
-            buffers = ScanBuffers.allocate(len(probes), shortlist_size, use_lists, data)
-            outputs = result.index[block], result.distance[block], result.n_distances[block]
-            is_valid = scan(probes[block], data, shortlist_size, thoroughness, exact, buffers, *outputs)
-            if not is_valid:
-                prepare_rows(probes, "chi2")  # This raises an error that names the problem.
-
-        n_codes_read = MIN_IMAGES_FOR_LISTS if use_lists else len(self.labels_)  # This is only an estimate.
-        run_in_threads(search_block, len(probes), 16 * (probes.shape[1] + n_codes_read))
+        result = find_neighbours(probes, self.data_, k, self._pruning(k))
         if self.stored_rows_ is None:
             return result
         return result._replace(index=self.stored_rows_.searchsorted(result.index))
@@ -268,15 +276,30 @@ class ChiSquareIndex(GallerySearch):
             "_n_trained": self._count_trained(gallery),
         }
 
-    def _shortlist_size(self, k: int) -> int:
-        """Return how many candidates a search for `k` neighbours re-ranks first, after checking `k`."""
-        n = len(self.labels_)
+    def _pruning(self, k: int) -> Pruning:
+        """Return what a search for `k` neighbours may skip, after checking `k`, and tuning if that is due."""
+        n, count, recall = len(self.labels_), self.n_candidates, self.recall
         if not (isinstance(k, Integral) and 1 <= k <= n):
             raise InputError(f"k must be a whole number from 1 to the gallery's {n} images, not {k!r}.")
-        size = k + _EXTRA_EXACT_CANDIDATES if self.n_candidates is None else self.n_candidates
-        if not (isinstance(size, Integral) and size >= k):
-            raise InputError(f"n_candidates must be None or a whole number of at least k={k}, not {size!r}.")
-        return min(int(size), n)
+        if count is not None:
+            if recall is not None:
+                raise InputError("Set either recall or n_candidates, and leave the other at None.")
+            if not (isinstance(count, Integral) and count >= k):
+                raise InputError(
+                    f"n_candidates must be None or a whole number of at least k={k}, not {count!r}."
+                )
+            return pruning_for_candidates(self.data_, int(count))
+        if recall is None:
+            return exact_pruning(self.data_, int(k))
+        if not (isinstance(recall, Real) and recall in self._tuned_ratios):
+            check_params(self)
+            ratios = tune_ratios(self.data_, self.labels_, recall, self.random_state)
+            self._tuned_ratios = self._tuned_ratios | {float(recall): ratios}  # A copy may share the old one.
+        return pruning_for_ratios(self.data_, int(k), self._tuned_ratios[recall])
+
+    def _learn_encoder(self, gallery: np.ndarray | GalleryRows, metric: Metric) -> Encoder:
+        n_components = self.n_components or _DEFAULT_COMPONENTS[metric]
+        return learn_encoder(gallery, n_components, self.random_state, metric == "cosine")
 
     def _gallery_rows(self) -> GalleryRows:
         rows = np.arange(len(self.labels_)) if self.stored_rows_ is None else self.stored_rows_
@@ -295,7 +318,7 @@ class ChiSquareIndex(GallerySearch):
     def _retrain(self, gallery: GalleryRows) -> None:
         """Learn the encoder, the codes and the inverted lists that ``fit`` would learn from `gallery`."""
         check_params(self)
-        encoder = learn_encoder(gallery, self.n_components, self.random_state, self.data_.encoder.cosine)
+        encoder = self._learn_encoder(gallery, _metric_of(self.data_.encoder))
         n_stored = len(gallery.fitted) + len(gallery.added)
         with_int8 = _should_keep_int8_rows(encoder, n_stored)
         first_code, first_int8_row = encode(gallery[:1], encoder, with_int8)  # Only their widths are needed.
@@ -306,6 +329,7 @@ class ChiSquareIndex(GallerySearch):
         encoded = EncodedImages.empty(codes.shape[1]).extended(gallery.rows, codes, self.random_state)
         self._set_data(gallery.added, int8_rows, encoder, encoded)
         self._n_trained = n_stored
+        self._tuned_ratios = {}
         self._may_reveal_removed = False
 
     def _set_data(

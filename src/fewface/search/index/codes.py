@@ -25,12 +25,12 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from fewface.kernels.jit import as_read_only, inline_kernel, kernel, run_in_threads
-from fewface.kernels.simd import LANES, Vector, dot_pairs, load, splat, store
+from fewface.kernels.simd import LANES, WIDE_LANES, dot_pairs, load_wide, splat_wide, store
 from fewface.search.index.gallery_rows import GalleryRows
 from fewface.search.kernels import MAX_FEATURE
 
-TILE_ROWS = 2 * LANES
-"""The rows in a tile, which `multiply_tiles` handles together. A code's length is padded to a multiple."""
+TILE_ROWS = WIDE_LANES
+"""The rows in a tile, which `_multiply_tiles` handles together. A code's length is padded to a multiple."""
 
 BATCH_ROWS = 24
 """The rows that are encoded together. Their φ and one tile of the projection stay in the CPU cache."""
@@ -180,41 +180,29 @@ def quantize_to_int8(phi: int, encoder: Encoder) -> np.int32:
 
 
 @inline_kernel
-def multiply_tiles(rows: np.ndarray, n_rows: int, tiles: np.ndarray, out: np.ndarray) -> None:
-    """Set ``out[i, j]`` to the dot product of ``rows[i]`` and row j of `tiles`, for the first `n_rows` rows.
-
-    Both hold pairs. If the rows of `tiles` are shorter, the rest of ``rows[i]`` is ignored.
-    """
+def _multiply_tiles(rows: np.ndarray, n_rows: int, tiles: np.ndarray, out: np.ndarray) -> None:
+    """Set ``out[i, j]`` to the dot product of ``rows[i]`` and row j of `tiles`, for each i below `n_rows`."""
     for t in range(len(tiles)):
         tile, column = tiles[t], t * TILE_ROWS
-        # Take four rows at a time, so that each load from the tile serves all four.
-        for i in range(0, n_rows - 3, 4):
-            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = splat(np.int32(0))
+        # Take six rows at a time, so that each load from the tile serves all six. More would not fit in
+        # AVX2's registers.
+        for i in range(0, n_rows - 5, 6):
+            a = b = c = d = e = f = splat_wide(0)
             for k in range(len(tile)):
-                low, high = load(tile, k * TILE_ROWS), load(tile, k * TILE_ROWS + LANES)
-                a, b = splat(rows[i][k]), splat(rows[i + 1][k])
-                c, d = splat(rows[i + 2][k]), splat(rows[i + 3][k])
-                a0, a1 = a0 + dot_pairs(a, low), a1 + dot_pairs(a, high)
-                b0, b1 = b0 + dot_pairs(b, low), b1 + dot_pairs(b, high)
-                c0, c1 = c0 + dot_pairs(c, low), c1 + dot_pairs(c, high)
-                d0, d1 = d0 + dot_pairs(d, low), d1 + dot_pairs(d, high)
-            _store_two(out[i], column, a0, a1)
-            _store_two(out[i + 1], column, b0, b1)
-            _store_two(out[i + 2], column, c0, c1)
-            _store_two(out[i + 3], column, d0, d1)
-        for i in range(n_rows - n_rows % 4, n_rows):
-            a0 = a1 = splat(np.int32(0))
+                pairs = load_wide(tile, k * TILE_ROWS)
+                a = a + dot_pairs(splat_wide(rows[i][k]), pairs)
+                b = b + dot_pairs(splat_wide(rows[i + 1][k]), pairs)
+                c = c + dot_pairs(splat_wide(rows[i + 2][k]), pairs)
+                d = d + dot_pairs(splat_wide(rows[i + 3][k]), pairs)
+                e = e + dot_pairs(splat_wide(rows[i + 4][k]), pairs)
+                f = f + dot_pairs(splat_wide(rows[i + 5][k]), pairs)
+            for offset, sums in enumerate((a, b, c, d, e, f)):
+                store(out[i + offset], column, sums)
+        for i in range(n_rows - n_rows % 6, n_rows):
+            a = splat_wide(0)
             for k in range(len(tile)):
-                a = splat(rows[i][k])
-                a0 = a0 + dot_pairs(a, load(tile, k * TILE_ROWS))
-                a1 = a1 + dot_pairs(a, load(tile, k * TILE_ROWS + LANES))
-            _store_two(out[i], column, a0, a1)
-
-
-@inline_kernel
-def _store_two(row: np.ndarray, column: int, low: Vector, high: Vector) -> None:
-    store(row, column, low)
-    store(row, column + LANES, high)
+                a = a + dot_pairs(splat_wide(rows[i][k]), load_wide(tile, k * TILE_ROWS))
+            store(out[i], column, a)
 
 
 @inline_kernel
@@ -236,7 +224,7 @@ def encode_batch(rows: np.ndarray, encoder: Encoder, buffers: EncodingBuffers) -
             x = x if x < high[k] else high[k]
             x = x if x > low[k] else low[k]
             phi[k] = np.int32(np.rint(scale * ((x if cosine else np.sqrt(x + x + offset[k])) - middle[k])))
-    multiply_tiles(buffers.phi_pairs, len(rows), encoder.axes, buffers.products)
+    _multiply_tiles(buffers.phi_pairs, len(rows), encoder.axes, buffers.products)
     for i in range(len(rows)):
         for k in range(buffers.codes.shape[1]):
             buffers.codes[i, k] = buffers.products[i, k] >> _SHIFT

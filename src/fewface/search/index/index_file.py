@@ -21,7 +21,8 @@ from fewface.search.index.codes import TILE_ROWS, Encoder
 from fewface.search.index.inverted_lists import EncodedImages
 
 FORMAT = "fewface-index"
-VERSION = 1
+VERSION = 2
+_VERSION_1_CENTROID_PAIRS = 32  # The lists of format 1 were made from only this much of each code.
 
 
 class SavedIndex(NamedTuple):
@@ -33,6 +34,7 @@ class SavedIndex(NamedTuple):
     encoder: Encoder
     images: EncodedImages
     n_trained: int  # The encoder was learned from this many leading rows. It is 0 if the file does not say.
+    tuned_ratios: dict[float, list[float] | None]  # What `pruning.tune_ratios` gave for each recall.
 
 
 def write(path: Path, saved: SavedIndex, blocks: Iterable[np.ndarray]) -> None:
@@ -47,6 +49,7 @@ def write(path: Path, saved: SavedIndex, blocks: Iterable[np.ndarray]) -> None:
         "dtype": saved.labels.dtype.str,
         "feature_names": saved.feature_names,
         "n_trained": saved.n_trained,
+        "tuned_ratios": list(saved.tuned_ratios.items()),
         # The salt keeps this file's fingerprint, which a pickle may hold, from confirming its content.
         "salt": uuid.uuid4().hex,
     }
@@ -98,7 +101,10 @@ def read(path: Path) -> tuple[SavedIndex, np.ndarray]:
             )
         labels = np.array(header["labels"], header["dtype"])
         n_trained = header.get("n_trained", 0)
-        saved = SavedIndex(header["params"], labels, header["feature_names"], encoder, images, n_trained)
+        tuned_ratios = dict(header.get("tuned_ratios", []))
+        saved = SavedIndex(
+            header["params"], labels, header["feature_names"], encoder, images, n_trained, tuned_ratios
+        )
         if header["format"] != FORMAT or not _is_consistent(saved, *rows.shape):
             raise ValueError
     except (InputError, PermissionError):
@@ -118,6 +124,9 @@ def _is_consistent(saved: SavedIndex, n: int, d: int) -> bool:
         and saved.labels.shape == images.list_ids.shape == (n,)
         and images.codes.shape == (n, n_pairs)
         and 0 <= saved.n_trained <= n
-        and images.centroids.shape[1:] == EncodedImages.empty(n_pairs).centroids.shape[1:]
+        and images.centroids.shape[1:] in ((n_pairs,), (min(n_pairs, _VERSION_1_CENTROID_PAIRS),))
+        and all(
+            ratios is None or len(ratios) == len(encoder.axes) + 4 for ratios in saved.tuned_ratios.values()
+        )
         and 0 <= images.list_ids.min() <= images.list_ids.max() < max(1, len(images.centroids))
     )

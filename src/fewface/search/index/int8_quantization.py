@@ -26,44 +26,44 @@ class Int8Rows(NamedTuple):
         return cls(rows, as_read_only(np.einsum("ijk,ijk->ij", segments, segments, dtype=np.int32), np.int32))
 
 
-class Int8Probe(NamedTuple):
-    """A buffer for the int8 row of one probe, held in int16 and split as `dot_bytes` takes it."""
+class Int8Probes(NamedTuple):
+    """A buffer for the int8 rows of some probes, held in int16 and split as `dot_bytes` takes them."""
 
-    values: np.ndarray  # Two rows: the numbers at even positions, and those at odd positions.
+    values: np.ndarray  # Two rows per probe: the numbers at even positions, and those at odd positions.
     pairs: np.ndarray  # The same memory, viewed as pairs.
-    squared_norms: np.ndarray  # (n_segments,): the squared norm of each segment.
+    squared_norms: np.ndarray  # (n_probes, n_segments): the squared norm of each segment.
 
     @classmethod
-    def allocate(cls, gallery: Int8Rows) -> Self:
-        values = aligned_zeros((2, gallery.rows.shape[1] // 2), np.int16)
-        return cls(values, values.view(np.int32), np.empty(gallery.squared_norms.shape[1], np.int32))
+    def allocate(cls, n_probes: int, n_segments: int) -> Self:
+        values = aligned_zeros((n_probes, 2, n_segments * SEGMENT_LENGTH // 2), np.int16)
+        return cls(values, values.view(np.int32), np.empty((n_probes, n_segments), np.int32))
 
 
 @inline_kernel
-def quantize_probe(phi: np.ndarray, encoder: Encoder, probe: Int8Probe) -> None:
-    """Fill `probe` from a probe's φ in int16."""
-    even, odd = probe.values[0], probe.values[1]
+def quantize_probe(phi: np.ndarray, encoder: Encoder, probes: Int8Probes, p: int) -> None:
+    """Fill row `p` of `probes` from a probe's φ in int16."""
+    even, odd = probes.values[p, 0], probes.values[p, 1]
     for k in range(len(phi) // 2):
         even[k], odd[k] = quantize_to_int8(phi[2 * k], encoder), quantize_to_int8(phi[2 * k + 1], encoder)
-    for segment in range(len(probe.squared_norms)):
+    for segment in range(probes.squared_norms.shape[1]):
         sums = splat(np.int32(0))
         for k in range(segment * SEGMENT_LENGTH // 4, (segment + 1) * SEGMENT_LENGTH // 4, LANES):
-            a, b = load(probe.pairs[0], k), load(probe.pairs[1], k)
+            a, b = load(probes.pairs[p, 0], k), load(probes.pairs[p, 1], k)
             sums = sums + dot_pairs(a, a) + dot_pairs(b, b)
-        probe.squared_norms[segment] = sum_of_lanes(sums)
+        probes.squared_norms[p, segment] = sum_of_lanes(sums)
 
 
 @inline_kernel
 def int8_bound_exceeds(
-    encoder: Encoder, probe: Int8Probe, gallery: Int8Rows, j: int, next_j: int, rho: float
+    encoder: Encoder, probes: Int8Probes, p: int, gallery: Int8Rows, j: int, next_j: int, rho: float
 ) -> bool:
-    """Return whether the int8 rows prove that the probe is further than `rho` from the gallery's row `j`.
+    """Return whether the int8 rows prove that probe `p` is further than `rho` from the gallery's row `j`.
 
     Meanwhile, prefetch the int8 row `next_j`.
     """
     limit, squared_distance = (encoder.int8_gain * np.sqrt(rho) + encoder.int8_slack) ** 2, 0
-    even, odd, row, next_row = probe.pairs[0], probe.pairs[1], gallery.rows[j], gallery.rows[next_j]
-    for segment in range(len(probe.squared_norms)):
+    even, odd, row, next_row = probes.pairs[p, 0], probes.pairs[p, 1], gallery.rows[j], gallery.rows[next_j]
+    for segment in range(probes.squared_norms.shape[1]):
         start, sums = segment * SEGMENT_LENGTH, splat(np.int32(0))
         for k in range(0, SEGMENT_LENGTH, 8 * LANES):  # The step is one cache line.
             prefetch(next_row, start + k)
@@ -72,7 +72,7 @@ def int8_bound_exceeds(
             sums = sums + dot_bytes(load(even, i), load(odd, i), load_bytes(row, start + 4 * k))
         # `dot_bytes` gives 256 times the dot product, so the shift leaves twice the dot product.
         squared_distance += (
-            probe.squared_norms[segment] + gallery.squared_norms[j, segment] - (sum_of_lanes(sums) >> 7)
+            probes.squared_norms[p, segment] + gallery.squared_norms[j, segment] - (sum_of_lanes(sums) >> 7)
         )
         if squared_distance > limit:
             return True

@@ -5,7 +5,7 @@ lists whose centroids are near the probe. A small gallery has one list and no ce
 """
 
 import warnings
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -14,35 +14,18 @@ from sklearn.metrics import pairwise_distances_argmin
 from threadpoolctl import threadpool_limits
 
 from fewface.kernels.jit import as_read_only
-from fewface.search.index.codes import INFINITY, TILE_ROWS, to_tiles
+from fewface.search.index.code_blocks import BLOCK_ROWS, CodeBlocks
 
 MIN_IMAGES_FOR_LISTS = 5000
 """In a smaller gallery, one pass over all the codes is as fast as choosing among lists."""
 
-_PREFIX_PAIRS = 16  # The pairs at the start of a code that a search compares for every image of a list.
-_CENTROID_PAIRS = 32  # The pairs at the start of a code that decide its list. The index file depends on it.
-_LISTS_PER_ROOT = 4  # A gallery of n images gets this many times √n lists.
 _GROWTH_TO_RECLUSTER = 1.4  # About √2, so the centroids are learned again when the gallery has doubled.
 
 # These limit the time of K-means: the images that it samples per list, and its iterations.
-_KMEANS_SAMPLE_PER_LIST = 20
+_KMEANS_SAMPLE_PER_LIST = 40
 _KMEANS_ITERATIONS = 6
 
 _ROWS_PER_BLOCK = 2**16  # Codes are assigned to lists this many at a time, to limit memory.
-
-
-class CodePrefixes(NamedTuple):
-    """The leading pairs of some codes. Their distance is a cheap lower bound of the code distance."""
-
-    tiles: np.ndarray
-    squared_norms: np.ndarray  # One per row of the tiles. It is `INFINITY` for a row that is only padding.
-
-    @classmethod
-    def from_pairs(cls, pairs: np.ndarray, is_padding: np.ndarray | bool = False) -> Self:
-        numbers = np.ascontiguousarray(pairs).view(np.int16)
-        norms = np.where(is_padding, INFINITY, np.einsum("ij,ij->i", numbers, numbers, dtype=np.int32))
-        norms = np.pad(norms, (0, -len(norms) % TILE_ROWS), constant_values=INFINITY)
-        return cls(to_tiles(pairs), as_read_only(norms, np.int32))
 
 
 class EncodedImages(NamedTuple):
@@ -51,7 +34,7 @@ class EncodedImages(NamedTuple):
     rows: np.ndarray  # (n,): each image's stored row (see `GalleryRows`).
     codes: np.ndarray  # (n, n_pairs)
     list_ids: np.ndarray  # (n,): each image's inverted list.
-    centroids: np.ndarray  # One row of pairs per list, or no rows if there is only one list.
+    centroids: np.ndarray  # The leading pairs of a code for each list, or no rows if there is only one list.
 
     @classmethod
     def empty(cls, n_pairs: int) -> Self:
@@ -59,14 +42,14 @@ class EncodedImages(NamedTuple):
             rows=np.arange(0),
             codes=np.empty((0, n_pairs), np.int32),
             list_ids=np.arange(0),
-            centroids=np.empty((0, min(n_pairs, _CENTROID_PAIRS)), np.int32),
+            centroids=np.empty((0, n_pairs), np.int32),
         )
 
     def extended(self, rows: np.ndarray, codes: np.ndarray, random_state: int) -> "EncodedImages":
         """Return a copy with more images. The lists are built again when the gallery has about doubled."""
         all_codes = np.concatenate([self.codes, codes])
         n = len(all_codes)
-        n_lists = int(_LISTS_PER_ROOT * n**0.5) if n >= MIN_IMAGES_FOR_LISTS else 0
+        n_lists = int(n**0.5) if n >= MIN_IMAGES_FOR_LISTS else 0
         with threadpool_limits(1):  # This gives the same lists at any thread count.
             if n_lists > _GROWTH_TO_RECLUSTER * len(self.centroids):
                 centroids = _learn_centroids(all_codes, n_lists, random_state)
@@ -82,8 +65,8 @@ class EncodedImages(NamedTuple):
 
 
 def _kmeans_features(codes: np.ndarray) -> np.ndarray:
-    """Return the numbers of each code that decide its list, in float32."""
-    return np.ascontiguousarray(codes[:, :_CENTROID_PAIRS]).view(np.int16).astype(np.float32)
+    """Return the numbers of each code in float32."""
+    return np.ascontiguousarray(codes).view(np.int16).astype(np.float32)
 
 
 def _learn_centroids(codes: np.ndarray, n_lists: int, random_state: int) -> np.ndarray:
@@ -104,7 +87,7 @@ def _assign_to_lists(codes: np.ndarray, centroids: np.ndarray) -> np.ndarray:
         return list_ids
     for start in range(0, len(codes), _ROWS_PER_BLOCK):
         block = slice(start, start + _ROWS_PER_BLOCK)
-        features = _kmeans_features(codes[block])
+        features = _kmeans_features(codes[block, : centroids.shape[1]])
         list_ids[block] = pairwise_distances_argmin(features, _kmeans_features(centroids))
     return list_ids
 
@@ -112,44 +95,44 @@ def _assign_to_lists(codes: np.ndarray, centroids: np.ndarray) -> np.ndarray:
 class InvertedLists(NamedTuple):
     """The codes sorted by list. This is the form that is searched.
 
-    Each image has one *slot*, and each list is padded with empty slots so that it fills whole tiles.
+    Each image has one *slot*, and each list is padded with empty slots so that it fills whole blocks.
     """
 
     rows: np.ndarray  # (n_slots,): the stored row of each slot's image, or -1 if the slot is empty.
     codes: np.ndarray  # (n_slots, n_pairs)
-    prefixes: CodePrefixes  # The first `_PREFIX_PAIRS` pairs of those codes.
-    tile_starts: np.ndarray  # List i has the tiles from tile_starts[i] up to tile_starts[i + 1].
+    blocks: CodeBlocks  # The same codes in int8.
+    block_starts: np.ndarray  # List i has the blocks from block_starts[i] up to block_starts[i + 1].
     centroids: np.ndarray  # As in `EncodedImages`.
-    centroid_prefixes: CodePrefixes  # The whole centroids, in the same layout.
-    max_list_slots: int  # The number of slots in the longest list.
 
     @classmethod
     def from_images(cls, images: EncodedImages) -> Self:
         sizes = np.bincount(images.list_ids, minlength=len(images.centroids))
-        n_tiles = (sizes + TILE_ROWS - 1) // TILE_ROWS
-        tile_starts = np.r_[0, np.cumsum(n_tiles)]
+        block_starts = np.r_[0, np.cumsum((sizes + BLOCK_ROWS - 1) // BLOCK_ROWS)]
         # An image's slot is its rank in the order of the lists, plus the padding of all earlier lists.
-        earlier_padding = TILE_ROWS * tile_starts[:-1] - (np.cumsum(sizes) - sizes)
+        earlier_padding = BLOCK_ROWS * block_starts[:-1] - (np.cumsum(sizes) - sizes)
         order = np.argsort(images.list_ids, kind="stable")
         slots = np.empty_like(images.list_ids)
         slots[order] = np.arange(len(slots)) + earlier_padding.repeat(sizes)
-        rows = np.full(TILE_ROWS * tile_starts[-1], -1)
+        # With an odd number of blocks, the steps of one block do not compete for the same sets of the cache.
+        rows = np.full(BLOCK_ROWS * (block_starts[-1] | 1), -1)
         rows[slots] = images.rows
         codes = np.zeros((len(rows), images.codes.shape[1]), np.int32)
         codes[slots] = images.codes
         return cls(
             rows=as_read_only(rows, np.int64),
             codes=as_read_only(codes, np.int32),
-            prefixes=CodePrefixes.from_pairs(codes[:, :_PREFIX_PAIRS], is_padding=rows < 0),
-            tile_starts=as_read_only(tile_starts, np.int64),
+            blocks=CodeBlocks.from_codes(codes, is_empty=rows < 0),
+            block_starts=as_read_only(block_starts, np.int64),
             centroids=as_read_only(images.centroids, np.int32),
-            centroid_prefixes=CodePrefixes.from_pairs(images.centroids),
-            max_list_slots=TILE_ROWS * int(n_tiles.max()),
         )
 
     def to_images(self) -> EncodedImages:
         """Return the images in gallery order. This is the inverse of `from_images`."""
         n_empty = np.sum(self.rows < 0)
         slots = np.argsort(self.rows)[n_empty:]
-        list_ids = np.searchsorted(self.tile_starts, slots // TILE_ROWS, side="right") - 1
+        list_ids = np.searchsorted(self.block_starts, slots // BLOCK_ROWS, side="right") - 1
         return EncodedImages(self.rows[slots], self.codes[slots], list_ids, self.centroids)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle only the images, since unpickled blocks would not start at a cache line."""
+        return InvertedLists.from_images, (self.to_images(),)

@@ -1,54 +1,55 @@
-"""The compiled search of `ChiSquareIndex`. For each probe, it does the following.
+"""The compiled search of `ChiSquareIndex`. For a batch of probes, it does the following.
 
-1. Encode the probe.
-2. Find the *shortlist*: the candidates whose codes are nearest to the probe's. Only the prefix of every code
-   is compared at first, and the rest, its *suffix*, only where the prefix is near enough. An approximate
-   search of a large gallery reads only the nearest inverted lists.
+1. Encode the probes, and compare them with the centroids of the inverted lists.
+2. *Sweep* the lists, the nearest first. An image that `code_blocks` does not rule out, and whose code is near
+   enough, joins the probe's *shortlist*. `Pruning` says what is near enough.
 3. Re-rank the shortlist by the true distance, skipping candidates that the lower bound rules out.
-4. In an exact search, also re-rank every other image that the bound does not rule out.
+4. In an exact search, sweep again, and re-rank every image that the bound does not rule out.
+
+The probes of a batch share each block while it is in the CPU cache, but no probe affects another's search.
 
 A *candidate* is one int64, ``code distance * _ROW_LIMIT + stored row``, so candidates sort by code distance.
-A *radius* is a limit on the code distance. `codes` defines the other terms.
+A probe's *radius* is the k-th least code distance so far. A list's *gap* is how much further from the probe
+its centroid is than the nearest one, without squaring. `codes` defines the other terms.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from fewface.kernels.jit import inline_kernel, kernel
+from fewface.kernels.jit import inline_kernel, kernel, run_in_threads
 from fewface.kernels.simd import (
     LANES,
     load,
-    min_of_lanes,
-    minimum,
+    lowest_set_bit,
     prefetch,
     splat,
     squared_diff_pairs,
-    store,
     sum_of_lanes,
 )
-from fewface.search.index.codes import (
-    BATCH_ROWS,
-    INFINITY,
-    TILE_ROWS,
-    Encoder,
-    EncodingBuffers,
-    encode_batch,
-    max_code_distance,
-    multiply_tiles,
-)
-from fewface.search.index.int8_quantization import Int8Probe, Int8Rows, int8_bound_exceeds, quantize_probe
-from fewface.search.index.inverted_lists import CodePrefixes, InvertedLists
+from fewface.search.base import SearchResult
+from fewface.search.index.code_blocks import BLOCK_ROWS, compare_block, quantize_code, threshold_for
+from fewface.search.index.codes import BATCH_ROWS, Encoder, EncodingBuffers, encode_batch, max_code_distance
+from fewface.search.index.int8_quantization import Int8Probes, Int8Rows, int8_bound_exceeds, quantize_probe
+from fewface.search.index.inverted_lists import InvertedLists
 from fewface.search.kernels import chi2_early_abandon, cosine_distance
+from fewface.search.metrics import prepare_rows
 
 _ROW_LIMIT = 2**32  # This exceeds every stored row, so a candidate's low 32 bits can hold one.
-_MIN_BAND_WIDTH = 4096  # The least step in code distance by which `_update_shortlist` widens its search.
-_LISTS_PER_CANDIDATE = 4  # An approximate search considers this many lists per place in the shortlist.
 _PREFETCH_AHEAD = 256  # How many features ahead of a χ² sum its own row is prefetched.
-
-# With fewer candidates than this, an approximate search also skips lists and candidates that are unlikely to
-# win. With fewer than twice as many, it also skips suffixes. docs/search.md gives the rules.
-_THOROUGH_CANDIDATES = 32
+_SPARE_CANDIDATES = 4 * BLOCK_ROWS  # A shortlist is re-ranked early if this extra room runs out.
+_MAX_BATCH_CANDIDATES = 2**22  # This limits the memory of a batch's shortlists to about 32 MB.
+# The probes that sweep a gallery with lists together. With this many, waiting for memory takes a small share
+# of the time. A smaller gallery is in the CPU cache anyway.
+_SWEEP_PROBES = 40 * BATCH_ROWS
+_CHUNK_STEPS = 32  # The probes take turns on blocks with this many steps in all, which fit the L1 cache.
+# A sweep takes the lists in bands, which end at these multiples of a probe's mean gap. An early find then
+# rules out more of the later lists. More bands would each read the gallery from memory again.
+_BAND_EDGES = (-1.0, 0.0, 0.5, np.inf)
+# A probe's `depth` counts this many parts to a step. It falls by one for each block that its first test rules
+# out, and else rises by `_DEPTH_RISE`. So about one first test in nine fails, and stalls the processor.
+_DEPTH_PER_STEP, _DEPTH_RISE = 32, 8
+_LIKELY_ROUNDING = 2  # Three standard deviations of the int8 rounding error along any one direction.
 
 
 class IndexData(NamedTuple):
@@ -61,219 +62,126 @@ class IndexData(NamedTuple):
     lists: InvertedLists
 
 
-class ScanBuffers(NamedTuple):
-    """One thread's working memory.
+class Pruning(NamedTuple):
+    """What a search skips, although no bound rules it out. The defaults skip nothing."""
 
-    The *first pass* compares a batch of probes with all centroids if the search uses inverted lists, and
-    otherwise with the prefixes of all images. Then the two buffers for a list are empty.
-    """
+    prefix_ratios: np.ndarray  # It skips an image if a prefix's distance exceeds its ratio times the radius,
+    code_ratio: float = np.inf  # or if the code distance exceeds this, which is at least 1, times the radius,
+    bound_ratio: float = 1.0  # or this times the most that the distance of the k-th neighbour allows,
+    int8_ratio: float = 1.0  # or if its int8 row proves it further than this times that distance.
+    list_ratio: float = np.inf  # It skips a list whose gap exceeds this times the root of the radius.
+    max_candidates: int = 0  # Unless this is 0, the first sweep keeps only so many candidates.
+    is_exact: bool = False  # Whether the second sweep follows, in which the radius stays infinite.
 
-    encoding: EncodingBuffers
-    first_pass: np.ndarray  # One row per probe of the batch: dot products, which become squared distances.
-    first_minima: np.ndarray  # For the current probe, the least of those distances in each tile.
-    list_pass: np.ndarray  # The same two buffers for the current probe and the prefixes of one list.
-    list_minima: np.ndarray
-    candidates: np.ndarray  # The shortlist, followed by spare room for a candidate per slot of one pass.
-    int8_probe: Int8Probe
+
+_PROBE_STATE = np.dtype(
+    [
+        ("radius", float),
+        ("max_code_distance", float),  # That of a candidate.
+        ("max_gap", float),  # That of a list that is read, divided by the mean gap.
+        ("mean_gap", float),
+        ("depth", int),  # How much of a block is compared before the first test.
+        ("n_candidates", int),  # The length of the shortlist.
+    ]
+)
+
+
+class _Batch(NamedTuple):
+    """One thread's working memory. Unless noted, each array has a row per probe."""
+
+    encoding: EncodingBuffers  # It serves `BATCH_ROWS` probes at a time.
+    states: np.ndarray  # Records of the type `_PROBE_STATE`.
+    codes: np.ndarray
+    u: np.ndarray  # This and the next three are described in `code_blocks`.
+    squared_norms: np.ndarray
+    slacks: np.ndarray
+    thresholds: np.ndarray
+    gaps: np.ndarray  # (n_lists, n_probes), divided by each probe's mean gap.
+    readers: np.ndarray  # The probes that read the current list.
+    hits: np.ndarray  # Rows of a probe, a block, and the bits of its images that `compare_block` passed.
+    shortlists: np.ndarray  # Candidates in ascending order.
+    int8_probes: Int8Probes  # They have no columns unless the search uses int8 rows.
 
     @classmethod
-    def allocate(cls, n_probes: int, shortlist_size: int, use_lists: bool, data: IndexData) -> "ScanBuffers":
-        encoding = EncodingBuffers.allocate(n_probes, data.encoder)
-        if use_lists:
-            first_pass_size = len(data.lists.centroid_prefixes.squared_norms)
-            n_spare = list_pass_size = data.lists.max_list_slots
-        else:
-            n_spare = first_pass_size = len(data.lists.rows)
-            list_pass_size = 0
+    def allocate(cls, n_probes: int, data: IndexData, k: int, pruning: Pruning) -> "_Batch":
+        lists, capacity = data.lists, max(k, pruning.max_candidates) + _SPARE_CANDIDATES
+        n = min(n_probes, _SWEEP_PROBES if len(lists.centroids) else BATCH_ROWS)
+        n = min(n, 1 + _MAX_BATCH_CANDIDATES // capacity)
+        uses_int8 = pruning.is_exact or pruning.int8_ratio < 1
+        per_step = n, len(pruning.prefix_ratios)
         return cls(
-            encoding=encoding,
-            first_pass=np.empty((len(encoding.codes), first_pass_size), np.int32),
-            first_minima=np.empty(first_pass_size // TILE_ROWS, np.int32),
-            list_pass=np.empty((1, list_pass_size), np.int32),
-            list_minima=np.empty(list_pass_size // TILE_ROWS, np.int32),
-            candidates=np.empty(shortlist_size + n_spare + 1, np.int64),
-            int8_probe=Int8Probe.allocate(data.int8_rows),
+            encoding=EncodingBuffers.allocate(n, data.encoder),
+            states=np.empty(n, _PROBE_STATE),
+            codes=np.empty((n, lists.codes.shape[1]), np.int32),
+            u=np.empty((n, lists.codes.shape[1] // 2), np.int32),
+            squared_norms=np.empty(per_step),
+            slacks=np.empty(per_step),
+            thresholds=np.empty(per_step, np.int32),
+            gaps=np.zeros((len(lists.block_starts) - 1, n), np.float32),
+            readers=np.empty(n, np.int64),
+            hits=np.empty((n * _CHUNK_STEPS, 3), np.int64),
+            shortlists=np.empty((n, capacity), np.int64),
+            int8_probes=Int8Probes.allocate(n, uses_int8 * data.int8_rows.squared_norms.shape[1]),
         )
 
 
 @inline_kernel
-def _products_to_distances(
-    code: np.ndarray, prefixes: CodePrefixes, start: int, products: np.ndarray, tile_minima: np.ndarray
-) -> int:
-    """Turn the dot products of `code` with the prefixes from slot `start` on into squared distances.
-
-    `products` is overwritten, and `tile_minima` gets each tile's least distance. Return the least of all.
-    """
-    code_norm = splat(np.int32(0))  # This becomes the squared norm of the code's prefix, in every lane.
-    for k in range(0, prefixes.tiles.shape[1], LANES):
-        code_norm = code_norm + squared_diff_pairs(load(code, k), splat(np.int32(0)))
-    code_norm = splat(sum_of_lanes(code_norm))
-    lowest = INFINITY
-    for tile in range(len(tile_minima)):
-        i, j = tile * TILE_ROWS, tile * TILE_ROWS + LANES
-        first = code_norm + load(prefixes.squared_norms, start + i) - load(products, i) - load(products, i)
-        second = code_norm + load(prefixes.squared_norms, start + j) - load(products, j) - load(products, j)
-        store(products, i, first)
-        store(products, j, second)
-        tile_minima[tile] = min_of_lanes(minimum(first, second))
-        lowest = tile_minima[tile] if tile_minima[tile] < lowest else lowest
-    return lowest
-
-
-@inline_kernel
-def _code_distance(a: np.ndarray, b: np.ndarray, first_pair: int) -> int:
-    """Return the squared distance between two codes, leaving out the pairs before `first_pair`."""
+def _code_distance(a: np.ndarray, b: np.ndarray) -> int:
+    """Return the squared distance between `a` and as many leading pairs of `b`."""
     sums = splat(np.int32(0))
-    for k in range(first_pair, len(a), LANES):
+    for k in range(0, len(a), LANES):
         sums = sums + squared_diff_pairs(load(a, k), load(b, k))
     return sum_of_lanes(sums)
 
 
 @inline_kernel
-def _collect_candidates(
-    code: np.ndarray,
-    lists: InvertedLists,
-    start: int,
-    prefix_distances: np.ndarray,
-    tile_minima: np.ndarray,
-    above: int,
-    up_to: int,
-    candidates: np.ndarray,
-) -> tuple[int, int]:
-    """Fill `candidates` with the images from slot `start` on whose prefix distance is in (`above`, `up_to`].
-
-    Return their number, and the least distance that the suffix added for any of them.
-    """
-    count, min_suffix = 0, INFINITY
-    for tile in range(len(tile_minima)):
-        if tile_minima[tile] <= up_to:
-            for j in range(tile * TILE_ROWS, (tile + 1) * TILE_ROWS):
-                candidates[count] = j  # To avoid a branch, always write, and advance only for a match.
-                count += (prefix_distances[j] > above) & (prefix_distances[j] <= up_to)
-    # This is a loop of its own, without branches, so that the reads of the scattered codes overlap.
-    for i in range(count):
-        j = candidates[i]
-        suffix_distance = _code_distance(code, lists.codes[start + j], lists.prefixes.tiles.shape[1])
-        candidates[i] = (prefix_distances[j] + suffix_distance) * _ROW_LIMIT + lists.rows[start + j]
-        min_suffix = min(min_suffix, suffix_distance)
-    return count, min_suffix
+def _prepare_probes(probes: np.ndarray, data: IndexData, batch: _Batch) -> bool:
+    """Do step 1 of the search. Return whether all probes are valid."""
+    encoding, centroids = batch.encoding, data.lists.centroids
+    for p in range(len(probes)):
+        i = p % BATCH_ROWS
+        if i == 0 and not encode_batch(probes[p : p + BATCH_ROWS], data.encoder, encoding):
+            return False
+        for k in range(batch.codes.shape[1]):
+            batch.codes[p, k] = encoding.code_pairs[i, k]
+        u = batch.u[p].view(np.int8)
+        quantize_code(encoding.codes[i], data.lists.blocks, u, batch.squared_norms[p], batch.slacks[p])
+        if batch.int8_probes.squared_norms.size:
+            quantize_probe(encoding.phi[i], data.encoder, batch.int8_probes, p)
+        gaps, nearest, total = batch.gaps[:, p], np.float32(np.inf), 0.0
+        for j in range(len(centroids)):
+            gaps[j] = np.sqrt(np.float32(_code_distance(centroids[j], batch.codes[p])))
+            nearest = min(nearest, gaps[j])
+        for j in range(len(centroids)):
+            total += gaps[j] - nearest
+        batch.states[p].mean_gap = (1 + total) / len(gaps)
+        for j in range(len(centroids)):
+            gaps[j] = (gaps[j] - nearest) / np.float32(batch.states[p].mean_gap)
+    return True
 
 
 @inline_kernel
-def _update_shortlist(
-    code: np.ndarray,
-    lists: InvertedLists,
-    start: int,
-    products: np.ndarray,
-    tile_minima: np.ndarray,
-    shortlist: np.ndarray,
-    spare: np.ndarray,
-    suffix_weight: float,
-    min_suffix: int,
-) -> int:
-    """Merge the nearest of the images from slot `start` on into the sorted `shortlist`.
-
-    `products` holds the dot products of their prefixes with `code`, and is left holding the prefix distances.
-    A prefix is never further than its whole code, so the images are taken in widening bands of prefix
-    distance, until a band reaches the last candidate of the shortlist.
-
-    `min_suffix` is the least distance that any suffix has added so far, and its new value is returned. Every
-    suffix is assumed to add at least `suffix_weight` times that. A weight of 0 misses no candidate.
-    """
-    above = _products_to_distances(code, lists.prefixes, start, products, tile_minima) - 1
-    while True:
-        radius = shortlist[-1] // _ROW_LIMIT
-        radius -= int(suffix_weight * min_suffix) * (radius < INFINITY - 1)  # Only if the shortlist is full.
-        if above >= radius:
-            return min_suffix
-        up_to = min(above + above // 2 + _MIN_BAND_WIDTH, radius)
-        count, band_min = _collect_candidates(code, lists, start, products, tile_minima, above, up_to, spare)
-        min_suffix = min(min_suffix, band_min)
-        for candidate in spare[:count]:
-            if candidate < shortlist[-1]:
-                rank = len(shortlist) - 1
-                while rank > 0 and shortlist[rank - 1] > candidate:
-                    shortlist[rank] = shortlist[rank - 1]
-                    rank -= 1
-                shortlist[rank] = candidate
-        above = up_to
+def _set_limits(p: int, data: IndexData, pruning: Pruning, batch: _Batch, rho: float) -> None:
+    """Set what probe `p` still looks for, from its radius and the distance `rho` of its k-th neighbour."""
+    state, scale = batch.states[p], data.lists.blocks.scale
+    state.max_code_distance = min(max_code_distance(data.encoder, rho), pruning.code_ratio * state.radius)
+    if 0 < pruning.max_candidates == state.n_candidates and state.radius < np.inf:
+        last = batch.shortlists[p, state.n_candidates - 1] // _ROW_LIMIT
+        state.max_code_distance = min(state.max_code_distance, last)
+    max_gap = pruning.list_ratio * np.sqrt(state.radius) if state.radius < np.inf else np.inf
+    state.max_gap = max_gap / state.mean_gap
+    reach = scale * np.sqrt(state.max_code_distance)
+    for step, slack in enumerate(batch.slacks[p]):
+        certain = (reach + slack) ** 2
+        # Most of the rounding error is orthogonal to the difference of two codes, so it adds in squares.
+        likely_reach = scale * np.sqrt(pruning.prefix_ratios[step] * state.radius) + _LIKELY_ROUNDING
+        likely = likely_reach**2 + slack**2
+        batch.thresholds[p, step] = threshold_for(batch.squared_norms[p, step], min(certain, likely))
 
 
 @inline_kernel
-def _pop_nearest(distances: np.ndarray, tile_minima: np.ndarray) -> tuple[int, int]:
-    """Return the position and the value of the least of `distances`, and replace it with `INFINITY`."""
-    lowest = np.int32(INFINITY)
-    for tile in range(len(tile_minima)):
-        lowest = min(lowest, tile_minima[tile])
-    tile = 0
-    while tile_minima[tile] > lowest:
-        tile += 1
-    position = start = tile * TILE_ROWS
-    while distances[position] > lowest:
-        position += 1
-    distances[position] = INFINITY
-    tile_minima[tile] = min_of_lanes(minimum(load(distances, start), load(distances, start + LANES)))
-    return position, int(lowest)
-
-
-@inline_kernel
-def _scan_nearest_lists(
-    i: int,
-    lists: InvertedLists,
-    thoroughness: float,
-    buffers: ScanBuffers,
-    shortlist: np.ndarray,
-    spare: np.ndarray,
-) -> None:
-    """Fill the shortlist of the batch's probe `i` from the lists whose centroids are nearest to it.
-
-    `_LISTS_PER_CANDIDATE` lists are considered per place in the shortlist, and more if it is not yet full.
-
-    All of a list lies beyond the plane midway between its centroid and the probe's nearest centroid. The list
-    is skipped if the squared distance to that plane exceeds `thoroughness` times the shortlist's radius. A
-    value under 1 loses little, since few neighbours lie straight across the plane.
-    """
-    codes, distances = buffers.encoding.code_pairs[i:], buffers.first_pass[i]
-    _products_to_distances(codes[0], lists.centroid_prefixes, 0, distances, buffers.first_minima)
-    nearest_list, nearest_distance, min_suffix, suffix_weight = (
-        0,
-        0,
-        INFINITY,
-        max(0.0, 1 - len(shortlist) / (2 * _THOROUGH_CANDIDATES)),
-    )
-    for rank in range(len(lists.centroids)):
-        radius = shortlist[-1] // _ROW_LIMIT
-        is_full = radius < INFINITY - 1
-        if is_full and rank >= _LISTS_PER_CANDIDATE * len(shortlist):
-            break
-        list_id, distance = _pop_nearest(distances, buffers.first_minima)
-        if rank == 0:
-            nearest_list, nearest_distance = list_id, distance
-        centroid_gap = _code_distance(lists.centroids[list_id], lists.centroids[nearest_list], 0)
-        first_tile, end_tile = lists.tile_starts[list_id], lists.tile_starts[list_id + 1]
-        # The squared distance to the plane is (distance − nearest_distance)² / (4 · centroid_gap).
-        if not is_full or float(distance - nearest_distance) ** 2 <= 4 * thoroughness * radius * centroid_gap:
-            tiles = lists.prefixes.tiles[first_tile:end_tile]
-            for k in range(0, tiles.size, TILE_ROWS):
-                prefetch(tiles, k)
-            multiply_tiles(codes, 1, tiles, buffers.list_pass)
-            tile_minima = buffers.list_minima[: end_tile - first_tile]
-            min_suffix = _update_shortlist(
-                codes[0],
-                lists,
-                first_tile * TILE_ROWS,
-                buffers.list_pass[0],
-                tile_minima,
-                shortlist,
-                spare,
-                suffix_weight,
-                min_suffix,
-            )
-
-
-@inline_kernel
-def _insert_neighbour(j: int, rho: float, index: np.ndarray, distance: np.ndarray) -> bool:
-    """Insert row `j`, at distance `rho`, among the k nearest so far. Return whether it is one of them."""
+def _insert_neighbour(j: int, rho: float, index: np.ndarray, distance: np.ndarray) -> None:
+    """Insert row `j`, at distance `rho`, among the k nearest so far if it is one of them."""
     rank = len(index)
     while rank > 0 and (rho < distance[rank - 1] or (rho == distance[rank - 1] and j < index[rank - 1])):
         if rank < len(index):
@@ -281,125 +189,186 @@ def _insert_neighbour(j: int, rho: float, index: np.ndarray, distance: np.ndarra
         rank -= 1
     if rank < len(index):
         index[rank], distance[rank] = j, rho
-    return rank < len(index)
 
 
 @inline_kernel
-def _rerank(
-    probe: np.ndarray,
-    data: IndexData,
-    candidates: np.ndarray,
-    thoroughness: float,
-    int8_probe: Int8Probe,
-    use_int8: bool,
-    index: np.ndarray,
-    distance: np.ndarray,
-) -> int:
-    """Update the k nearest neighbours, `index` and `distance`, with the true distances of the candidates.
-
-    A candidate is skipped if its code distance, or with `use_int8` its int8 row, proves it to be further than
-    the k-th neighbour so far. A `thoroughness` under 1 skips more: the radius then reaches only that fraction
-    of the way from the code of the latest neighbour to the bound. Return the number of distances begun.
-    """
-    n_distances, radius = 0, float(max_code_distance(data.encoder, distance[-1]))
-    fitted, added = data.fitted, data.added
-    for i in range(len(candidates)):
-        j, code_distance = candidates[i] % _ROW_LIMIT, candidates[i] // _ROW_LIMIT
-        if code_distance > radius:
-            continue
-        next_candidate = candidates[min(i + 1, len(candidates) - 1)]
-        if use_int8 and int8_bound_exceeds(
-            data.encoder, int8_probe, data.int8_rows, j, next_candidate % _ROW_LIMIT, distance[-1]
-        ):
-            continue
-        row = fitted[j] if j < len(fitted) else added[j - len(fitted)]
-        if data.encoder.cosine:
-            rho = cosine_distance(probe, row)
-        else:
-            # Prefetch the next candidate's row if it is likely to be needed, and else the rest of this one.
-            next_j = next_candidate % _ROW_LIMIT
-            next_row = fitted[next_j] if next_j < len(fitted) else added[next_j - len(fitted)]
-            needs_next = not use_int8 and next_candidate // _ROW_LIMIT <= radius and n_distances > 0
-            rho = chi2_early_abandon(
-                probe, row, distance[-1], next_row if needs_next else row[_PREFETCH_AHEAD:]
-            )
-        n_distances += 1
-        if _insert_neighbour(j, rho, index, distance) and distance[-1] < np.inf:
-            radius = code_distance + thoroughness * (
-                max_code_distance(data.encoder, distance[-1]) - code_distance
-            )
-    return n_distances
+def _is_neighbour(j: int, index: np.ndarray) -> bool:
+    """Return whether row `j` is among the k nearest so far, as it may be in the second sweep."""
+    found = False
+    for neighbour in index:
+        found |= neighbour == j
+    return found
 
 
 @kernel
-def scan(
-    probes: np.ndarray,
-    data: IndexData,
-    shortlist_size: int,
-    thoroughness: float,
-    exact: bool,
-    buffers: ScanBuffers,
-    index: np.ndarray,
-    distance: np.ndarray,
-    n_distances: np.ndarray,
-) -> bool:
-    """Find each probe's k nearest stored rows. Return whether all probes are valid.
+def _rerank(
+    p: int, probe: np.ndarray, data: IndexData, pruning: Pruning, batch: _Batch, result: SearchResult
+) -> None:
+    """Empty the shortlist of probe `p` into its k nearest neighbours in `result`.
 
-    `index` and `distance` have the shape (n_probes, k), and `n_distances` must start as zeros. The numbered
-    steps are those of the module's docstring.
+    A candidate is skipped if its code or its int8 row puts it further than the k-th neighbour so far.
     """
-    encoder, lists, use_lists = data.encoder, data.lists, buffers.list_pass.size > 0
-    shortlist, spare = buffers.candidates[:shortlist_size], buffers.candidates[shortlist_size:]
-    for start in range(0, len(probes), BATCH_ROWS):
-        # Step 1, and the first pass, for a whole batch.
-        batch = probes[start : start + BATCH_ROWS]
-        if not encode_batch(batch, encoder, buffers.encoding):
-            return False
-        prefixes = lists.centroid_prefixes if use_lists else lists.prefixes
-        multiply_tiles(buffers.encoding.code_pairs, len(batch), prefixes.tiles, buffers.first_pass)
-        for i in range(len(batch)):
-            # Step 2. An empty place in the shortlist has the code distance INFINITY − 1.
-            p, code = start + i, buffers.encoding.code_pairs[i]
-            for rank in range(shortlist_size):
-                shortlist[rank] = (INFINITY - 1) * _ROW_LIMIT
-            if use_lists:
-                _scan_nearest_lists(i, lists, thoroughness, buffers, shortlist, spare)
-            else:
-                _update_shortlist(
-                    code,
-                    lists,
-                    0,
-                    buffers.first_pass[i],
-                    buffers.first_minima,
-                    shortlist,
-                    spare,
-                    0.0,
-                    INFINITY,
-                )
-            for neighbour in range(distance.shape[1]):
-                distance[p, neighbour] = np.inf
-            # Round 0 is step 3, which makes the radius small. Round 1 is step 4.
-            candidates, int8_probe, use_int8 = shortlist, buffers.int8_probe, False
-            for rerank_round in range(1 + exact):
-                if rerank_round:
-                    radius, n_kept = max_code_distance(encoder, distance[p, -1]), 0
-                    count, _ = _collect_candidates(
-                        code, lists, 0, buffers.first_pass[i], buffers.first_minima, -1, radius, spare
-                    )
-                    # Keep the candidates that are within the radius and were not on the shortlist.
-                    for candidate in spare[:count]:
-                        spare[n_kept] = candidate
-                        n_kept += candidate > shortlist[-1] and candidate // _ROW_LIMIT <= radius
-                    candidates = spare[:n_kept]
-                    use_int8 = n_kept > 0 and len(int8_probe.squared_norms) > 0
-                    if use_int8:
-                        quantize_probe(buffers.encoding.phi[i], encoder, int8_probe)
-                n_distances[p] += _rerank(
-                    batch[i], data, candidates, thoroughness, int8_probe, use_int8, index[p], distance[p]
-                )
+    state, encoder, fitted, added = batch.states[p], data.encoder, data.fitted, data.added
+    index, distance = result.index[p], result.distance[p]
+    candidates = batch.shortlists[p, : state.n_candidates]
+    state.n_candidates = 0
+    for i in range(len(candidates)):
+        limit, has_k = state.max_code_distance, distance[-1] < np.inf
+        if has_k:
+            limit = min(limit, pruning.bound_ratio * max_code_distance(encoder, distance[-1]))
+        if candidates[i] // _ROW_LIMIT > limit:
+            break
+        next_candidate = candidates[min(i + 1, len(candidates) - 1)]
+        j, next_j = candidates[i] % _ROW_LIMIT, next_candidate % _ROW_LIMIT
+        use_int8 = has_k and batch.int8_probes.squared_norms.size > 0
+        if _is_neighbour(j, index):
+            continue
+        max_rho = pruning.int8_ratio * distance[-1]
+        if use_int8 and int8_bound_exceeds(encoder, batch.int8_probes, p, data.int8_rows, j, next_j, max_rho):
+            continue
+        row = fitted[j] if j < len(fitted) else added[j - len(fitted)]
+        if encoder.cosine:
+            rho = cosine_distance(probe, row)
+        else:
+            # Prefetch the next candidate's row if it is likely to be needed, and else the rest of this one.
+            next_row = fitted[next_j] if next_j < len(fitted) else added[next_j - len(fitted)]
+            needs_next = not use_int8 and next_j != j and next_candidate // _ROW_LIMIT <= limit and has_k
+            rho = chi2_early_abandon(
+                probe, row, distance[-1], next_row if needs_next else row[_PREFETCH_AHEAD:]
+            )
+        result.n_distances[p] += 1
+        _insert_neighbour(j, rho, index, distance)
+    _set_limits(p, data, pruning, batch, distance[-1])
+
+
+@inline_kernel
+def _collect(
+    p: int,
+    probe: np.ndarray,
+    block: int,
+    near: int,
+    data: IndexData,
+    pruning: Pruning,
+    is_first: bool,
+    batch: _Batch,
+    result: SearchResult,
+) -> None:
+    """Put a block's images that have a bit in `near` on probe `p`'s shortlist, if their codes qualify."""
+    state, shortlist, k = batch.states[p], batch.shortlists[p], result.index.shape[1]
+    max_candidates, has_changed = pruning.max_candidates * is_first, False
+    while near:
+        slot = block * BLOCK_ROWS + lowest_set_bit(near)
+        near &= near - 1
+        code_distance = _code_distance(data.lists.codes[slot], batch.codes[p])
+        if code_distance > state.max_code_distance:
+            continue
+        candidate, rank = code_distance * _ROW_LIMIT + data.lists.rows[slot], state.n_candidates
+        while rank > 0 and shortlist[rank - 1] > candidate:
+            shortlist[rank] = shortlist[rank - 1]
+            rank -= 1
+        shortlist[rank] = candidate
+        if max_candidates == 0 or state.n_candidates < max_candidates:
+            state.n_candidates += 1
+        has_changed = True
+    if has_changed and is_first and state.n_candidates >= k:
+        # The slack keeps the ratios from parting images whose codes differ only by rounding.
+        state.radius = min(state.radius, shortlist[k - 1] // _ROW_LIMIT + data.encoder.slack**2)
+        _set_limits(p, data, pruning, batch, result.distance[p, -1])
+        # Drop the candidates that the new limit rules out.
+        limit = state.max_code_distance
+        while state.n_candidates and shortlist[state.n_candidates - 1] // _ROW_LIMIT > limit:
+            state.n_candidates -= 1
+    if state.n_candidates + BLOCK_ROWS > len(shortlist):
+        _rerank(p, probe, data, pruning, batch, result)
+
+
+@inline_kernel
+def _find_readers(gaps: np.ndarray, low: float, high: float, states: np.ndarray, readers: np.ndarray) -> int:
+    """Fill `readers` with the probes that need a list in the band from `low` to `high`. Return how many."""
+    n_readers = 0
+    for p in range(len(states)):
+        readers[n_readers] = p  # To avoid a branch, always write, and advance only for a match.
+        n_readers += (gaps[p] > low) & (gaps[p] <= high) & (gaps[p] <= states[p].max_gap)
+    return n_readers
+
+
+@inline_kernel
+def _find_hits(lists: InvertedLists, start: int, stop: int, batch: _Batch, n_readers: int) -> int:
+    """Compare the readers with blocks `start` to `stop`. Fill ``batch.hits``, and return their number.
+
+    A search spends most of its time here. Collecting the hits in the same loop would slow it by a quarter.
+    """
+    n_hits = 0
+    for p in batch.readers[:n_readers].view(np.uint64):  # An unsigned index needs no test for a negative.
+        state, u, thresholds = batch.states[p], batch.u[p], batch.thresholds[p]
+        depth, first_test = state.depth, state.depth // _DEPTH_PER_STEP
+        for block in range(start, stop):
+            near, step = compare_block(u, thresholds, lists.blocks, block, first_test)
+            depth += _DEPTH_RISE if step > first_test else -1
+            if near:
+                batch.hits[n_hits, 0], batch.hits[n_hits, 1], batch.hits[n_hits, 2] = p, block, near
+                n_hits += 1
+                code = lists.codes[block * BLOCK_ROWS + lowest_set_bit(near)]
+                for k in range(0, len(code), 2 * LANES):
+                    prefetch(code, k)
+        state.depth = min(max(depth, 0), _DEPTH_PER_STEP * len(thresholds) - 1)
+    return n_hits
+
+
+@inline_kernel
+def _sweep(
+    probes: np.ndarray, data: IndexData, pruning: Pruning, is_first: bool, batch: _Batch, result: SearchResult
+) -> None:
+    """Do steps 2 and 3 of the search, or else step 4."""
+    lists, states = data.lists, batch.states[: len(probes)]
+    for p, state in enumerate(states):
+        state.radius, state.depth, state.n_candidates = np.inf, 0, 0
+        _set_limits(p, data, pruning, batch, result.distance[p, -1])
+    for band in range(1, len(_BAND_EDGES)):
+        low, high, widest = _BAND_EDGES[band - 1], _BAND_EDGES[band], 0.0
+        for state in states:
+            widest = max(widest, state.max_gap)
+        # A probe's limits narrow fastest in its first list, so there they are renewed after every block.
+        size = 1 if is_first and band == 1 else max(1, _CHUNK_STEPS // len(pruning.prefix_ratios))
+        for list_id in range(len(batch.gaps) if widest > low else 0):
+            n_readers = _find_readers(batch.gaps[list_id], low, high, states, batch.readers)
+            end = lists.block_starts[list_id + 1]
+            for start in range(lists.block_starts[list_id], end if n_readers else 0, size):
+                for i in range(_find_hits(lists, start, min(start + size, end), batch, n_readers)):
+                    p, block, near = batch.hits[i, 0], batch.hits[i, 1], batch.hits[i, 2]
+                    _collect(p, probes[p], block, near, data, pruning, is_first, batch, result)
+        # The first sweep narrows its limits by codes alone, so it can leave the true distances to the end.
+        if not is_first or high == np.inf:
+            for p, state in enumerate(states):
+                if state.n_candidates:
+                    _rerank(p, probes[p], data, pruning, batch, result)
+
+
+@kernel
+def _scan(probes: np.ndarray, data: IndexData, pruning: Pruning, batch: _Batch, result: SearchResult) -> bool:
+    """Search for one batch of probes. Return whether all are valid."""
+    if not _prepare_probes(probes, data, batch):
+        return False
+    for p in range(len(probes)):
+        for rank in range(result.index.shape[1]):
+            result.index[p, rank], result.distance[p, rank] = -1, np.inf
+    for sweep in range(1 + pruning.is_exact):
+        _sweep(probes, data, pruning, sweep == 0, batch, result)
     return True
 
 
-def thoroughness_for(n_candidates: int | None) -> float:
-    """Return the fraction of the radius that a search covers. At 1, it skips only what cannot win."""
-    return 1.0 if n_candidates is None else min(1.0, n_candidates / _THOROUGH_CANDIDATES)
+def find_neighbours(probes: np.ndarray, data: IndexData, k: int, pruning: Pruning) -> SearchResult:
+    """Return the `k` nearest stored rows of each probe. Probes for the cosine must be prepared."""
+    result = SearchResult.empty(len(probes), k)
+
+    def search_rows(rows: slice) -> None:
+        batch = _Batch.allocate(rows.stop - rows.start, data, k, pruning)
+        for start in range(rows.start, rows.stop, len(batch.states)):
+            part = slice(start, min(start + len(batch.states), rows.stop))
+            outputs = SearchResult(result.index[part], result.distance[part], result.n_distances[part])
+            if not _scan(probes[part], data, pruning, batch, outputs):
+                prepare_rows(probes, "chi2")  # This raises an error that names the problem.
+
+    # Each slice reads the lists from memory for itself, so a thread gets few slices.
+    run_in_threads(search_rows, len(probes), 16 * probes.shape[1] + len(data.lists.rows), blocks_per_thread=2)
+    return result
