@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewface.evaluation.similarity.impostor_distribution import ImpostorDistribution
-from fewface.evaluation.similarity.label_errors import find_label_errors
+from fewface.evaluation.similarity.label_errors import _score_shortlists, _shortlist_others, find_label_errors
 from fewface.evaluation.similarity.reference_matcher import ReferenceMatcher
 
 from support import run_here, write_orl, write_params
@@ -23,6 +23,20 @@ def test_exactly_the_planted_label_errors_are_found(n, each, seed):
     assert find_label_errors(COSINE, make_embeddings(labels, seed), labels) == ({}, [])
     truth, labels = np.r_[labels, 0, 2, 2], np.r_[labels, 1, n, n]
     assert find_label_errors(COSINE, make_embeddings(truth, seed), labels) == ({n * each: 0}, [(2, n)])
+
+
+@given(st.lists(st.integers(1, 15), min_size=2, max_size=30), st.integers(0, 99))
+def test_shortlists_are_those_of_a_full_ranking(counts, seed):
+    labels = np.repeat(np.arange(len(counts)), counts)
+    faces = make_embeddings(
+        np.random.default_rng(seed).permutation(labels) if seed % 2 else labels // 3, seed
+    )
+    rows = COSINE.global_descriptors(faces)
+    rankings = np.argsort(-rows @ rows.T, axis=1, kind="stable")[:, 1:]
+    for photo, shortlist in _score_shortlists(COSINE, faces, labels, 0):
+        same = labels[rankings[photo]] == labels[photo]
+        expected = [*rankings[photo][same][:6], *_shortlist_others(rankings[photo][~same], labels)]
+        assert sorted(shortlist.photos) == sorted(expected)
 
 
 def test_two_swapped_photos_do_not_make_two_people_one():

@@ -152,9 +152,13 @@ def _score_shortlists(
 ) -> Iterator[tuple[int, _Shortlist]]:
     """Yield each photo from `start` on with its shortlist, which is chosen by global descriptors."""
     descriptors = matcher.global_descriptors(samples)
+    # The label and at most two other people can have photos passed over before the shortlist is full.
+    n_ranked = min(len(person), _SHORTLIST_OTHERS + 3 * np.bincount(person).max())
     for first in range(start, len(person), _BLOCK):
         for photo, rough_scores in enumerate(descriptors[first : first + _BLOCK] @ descriptors.T, first):
-            order = np.argsort(-rough_scores, kind="stable")
+            is_high = rough_scores >= np.partition(rough_scores, -n_ranked)[-n_ranked]
+            order = np.flatnonzero(is_high | (person == person[photo]))
+            order = order[np.argsort(-rough_scores[order], kind="stable")]
             order = order[order != photo]
             same_label = person[order] == person[photo]
             photos = np.r_[order[same_label][:_SHORTLIST_SAME], _shortlist_others(order[~same_label], person)]
