@@ -9,7 +9,18 @@ import click
 from fewface.errors import InputError
 
 # Each part is a module of this package, whose function `run` returns its tables as Markdown.
-PARTS = ("kernel", "search", "cnr", "threads", "scale", "robust", "galleries", "pipeline")
+PARTS = (
+    "embeddings",
+    "hog",
+    "kernel",
+    "search",
+    "cnr",
+    "threads",
+    "scale",
+    "robust",
+    "galleries",
+    "pipeline",
+)
 
 
 @click.command(help=f"Measure PARTS ({', '.join(PARTS)}), or all of them, and update docs/performance.md.")

@@ -16,7 +16,7 @@ from fewface.pipeline.project import Project
 from fewface.recognition.preprocessing.dataset import load_faces
 
 ESSEX = ("faces94", "faces96")
-_CACHE = ROOT / "work" / "cache"
+CACHE = ROOT / "work" / "cache"
 _SIDE = 180  # The side of the images whose HOG is taken, in pixels.
 _CELL = 15  # The side of a HOG cell, in pixels.
 _BATCH_SIZE = 500  # The number of synthetic images that a thread makes at a time.
@@ -40,9 +40,9 @@ class GallerySplit(NamedTuple):
 
 def _load_images(name: str) -> tuple[np.ndarray, np.ndarray]:
     """Return a dataset's grey images, used uncropped, and the number of each one's person."""
-    listing = list_dataset(name, ROOT, _CACHE, memos=Project(ROOT).listing_memos())
+    listing = list_dataset(name, ROOT, CACHE, memos=Project(ROOT).listing_memos())
     people = np.unique([record.person for record in listing.records], return_inverse=True)[1]
-    return load_faces(listing, "none", _CACHE).images, people
+    return load_faces(listing, "none", CACHE).images, people
 
 
 def first_photo_split(name: str) -> GallerySplit:
@@ -70,15 +70,16 @@ def image_split(name: str, side: int, photos_per_person: int, keep_first: bool =
     return GallerySplit(faces[gallery], people[gallery], faces[probes], people[probes])
 
 
-def _hog(faces: np.ndarray, cell: int = _CELL) -> np.ndarray:
-    return hog_features(faces, cell=cell, bins=9, block=2)
+def standard_hog(faces: np.ndarray, side: int = _SIDE, cell: int = _CELL) -> np.ndarray:
+    """Return the benchmarks' usual HOG of grey images, which are first resized to a square."""
+    return hog_features(resize_images(faces, (side, side)), cell=cell, bins=9, block=2)
 
 
 @cache
 def essex_hog_split(name: str) -> GallerySplit:
     """Return the HOG features of an Essex dataset, with 10 gallery images per person."""
     split = image_split(name, _SIDE, photos_per_person=10)
-    return split._replace(gallery=_hog(split.gallery), probes=_hog(split.probes))
+    return split._replace(gallery=standard_hog(split.gallery), probes=standard_hog(split.probes))
 
 
 def essex_fine_hog_split(name: str) -> GallerySplit:
@@ -111,8 +112,8 @@ def synthetic_split(size: int, n_probes: int, side: int = _SIDE, cell: int = _CE
     rng = np.random.default_rng(0)
     sources = np.resize(rng.permutation(len(both.gallery)), size)
     chosen = rng.permutation(len(both.probes))[:n_probes]
-    probes = _hog(both.probes[chosen], cell)
-    file = _CACHE / f"synthetic-{size}-{side}-{cell}.npy"
+    probes = standard_hog(both.probes[chosen], side, cell)
+    file = CACHE / f"synthetic-{size}-{side}-{cell}.npy"
     if not file.exists():
         with atomic_write(file) as temporary:
             gallery = np.lib.format.open_memmap(temporary, "w+", np.float32, (size, probes.shape[1]))
@@ -120,7 +121,7 @@ def synthetic_split(size: int, n_probes: int, side: int = _SIDE, cell: int = _CE
             def fill(start: int) -> None:
                 rows = range(start, min(start + _BATCH_SIZE, size))
                 faces = [distort(both.gallery[sources[row]], row) for row in rows]
-                gallery[rows] = _hog(np.stack(faces), cell)
+                gallery[rows] = standard_hog(np.stack(faces), side, cell)
 
             with ThreadPoolExecutor(2) as pool:
                 list(pool.map(fill, range(0, size, _BATCH_SIZE)))

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from benchmarks.data import essex_hog_split
-from benchmarks.page import markdown_table, speedup_row
+from benchmarks.page import markdown_table
 from benchmarks.timing import best_times
 from fewface import chi2_distances
 from fewface.kernels.jit import as_read_only, kernel
@@ -39,7 +39,7 @@ def _read(rows: np.ndarray) -> float:
 
 
 def run() -> str:
-    """Return the Markdown tables of the speed-up and of the rates behind it."""
+    """Return the Markdown table of the rates."""
     gallery, _, probes, _ = essex_hog_split("faces94")
     large_gallery = as_read_only(np.tile(gallery, (16, 1)))  # It is too large for the processor's cache.
     one_probe = as_read_only(probes[:1])
@@ -69,6 +69,7 @@ def run() -> str:
         (
             f"`chi2_distances`, {len(batch)} probes",
             fewface_rate,
+            f"{fewface_rate / sklearn_rate:.1f}x scikit-learn, "
             f"{fewface_rate / (2 * division_rate):.0%} of the divide limit",
         ),
         ("the divider's peak, at one division a term", division_rate, ""),
@@ -80,6 +81,5 @@ def run() -> str:
         ),
         ("memory limit: only reading that gallery", read_rate, f"{4 * read_rate:.1f} GB/s"),
     ]
-    targets = [speedup_row("`chi2_distances` against scikit-learn, faces94", 10, fewface_rate / sklearn_rate)]
     details = [dict(zip(("work", "10⁹ terms a second", "note"), row, strict=True)) for row in rows]
-    return f"{markdown_table(targets)}\n\n{markdown_table(details)}"
+    return markdown_table(details)

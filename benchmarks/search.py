@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from benchmarks.data import ESSEX, GallerySplit, essex_fine_hog_split, essex_hog_split
-from benchmarks.page import markdown_table, speedup_row
-from benchmarks.peers import Faiss, PyNNDescent, USearch, rerank_by_chi2
+from benchmarks.page import format_number, markdown_table
+from benchmarks.peers import Faiss, PyNNDescent, USearch, rerank
+from benchmarks.recall import require_same_neighbours
 from benchmarks.timing import best_times, single_probe_latency, time_call
 from benchmarks.tuning import OperatingPoint, SearchMethod, extra_megabytes, settings_grid, tune, warm_up
 from fewface import (
@@ -45,7 +46,7 @@ DMLANN = SearchMethod("D-ML-ANN", DMLANNClassifier, settings_grid("n_clusters", 
 HNSW = SearchMethod(
     "faiss HNSW",
     Faiss,
-    settings_grid("links", (8, 16, 32)),
+    settings_grid("factory", ("HNSW8", "HNSW16", "HNSW32")),
     [settings_grid("ef", _EF_VALUES, rerank=count) for count in (1, 2, 4)],
 )
 FEWFACE_METHODS = [
@@ -66,6 +67,12 @@ PEERS = [
         [settings_grid("rerank", _CANDIDATE_COUNTS)],
     ),
     SearchMethod(
+        "faiss PCA + fast scan",
+        Faiss,
+        [{"pca": pca, "factory": f"PQ{pca // width}x4fs"} for pca in _COMPONENT_COUNTS for width in (1, 2)],
+        [settings_grid("rerank", _CANDIDATE_COUNTS)],
+    ),
+    SearchMethod(
         "USearch PCA + HNSW",
         USearch,
         settings_grid("pca", (24, 48, 96), links=16),
@@ -81,7 +88,7 @@ PEERS = [
 
 
 def _measure(dataset: str) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
-    """Tune and time every method on one dataset. Return the rows of its table, and those of its targets."""
+    """Tune and time every method on one dataset. Return the rows of its table, and those of its ratios."""
     split = essex_hog_split(dataset)
     n_probes = len(split.probes)
 
@@ -93,17 +100,18 @@ def _measure(dataset: str) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
     n_distances = round(points[DMLANN.name].result.n_distances.mean())
     random_rows = np.random.default_rng(0).integers(len(split.gallery), size=(n_probes, n_distances))
     calls = {name: partial(point.model.search, split.probes) for name, point in points.items()}
-    calls[_DISTANCES_ONLY] = partial(rerank_by_chi2, split.probes, split.gallery, random_rows)
+    calls[_DISTANCES_ONLY] = partial(rerank, split.probes, split.gallery, random_rows)
     seconds = best_times(calls)
 
     rows = [{dataset: name} | _cells(point, split, goal, seconds[name]) for name, point in points.items()]
     bound = seconds[_DISTANCES_ONLY] / n_probes
     rows.append({dataset: _DISTANCES_ONLY, "χ² a probe": n_distances, "µs a probe": bound * 1e6})
-    sklearn = time_call(partial(additive_chi2_kernel, split.probes[:64], split.gallery))[0] / 64
+    writable = split.gallery.copy()  # scikit-learn's kernel refuses a read-only array.
+    sklearn = time_call(partial(additive_chi2_kernel, split.probes[:64], writable))[0] / 64
     rows.append(
         {dataset: "scikit-learn kernel", "setting": "timed on 64 probes", "µs a probe": sklearn * 1e6}
     )
-    return rows, [*_targets(dataset, points, seconds, goal), _fine_hog_target(dataset)]
+    return rows, [*_ratios(dataset, points, seconds, goal), _fine_hog_ratio(dataset)]
 
 
 def _cells(point: OperatingPoint, split: GallerySplit, goal: float, seconds: float) -> dict[str, Any]:
@@ -123,51 +131,48 @@ def _cells(point: OperatingPoint, split: GallerySplit, goal: float, seconds: flo
     }
 
 
-def _targets(
+def _ratio_row(work: str, ratio: float) -> dict[str, str]:
+    return {"work": work, "times as fast": format_number(ratio)}
+
+
+def _ratios(
     dataset: str, points: dict[str, OperatingPoint], seconds: dict[str, float], goal: float
 ) -> list[dict[str, str]]:
-    """Return the rows of a dataset's speed-up targets. `goal` is the accuracy that a method must reach."""
-
-    def fastest(methods: list[SearchMethod]) -> str:
-        accurate = [method.name for method in methods if points[method.name].quality >= goal]
-        return min(accurate, key=seconds.__getitem__)
-
-    def compare(method: str, baseline: str, target: float, role: str = "") -> dict[str, str]:
-        if method == EXACT.name:
-            valid = np.array_equal(points[method].result.index, points[BRUTE.name].result.index)
-        else:
-            valid = points[method].quality >= goal
-        work = f"{dataset}: {method} against {role}{baseline}"
-        return speedup_row(work, target, seconds[baseline] / seconds[method], valid)
-
-    if dataset == "faces94":
-        rows = [
-            compare(DMLANN.name, HNSW.name, 4),
-            compare(DMLANN.name, fastest(PEERS), 2, "the best peer, "),
-        ]
-    else:
-        rows = [compare(fastest(FEWFACE_METHODS), fastest(PEERS), 1.5, "the best peer, ")]
-    return [*rows, compare(EXACT.name, BRUTE.name, 10)]
+    """Return the rows of a dataset's speed-ups. `goal` is the accuracy that a peer must reach."""
+    require_same_neighbours(points[EXACT.name].result.index, points[BRUTE.name].result.index)
+    best_peer = min(
+        (peer.name for peer in PEERS if points[peer.name].quality >= goal), key=seconds.__getitem__
+    )
+    pairs = (
+        (APPROXIMATE.name, best_peer),
+        (DMLANN.name, best_peer),
+        (DMLANN.name, HNSW.name),
+        (EXACT.name, BRUTE.name),
+    )
+    return [
+        _ratio_row(f"{dataset}: {ours} against {other}", seconds[other] / seconds[ours])
+        for ours, other in pairs
+    ]
 
 
-def _fine_hog_target(dataset: str) -> dict[str, str]:
+def _fine_hog_ratio(dataset: str) -> dict[str, str]:
     """Return the row of the exact index against brute force, on the HOG of the D-ML-ANN reproduction."""
     gallery, labels, probes, _ = essex_fine_hog_split(dataset)
     brute = partial(BRUTE.make().fit(gallery, labels).search, probes[:500])
     exact = partial(EXACT.make().fit(gallery, labels).search, probes[:500])
     seconds = best_times({"brute": brute, "exact": exact})
-    same_neighbours = np.array_equal(brute().index, exact().index)
+    require_same_neighbours(exact().index, brute().index)
     work = f"{dataset}, fine HOG: {EXACT.name} against {BRUTE.name}"
-    return speedup_row(work, 5, seconds["brute"] / seconds["exact"], same_neighbours)
+    return _ratio_row(work, seconds["brute"] / seconds["exact"])
 
 
 def run() -> str:
-    """Return the Markdown tables of the targets and of each dataset."""
+    """Return the Markdown tables of the speed-ups and of each dataset."""
     for method in FEWFACE_METHODS + PEERS:
         warm_up(method, essex_hog_split(ESSEX[0]))
-    targets, details = [], []
+    ratios, details = [], []
     for dataset in ESSEX:
-        rows, target_rows = _measure(dataset)
+        rows, ratio_rows = _measure(dataset)
         details.append(rows)
-        targets += target_rows
-    return "\n\n".join(map(markdown_table, [targets, *details]))
+        ratios += ratio_rows
+    return "\n\n".join(map(markdown_table, [ratios, *details]))

@@ -28,10 +28,10 @@ def _speedup(work: Callable[[], Any]) -> float:
 
 def _clusters_in_parallel() -> list[dict[str, Any]]:
     """Return the rows of D-ML-ANN's time for a single probe, whose clusters share one or two threads."""
-    gallery, labels, probes, _ = synthetic_split(100_000, 1000)
+    gallery, labels, probes, _ = synthetic_split(10_000, 1000)
     model = DMLANNClassifier(8, threshold=0, max_iter=16, parallel_clusters=True)
     with limit_threads(2):
-        model.fit(gallery[:10_000], labels[:10_000])
+        model.fit(gallery, labels)
     rows = []
     for count, threads in ((1, "1 thread"), (2, "2 threads")):
         with limit_threads(count):

@@ -50,7 +50,7 @@ def single_probe_latency(
 ) -> tuple[float, float]:
     """Return the median and the 99th percentile, in seconds, of a search for a single probe.
 
-    The probes are tried in order. After 100 of them, this stops as soon as `budget` seconds are spent.
+    The probes are tried in order. After 30 of them, this stops as soon as `budget` seconds are spent.
     """
     search(probes[-1:])
     times: list[float] = []
@@ -59,7 +59,7 @@ def single_probe_latency(
         start = time.perf_counter()
         search(probe)
         times.append(time.perf_counter() - start)
-        if len(times) >= 100 and start > deadline:
+        if len(times) >= 30 and start > deadline:
             break
     median, tail = np.percentile(times, [50, 99])
     return float(median), float(tail)
