@@ -13,7 +13,6 @@ LLVM code, or None to refuse those types. The docstrings describe what the gener
 
 import operator
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -194,13 +193,12 @@ def _emit_add_dot_quads(builder: Any, features: list[str], sums: Any, a: Any, b:
         n = 32 * WIDE_LANES // (result.count * result.element.width)
         parts = []
         for i in range(n):
-            slices = [range(i * v.type.count // n, (i + 1) * v.type.count // n) for v in args]
-            parts.append(
-                _call(builder, name, result, *map(partial(_select_lanes, builder), args, args, slices))
-            )
+            lanes = [range(i * v.type.count // n, (i + 1) * v.type.count // n) for v in args]
+            pieces = [_select_lanes(builder, v, v, chosen) for v, chosen in zip(args, lanes, strict=True)]
+            parts.append(_call(builder, name, result, *pieces))
         while len(parts) > 1:
             both = range(2 * parts[0].type.count)
-            parts = [_select_lanes(builder, *parts[i : i + 2], both) for i in range(0, len(parts), 2)]
+            parts = [_select_lanes(builder, parts[i], parts[i + 1], both) for i in range(0, len(parts), 2)]
         return parts[0]
 
     if "+avx512vnni" in features:
