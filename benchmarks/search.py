@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 from benchmarks.data import ESSEX, GallerySplit, essex_fine_hog_split, essex_hog_split
 from benchmarks.page import format_number, markdown_table
 from benchmarks.peers import Faiss, PyNNDescent, USearch, rerank
-from benchmarks.recall import require_same_neighbours
+from benchmarks.recall import RECALL_LADDER, require_same_neighbours
 from benchmarks.timing import best_times, single_probe_latency, time_call
 from benchmarks.tuning import OperatingPoint, SearchMethod, extra_megabytes, settings_grid, tune, warm_up
 from fewface import (
@@ -40,7 +40,7 @@ APPROXIMATE = SearchMethod(
     "`ChiSquareIndex`, approximate",
     ChiSquareIndex,
     settings_grid("n_components", _COMPONENT_COUNTS),
-    [settings_grid("n_candidates", _CANDIDATE_COUNTS)],
+    [settings_grid("n_candidates", _CANDIDATE_COUNTS), RECALL_LADDER],
 )
 DMLANN = SearchMethod("D-ML-ANN", DMLANNClassifier, settings_grid("n_clusters", (1, 2, 3)), _STOPPING_LADDERS)
 HNSW = SearchMethod(

@@ -59,11 +59,12 @@ def ms(*methods: str) -> float:
     return max(float(row["ms_per_probe"]) + float(row.get("ms_features", 0)) for row in rows)
 
 
-def index_at_scale() -> tuple[float, float]:
-    """Return the ms for one probe and the recall (%) among a million images, from docs/performance.md."""
-    row = r"1,000,000 images: a probe alone.* ([\d.]+) ms at ([\d.]+)% +\|"
-    ((time, recall),) = re.findall(row, _read("docs/performance.md"))
-    return float(time), float(recall)
+def search_ms(method: str) -> float:
+    """Return a method's ms a probe, for a batch of genuine probes among a million 128-number embeddings."""
+    rows = csv.DictReader(_read("reports/benchmarks/embeddings.csv").splitlines())
+    wanted = ["1000000", "128", "genuine", method]
+    (row,) = (row for row in rows if list(row.values())[:4] == wanted)
+    return float(row["µs a probe"]) / 1000
 
 
 def share_of_distances(dataset: str) -> float:
@@ -72,7 +73,7 @@ def share_of_distances(dataset: str) -> float:
     return float(re.findall(rf"{dataset} ([\d.]+)% of them", claims)[0])
 
 
-FUNCTIONS = (accuracy, pairs, result, half, ms, index_at_scale, share_of_distances, round, int, math.ceil)
+FUNCTIONS = (accuracy, pairs, result, half, ms, search_ms, share_of_distances, round, int, math.ceil)
 
 
 def refresh_page(text: str) -> str:
