@@ -117,9 +117,8 @@ class PatchMatcher(NamedTuple):
         A `sparse` search is faster and rougher. It tries only the short shifts by even numbers of pixels.
         """
         reach = self.reach
-        probes = np.stack(
-            [coarse, coarse[:, ::-1]]
-        )  # Mirroring the probe stands in for mirroring the images.
+        # Mirroring the probe stands in for mirroring the images.
+        probes = np.stack([coarse, coarse[:, ::-1]])
         probe_lengths = 1 / _inverse_patch_lengths(probes, 0)[:, ::CELL_SIDE, ::CELL_SIDE].reshape(2, -1)
         offsets, costs = _offsets_and_costs(reach, sparse)
         groups = _pad_to_multiple(images, LANES).reshape(-1, LANES)  # Each image takes one SIMD lane.

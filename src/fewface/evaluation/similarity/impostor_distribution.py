@@ -1,6 +1,6 @@
 """The distribution of a reference matcher's impostor scores, from which its thresholds are read.
 
-The distributions in `known/` are written by ``python -m benchmarks.stranger_data``.
+The distributions in `known/` are written by ``python -m benchmarks.impostor_scores``.
 """
 
 import json

@@ -10,15 +10,15 @@ from fewface.classifiers.robust.features import gradient_maps, to_frame
 from fewface.classifiers.robust.patch_matching import PatchMatcher, quantize_maps, shift_agreement
 from fewface.evaluation.similarity.impostor_distribution import ImpostorDistribution, load_distribution
 from fewface.features.base import Extractor, View
+from fewface.features.network import FaceModelInput
 from fewface.imaging.patches import unit_rows
 from fewface.imaging.threads import thread_count
 from fewface.kernels.pool import shared_thread_pool
 from fewface.recognition.cohort import N_PEOPLE, cohort_faces
 from fewface.recognition.recognizer import Recognizer
 
-PATCH_MATCHER_ID = (
-    "patches"  # This stands in for a face model's digest in the patch matcher's impostor distribution.
-)
+# This stands in for a face model's digest in the patch matcher's impostor distribution.
+PATCH_MATCHER_ID = "patches"
 # How far a patch may move each way, in pixels of the coarse map. known/patches.json is measured with it.
 _MAX_SHIFT = 6
 _BLOCK = 16  # The faces whose gradient maps one thread computes at once.
@@ -29,9 +29,8 @@ _COHORT_FARS = (0.5, 0.1, 0.03, 0.01, 0.003)
 class ReferenceMatcher:
     """The reference matcher for embeddings, whose score is their cosine."""
 
-    impostor_distribution: (
-        ImpostorDistribution  # The scores that this matcher gives to pairs of different people.
-    )
+    # The scores that this matcher gives to pairs of different people.
+    impostor_distribution: ImpostorDistribution
 
     def __init__(self, impostor_distribution: ImpostorDistribution) -> None:
         self.impostor_distribution = impostor_distribution
@@ -103,9 +102,13 @@ def reference_matcher_for(recognizer: Recognizer) -> ReferenceMatcher:
     if not recognizer.input.is_expensive:
         return PatchReferenceMatcher()
     (view,) = recognizer.views
-    return ReferenceMatcher.for_model(
-        recognizer.weights, view, lambda faces: recognizer.samples({view: faces})
-    )
+
+    def embed_cohort(faces: np.ndarray) -> np.ndarray:
+        if isinstance(recognizer.input, FaceModelInput):  # Its embeddings of the whole cohort are cached.
+            return recognizer.cohort()[: len(faces)]
+        return recognizer.samples({view: faces})
+
+    return ReferenceMatcher.for_model(recognizer.weights, view, embed_cohort)
 
 
 def _gradient_maps(faces: NDArray[np.uint8]) -> tuple[np.ndarray, np.ndarray]:

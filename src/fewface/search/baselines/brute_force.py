@@ -41,7 +41,7 @@ class BruteForceClassifier(GallerySearch):
         return SearchResult(index, distance, np.full(len(index), len(self.gallery_)))
 
     def class_scores(self, X: ArrayLike) -> np.ndarray:
-        """Return minus the distance to each person's nearest image, in shape (n_probes, len(classes_))."""
+        """Return minus the distance to each person's nearest image, as (n_probes, n_people)."""
         blocks = self._distance_blocks(X)
         people = np.searchsorted(self.classes_, self.labels_)
         order = np.argsort(people)

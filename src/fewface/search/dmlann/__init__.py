@@ -1,8 +1,8 @@
 """D-ML-ANN, the maximum-likelihood search of Aghazadeh and Amirmazlaghani, and its forerunner DEM.
 
 The paper is *A Distributed Approximate Nearest Neighbor Method for Real-Time Face Recognition*. The numbers
-of equations and steps in this package are the paper's. ``docs/search.md`` lists where it is ambiguous, and
-which reading is used.
+of equations and steps in this package are the paper's. ``docs/dmlann-paper.md`` lists where it is ambiguous,
+and which reading is used.
 
 =======================  ==========================  ===================================================
 in the paper             in the code                 meaning
