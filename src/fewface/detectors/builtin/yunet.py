@@ -106,17 +106,14 @@ class _YuNetScanner:
         for _ in range(_MAX_LOOKS):
             step = cmath.rect(face.size / _CENTRED.size, angle)
             window = warp_window(rgb, face.centre, step, (_CLOSER_SIDE, _CLOSER_SIDE), quickly=True)
-            seen = next(
-                filter(_CENTRED.overlaps, map(_to_detection, self._network.detect(window, _MIN_SCORE))), None
-            )
-            if seen is None:
+            in_window = map(_to_detection, self._network.detect(window, _MIN_SCORE))
+            if (seen := next(filter(_CENTRED.overlaps, in_window), None)) is None:
                 break
             origin = face.centre - step * _CENTRED.centre
             # The box stays upright, while its centre and the eyes follow the window's turn.
             upright_origin = origin + (step - abs(step)) * seen.centre
-            face = seen.moved(upright_origin, abs(step))._replace(
-                landmarks=seen.moved(origin, step).landmarks
-            )
+            eyes = seen.moved(origin, step).landmarks
+            face = seen.moved(upright_origin, abs(step))._replace(landmarks=eyes)
             if abs(_tilt(seen)) <= _MAX_TILT:
                 break
             angle += _TILT_GAIN * _tilt(seen)
