@@ -3,7 +3,7 @@
 import platform
 import re
 from collections.abc import Mapping, Sequence
-from importlib.metadata import version
+from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from fewface.files.atomic import write_if_changed
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "performance.md"
-_LIBRARIES = ("numpy", "numba", "scikit-learn", "faiss-cpu", "usearch", "pynndescent")
+_LIBRARIES = ("numpy", "numba", "scikit-learn", "onnxruntime", "faiss-cpu", "usearch", "pynndescent")
 
 
 def format_number(value: float) -> str:
@@ -44,7 +44,7 @@ def speedup_row(work: str, target: float, ratio: float, valid: bool = True) -> d
 
 def describe_machine() -> str:
     """Return a line with the hardware and the versions of the libraries."""
-    libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)
+    libraries = ", ".join(f"{name} {version(name)}" for name in _LIBRARIES if any(distributions(name=name)))
     return (
         f"{platform.system()} {platform.machine()} ({get_host_cpu_name()}), {psutil.cpu_count()} cores, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB; Python {platform.python_version()}, {libraries}"

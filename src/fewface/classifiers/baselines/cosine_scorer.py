@@ -16,4 +16,7 @@ class CosineScorer(NamedTuple):
 
     def class_scores(self, probes: np.ndarray) -> np.ndarray:
         """Return each probe's highest cosine with each person's rows, ``(n_probes, n_people)``."""
-        return best_by_person(normalize_rows(probes, "unit") @ self.rows.T, self.people)
+        probes = normalize_rows(probes, "unit")
+        # For one probe, a matrix product would start BLAS threads, which then spin and slow the next photo.
+        cosines = np.vecdot(self.rows, probes)[None] if len(probes) == 1 else probes @ self.rows.T
+        return best_by_person(cosines, self.people)

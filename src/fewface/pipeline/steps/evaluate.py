@@ -21,8 +21,8 @@ from fewface.evaluation.splits.roles import Role
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import EvaluateSpec, Output, SharedFit
 from fewface.pipeline.steps.shared import arrays
-from fewface.pipeline.steps.shared.cases import probe_has_face
 from fewface.pipeline.steps.shared.fitting import build_job_model, compute_missing_results, upstream_seconds
+from fewface.pipeline.steps.shared.found_faces import probe_has_face
 from fewface.pipeline.steps.shared.galleries import load_galleries
 from fewface.recognition.estimators.chain import EstimatorChain
 from fewface.recognition.estimators.fitted import FittedEstimatorChain

@@ -1,7 +1,6 @@
 """Loading the stored results of one case, and explaining those that are missing."""
 
 from collections import Counter
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from fewface.pipeline.cache.tracing.traces import traced_files_digest
 from fewface.pipeline.job import Job
 from fewface.pipeline.specs import CaseSpec, Output, SweepSpec
 from fewface.pipeline.steps.shared import arrays
+from fewface.pipeline.steps.shared.found_faces import probe_has_face
 
 FailureCounts = Counter[tuple[str, str, str]]
 """The number of missing results for each method, dataset and reason."""
@@ -49,13 +49,6 @@ def load_case(
         sweeps={grid.name: Sweep(**vars(grid), probes=probes) for grid in grids if grid.results},
         gallery_people=case.gallery_people,
     )
-
-
-def probe_has_face(split: Path, occlusion_number: int) -> NDArray[np.bool_]:
-    """Mark the photos in which a face is found when they are probes, under one of the occlusions."""
-    if (split / "has_occluded_face.npy").exists():
-        return arrays.load(split, "has_occluded_face")[occlusion_number]
-    return arrays.load(split, "has_face")
 
 
 def load_grid(store: Store, sweep: SweepSpec, dataset: str, failures: FailureCounts) -> GridResults:
