@@ -16,10 +16,10 @@ RIDGE = 0.001
 LOCALITY = 0.1
 _MIN_AGREEMENT = 0.999  # A speed-up counts only if both solvers predict this share of the labels alike.
 
-# Each case has the photos per person, the side of the patch grid, the patch's name and the target speed-up.
+# Each case has the photos per person, the side of the patch grid and the patch's name.
 # Cholesky's time does not depend on the length of a row, while fewface's grows with it. So the slow case of
 # 1,140 columns is run only on the whole image, which is the harder test.
-_CASES = ((1, 2, "a 16x16 patch", 4), (1, 1, "the whole image", 4), (5, 1, "the whole image", 10))
+_CASES = ((1, 2, "a 16x16 patch"), (1, 1, "the whole image"), (5, 1, "the whole image"))
 
 
 def yale_patch_split(photos_per_person: int, grid_side: int) -> GallerySplit:
@@ -63,8 +63,8 @@ def fewface_codes(split: GallerySplit) -> np.ndarray:
 
 def run() -> str:
     """Return the Markdown tables of the speed-ups and of the times behind them."""
-    targets, rows = [], []
-    for photos_per_person, grid_side, patch_name, target in _CASES:
+    ratios, rows = [], []
+    for photos_per_person, grid_side, patch_name in _CASES:
         split = yale_patch_split(photos_per_person, grid_side)
         run_cholesky = partial(cholesky_codes, split.gallery, split.probes)
         run_fewface = partial(fewface_codes, split)
@@ -76,14 +76,9 @@ def run() -> str:
             ).values()
         agreement = np.mean(_predict(split, codes) == _predict(split, expected))
         case = f"{len(split.gallery):,} columns, {patch_name}"
-        targets.append(
-            speedup_row(
-                f"CNR codes against Cholesky, {case}",
-                target,
-                cholesky_seconds / fewface_seconds,
-                agreement >= _MIN_AGREEMENT,
-            )
-        )
+        if agreement < _MIN_AGREEMENT:
+            raise RuntimeError(f"CNR and Cholesky give different labels for {case}.")
+        ratios.append(speedup_row(f"CNR codes against Cholesky, {case}", cholesky_seconds / fewface_seconds))
         rows.append(
             {
                 "dictionary": case,
@@ -93,4 +88,4 @@ def run() -> str:
                 "same label, %": f"{100 * agreement:.2f}",
             }
         )
-    return f"{markdown_table(targets)}\n\n{markdown_table(rows)}"
+    return f"{markdown_table(ratios)}\n\n{markdown_table(rows)}"

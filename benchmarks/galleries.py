@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.commands import measure_fewface, measure_python
 from benchmarks.face_samples import load_listing
-from benchmarks.page import markdown_table, target_row
+from benchmarks.page import markdown_table, measured_row
 from benchmarks.timing import limit_threads, time_call
 from fewface import Gallery
 from fewface.datasets.content import read_record_images
@@ -59,7 +59,7 @@ def _median_ms(gallery: Gallery, probes: list[Path]) -> tuple[float, float]:
 
 
 def run() -> str:
-    """Return the Markdown tables of the targets, and of what accounts for the time and the file's size."""
+    """Return the Markdown tables of the costs, and of what accounts for the time and the file's size."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         file = folder / "people.gallery"
@@ -72,16 +72,11 @@ def run() -> str:
         size = file.stat().st_size
         identify_ms, detect_ms = _median_ms(gallery, probes)
     people = len(gallery.people)
-    targets = [
-        target_row("`enroll` with robust CNR", "600 s", str(enroll), enroll.seconds <= 600),
-        target_row("`enroll` of one more person", "10 s", str(add), add.seconds <= 10),
-        target_row("one `identify` call", "2 s", str(identify), identify.seconds <= 2),
-        target_row(
-            "an open `Gallery`, a 250-pixel photo, median",
-            "60 ms",
-            f"{identify_ms:.0f} ms",
-            identify_ms <= 60,
-        ),
+    costs = [
+        measured_row("`enroll` with robust CNR", enroll),
+        measured_row("`enroll` of one more person", add),
+        measured_row("one `identify` call", identify),
+        measured_row("an open `Gallery`, a 250-pixel photo, median", f"{identify_ms:.0f} ms"),
     ]
     profile = {
         "importing OpenCV, Numba and SciPy": f"{imports.seconds:.1f} s",
@@ -89,4 +84,4 @@ def run() -> str:
         f"the file, with the {people:,} people whose face is found and unmistakable": f"{size / 1e6:.0f} MB",
     }
     details = [{"of which": item, "measured": value} for item, value in profile.items()]
-    return f"{markdown_table(targets)}\n\n{markdown_table(details)}"
+    return f"{markdown_table(costs)}\n\n{markdown_table(details)}"

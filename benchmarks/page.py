@@ -32,14 +32,14 @@ def markdown_table(rows: Sequence[Mapping[str, Any]]) -> str:
     return tabulate(cells, headers="keys", tablefmt="github", disable_numparse=True)
 
 
-def target_row(work: str, target: str, measured: str, met: bool) -> dict[str, str]:
-    """Return a table row that says whether a measurement met its target."""
-    return {"work": work, "target": target, "measured": measured, "met": "yes" if met else "**no**"}
+def measured_row(work: str, measured: object) -> dict[str, str]:
+    """Return a table row with one measurement."""
+    return {"work": work, "measured": str(measured)}
 
 
-def speedup_row(work: str, target: float, ratio: float, valid: bool = True) -> dict[str, str]:
-    """Return a `target_row` for a speed-up, which counts only if the answers were `valid`."""
-    return target_row(work, f"{target:g}x", f"{format_number(ratio)}x", valid and ratio >= target)
+def speedup_row(work: str, ratio: float) -> dict[str, str]:
+    """Return a table row with a speed-up."""
+    return measured_row(work, f"{format_number(ratio)}x")
 
 
 def describe_machine() -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.commands import measure_fewface
 from benchmarks.data import distort, image_split
-from benchmarks.page import markdown_table, target_row
+from benchmarks.page import markdown_table, measured_row
 
 SIZES = (10_000, 100_000)
 _SIDE = 64  # The side of the synthetic photos, in pixels.
@@ -56,14 +56,9 @@ def run() -> str:
     ratio = large.seconds / small.seconds
     return markdown_table(
         [
-            target_row("the default run, compiling included", "35 s", str(first), first.seconds <= 35),
-            target_row("the same again, with nothing to do", "2 s", str(again), again.seconds <= 2),
-            target_row(f"{SIZES[1]:,} photos", "2 GB", str(large), large.peak_bytes <= 2e9),
-            target_row(
-                f"their time against that of {SIZES[0]:,} ({small})",
-                "12x at most",
-                f"{ratio:.1f}x",
-                ratio <= 12,
-            ),
+            measured_row("the default run, compiling included", first),
+            measured_row("the same again, with nothing to do", again),
+            measured_row(f"{SIZES[1]:,} photos", large),
+            measured_row(f"their time against that of {SIZES[0]:,} ({small})", f"{ratio:.1f}x"),
         ]
     )

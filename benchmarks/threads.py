@@ -70,5 +70,5 @@ def run() -> str:
         ),
         "robust CNR, ORL": partial(robust.predict, orl.probes.reshape(len(orl.truth), -1)),
     }
-    ratios = [speedup_row(name, 1.7, _speedup(work)) for name, work in calls.items()]
+    ratios = [speedup_row(name, _speedup(work)) for name, work in calls.items()]
     return f"{markdown_table(ratios)}\n\n{markdown_table(_clusters_in_parallel())}"

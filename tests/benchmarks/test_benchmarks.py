@@ -7,7 +7,7 @@ from benchmarks.__main__ import PARTS
 from benchmarks.cnr import LOCALITY, RIDGE, cholesky_codes
 from benchmarks.data import GallerySplit, distort
 from benchmarks.lfw_data import embedding_splits
-from benchmarks.page import PAGE, replace_block, speedup_row
+from benchmarks.page import PAGE, replace_block
 from benchmarks.recall import EXACT, SELF_TUNED, TUNED_NAME, ratio_row
 from benchmarks.tuning import SearchMethod, extra_megabytes, settings_grid, tune
 from fewface import DMLANNClassifier
@@ -19,13 +19,6 @@ def test_the_page_has_a_block_that_each_run_replaces(part):
     twice = replace_block(replace_block(page, part, "stale"), part, r"fresh \1")
     assert twice == replace_block(page, part, r"fresh \1") != page
     assert twice.count("<!-- /bench -->") == len(PARTS)
-
-
-def test_a_target_needs_both_speed_and_good_answers():
-    verdicts = [
-        speedup_row("work", 2, ratio, valid)["met"] for ratio, valid in [(2, True), (1.9, True), (9, False)]
-    ]
-    assert verdicts == ["yes", "**no**", "**no**"]
 
 
 def test_tuning_stops_at_the_first_setting_that_is_good_enough():
