@@ -71,7 +71,8 @@ def test_impostors_are_rejected_and_the_others_identified(
         return method(name).samples({"grey": np.stack(grey), "head": np.stack(head)})
 
     clean, later, degraded, rates = samples(0), samples(1), samples(0, DEVELOPMENT[condition]), []
-    for seed, size in enumerate((8, 20, 8, 20)):
+    # The FPIR varies by up to 10 points between galleries, so a method that is quick enough gets many.
+    for seed, size in enumerate((8, 20) * (20 if name == "onnx" else 2)):
         (first, *others), impostors = np.split(np.random.default_rng(seed).permutation(60), [size])
         gallery = np.concatenate([degraded[[first]], clean[others]])
         fitted = calibrate(method(name).fit(gallery, [f"{n:02}" for n in range(size)]), 0.05, uncropped=False)

@@ -52,6 +52,7 @@ EDITS = {
     "classifiers/cnr/ridge_coding.py": (LINE, {"evaluate cnr"}),
     "imaging/hog.py": (LINE, HOG),
     "features/onnx.py": (LINE, {"features onnx", "evaluate deep"}),
+    "models/onnx_runtime.py": (LINE, {"features onnx", "evaluate deep"}),
     "evaluation/identification/probe_batch.py": (LINE, {"evaluate cnr", "evaluate ann", "evaluate deep"}),
     "detectors/builtin/haar.py": (
         LINE,

@@ -35,12 +35,15 @@ UNKEYED = (
     "fewface.errors",
     "fewface.files",
     "fewface.loading",
-    "fewface.models",  # The hashes of the models' files are in the key.
     "fewface.param_validation",
     "fewface.pipeline.cache",
     "fewface.pipeline.job",
     "pydantic",
     "tqdm",
+    # Finding the models' files, whose hashes are in the key.
+    "fewface.models.catalog",
+    "fewface.models.fetching",
+    "fewface.models.locations",
     # Settings, whose values are in the key.
     "fewface.config.schema",
     "fewface.pipeline.message",
