@@ -90,7 +90,7 @@ def test_memos_are_kept_under_the_code_digest_and_clean_drops_those_of_any_code(
     monkeypatch.setattr(file_memo, "SETTLE_NS", 0)
     monkeypatch.chdir(project)
     plan = plan_of(project)
-    assert "openpyxl" not in plan.jobs[plan.report].spec.versions  # Only the readers use it.
+    assert "h5py" not in plan.jobs[plan.report].spec.versions  # Only the readers use it.
     here = Project.here()
     (memo,) = here.store.root.glob("**/memo/*.json")
     assert memo.is_relative_to(here.listing_memos())

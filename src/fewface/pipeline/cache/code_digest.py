@@ -38,6 +38,7 @@ UNKEYED = (
     "fewface.param_validation",
     "fewface.pipeline.cache",
     "fewface.pipeline.job",
+    "fewface.search.index.index_file",
     "pydantic",
     "tqdm",
     # Finding the models' files, whose hashes are in the key.
