@@ -6,7 +6,9 @@ import shutil
 import subprocess
 import sysconfig
 
+import pillow_heif
 import pytest
+from PIL import Image
 
 from support import (
     BIN,
@@ -77,9 +79,9 @@ def test_a_new_environment(tmp_path, thorough, python, source):
     assert accuracies(folder) == first
     sh(folder, "dvc exp run -S 'methods.crc.grid.ridge=[1]'", **variables)
     write_orl(folder / "photos", "ab", photos=[0, 1])
-    for kind in ("avif", "heic"):
-        convert = f"import fewface.imaging.decode as d; d.Image.open('photos/a/0.png').save('a.{kind}')"
-        sh(folder, f'python -c "{convert}"', **variables)
+    with Image.open(folder / "photos/a/0.png") as photo:
+        photo.save(folder / "a.avif")
+        pillow_heif.from_pillow(photo).save(folder / "a.heic")  # fewface's own library only decodes.
     named = sh(
         folder,
         "fewface enroll photos --gallery g; fewface identify a.* --gallery g --closed-set",
