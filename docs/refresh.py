@@ -31,11 +31,6 @@ def accuracy(dataset: str, protocol: str, method: str, digits: int = 0, report: 
     return f"{100 * methods[method]['accuracy']:.{digits}f}"
 
 
-def pairs(method: str) -> str:
-    """Return a method's accuracy (%) on LFW's official pairs."""
-    return accuracy("lfw-pairs", "official", method, 1, "lfw")
-
-
 def _result_rows(dataset: str, protocol: str, method: str, subset: str) -> list[dict[str, str]]:
     """Return the matching rows of reports/beyond/results.csv, one for each grid point."""
     rows = csv.DictReader(_read("reports/beyond/results.csv").splitlines())
@@ -74,7 +69,7 @@ def share_of_distances(dataset: str) -> float:
     return float(re.findall(rf"{dataset} ([\d.]+)% of them", claims)[0])
 
 
-FUNCTIONS = (accuracy, pairs, result, half, ms, search_ms, share_of_distances, round, int, math.ceil)
+FUNCTIONS = (accuracy, result, half, ms, search_ms, share_of_distances, round, int, math.ceil)
 
 
 def refresh_page(text: str) -> str:

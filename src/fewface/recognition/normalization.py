@@ -246,7 +246,7 @@ def _best_match(
 ) -> tuple[np.ndarray, _CropDescription]:
     """Return how well each patch of the probe matches the best template, and that template.
 
-    The template is mirrored if it matches better so.
+    If the template's mirror image matches better, that mirror image is returned.
     """
     matches = np.array(
         [template.patches.search(probe.patches.coarse[0], np.arange(1))[0].T for template in templates]

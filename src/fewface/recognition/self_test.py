@@ -27,12 +27,13 @@ from fewface.recognition import cohort
 
 N_PEOPLE = 30  # The number of ORL's people that the test uses.
 _PASS_SHARE = 0.9  # The share of faces that must be detected, and of people that must be identified.
-# Plain pixels identify most of these people too, but with a d′ of about 2. dlib has 5, and a MobileFaceNet 7.
+# A MobileFaceNet that is given wrongly scaled pixels still identifies most of these people, but with a d′ of
+# about 2. With the right scaling it has 7, and dlib has 5.
 _MIN_D_PRIME = 3
 _MARGIN = 40  # The pixels of background around each head, which make it a photo for the detector.
 _BACKGROUND_RGB = (70, 90, 130)
 # A less usual input format is preferred only if it separates people better by this factor. The right channel
-# order gained a MobileFaceNet 2%, and the right scaling 5% or more.
+# order gained a MobileFaceNet 2%, and the right scaling about 5% or more.
 _CLEAR_GAIN = 1.01
 
 
@@ -92,8 +93,9 @@ def tested_input(spec: Input, folder: Path) -> Input:
         raise InputError(
             f"The face model {spec.description(folder)} failed its self-test. It identified "
             f"{performance.n_correct} of {N_PEOPLE} people of orl-sample, with genuine and impostor scores "
-            f"{performance.d_prime:.1f} standard deviations apart. A working model reaches "
-            f"{_PASS_SHARE * N_PEOPLE:.0f} and {_MIN_D_PRIME}. {spec.self_test_advice} "
+            f"{performance.d_prime:.1f} standard deviations apart. A working model identifies at least "
+            f"{_PASS_SHARE * N_PEOPLE:.0f}, with the scores at least {_MIN_D_PRIME} standard deviations "
+            f"apart. {spec.self_test_advice} "
             "To use it as it is, give the input `self_test: false` in a params file."
         )
     return variant.model_copy(update={"self_test": False})
