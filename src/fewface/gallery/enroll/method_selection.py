@@ -13,7 +13,7 @@ from fewface.config.params import ParamsFile
 from fewface.errors import InputError, suggest
 from fewface.features.base import Input
 from fewface.gallery.contents import GalleryContents
-from fewface.gallery.enroll.validation import Validation, ValidationSet, validate
+from fewface.gallery.enroll.validation import Validation, ValidationSet, highest_possible_tpir, validate
 from fewface.recognition.recognizer import Recognizer, UnsuitableMethod
 from fewface.recognition.self_test import tested_input
 
@@ -70,10 +70,15 @@ def select_best(candidates: list[Candidate]) -> tuple[Candidate, str]:
     """
     if len(candidates) == 1:
         return candidates[0].calibrated(), "as asked"
-    tested, refusals = [], []
+    tested: list[tuple[Candidate, Candidate]] = []
+    refusals = []
     for candidate in tqdm(candidates, "comparing methods", unit="setting", delay=3, mininterval=3):
         sample = _subsampled(candidate)
+        tpirs = [result.validation.tpir for _, result in tested if result.validation]
         try:
+            # Calibration takes most of the time, so it is skipped where an earlier candidate is sure to win.
+            if tpirs and highest_possible_tpir(sample.gallery.fit(), sample.probes) <= max(tpirs):
+                continue
             result = sample.calibrated()
         except UnsuitableMethod as refusal:
             refusals.append(str(refusal))

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewface.errors import InputError
 from fewface.recognition.impostors import place_within_person
-from fewface.recognition.recognizer import FittedRecognizer, Samples
+from fewface.recognition.recognizer import Calibration, FittedRecognizer, Samples
 
 # These bound the time of holding out enrolled photos. Each round needs a fit.
 _N_ROUNDS = 4
@@ -60,6 +60,13 @@ def validate(fitted: FittedRecognizer, probes: ValidationSet | None) -> Validati
     accepted, correct = answers >= 0, answers == truth
     detected = probes.detection_rate if probes else 1
     return Validation(len(accepted), detected * correct.mean(), 1 - detected * accepted.mean(), used_probes)
+
+
+def highest_possible_tpir(fitted: FittedRecognizer, probes: ValidationSet | None) -> float:
+    """Return the TPIR if no photo were rejected, which `validate` cannot exceed at any threshold."""
+    accepts_all = Calibration(threshold=-np.inf, normalizer=None, check_score=0)
+    validation = validate(replace(fitted, calibration=accepts_all), probes)
+    return validation.tpir if validation else 1
 
 
 def _held_out_rows(labels: np.ndarray) -> list[np.ndarray]:
