@@ -2,9 +2,11 @@
 
 import re
 from array import array
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
-from itertools import chain, dropwhile
+from itertools import chain, count, dropwhile
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,6 +44,7 @@ _IS_DISTANCE_BY_HEADING = {
     "distances": True,
 }
 _MAX_LIST_COLUMNS = 4  # Before the score. No format without a header has more.
+_ROWS_PER_BLOCK = 500  # A table's texts are encoded in blocks, which is faster than cell by cell.
 _MISSING_SCORES = {"", "na", "n/a", "#n/a", "none", "null"}
 # The attack types, as `normalize_heading` gives them, of a probe that is no spoof.
 _NO_ATTACK = {
@@ -177,10 +180,13 @@ class _ColumnEncoder:
 
     def __init__(self) -> None:
         self.codes = array("q")
-        self._code_by_text: dict[str, int] = {}
+        self._code_by_text: dict[str, int] = defaultdict(count().__next__)
 
     def append(self, text: str) -> None:
-        self.codes.append(self._code_by_text.setdefault(text, len(self._code_by_text)))
+        self.codes.append(self._code_by_text[text])
+
+    def extend(self, texts: Iterable[str]) -> None:
+        self.codes.fromlist(list(map(self._code_by_text.__getitem__, texts)))
 
     def column(self, holds_paths: bool = True) -> CategoricalColumn:
         """Return the column, in which texts that differ only by how they were saved are merged.
@@ -231,15 +237,21 @@ def _read_rows(rows: Iterator[Row], header: list[str], names: list[str], path: P
     text_columns = {name: names.index(name) for name in names if name not in ignored}
     score_index = names.index("score")
     width = max(index for index, cell in enumerate(header) if cell) + 1
+    headings = header[:width]
     has_exact_cells = is_workbook(path)
     attack_index = text_columns.get("probe_attack_type")
     encoders = {name: _ColumnEncoder() for name in text_columns}
-    appenders = [(index, encoders[name].append) for name, index in text_columns.items()]
+    block: list[list[str]] = []
+
+    def encode_block() -> None:
+        for name, index in text_columns.items():
+            encoders[name].extend(map(itemgetter(index), block))
+        block.clear()
 
     def score_cells() -> Iterator[tuple[int, str]]:
         """Yield each row's number and score cell, and encode its other cells on the way."""
         for number, row in rows:
-            if not any(row) or row[:width] == header[:width]:
+            if not any(row) or row[:width] == headings:
                 continue
             if not has_exact_cells and (len(row) <= score_index or any(row[width:])):
                 raise InputError(
@@ -250,9 +262,11 @@ def _read_rows(rows: Iterator[Row], header: list[str], names: list[str], path: P
             for index in required:
                 if not row[index] and (attack_index is None or not _is_attack(row[attack_index])):
                     raise InputError(f"{path}, row {number}: {header[index]} is empty.")
-            for index, append in appenders:
-                append(row[index])
+            block.append(row)
+            if len(block) == _ROWS_PER_BLOCK:
+                encode_block()
             yield number, row[score_index]
+        encode_block()
 
     scores = _parse_scores(score_cells(), path)
     columns = {name: encoders[name].column(name.endswith(("_key", "_template_id"))) for name in encoders}

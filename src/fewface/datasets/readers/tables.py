@@ -78,7 +78,7 @@ def split_lines(lines: Iterable[str], separator: str) -> Iterator[Row]:
         lines = (line.replace("\t", " ") for line in lines)
     for number, row in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), 1):
         if any(row):
-            yield number, [cell.strip() for cell in row[:MAX_COLUMNS]]
+            yield number, list(map(str.strip, row[:MAX_COLUMNS]))
 
 
 def normalize_heading(cell: str) -> str:
