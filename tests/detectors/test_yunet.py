@@ -60,7 +60,9 @@ def test_sface_aligns_again_only_what_another_detector_has_aligned(sface_weights
     )
     similarity = {}
     for detector in ("yunet", "haar"):
-        extract = spec.extractor_for(detector, Path())
+        extract = (spec.extractor_for_aligned if spec.reuses_alignment_of(detector) else spec.extractor)(
+            Path()
+        )
         similarity[detector] = np.sum(extract(heads) * extract(shifted), axis=1).mean()
         assert bool(scanned) == (detector == "haar")
     assert similarity["haar"] > 0.8 > 0.6 > similarity["yunet"]

@@ -77,9 +77,10 @@ def face_model_advice(file: ParamsFile) -> list[str]:
     """Return one line on how to get a face model, or none if the file uses one that is set up."""
     if _uses_available_face_model(file):
         return []
-    if _uses_available_face_model(load_params_or_starter()):
+    starter = load_params_or_starter()
+    if _uses_available_face_model(starter):
         return [f"A face model is set up, but {file.path} has no method that uses it."]
-    for spec in list_used_inputs(load_params_or_starter()):
+    for spec in list_used_inputs(starter):
         if os.environ.get(variable := f"FEWFACE_{spec.kind.upper()}") and isinstance(spec, FaceModelInput):
             try:
                 spec.model_files(Path.cwd())

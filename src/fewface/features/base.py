@@ -59,9 +59,13 @@ class Input(ParamsSection):
         """Return the function that extracts features. No face's row may depend on the other faces."""
         raise NotImplementedError
 
-    def extractor_for(self, detector: str, folder: Path) -> Extractor:
-        """Return the extractor for faces that `detector` has aligned, which may save it some work."""
-        return self.extractor(folder)
+    def reuses_alignment_of(self, detector: str) -> bool:
+        """Return whether the faces that `detector` has aligned can go to `extractor_for_aligned`."""
+        return False
+
+    def extractor_for_aligned(self, folder: Path) -> Extractor:
+        """Return an extractor that does not align the faces again."""
+        raise NotImplementedError
 
     @property
     def view(self) -> View:

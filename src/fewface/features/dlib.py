@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from fewface.detectors.base import Detection
+from fewface.detectors.base import Detection, fit_eyes
 from fewface.detectors.builtin.dlib import (
     MEAN_LANDMARKS,
     mirror_landmarks,
@@ -54,8 +54,8 @@ class DlibInput(FaceModelInput):
             faces = (Detection(rectangle_to_box(box)) for box in detector(head))
             face = next(filter(_EXPECTED_FACE.overlaps, faces), _EXPECTED_FACE)
             points = predict_landmarks(predictor, head, face)
-            # A straight line fitted to complex numbers is a similarity transform.
-            fitted_points = np.polyval(np.polyfit(MEAN_LANDMARKS, points, 1), MEAN_LANDMARKS)
+            left, right = (complex(*eye) for eye in fit_eyes(points, MEAN_LANDMARKS))
+            fitted_points = left + (right - left) * MEAN_LANDMARKS
             if abs(fitted_points - average_points).max() < _ALIGNMENT_TOLERANCE:
                 return average_points
             return points

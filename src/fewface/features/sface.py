@@ -34,11 +34,11 @@ class SfaceInput(FaceModelInput):
         yunet = YuNet(self.model_files(folder)[0])
         return self._network(folder, lambda head: InputFormat().tensor(head, *_find_eyes(head, yunet)))
 
-    def extractor_for(self, detector: str, folder: Path) -> Extractor:
-        """Return an extractor that does not align again the faces that YuNet has aligned."""
-        if detector == SFACE.detector:
-            return self._network(folder, InputFormat().tensor).extractor(self.thread_safe)
-        return self.extractor(folder)
+    def reuses_alignment_of(self, detector: str) -> bool:
+        return detector == SFACE.detector
+
+    def extractor_for_aligned(self, folder: Path) -> Extractor:
+        return self._network(folder, InputFormat().tensor).extractor(self.thread_safe)
 
     def _network(self, folder: Path, to_tensor: Callable[[np.ndarray], np.ndarray]) -> Network:
         file = self.model_files(folder)[1]

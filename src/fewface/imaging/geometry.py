@@ -29,6 +29,11 @@ def shrink_to_fit(image: np.ndarray, max_side: int) -> np.ndarray:
     return resize_image(image, (max(1, round(height * factor)), max(1, round(width * factor))))
 
 
+def similarity_matrix(step: complex, origin: complex) -> np.ndarray:
+    """Return OpenCV's 2x3 matrix for the transform that takes a point p = x + iy to ``origin + step * p``."""
+    return np.array([[step.real, -step.imag, origin.real], [step.imag, step.real, origin.imag]])
+
+
 def warp_window(
     image: np.ndarray,
     centre: complex,
@@ -53,8 +58,7 @@ def warp_window(
     if quickly:
         oversampling = min(oversampling, 2)
     origin = centre - step * (anchor + (1 + 1j) * (oversampling - 1) / (2 * oversampling))
-    step /= oversampling
-    matrix = np.array([[step.real, -step.imag, origin.real], [step.imag, step.real, origin.imag]])
+    matrix = similarity_matrix(step / oversampling, origin)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     oversampled = cv2.warpAffine(
         image,

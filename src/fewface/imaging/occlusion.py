@@ -1,18 +1,37 @@
 """Synthetic occluders, for measuring how a method copes with a partly hidden face."""
 
 import math
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 import cv2
 import numpy as np
 
 from fewface.errors import InputError, suggest
 from fewface.imaging.frames import GREY_CROP
+from fewface.imaging.geometry import similarity_matrix
 
 Occluder = Literal["sunglasses", "scarf", "block"]
 
 _DARKEST_LENS, _BRIGHTEST_LENS = 0, 30  # The range of grey levels in sunglasses.
 _TEXTURE_CELLS = 12  # A texture has this many random grey levels along each side of the image.
+
+
+class OcclusionLevel(NamedTuple):
+    """An occluder, and the fraction of each probe's face that it hides."""
+
+    kind: Occluder
+    fraction: float
+    before_detection: bool = False  # Whether it is drawn on the photo, and not on the aligned face.
+
+    @property
+    def occluder_name(self) -> str:
+        """Return the occluder's name in tables, which also says if it is drawn before detection."""
+        return f"{self.kind}-on-photo" if self.before_detection else self.kind
+
+    @property
+    def name(self) -> str:
+        """Return the level's name in paths and in the names of cases, such as ``scarf-30``."""
+        return f"{self.occluder_name}-{100 * self.fraction:g}"
 
 
 def occlude(
@@ -55,8 +74,7 @@ def occlude_photo(
     )
     if eyes is not None:
         step = (eyes[1] - eyes[0]) / (GREY_CROP.right - GREY_CROP.left)
-        origin = eyes[0] - step * GREY_CROP.left
-        to_photo = np.array([[step.real, -step.imag, origin.real], [step.imag, step.real, origin.imag]])
+        to_photo = similarity_matrix(step, eyes[0] - step * GREY_CROP.left)
         layers = np.dstack([is_hidden, levels])
         is_hidden, levels = cv2.split(
             cv2.warpAffine(layers, to_photo, (width, height), flags=cv2.INTER_NEAREST)

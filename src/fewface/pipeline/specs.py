@@ -17,10 +17,9 @@ from pydantic.alias_generators import to_snake
 
 from fewface.config.schema import AnyProtocol, ReportSettings
 from fewface.datasets.listing.records import Listing
-from fewface.evaluation.protocols.base import OcclusionLevel
 from fewface.evaluation.protocols.pairs import PairProtocol
 from fewface.features.base import AnyInput, View
-from fewface.imaging.occlusion import Occluder
+from fewface.imaging.occlusion import Occluder, OcclusionLevel
 from fewface.pipeline.cache.store import key_of
 from fewface.pipeline.message import Message
 from fewface.recognition.estimators.recipe import Recipe
@@ -182,7 +181,7 @@ class ExtractionSpec(Spec):
 
     faces: Output
     input: AnyInput
-    detector: str  # For a face model, the detector that has aligned the faces.
+    is_aligned: bool  # Whether the faces' detector has aligned them as the input needs.
     trace: str | None
     cache: str  # The folder of each photo's vector. Its name is a key, which stands for the input.
     folder: Path
@@ -354,7 +353,7 @@ class CaseSpec(Message):
     protocol: AnyProtocol
     gallery_size: int  # In photos per person.
     gallery_people: int | None  # How many people are enrolled. None means all.
-    occlusion: OcclusionLevel
+    occlusion: OcclusionLevel | None
     split: Output
     sweeps: list[SweepSpec]
     # The deploy job of each method that has one.
@@ -367,7 +366,7 @@ class PairCaseSpec(Message):
     dataset: str
     protocol_name: str
     protocol: PairProtocol
-    occlusion: OcclusionLevel
+    occlusion: OcclusionLevel | None
     split: Output
     sweeps: list[SweepSpec]
 

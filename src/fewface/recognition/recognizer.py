@@ -65,7 +65,7 @@ class Recognizer:
     seed: int
     weights: str  # A digest of the input's model files.
     _cohorts: dict[CropStyle, Samples] = field(default_factory=dict, init=False, repr=False)
-    _extractors: dict[str, Extractor] = field(default_factory=dict, init=False, repr=False)
+    _extractors: dict[bool, Extractor] = field(default_factory=dict, init=False, repr=False)
 
     def samples(self, faces: Mapping[ImageView, NDArray[np.uint8]], detector: str = "") -> Samples:
         """Return a sample for each face. `faces` has a stack of the same faces in each of `views`.
@@ -168,11 +168,11 @@ class Recognizer:
 
     def _extractor(self, detector: str = "") -> Extractor:
         """Return the input's extractor for the faces that a detector has aligned. It is loaded only once."""
-        if not (self.input.face_model and detector == self.input.face_model.detector):
-            detector = ""  # Only a model's own detector can save it any work.
-        if detector not in self._extractors:
-            self._extractors[detector] = self.input.extractor_for(detector, self.folder)
-        return self._extractors[detector]
+        is_aligned = self.input.reuses_alignment_of(detector)
+        if is_aligned not in self._extractors:
+            load = self.input.extractor_for_aligned if is_aligned else self.input.extractor
+            self._extractors[is_aligned] = load(self.folder)
+        return self._extractors[is_aligned]
 
 
 @dataclass(frozen=True, eq=False)

@@ -109,8 +109,8 @@ def _group_by_protocol(cases: list[AnyCase]) -> list[list[AnyCase]]:
 
 def occlusion_extremes(cases: list[Case]) -> list[Case]:
     """Return those of one protocol's cases that have no occlusion, or the largest occluded fraction."""
-    largest = max(case.occlusion[1] if case.occlusion else 0 for case in cases)
-    return [case for case in cases if case.occlusion is None or case.occlusion[1] == largest]
+    largest = max(case.occlusion.fraction if case.occlusion else 0 for case in cases)
+    return [case for case in cases if case.occlusion is None or case.occlusion.fraction == largest]
 
 
 @dataclass(frozen=True)

@@ -198,10 +198,10 @@ def _check_claims(study: Study) -> dict[str, ClaimEvidence]:
     quoted = TABLE_1["orl", "all"]["cnr"], TABLE_2["cnr"][0]
     more_photos = {f"{size} photos": _find_case(study, "yaleb", size) for size in range(2, 6)}
     occluded: dict[str, Case | None] = {
-        f"{study.name(dataset)} {case.occlusion[0]}": case
+        f"{study.name(dataset)} {case.occlusion.occluder_name}": case
         for dataset in ("orl", "yaleb")
         for case in study.find_cases(dataset, "occluded")
-        if case.occlusion and case.occlusion[1] == 0.3
+        if case.occlusion and case.occlusion.fraction == 0.3
     }
     return {
         "CNR's quoted accuracy is within or below the measured interval": _cnr_reaches_quoted(

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 from fewface.config.params import ParamsFile
@@ -47,10 +48,13 @@ def run(
         except BaseException:
             process.terminate()
             raise
-    if process.returncode and not any(line.startswith("Report:") for line in lines):
-        start = next((n for n, line in enumerate(lines) if line.startswith("Error: ")), -_ERROR_LINES)
-        raise InputError("".join(lines[start:][:_ERROR_LINES]).removeprefix("Error: ").strip())
-    return load_study(file.path)
+    if not process.returncode:
+        return load_study(file.path)
+    with suppress(InputError):  # The run has left no study.
+        if (study := load_study(file.path)).failures:
+            return study
+    start = next((n for n, line in enumerate(lines) if line.startswith("Error: ")), -_ERROR_LINES)
+    raise InputError("".join(lines[start:][:_ERROR_LINES]).removeprefix("Error: ").strip())
 
 
 def load_study(params: str | os.PathLike[str] = "params.yaml") -> StudyResults:

@@ -19,6 +19,7 @@ from fewface.evaluation.stats.by_person import (
 )
 from fewface.evaluation.stats.cross_validation import best_point, cross_validate_points
 from fewface.features.base import Input
+from fewface.imaging.occlusion import OcclusionLevel
 
 
 @dataclass(frozen=True)
@@ -193,12 +194,9 @@ class Deployment(NamedTuple):
     thresholds: NDArray[np.float64]  # One for each repeat. It is infinite if that gallery could set none.
 
 
-def protocol_with_occlusion(protocol: str, occlusion: tuple[str, float] | None) -> str:
+def protocol_with_occlusion(protocol: str, occlusion: OcclusionLevel | None) -> str:
     """Return a protocol's name, extended by any occlusion as in ``one-photo/synthetic-scarf-30``."""
-    if not occlusion:
-        return protocol
-    occluder, fraction = occlusion
-    return f"{protocol}/synthetic-{occluder}-{100 * fraction:g}"
+    return f"{protocol}/synthetic-{occlusion.name}" if occlusion else protocol
 
 
 @dataclass(frozen=True)
@@ -211,7 +209,7 @@ class Case:
     dataset: str
     protocol: str
     gallery_size: int  # Photos per person.
-    occlusion: tuple[str, float] | None  # The occluder, and the fraction of each probe that it hides.
+    occlusion: OcclusionLevel | None
     timed: bool  # Whether each sweep ran alone, so that times can be compared.
     stated_fpirs: list[float]  # The protocol's `false_positive_rates`, if it states any.
     seed: int

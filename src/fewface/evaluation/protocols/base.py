@@ -13,16 +13,11 @@ from fewface.datasets.listing.records import Record
 from fewface.errors import InputError, suggest
 from fewface.evaluation.identification.pooling import assign_pools
 from fewface.evaluation.splits.roles import Role, number_people
-from fewface.imaging.occlusion import Occluder
+from fewface.imaging.occlusion import Occluder, OcclusionLevel
 from fewface.param_validation import Count, CountOrZero, Flag, Fraction
 from fewface.settings import OneOrMore, ParamsSection, SubclassRegistry
 
 MAX_REPEATS = 1_000  # A safety limit on the splits of one case.
-
-ON_PHOTO = "-on-photo"  # The suffix of an occluder that is drawn on the photo, before the face is detected.
-
-OcclusionLevel = tuple[str, float] | None
-"""An occluder, with any suffix, and the fraction of each probe that it hides. None is no occlusion."""
 
 
 class Occlusion(ParamsSection):
@@ -42,13 +37,12 @@ class BaseProtocol(ParamsSection):
     timed: Flag = False
 
     @property
-    def occlusion_levels(self) -> list[OcclusionLevel]:
+    def occlusion_levels(self) -> list[OcclusionLevel | None]:
         """Return each distinct combination of occluder and fraction. A fraction of 0 gives None."""
         if self.occlusion is None:
             return [None]
-        suffix = ON_PHOTO if self.occlusion.before_detection else ""
         levels = [
-            (kind + suffix, fraction) if fraction else None
+            OcclusionLevel(kind, fraction, self.occlusion.before_detection) if fraction else None
             for kind in self.occlusion.kind
             for fraction in self.occlusion.fraction
         ]

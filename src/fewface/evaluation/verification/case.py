@@ -13,6 +13,7 @@ from fewface.evaluation.identification.case import GridResults, protocol_with_oc
 from fewface.evaluation.stats.by_person import Comparison, Estimate, accuracy_interval, correct_family
 from fewface.evaluation.verification.metrics import InfluenceFunction, VerificationMetrics, tune_thresholds
 from fewface.evaluation.verification.pairs import VerificationPairs
+from fewface.imaging.occlusion import OcclusionLevel
 
 DEFAULT_FARS = (0.1, 0.01, 0.001, 0.0001, 0.00001, 0.000001)  # For a protocol that states none.
 PairedTests = dict[tuple[str, str], Comparison]
@@ -113,7 +114,7 @@ class PairCase:
     protocol: str
     sweeps: dict[str, PairSweep]  # By method.
     stated_fars: list[float]  # The false-accept rates that the user asks for, if any.
-    occlusion: tuple[str, float] | None = None  # The occluder, and the fraction of each probe that it hides.
+    occlusion: OcclusionLevel | None = None
     # The number of people who are enrolled beside a pair's first photo. It is None for score files.
     background_people: int | None = None
     timed: bool = False  # Whether each sweep ran alone, so that times can be compared.

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from fewface.config.grid_points import list_used_inputs
 from fewface.config.params import ParamsFile
@@ -12,13 +12,13 @@ from fewface.config.sources import DetectorChoice, crop_mode_for_dataset, detect
 from fewface.datasets.listing.array_file import ARRAY_SUFFIXES
 from fewface.datasets.listing.records import Listing, Record
 from fewface.detectors.catalog import builtin_detectors, detector_files, load_detector
-from fewface.evaluation.protocols.base import ON_PHOTO, OcclusionLevel, Protocol
+from fewface.evaluation.protocols.base import Protocol
 from fewface.evaluation.protocols.pairs import PairProtocol
 from fewface.evaluation.similarity.impostor_distribution import DISTRIBUTIONS_FOLDER
 from fewface.features.base import Input, View
 from fewface.features.network import FaceModelInput
 from fewface.files.atomic import sha256_of
-from fewface.imaging.occlusion import Occluder
+from fewface.imaging.occlusion import OcclusionLevel
 from fewface.pipeline.cache.store import digest
 from fewface.pipeline.plan.graph import CodeVersion, JobGraph
 from fewface.pipeline.specs import (
@@ -78,7 +78,7 @@ class DatasetJobs:
         self._detector = detector_for_dataset(self._settings, list_used_inputs(file), file.folder)
         with file.errors_at("datasets", name, "detector"):
             self._detector_code = self._check_detector()
-        self._find_jobs: dict[tuple[Depth, OcclusionLevel], list[Output]] = {}
+        self._find_jobs: dict[tuple[Depth, OcclusionLevel | None], list[Output]] = {}
         content_digest = digest(replace(self.portable_listing, notes=(), credit="").to_json())
         spec = FetchSpec(listing=listing, pattern=self._settings.pattern, content_digest=content_digest)
         self.fetch = graph.add(spec, [name], name)
@@ -107,7 +107,7 @@ class DatasetJobs:
         return all(listing.has_rows if part.view == "rows" else listing.has_pictures for part in spec.parts)
 
     def faces(
-        self, view: View | None = None, occlusion: OcclusionLevel = None, fixed_size: bool = False
+        self, view: View | None = None, occlusion: OcclusionLevel | None = None, fixed_size: bool = False
     ) -> Output:
         """Add the crop or occlude job that holds every photo in one view, and return its output.
 
@@ -127,12 +127,12 @@ class DatasetJobs:
         if fixed_size:
             label += ", at a gallery's image size"
         spec: CropSpec | OccludeSpec
-        if occlusion and not occlusion[0].endswith(ON_PHOTO):
+        if occlusion and not occlusion.before_detection:
             spec = OccludeSpec(
                 faces=self.faces(fixed_size=fixed_size),
                 view=view,
-                kind=cast(Occluder, occlusion[0]),
-                fraction=occlusion[1],
+                kind=occlusion.kind,
+                fraction=occlusion.fraction,
                 eye_level=self._settings.eye_level,
                 seed=self._seed,
                 detector=detector.detector,
@@ -148,7 +148,12 @@ class DatasetJobs:
         )
 
     def _crop_spec(
-        self, view: View, level: OcclusionLevel, fixed_size: bool, detector: DetectorChoice, code: CodeVersion
+        self,
+        view: View,
+        level: OcclusionLevel | None,
+        fixed_size: bool,
+        detector: DetectorChoice,
+        code: CodeVersion,
     ) -> CropSpec:
         occlusion = self._photo_occlusion(level)
         cache = f"photos/{digest(self.graph.step_digest('crop'), detector.detector, code, occlusion)}"
@@ -176,14 +181,19 @@ class DatasetJobs:
             folder=self.graph.folder,
         )
 
-    def _photo_occlusion(self, level: OcclusionLevel) -> PhotoOcclusion | None:
+    def _photo_occlusion(self, level: OcclusionLevel | None) -> PhotoOcclusion | None:
         if level is None:
             return None
-        kind = cast(Occluder, level[0].removesuffix(ON_PHOTO))
-        return PhotoOcclusion(kind, level[1], self._seed, self._crop != "none", self._settings.eye_level)
+        finds_face = self._crop != "none"
+        return PhotoOcclusion(level.kind, level.fraction, self._seed, finds_face, self._settings.eye_level)
 
     def _add_find_jobs(
-        self, depth: Depth, level: OcclusionLevel, detector: DetectorChoice, code: CodeVersion, cache: str
+        self,
+        depth: Depth,
+        level: OcclusionLevel | None,
+        detector: DetectorChoice,
+        code: CodeVersion,
+        cache: str,
     ) -> list[Output]:
         """Add a find job for each shard of a large dataset, and return their outputs.
 
@@ -267,7 +277,11 @@ class DatasetJobs:
         )
 
     def features(
-        self, input_: PlannedInput, timed: bool, occlusion: OcclusionLevel = None, fixed_size: bool = False
+        self,
+        input_: PlannedInput,
+        timed: bool,
+        occlusion: OcclusionLevel | None = None,
+        fixed_size: bool = False,
     ) -> Output:
         """Add the features or join job that holds every photo's feature vector, and return its output."""
         n_bytes = self._n_in_memory * input_.spec.row_bytes
@@ -276,14 +290,14 @@ class DatasetJobs:
             parts = [self.features(part, timed, occlusion) for part in input_.joined]
             label = f"{_with_occlusion(self.name, occlusion)}: {input_.name}"
             return self.graph.add(JoinSpec(parts=parts), names, label, input_.key, n_bytes=n_bytes)
-        detector = self._detector.detector if input_.spec.face_model else ""
+        is_aligned = input_.spec.reuses_alignment_of(self._detector.detector)
         spec = FeaturesSpec(
             faces=self.faces(input_.spec.view, occlusion, fixed_size),
             shards=[],
             input=input_.spec,
             trace=input_.code.trace,
-            detector=detector,
-            cache=f"photos/{digest(input_.key, detector)}",
+            is_aligned=is_aligned,
+            cache=f"photos/{digest(input_.key, is_aligned)}",
             folder=self.graph.folder,
         )
         label = f"{self.graph.jobs[spec.faces].label}: {input_.name}"
@@ -301,7 +315,7 @@ class DatasetJobs:
                 )
         return self.graph.add(spec, names, label, n_bytes=n_bytes, resources=resources, exclusive=timed)
 
-    def samples(self, input_: PlannedInput, occlusion: OcclusionLevel = None) -> list[Output]:
+    def samples(self, input_: PlannedInput, occlusion: OcclusionLevel | None = None) -> list[Output]:
         """Return, for each part of an input, the job with every photo's sample as a gallery stores it."""
         return [
             self.features(part, timed=False, occlusion=occlusion, fixed_size=True)
@@ -355,19 +369,18 @@ class DatasetJobs:
         )
 
 
-def _variant_name(name: str, occlusion: OcclusionLevel, fixed_size: bool) -> str:
+def _variant_name(name: str, occlusion: OcclusionLevel | None, fixed_size: bool) -> str:
     """Return the name of a view or an input in a path, with a suffix for each variation.
 
-    >>> _variant_name("hog", ("scarf", 0.4), fixed_size=False)
+    >>> _variant_name("hog", OcclusionLevel("scarf", 0.4), fixed_size=False)
     'hog.scarf-40'
     """
     if occlusion:
-        name += f".{occlusion[0]}-{100 * occlusion[1]:g}"
+        name += f".{occlusion.name}"
     return f"{name}.fixed-size" if fixed_size else name
 
 
-def _with_occlusion(label: str, occlusion: OcclusionLevel) -> str:
+def _with_occlusion(label: str, occlusion: OcclusionLevel | None) -> str:
     if not occlusion:
         return label
-    occluder, fraction = occlusion
-    return f"{label}, {fraction:.0%} {occluder} occlusion"
+    return f"{label}, {occlusion.fraction:.0%} {occlusion.occluder_name} occlusion"

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from fewface.config.grid_points import GridPoint, expand_grid
 from fewface.config.params import ParamsFile
 from fewface.errors import InputError
-from fewface.evaluation.protocols.base import BaseProtocol, OcclusionLevel
+from fewface.evaluation.protocols.base import BaseProtocol
 from fewface.evaluation.protocols.pairs import PairProtocol
 from fewface.features.base import Input
+from fewface.imaging.occlusion import OcclusionLevel
 from fewface.loading import is_builtin
 from fewface.pipeline.cache.store import digest, key_of
 from fewface.pipeline.plan.data_jobs import FACE_BYTES, DatasetJobs, PlannedInput
@@ -78,7 +79,7 @@ class _FittingData(NamedTuple):
 
     gallery_fields: dict[str, Any]  # The fields of a spec that say where the galleries are.
     generic: Output | None  # The features job with the generic people.
-    probes: dict[OcclusionLevel, Output]  # The features job for each occlusion.
+    probes: dict[OcclusionLevel | None, Output]  # The features job for each occlusion.
     n_bytes: int  # The rough size of a fit's largest array.
 
 
@@ -181,13 +182,13 @@ class MethodJobs:
             if dataset.can_provide(point.input.spec) and (point.scores_everyone or not verifying)
         ]
 
-    def sweep(self, split: PlannedSplit) -> dict[OcclusionLevel, SweepSpec]:
+    def sweep(self, split: PlannedSplit) -> dict[OcclusionLevel | None, SweepSpec]:
         """Add the jobs that run the method on one split. Return where the results are, for each occlusion."""
         points = self.points_for(split.dataset, split.is_verification)
         by_input: dict[int, list[PlannedPoint]] = defaultdict(list)
         for point in points:
             by_input[id(point.input)].append(point)
-        point_specs: dict[PlannedPoint, dict[OcclusionLevel, PointSpec]] = {}
+        point_specs: dict[PlannedPoint, dict[OcclusionLevel | None, PointSpec]] = {}
         for group in by_input.values():
             point_specs |= self._add_fitting_jobs(split, group)
         versions = {point.code for point in points}
@@ -260,7 +261,7 @@ class MethodJobs:
 
     def _add_fitting_jobs(
         self, split: PlannedSplit, points: list[PlannedPoint]
-    ) -> dict[PlannedPoint, dict[OcclusionLevel, PointSpec]]:
+    ) -> dict[PlannedPoint, dict[OcclusionLevel | None, PointSpec]]:
         """Add the evaluate or verify jobs of grid points with one input. Return where each result will be."""
         data = self._add_data_jobs(split, points)
         timed = split.protocol.timed

@@ -269,12 +269,12 @@ def occlusion_curves(cases: list[Case]) -> dict[tuple[int, str, str], dict[float
     """
 
     def fraction(case: Case) -> float:
-        return case.occlusion[1] if case.occlusion else 0
+        return case.occlusion.fraction if case.occlusion else 0
 
     curves: dict[tuple[int, str, str], dict[float, float]] = defaultdict(dict)
-    for occluder in dict.fromkeys(case.occlusion[0] for case in cases if case.occlusion):
+    for occluder in dict.fromkeys(case.occlusion.occluder_name for case in cases if case.occlusion):
         for case in sorted(cases, key=fraction):
-            if case.occlusion and case.occlusion[0] != occluder:
+            if case.occlusion and case.occlusion.occluder_name != occluder:
                 continue
             for sweep in case.sweeps.values():
                 if sweep.can_meet_fpir:

@@ -8,7 +8,6 @@ import numpy as np
 
 from fewface.evaluation.identification import open_set
 from fewface.evaluation.identification.case import Case, GridResults, Sweep
-from fewface.evaluation.protocols.base import ON_PHOTO
 from fewface.evaluation.verification.case import PairCase
 from fewface.features.base import Input
 from fewface.features.joined import JoinedInput
@@ -52,7 +51,7 @@ def photos_per_person(gallery_size: int) -> str:
 
 def occlusion_label(case: Case | PairCase) -> str:
     """Return the occluder and the share of the face that it hides, as in "scarf 40%", or ""."""
-    return f"{case.occlusion[0]} {format_rate(case.occlusion[1])}" if case.occlusion else ""
+    return f"{case.occlusion.occluder_name} {format_rate(case.occlusion.fraction)}" if case.occlusion else ""
 
 
 def dataset_with_size(study: "Study", dataset: str) -> str:
@@ -100,11 +99,9 @@ def describe_conditions(study: "Study", cases: list[Case], with_size: bool = Fal
     if first.target_fpir:
         conditions.append("strangers")
     if len(cases) == 1 and first.occlusion:
-        occluder, fraction = first.occlusion
-        moment = ", drawn before detection" if occluder.endswith(ON_PHOTO) else ""
-        conditions.append(
-            f"a synthetic {occluder.removesuffix(ON_PHOTO)} over {format_rate(fraction)} of the face{moment}"
-        )
+        kind, fraction, before_detection = first.occlusion
+        moment = ", drawn before detection" if before_detection else ""
+        conditions.append(f"a synthetic {kind} over {format_rate(fraction)} of the face{moment}")
     elif any(case.occlusion for case in cases):
         conditions.append("synthetic occlusion")
     dataset = dataset_with_size(study, first.dataset) if with_size else study.name(first.dataset)

@@ -27,8 +27,8 @@ def extract_features(job: Job[ExtractionSpec], indices: range) -> Iterator[tuple
     faces_folder, cache_folder = job.path(spec.faces), job.path(spec.cache)
     photo_hashes = arrays.load(faces_folder, "hashes")
     use_cache = spec.input.is_expensive
-    # Cached vectors need no model.
-    load_extractor = cache(lambda: spec.input.extractor_for(spec.detector, spec.folder))
+    load = spec.input.extractor_for_aligned if spec.is_aligned else spec.input.extractor
+    load_extractor = cache(lambda: load(spec.folder))  # Cached vectors need no model.
     with recording(job.store, spec.folder, spec.trace) as recorder:
         for start, faces in arrays.iter_blocks(faces_folder, "images", indices):
             entries: dict[str, dict[str, Any]] = {}
