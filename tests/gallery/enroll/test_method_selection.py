@@ -7,14 +7,14 @@ from fewface.recognition.cohort import portraits
 from support import write_params
 
 METHODS = {
-    "lbp": {"estimator": "fewface.LBPClassifier"},
     "nn": {"estimator": "fewface.BruteForceClassifier", "input": "hog"},
-    "coarse": {"estimator": "fewface.BruteForceClassifier", "input": "coarse"},
+    "robust-cnr": {"estimator": "fewface.RobustCNRClassifier"},
+    "lbp": {"estimator": "fewface.LBPClassifier"},
 }
 
 
 def test_skipping_the_methods_that_cannot_win_keeps_the_choice(empty, monkeypatch):
-    write_params(empty, inputs={"coarse": {"kind": "pixels", "size": 3}}, methods=METHODS)
+    write_params(empty, methods=METHODS)
     photos = {f"p{n}": list(portraits()[:3, n]) for n in range(30)}
     highest_possible_tpir, validate = method_selection.highest_possible_tpir, method_selection.validate
     validated = []
@@ -34,4 +34,4 @@ def test_skipping_the_methods_that_cannot_win_keeps_the_choice(empty, monkeypatc
     notes, fewer = enroll()
     monkeypatch.setattr(method_selection, "highest_possible_tpir", lambda *_: 2)
     assert enroll() == (notes, list(METHODS))
-    assert "coarse" not in fewer
+    assert fewer == ["nn", "robust-cnr"]
