@@ -8,8 +8,8 @@ from support import write_params
 
 METHODS = {
     "nn": {"estimator": "fewface.BruteForceClassifier", "input": "hog"},
-    "robust-cnr": {"estimator": "fewface.RobustCNRClassifier"},
     "lbp": {"estimator": "fewface.LBPClassifier"},
+    "eigenfaces": {"estimator": "fewface.EigenfacesClassifier", "params": {"n_components": 4}},
 }
 
 
@@ -34,4 +34,4 @@ def test_skipping_the_methods_that_cannot_win_keeps_the_choice(empty, monkeypatc
     notes, fewer = enroll()
     monkeypatch.setattr(method_selection, "highest_possible_tpir", lambda *_: 2)
     assert enroll() == (notes, list(METHODS))
-    assert fewer == ["nn", "robust-cnr"]
+    assert fewer == ["nn", "lbp"]
