@@ -49,6 +49,12 @@ def half(dataset: str, protocol: str, which: str, method: str = "robust-cnr") ->
     return f"{100 * result(dataset, protocol, method, 'accuracy', f'{which}-half'):.1f}"
 
 
+def no_face(dataset: str, protocol: str) -> str:
+    """Return the share (%) of probes in which no face was found."""
+    missed, total = (result(dataset, protocol, "robust-cnr", column) for column in ("n_no_face", "n_probes"))
+    return f"{100 * missed / total:.0f}"
+
+
 def ms(*methods: str) -> float:
     """Return the highest ms per probe on ORL of any grid point of these methods, features included."""
     rows = [row for method in methods for row in _result_rows("orl", "speed", method, "all")]
@@ -69,7 +75,7 @@ def share_of_distances(dataset: str) -> float:
     return float(re.findall(rf"{dataset} ([\d.]+)% of them", claims)[0])
 
 
-FUNCTIONS = (accuracy, result, half, ms, search_ms, share_of_distances, round, int, math.ceil)
+FUNCTIONS = (accuracy, result, half, no_face, ms, search_ms, share_of_distances, round, int, math.ceil)
 
 
 def refresh_page(text: str) -> str:
