@@ -35,11 +35,11 @@ DMLANN = SearchMethod(
     [settings_grid("max_iter", (8, 16, 32, 64, 128))],
 )
 
-# The columns of the table that are plotted, and the titles of their panels.
+# The columns of the table that are plotted, with the title and the unit of each panel.
 _PANELS = {
-    "µs a probe": "In a batch, µs a probe",
-    "alone: median µs": "One probe alone, median µs",
-    "memory, MB": "Memory beyond the features, MB",
+    "µs a probe": ("In a batch", "µs per probe"),
+    "alone: median µs": ("One probe alone", "median µs"),
+    "memory, MB": ("Additional memory", "MB"),
 }
 
 
@@ -79,16 +79,16 @@ def _plot(records: list[dict[str, Any]], row_bytes: int) -> bytes:
     rows = pd.DataFrame(records)
     rows.loc[rows["method"] == BRUTE_FORCE.name, "memory, MB"] = None  # It holds only the labels.
     below_target = rows[rows["recall, %"].str.contains("short")]
-    figure = Figure(figsize=(11.5, 3.7), layout="constrained")
+    figure = Figure(figsize=(12.5, 3.7), layout="constrained")
     figure.suptitle("χ² search at 99% recall on one thread, in synthetic galleries (distorted Essex faces)")
-    for ax, (column, title) in zip(figure.subplots(1, 3), _PANELS.items(), strict=True):
+    for ax, (column, (title, unit)) in zip(figure.subplots(1, 3), _PANELS.items(), strict=True):
         for marker, (name, method_rows) in zip("os^vDPX*", rows.groupby("method", sort=False), strict=True):
             ax.plot(method_rows["images"], method_rows[column], marker=marker, label=name.replace("`", ""))
         if len(below_target):
             ax.plot(
                 below_target["images"], below_target[column], "kx", markersize=11, label="under 99% recall"
             )
-        ax.set(title=title, xlabel="gallery images", xscale="log", yscale="log")
+        ax.set(title=title, xlabel="gallery images", ylabel=unit, xscale="log", yscale="log")
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.yaxis.set_major_formatter("{x:,g}")
         ax.grid(color="0.92")
