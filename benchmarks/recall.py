@@ -73,7 +73,7 @@ def measure(methods: Sequence[SearchMethod], splits: Sequence[GallerySplit]) -> 
                     "method": name,
                     "setting": point.describe(),
                     "recall, %": f"{100 * point.quality:.1f}{'' if point.quality >= RECALL else ' (short)'}",
-                    "µs a probe": seconds[name] / len(point.result.index) * 1e6,
+                    "µs per probe": seconds[name] / len(point.result.index) * 1e6,
                     "alone: median µs": single_probe_latency(point.model.search, split.probes, 0.5)[0] * 1e6,
                     "build, s": f"{point.build_seconds:.2f}",
                     "memory, MB": extra_megabytes(point.model, split.gallery),
@@ -95,7 +95,7 @@ def ratio_row(table: Sequence[dict[str, Any]]) -> dict[str, str]:
     peers = [row for row in table if row["method"] not in ours and "short" not in row["recall, %"]]
 
     def speedup(name: str, others: Sequence[dict[str, Any]]) -> str:
-        columns = "µs a probe", "alone: median µs"
+        columns = "µs per probe", "alone: median µs"
         return " / ".join(format_number(min(row[key] for row in others) / rows[name][key]) for key in columns)
 
     return {
@@ -103,5 +103,5 @@ def ratio_row(table: Sequence[dict[str, Any]]) -> dict[str, str]:
         "self-tuned": speedup(SELF_TUNED.name, peers),
         "its recall, %": rows[SELF_TUNED.name]["recall, %"],
         "tuned on the probes": speedup(TUNED_NAME, peers),
-        "fastest peer in a batch": min(peers, key=lambda row: row["µs a probe"])["method"],
+        "fastest peer in a batch": min(peers, key=lambda row: row["µs per probe"])["method"],
     }

@@ -37,7 +37,7 @@ DMLANN = SearchMethod(
 
 # The columns of the table that are plotted, with the title and the unit of each panel.
 _PANELS = {
-    "µs a probe": ("In a batch", "µs per probe"),
+    "µs per probe": ("In a batch", "µs per probe"),
     "alone: median µs": ("One probe alone", "median µs"),
     "memory, MB": ("Additional memory", "MB"),
 }

@@ -105,11 +105,11 @@ def _measure(dataset: str) -> tuple[list[dict[str, Any]], list[dict[str, str]]]:
 
     rows = [{dataset: name} | _cells(point, split, goal, seconds[name]) for name, point in points.items()]
     bound = seconds[_DISTANCES_ONLY] / n_probes
-    rows.append({dataset: _DISTANCES_ONLY, "χ² a probe": n_distances, "µs a probe": bound * 1e6})
+    rows.append({dataset: _DISTANCES_ONLY, "χ² per probe": n_distances, "µs per probe": bound * 1e6})
     writable = split.gallery.copy()  # scikit-learn's kernel refuses a read-only array.
     sklearn = time_call(partial(additive_chi2_kernel, split.probes[:64], writable))[0] / 64
     rows.append(
-        {dataset: "scikit-learn kernel", "setting": "timed on 64 probes", "µs a probe": sklearn * 1e6}
+        {dataset: "scikit-learn kernel", "setting": "timed on 64 probes", "µs per probe": sklearn * 1e6}
     )
     return rows, [*_ratios(dataset, points, seconds, goal), _fine_hog_ratio(dataset)]
 
@@ -122,8 +122,8 @@ def _cells(point: OperatingPoint, split: GallerySplit, goal: float, seconds: flo
     return {
         "setting": point.describe(),
         "accuracy, %": f"{100 * point.quality:.2f}{remark}",
-        "χ² a probe": "not counted" if np.isnan(n_distances) else n_distances,
-        "µs a probe": seconds / len(split.probes) * 1e6,
+        "χ² per probe": "not counted" if np.isnan(n_distances) else n_distances,
+        "µs per probe": seconds / len(split.probes) * 1e6,
         "alone: median µs": median * 1e6,
         "p99 µs": tail * 1e6,
         "build, s": f"{point.build_seconds:.2f}",

@@ -62,11 +62,11 @@ def ms(*methods: str) -> float:
 
 
 def search_ms(method: str) -> float:
-    """Return a method's ms a probe, for a batch of genuine probes among a million 128-number embeddings."""
+    """Return a method's ms per probe, for a batch of genuine probes among a million 128-number embeddings."""
     rows = csv.DictReader(_read("reports/benchmarks/embeddings.csv").splitlines())
     wanted = ["1000000", "128", "genuine", method]
     (row,) = (row for row in rows if list(row.values())[:4] == wanted)
-    return float(row["µs a probe"]) / 1000
+    return float(row["µs per probe"]) / 1000
 
 
 def share_of_distances(dataset: str) -> float:

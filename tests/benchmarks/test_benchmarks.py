@@ -42,7 +42,7 @@ def test_the_index_is_compared_with_the_fastest_peer_that_has_the_recall():
         ("good alone", "99.1", 50, 60),
         ("inaccurate", "80.0 (short)", 1, 1),
     ]
-    keys = "method", "recall, %", "µs a probe", "alone: median µs"
+    keys = "method", "recall, %", "µs per probe", "alone: median µs"
     ratios = ratio_row([dict(zip(keys, row, strict=True)) for row in rows])
     assert list(ratios.values()) == ["5 / 3", "4 / 1", "99.8", "8 / 2", "good in a batch"]
 
